@@ -1,0 +1,151 @@
+"""Launches and checks one group algorithm; shared by the SYCL and the OpenCL C tests."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from sycl_e2e import Context, inputs, oracle
+from sycl_e2e.dtypes import DType, Op
+from sycl_e2e.oracle import Array, Expected
+
+ALGORITHMS = ("reduce", "inclusive_scan", "exclusive_scan")
+WIDTHS = (4, 8, 16, 32, 64)
+Shape = tuple[int, ...]
+
+
+def work_groups(dims: int, most: int) -> list[Shape]:
+    """From one item to the device's maximum, with primes and sizes that split a sub-group."""
+    shapes: dict[int, list[Shape]] = {
+        1: [(size,) for size in (1, 2, 3, 7, 10, 33, 64, 200, 1021, most)],
+        2: [(1, 1), (1, 7), (5, 1), (3, 11), (8, 8), (10, 20), (31, 17), (4, most // 4)],
+        3: [(1, 1, 1), (3, 1, 2), (2, 3, 5), (7, 5, 1), (4, 4, 4), (5, 7, 11), (2, 4, most // 8)],
+    }
+    return [shape for shape in shapes[dims] if math.prod(shape) <= most]
+
+
+def around(width: int, most: int) -> list[Shape]:
+    """Work-groups of whole sub-groups, of a partial one, and of both."""
+    sizes = (1, 3, width, width + 1, 3 * width - 1, 4 * width, 211, most)
+    return [(size,) for size in dict.fromkeys(sizes) if size <= most]
+
+
+@dataclass(frozen=True)
+class Collective:
+    algorithm: str
+    op: Op
+    dtype: DType
+    init: bool = False
+    width: int | None = None  # of the sub-groups; None for whole work-groups
+    source: DType | None = None  # the type of the inputs, if narrower than the result
+
+    def over_group(self, ctx: Context, shapes: list[Shape]) -> None:
+        for shape, pattern in ctx.subcases(size=shapes, pattern=self._patterns):
+            size = math.prod(shape)
+            groups, grid = self._grid(shape, self.width or size)
+            values = np.empty((groups, size), (self.source or self.dtype).numpy)
+            init = np.zeros((groups, size), self.dtype.numpy)
+            expected = []
+            for columns, length in self._segments(size):
+                rows = values[:, columns].size // length
+                drawn, first = self._draw(ctx, rows, length, pattern)
+                values[:, columns] = drawn.reshape(groups, -1)
+                if first is not None:
+                    init[:, columns] = first.repeat(length).reshape(groups, -1)
+                expected.append((columns, length, self._expect(drawn, first)))
+            out = ctx.output((groups, size), self.dtype)
+            ctx.launch(ctx.input(values), ctx.input(init), out, global_size=grid, local_size=shape)
+            got = out.read()
+            for columns, length, reference in expected:
+                ctx.check(got[:, columns].reshape(-1, length), reference)
+
+    def joint(self, ctx: Context, shapes: list[Shape]) -> None:
+        for shape, length, pattern, in_place in self._joint_subcases(ctx, shapes):
+            size = math.prod(shape)
+            groups, grid = self._grid(shape, length)
+            width = self.width or size
+            per_group = math.ceil(size / width)
+            row = (np.arange(groups)[:, None] * per_group + np.arange(size) // width).ravel()
+            values, first = self._draw(ctx, groups * per_group, length, pattern)
+            init = np.zeros(row.size, self.dtype.numpy) if first is None else first[row]
+            source = ctx.inout(values) if in_place else ctx.input(values)
+            results = row.size if self.algorithm == "reduce" else values.shape
+            out = source if in_place else ctx.output(results, self.dtype)
+            starts = ctx.input((row * length).astype(np.int32))
+            ctx.launch(
+                *(source, ctx.input(init), out, starts, np.int32(length)),
+                global_size=grid,
+                local_size=shape,
+            )
+            expected = self._expect(values, first)
+            ctx.check(out, expected[row, 0] if self.algorithm == "reduce" else expected)
+
+    @property
+    def _patterns(self) -> tuple[str, ...]:
+        return inputs.patterns(self.op, self.source or self.dtype)
+
+    def _joint_subcases(
+        self, ctx: Context, shapes: list[Shape]
+    ) -> Iterator[tuple[Shape, int, str, bool]]:
+        """Ranges shorter than the group, equal to it, one off a multiple, and many times it."""
+        pairs: list[tuple[Shape, int]] = []
+        for turn, shape in enumerate(shapes):
+            items = min(self.width or math.inf, math.prod(shape))
+            lengths = (3 * items + 1, items + 1, items * items + 2, 2 * items - 1, items, items - 1)
+            pairs.append((shape, int(min(lengths[turn % len(lengths)], items + 1030))))
+        # Without an initial value, the result of reducing an empty range is not specified.
+        pairs += [
+            (shapes[2], 1),
+            *([(shapes[2], 0)] if self.init or self.algorithm != "reduce" else []),
+        ]
+        by_name = {f"size={'x'.join(map(str, shape))},length={n}": (shape, n) for shape, n in pairs}
+        aliasing = self.algorithm != "reduce" and self.source is None
+        modes = [*self._patterns, *["in_place"] * aliasing]
+        for name, mode in ctx.subcases(range=by_name, mode=modes):
+            yield *by_name[name], "exact" if mode == "in_place" else mode, mode == "in_place"
+
+    def _grid(self, shape: Shape, length: int) -> tuple[int, Shape]:
+        """Enough groups to cover every position, laid out in all dimensions."""
+        rows = inputs.rows_needed(self.op, self.dtype, length + self.init)
+        counts = {1: (rows,), 2: (math.ceil(rows / 3), 3), 3: (2, math.ceil(rows / 4), 2)}[
+            len(shape)
+        ]
+        return math.prod(counts), tuple(n * size for n, size in zip(counts, shape, strict=True))
+
+    def _segments(self, size: int) -> list[tuple[slice, int]]:
+        """The columns of the whole sub-groups, and those of the partial one."""
+        width = self.width or size
+        whole = size - size % width
+        segments = [(slice(0, whole), width), (slice(whole, size), size - whole)]
+        return [(columns, length) for columns, length in segments if columns.start < columns.stop]
+
+    def _draw(
+        self, ctx: Context, rows: int, length: int, pattern: str
+    ) -> tuple[Array, Array | None]:
+        # The initial value is drawn as one more term, so that it can be the decisive one.
+        terms = inputs.draw(
+            ctx.rng, self.op, self.source or self.dtype, (rows, length + self.init), pattern
+        )
+        if not self.init:
+            return terms, None
+        return terms[:, 1:], terms[:, 0].astype(self.dtype.numpy)
+
+    def _expect(self, values: Array, init: Array | None) -> Expected:
+        values = values.astype(self.dtype.numpy, copy=False)
+        if self.algorithm == "reduce":
+            return oracle.reduce(self.op, values, init=init)[:, None]
+        return oracle.scan(self.op, values, init=init, exclusive=self.algorithm == "exclusive_scan")
+
+
+def check_sequence(ctx: Context, form: str, op: Op, dtype: DType) -> None:
+    """Three collectives in one kernel, each on its own plane of the input."""
+    algorithms = ALGORITHMS if form == "back_to_back" else ("reduce",) * 3
+    for (size,) in ctx.subcases(size=work_groups(1, ctx.max_work_group_size)):
+        groups = inputs.rows_needed(op, dtype, size)
+        values = np.stack([inputs.draw(ctx.rng, op, dtype, (groups, size)) for _ in algorithms])
+        out, plane = ctx.output(values.shape, dtype), groups * size
+        scalars = np.int32(plane), np.int32(len(algorithms))
+        ctx.launch(ctx.input(values), out, *scalars, global_size=plane, local_size=size)
+        for algorithm, got, terms in zip(algorithms, out.read(), values, strict=True):
+            ctx.check(got, Collective(algorithm, op, dtype)._expect(terms, None))

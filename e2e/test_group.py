@@ -1,0 +1,121 @@
+"""SYCL's group algorithms, on work-groups and sub-groups."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+
+from collectives import ALGORITHMS, WIDTHS, Collective, around, check_sequence, work_groups
+from sycl_e2e import Context, test
+from sycl_e2e import dtypes as t
+from sycl_e2e.dtypes import OPS, DType, Op
+from tiers import TYPES, legal, one_of
+
+SOURCE = "kernels/group.cpp"
+AXES: dict[str, Any] = {
+    "algorithm": ALGORITHMS,
+    "op": OPS,
+    "dtype": TYPES,
+    "init": ("plain", "init"),
+}
+DIMS = (1, 2, 3)
+
+
+def kernel(name: str, axis: str) -> Any:
+    return lambda p: (
+        f"{name}<{p.algorithm}, {p.op.cpp}<{p.dtype.cpp}>, {int(p.init == 'init')}, "
+        f"{getattr(p, axis)}, {p.dtype.cpp}>"
+    )
+
+
+def in_turn(axis: str, values: tuple[int, ...], offset: int) -> Any:
+    return one_of(
+        [(init, value) for value, init in itertools.product(values, AXES["init"])],
+        lambda p: (offset + 3 * ALGORITHMS.index(p.algorithm), (p.init, getattr(p, axis))),
+    )
+
+
+def on_work_groups(name: str, offset: int) -> Any:
+    axes, tags = {**AXES, "dims": DIMS}, in_turn("dims", DIMS, offset)
+    return test(SOURCE, kernel(name, "dims"), axes=axes, where=legal, tags=tags)
+
+
+def on_sub_groups(name: str, offset: int) -> Any:
+    axes, tags = {**AXES, "width": WIDTHS}, in_turn("width", WIDTHS, offset)
+    return test(
+        SOURCE, kernel(name, "width"), axes=axes, where=legal, tags=tags, requires="sg-{width}"
+    )
+
+
+@on_work_groups("work_group", 0)
+def work_group(ctx: Context, algorithm: str, op: Op, dtype: DType, init: str, dims: int) -> None:
+    shapes = work_groups(dims, ctx.max_work_group_size)
+    Collective(algorithm, op, dtype, init == "init").over_group(ctx, shapes)
+
+
+@on_sub_groups("sub_group", 0)
+def sub_group(ctx: Context, algorithm: str, op: Op, dtype: DType, init: str, width: int) -> None:
+    shapes = around(width, ctx.max_work_group_size)
+    Collective(algorithm, op, dtype, init == "init", width).over_group(ctx, shapes)
+
+
+@on_work_groups("joint_work_group", 1)
+def joint_work_group(
+    ctx: Context, algorithm: str, op: Op, dtype: DType, init: str, dims: int
+) -> None:
+    shapes = work_groups(dims, ctx.max_work_group_size)
+    Collective(algorithm, op, dtype, init == "init").joint(ctx, shapes)
+
+
+@on_sub_groups("joint_sub_group", 5)
+def joint_sub_group(
+    ctx: Context, algorithm: str, op: Op, dtype: DType, init: str, width: int
+) -> None:
+    shapes = around(width, ctx.max_work_group_size)
+    Collective(algorithm, op, dtype, init == "init", width).joint(ctx, shapes)
+
+
+WIDER = {
+    t.UINT8: t.UINT32,
+    t.UINT16: t.UINT64,
+    t.UINT32: t.UINT64,
+    t.INT16: t.INT64,
+    t.HALF: t.FLOAT,
+    t.FLOAT: t.DOUBLE,
+}
+
+
+@test(
+    SOURCE,
+    lambda p: f"{p.form}<{p.algorithm}, sycl::plus<>, 1, 1, {WIDER[p.source].cpp}, {p.source.cpp}>",
+    axes={"form": ("work_group", "joint_work_group"), "algorithm": ALGORITHMS, "source": WIDER},
+    requires=lambda p: WIDER[p.source].aspect or (),
+)
+def wider_init(ctx: Context, form: str, algorithm: str, source: DType) -> None:
+    """The initial value's type is the accumulator's, so these sums must not wrap or round early."""
+    collective = Collective(algorithm, t.PLUS, WIDER[source], init=True, source=source)
+    check = collective.over_group if form == "work_group" else collective.joint
+    check(ctx, work_groups(1, min(ctx.max_work_group_size, 256)))
+
+
+@test(
+    SOURCE,
+    "{form}<{op.cpp}<{dtype.cpp}>, {dtype.cpp}>",
+    axes={
+        "form": ("back_to_back", "in_a_loop"),
+        "op": (t.PLUS, t.MAXIMUM),
+        "dtype": (t.INT32, t.UINT64, *t.FLOATS),
+    },
+)
+def sequence(ctx: Context, form: str, op: Op, dtype: DType) -> None:
+    check_sequence(ctx, form, op, dtype)
+
+
+@test(SOURCE, "layout<{width}>", axes={"width": WIDTHS}, requires="sg-{width}")
+def sub_group_layout(ctx: Context, width: int) -> None:
+    """The other tests assume that sub-groups are consecutive items. SYCL leaves that open."""
+    for (size,) in ctx.subcases(size=around(width, ctx.max_work_group_size)):
+        groups, lanes = ctx.output((2, size), np.int32), ctx.output((2, size), np.int32)
+        ctx.launch(groups, lanes, global_size=2 * size, local_size=size)
+        ctx.check(groups, np.arange(size) // width)
+        ctx.check(lanes, np.arange(size) % width)

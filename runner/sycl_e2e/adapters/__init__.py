@@ -1,0 +1,1 @@
+"""Lets real lit and pytest drive the engine."""

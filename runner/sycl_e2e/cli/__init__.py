@@ -1,0 +1,1 @@
+"""The `sycl-e2e` command: a module for each subcommand."""

@@ -1,0 +1,205 @@
+"""Every flag of every subcommand. Imports nothing heavy, so that `--help` is instant."""
+
+import argparse
+import math
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+Parser = argparse.ArgumentParser
+
+
+def _number(kind: type, low: float, high: float = math.inf) -> Callable[[str], float]:
+    def parse(text: str) -> float:
+        try:
+            value: float = kind(text)
+        except ValueError:
+            value = math.nan
+        if not low <= value <= high:
+            noun = "whole number" if kind is int else "number"
+            limits = f"of at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
+            raise argparse.ArgumentTypeError(f"'{text}' is not a {noun} {limits}")
+        return value
+
+    return parse
+
+
+_COUNT, _NATURAL, _WORKERS = _number(int, 1), _number(int, 0), _number(int, 1, 10_000)
+_SECONDS = _number(float, 0, 1e6)
+
+
+def _rate(text: str) -> float:
+    failures, _, runs = text.partition("/")
+    return _number(float, 1e-12, 1)(str(int(failures) / _COUNT(runs)) if runs else text)
+
+
+def _selection(parser: Parser) -> None:
+    add = parser.add_argument_group("selection").add_argument
+    add("targets", nargs="*", metavar="PATH", help="folders, files or case ids")
+    add("--filter", metavar="RE", default=os.getenv("LIT_FILTER"), help="only ids that match")
+    add("--filter-out", metavar="RE", default=os.getenv("LIT_FILTER_OUT"), help="no ids that match")
+    add("--tag", action="append", default=[], help="add an opt-in tier, or 'all'")
+    _params(parser)
+
+
+def _params(parser: Parser) -> None:
+    add = parser.add_argument
+    add("-D", "--param", action="append", default=[], metavar="NAME=VALUE", help="for lit configs")
+
+
+def _execution(parser: Parser) -> None:
+    add = parser.add_argument_group("execution").add_argument
+    add("-j", "--workers", type=_WORKERS, metavar="N", help="default: what cores and memory allow")
+    add("--device", action="append", default=[], metavar="FILTER", help="such as opencl:cpu")
+    add("--timeout", type=_SECONDS, metavar="S", help="per case; 0 for none")
+    add("--seed", type=_NATURAL, default=0, metavar="N", help="for the inputs (default: 0)")
+    add("--subcase", metavar="NAME", help="only this subcase, as a failure names it")
+    add("--jit-cache", action="store_true", help="reuse compiled kernels, skipping the compiler")
+
+
+def _partitions(parser: Parser) -> None:
+    add = parser.add_argument_group("partitions").add_argument
+    add("--partition", metavar="K/M", help="one machine's share")
+    add("--num-shards", type=_WORKERS, metavar="M", default=os.getenv("LIT_NUM_SHARDS"))
+    add("--run-shard", type=_WORKERS, metavar="K", default=os.getenv("LIT_RUN_SHARD"))
+
+
+def _outputs(parser: Parser) -> None:
+    add = parser.add_argument_group("files").add_argument
+    add("-o", "--output", type=Path, metavar="FILE", help="lit's JSON")
+    add("--xunit-xml-output", type=Path, metavar="FILE", help="JUnit XML")
+    add("--record", type=Path, metavar="FILE", help="the record, for merge, report and rebalance")
+    add("--time-trace-output", type=Path, metavar="FILE", help="a timeline for Perfetto")
+    parser.add_argument("--fail-on-flaky", action="store_true", help="exit 1 on a FLAKYPASS")
+
+
+def _run(parser: Parser) -> None:
+    _selection(parser)
+    _execution(parser)
+    _partitions(parser)
+    _outputs(parser)
+    add = parser.add_argument
+    add("-v", "--verbose", action="store_true", help="show the whole output of failures")
+    add("-a", "--show-all", action="store_true", help="show every case's output")
+    add("-s", "--succinct", action="store_true", help="print no line for a case that is green")
+    add("-q", "--quiet", action="store_true", help="print only failures")
+    add("--time-tests", action="store_true", help="list the slowest cases")
+    add(
+        "--max-time",
+        type=_number(float, 0.001, 1e6),
+        metavar="S",
+        help="stop, and fail, after this",
+    )
+    add("--max-failures", type=_COUNT, metavar="N", help="stop after this many")
+    add("--max-retries-per-test", type=_NATURAL, default=0, metavar="N", help="for a failed case")
+
+
+def _list(parser: Parser) -> None:
+    _selection(parser)
+    _partitions(parser)
+
+
+def _plan(parser: Parser) -> None:
+    _selection(parser)
+    add = parser.add_argument
+    add("-j", "--workers", type=_WORKERS, metavar="N", help="on each machine")
+    add("--num-shards", type=_WORKERS, default=1, metavar="M", help="machines")
+    add("--timings", type=Path, metavar="FILE", help="plan another tool's timings, with no suite")
+    add("--json", action="store_true")
+
+
+def _rebalance(parser: Parser) -> None:
+    add = parser.add_argument
+    add("records", nargs="*", type=Path, metavar="RECORD", help="default: the local history")
+    add("--timings", type=Path, action="append", default=[], metavar="FILE", help="like a RECORD")
+    add(
+        "-j",
+        "--workers",
+        type=_WORKERS,
+        metavar="N",
+        help="default: as last time, or this machine's",
+    )
+    add("--suite", action="append", default=[], metavar="PATH", help="default: the records' suite")
+    add("--check", action="store_true", help="write nothing; exit 1 if it would gain over `margin`")
+    _params(parser)
+
+
+def _merge(parser: Parser) -> None:
+    parser.add_argument("records", nargs="+", type=Path, metavar="RECORD")
+    _outputs(parser)
+
+
+def _report(parser: Parser) -> None:
+    add = parser.add_argument
+    add("records", nargs="*", type=Path, metavar="RECORD", help="default: the latest run")
+    add("--html", type=Path, metavar="FILE", help="one self-contained page")
+    add("--markdown", type=Path, metavar="FILE", help="for CI summaries")
+
+
+def _stress(parser: Parser) -> None:
+    _selection(parser)
+    _execution(parser)
+    length = parser.add_mutually_exclusive_group(required=True).add_argument
+    length("--count", type=_COUNT, metavar="N", help="runs of each case")
+    length(
+        "--duration", type=_number(float, 0.001, 1e6), metavar="S", help="not counting compilation"
+    )
+    add = parser.add_argument
+    add("--until-fail", action="store_true", help="stop at the first failure")
+    add("--same-inputs", action="store_true", help="default: fresh inputs for each run")
+    add("--json", action="store_true")
+
+
+def _replay(parser: Parser) -> None:
+    add = parser.add_argument
+    add("evidence", nargs="?", type=Path, metavar="FILE", help="default: the latest evidence")
+    add("--count", type=_COUNT, default=100, metavar="N", help="runs (default: 100)")
+    add("--device", action="append", default=[], metavar="FILTER", help="default: the same one")
+
+
+def _quarantine(parser: Parser) -> None:
+    actions = parser.add_subparsers(dest="action", required=True)
+    adding = actions.add_parser("add", help="let a flaky case fail without failing the run")
+    add = adding.add_argument
+    add("case", metavar="CASE", help="an id, or a pattern with *")
+    add("--tracker", required=True, help="the bug's URL or number")
+    add("--reason", required=True)
+    add("--rate", type=_rate, required=True, help="as stress measured it: 0.0001 or 3/30000")
+    add("--device", metavar="PATTERN", help="default: all")
+    add("--subcase", metavar="NAME", help="the subcase that the rate was measured on")
+    listing = actions.add_parser("list", help="show the entries, and flag stale ones")
+    verifying = actions.add_parser("verify", help="release the entries that have proved clean")
+    add = verifying.add_argument
+    add("case", nargs="?", metavar="CASE", help="default: every entry")
+    add("--count", type=_COUNT, metavar="N", help="at most this many runs of each case now")
+    add("--duration", type=_number(float, 0.001, 1e6), metavar="S", help="at most this long")
+    _execution(verifying)
+    for action in (adding, listing, verifying):
+        action.add_argument("--suite", action="append", default=[], metavar="PATH")
+        _params(action)
+
+
+_COMMANDS: dict[str, tuple[str, Callable[[Parser], None]]] = {
+    "run": ("run tests in parallel shards", _run),
+    "list": ("print the ids of the selected cases", _list),
+    "devices": ("list devices, drivers and features", lambda parser: None),
+    "plan": ("show how a run would be cut, and its lower bound", _plan),
+    "rebalance": ("learn costs from records, and store the splits", _rebalance),
+    "merge": ("check that partitions ran every case exactly once", _merge),
+    "report": ("show where the time went", _report),
+    "stress": ("repeat cases to measure how often they fail", _stress),
+    "replay": ("run a wrong result again from its evidence", _replay),
+    "quarantine": ("track flaky cases without disabling them", _quarantine),
+}
+
+
+def parser() -> Parser:
+    top = Parser(
+        prog="sycl-e2e",
+        description="Runs SYCL end-to-end tests in balanced shards.",
+        epilog="Exit codes: 0 green; 1 a case failed or did not run; 2 a usage or set-up error.",
+    )
+    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, (summary, add_flags) in _COMMANDS.items():
+        add_flags(commands.add_parser(name, help=summary, description=summary, allow_abbrev=False))
+    return top

@@ -1,0 +1,33 @@
+"""`sycl-e2e merge`: the required check of a run on many machines."""
+
+from argparse import Namespace
+
+from sycl_e2e.cli import outputs
+from sycl_e2e.core.model import Verdict
+from sycl_e2e.core.partitions import merge
+from sycl_e2e.core.text import counted
+from sycl_e2e.errors import UsageError
+from sycl_e2e.reports.console import say
+from sycl_e2e.reports.summary import print_summary
+from sycl_e2e.store import records
+
+
+def main(args: Namespace) -> int:
+    whole, problems = merge([records.load(path) for path in args.records])
+    outputs.write(args, whole)
+    if args.record:
+        records.save(args.record, whole)
+    problems += [
+        f"not run: {name}"
+        for name, case in whole.named_cases()
+        if case.verdict is Verdict.SKIPPED and not case.output
+    ]
+    for problem in problems:
+        say(problem)
+    print_summary(whole)
+    if set(whole.counts()) == {Verdict.UNSUPPORTED}:
+        raise UsageError("every case of every partition is UNSUPPORTED")
+    code = 1 if problems else outputs.exit_code(args, whole)
+    if not code:
+        say(f"\nEach of {counted(len(whole.selected), 'case')} ran exactly once and is green.")
+    return code

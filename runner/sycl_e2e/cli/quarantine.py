@@ -1,0 +1,161 @@
+"""`sycl-e2e quarantine`: keep flaky cases running, and release them only on evidence."""
+
+import datetime
+import os
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from sycl_e2e.cli import common, stress
+from sycl_e2e.core.config import Quarantine
+from sycl_e2e.core.model import Case
+from sycl_e2e.core.rates import runs_to_reject
+from sycl_e2e.core.text import counted
+from sycl_e2e.engine.preparation import on_devices
+from sycl_e2e.engine.stress import Repeats, Tally
+from sycl_e2e.errors import UsageError
+from sycl_e2e.listing.catalog import Catalog
+from sycl_e2e.listing.project import locate, writable
+from sycl_e2e.reports.console import say
+from sycl_e2e.store import config_file, files, records
+
+
+def main(args: Namespace) -> int:
+    latest = (
+        None if args.suite or Path(config_file.NAME).exists() else next(records.history(), None)
+    )
+    suites = args.suite or ([latest.suite] if latest and os.path.exists(latest.suite) else [])
+    project = locate([locate([Path(path) for path in suites]).folder])
+    catalog = Catalog.of(project, common.params(args))
+    return {"add": _add, "list": _list, "verify": _verify}[args.action](args, catalog)
+
+
+def _matching(entry: Quarantine, catalog: Catalog) -> list[Case]:
+    return [case for case in catalog.cases.values() if entry.names(case.id)]
+
+
+def _add(args: Namespace, catalog: Catalog) -> int:
+    fields = {
+        "case": args.case,
+        "device": args.device,
+        "subcase": args.subcase,
+        "tracker": args.tracker,
+        "reason": args.reason,
+        "date": datetime.date.today(),
+        "rate": float(f"{args.rate:.3g}"),
+    }
+    fields = {name: value for name, value in fields.items() if value is not None}
+    entry = Quarantine(**fields)
+    if not (cases := _matching(entry, catalog)):
+        raise UsageError(
+            f"'{args.case}' matches no case in {catalog.project.name}; "
+            "`sycl-e2e list` prints the ids, and --suite PATH names another suite"
+        )
+    _rewrite(catalog, entry, fields)
+    needed = runs_to_reject(entry.rate)
+    say(f"Quarantined {counted(len(cases), 'case')}. Release takes {needed:,} clean runs.")
+    return 0
+
+
+def _list(args: Namespace, catalog: Catalog) -> int:
+    config = catalog.project.config
+    if not config.quarantine:
+        say("Nothing is quarantined.")
+    for entry in config.quarantine:
+        age = (datetime.date.today() - entry.date).days
+        flags = ["OVERDUE"] * (age > config.quarantine_days)
+        flags += ["MATCHES NOTHING"] * (not _matching(entry, catalog))
+        say(f"{_title(entry)}{''.join(f'  [{flag}]' for flag in flags)}")
+        say(f"  {entry.reason} ({entry.tracker})")
+        say(f"  since {entry.date} ({counted(age, 'day')}), rate {entry.rate:g}, {_owed(entry)}")
+    return 0
+
+
+def _verify(args: Namespace, catalog: Catalog) -> int:
+    entries = [
+        entry
+        for entry in catalog.project.config.quarantine
+        if args.case is None or args.case in entry.patterns or entry.names(args.case)
+    ]
+    if not entries:
+        raise UsageError("no such entry; `sycl-e2e quarantine list` shows them")
+    released = 0
+    for entry in entries:
+        tallies, interrupted = _repeat(args, catalog, entry)
+        released += _settle(catalog, entry, tallies)
+        if interrupted:
+            break
+    return int(released < len(entries))
+
+
+def _repeat(args: Namespace, catalog: Catalog, entry: Quarantine) -> tuple[list[Tally], bool]:
+    if args.subcase not in (None, entry.subcase):
+        raise UsageError("verify must run what the rate was measured on; leave out --subcase")
+    cases = _matching(entry, catalog)
+    remaining = max(runs_to_reject(entry.rate) - entry.clean_runs, 1)
+    settings = replace(common.settings(args), subcase=entry.subcase)
+    settings = replace(settings, seed=settings.seed + entry.clean_runs)  # no input counts twice
+    repeats = Repeats(common.workers(args), duration=args.duration, until_fail=True)
+    with common.engine(catalog, cases, settings, repeats.workers) as engine:
+        placed, devices_of = on_devices(cases, args.device, engine.first)
+        tallies = [
+            Tally(case, min(remaining, args.count or remaining))
+            for case in placed
+            if entry.covers(case.id, devices_of(case))
+        ]
+        if tallies:
+            stress.repeat(tallies, repeats, engine)
+    return tallies, engine.stop.reason == "interrupted"
+
+
+def _settle(catalog: Catalog, entry: Quarantine, tallies: list[Tally]) -> bool:
+    title = _title(entry)
+    if failed := next((tally for tally in tallies if tally.failures), None):
+        _rewrite(catalog, entry, {"clean_runs": 0})
+        say(f"{failed.first_failure}\n{failed.case.id}: {stress.result(failed)}")
+        say(f"{title}: still failing; {_owed(replace(entry, clean_runs=0))}")
+        return False
+    runs = [tally.runs for tally in tallies if tally.unsupported is None]
+    if not runs:
+        say(f"{title}: kept, as it matches nothing that runs on this device; see --device")
+        return False
+    entry = replace(entry, clean_runs=entry.clean_runs + min(runs))
+    if entry.clean_runs < runs_to_reject(entry.rate):
+        _rewrite(catalog, entry, {"clean_runs": entry.clean_runs})
+        say(f"{title}: {counted(entry.clean_runs, 'clean run')} so far; {_owed(entry)}")
+        return False
+    _rewrite(catalog, entry, None)
+    clean = counted(entry.clean_runs, "clean run")
+    say(f"{title}: released; {clean} reject the rate {entry.rate:g} with 95% confidence")
+    return True
+
+
+def _title(entry: Quarantine) -> str:
+    return ", ".join(entry.patterns) + ("" if entry.device == "*" else f" on {entry.device}")
+
+
+def _owed(entry: Quarantine) -> str:
+    return f"{max(runs_to_reject(entry.rate) - entry.clean_runs, 1):,} clean runs remain"
+
+
+def _rewrite(catalog: Catalog, entry: Quarantine, fields: dict[str, Any] | None) -> None:
+    """Add or update the entry, or with no fields remove it."""
+    project = writable(catalog.project)
+    with files.locked(project.folder), config_file.editing(project.config_path) as document:
+        entries = document.get("quarantine") or []
+        scopes = [(e["case"], e.get("device", "*"), e.get("driver", "*")) for e in entries]
+        scope = (entry.case, entry.device, entry.driver)
+        if scope not in scopes:
+            if fields and "case" in fields:
+                document["quarantine"] = [*entries, fields]
+        elif fields is None:
+            del entries[scopes.index(scope)]
+            if not entries:
+                del document["quarantine"]
+        else:
+            stored = entries[scopes.index(scope)]
+            for name, value in {"clean_runs": 0, **fields}.items():
+                if stored.get(name, 0) != value:
+                    stored[name] = value

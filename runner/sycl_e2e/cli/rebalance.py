@@ -1,0 +1,151 @@
+"""`sycl-e2e rebalance`: fold records into the committed costs and splits."""
+
+import os
+from argparse import Namespace
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from sycl_e2e.cli import common
+from sycl_e2e.core import planner
+from sycl_e2e.core.costs import HOST, Costs, DeviceCosts, TestCost, learn, overlay, settle
+from sycl_e2e.core.estimate import estimate
+from sycl_e2e.core.model import Case
+from sycl_e2e.core.record import Record
+from sycl_e2e.core.text import counted
+from sycl_e2e.engine.preparation import plan_works
+from sycl_e2e.errors import UsageError
+from sycl_e2e.listing.catalog import Catalog
+from sycl_e2e.listing.project import Project, locate, writable
+from sycl_e2e.listing.selection import hold_back
+from sycl_e2e.reports.console import say, table
+from sycl_e2e.store import config_file, cost_file, files, records, timings
+
+
+def main(args: Namespace) -> int:
+    given, imported = _read([*args.records, *args.timings])
+    explicit = bool(given or imported)
+    latest = given[0] if given else next(records.history(), None)
+    project = _project(args.suite, latest)
+    catalog = Catalog.of(project, {**(latest.params if latest else {}), **common.params(args)})
+    cases = hold_back(list(catalog.cases.values()), project.config.opt_in, ())
+    with files.locked(project.folder):
+        old = project.costs()
+        learned = learn(given if explicit else records.history(project.name))
+        for path, found in imported.items():
+            learned = overlay(_matched(path, found, catalog, old), learned)
+        if not _only(learned, catalog.cases.values()):
+            raise UsageError(
+                f"no timings of passing cases for the suite in {project.name}; run it without a "
+                "cache first, or name the suite with --suite PATH"
+            )
+        new = settle(old, _only(overlay(old, learned), catalog.cases.values()))
+        balanced = project.config.balanced
+        workers = args.workers or (balanced.workers if balanced else common.workers(args))
+        before, after = _plans(project, cases, old, new, workers)
+        gain = 1 - after.seconds / before.seconds if before.seconds else 0.0
+        _print(before, after, gain)
+        if args.check:
+            stale = gain > project.config.margin
+            verdict = "Run `sycl-e2e rebalance`: it gains more" if stale else "Any gain is less"
+            say(f"{verdict} than the margin of {project.config.margin:.0%}.")
+            return int(stale)
+        _store(project, old, new, after)
+    return 0
+
+
+def _read(paths: Sequence[Path]) -> tuple[list[Record], dict[Path, list[timings.Timing]]]:
+    runs, imported = {}, {}
+    for path in paths:
+        text = files.read_text(path, timings.LIMIT_MEGABYTES)
+        if records.is_record(text):
+            record = records.parse(path, text)
+            runs[record.run] = record
+        else:
+            imported[path] = timings.parse(path, text)
+    return sorted(runs.values(), key=lambda record: record.started, reverse=True), imported
+
+
+def _project(suites: Sequence[str], latest: Record | None) -> Project:
+    """The whole suite, even if the run was of a part of it."""
+    paths = suites or ([latest.suite] if latest and os.path.exists(latest.suite) else [])
+    return locate([locate([Path(path) for path in paths]).folder])
+
+
+def _matched(path: Path, found: list[timings.Timing], catalog: Catalog, old: Costs) -> Costs:
+    pairs = timings.match(found, catalog.cases.values())
+    say(f"{path}: {len(pairs):,} of {counted(len(found), 'id')} matched a case")
+    costs: Costs = {}
+    for case, timing in pairs:
+        if timing.passed and timing.seconds is not None:
+            name = case.test.name
+            model = next((model for model in old if name in old[model].tests), HOST)
+            tests = costs.setdefault(model, DeviceCosts()).tests
+            known = old[model].tests.get(name) if model in old else None
+            cost = tests.setdefault(name, TestCost({}, known.compile if known else 0.0))
+            cost.cases[case.variant] = timing.seconds
+    return costs
+
+
+def _only(costs: Costs, cases: Iterable[Case]) -> Costs:
+    """Without the tests and cases that no longer exist."""
+    variants: dict[str, set[str]] = {}
+    for case in cases:
+        variants.setdefault(case.test.name, set()).add(case.variant)
+    kept = {}
+    for model, device in costs.items():
+        tests = {
+            # A test that has just been split, or joined, keeps what it cost until it is measured.
+            name: TestCost(
+                {v: s for v, s in cost.cases.items() if v in variants[name]} or cost.cases,
+                cost.compile,
+            )
+            for name, cost in device.tests.items()
+            if name in variants
+        }
+        if tests:
+            kept[model] = DeviceCosts(device.startup, tests)
+    return kept
+
+
+def _plans(
+    project: Project, cases: list[Case], old: Costs, new: Costs, workers: int
+) -> tuple[planner.Plan, planner.Plan]:
+    """What a fresh checkout does now and what it would do, both at the new costs."""
+    works = estimate(cases, new, project.config)
+    before = plan_works(project, estimate(cases, old, project.config), workers)
+    after = plan_works(project, works, workers)
+    running = {c.id: s for work in works for c, s in zip(work.cases, work.seconds, strict=True)}
+    compiling = {work.test.name: work.compile for work in works}
+    for shard in before.shards:
+        shard.seconds = sum(running[case.id] for case in shard.cases)
+        shard.seconds += sum(compiling[test] for test in {case.test.name for case in shard.cases})
+    before.startup = after.startup
+    return before, after
+
+
+def _print(before: planner.Plan, after: planner.Plan, gain: float) -> None:
+    rows = [
+        (str(before.splits.get(test, 1)), str(after.splits.get(test, 1)), test)
+        for test in sorted(before.splits | after.splits)
+    ]
+    say(table(("Shards before", "after", "Test"), rows) if rows else "No test needs splitting.")
+    say(
+        f"Predicted wall-clock on {counted(after.workers, 'worker')}: "
+        f"{before.seconds:.2f} s before, {after.seconds:.2f} s after ({-gain:+.0%})"
+    )
+
+
+def _store(project: Project, old: Costs, new: Costs, plan: planner.Plan) -> None:
+    written = []
+    project = writable(project)
+    if new != old:
+        written.append(project.folder / cost_file.NAME)
+        cost_file.save(written[0], new)
+    balanced = project.config.balanced
+    if not balanced or (balanced.workers, balanced.shards) != (plan.workers, plan.splits):
+        written.append(project.config_path)
+        with config_file.editing(project.config_path) as document:
+            wanted = {"workers": plan.workers, "shards": dict(sorted(plan.splits.items()))}
+            config_file.update(document, "balanced", wanted)
+    names = " and ".join(os.path.relpath(path) for path in written)
+    say(f"Wrote {names}." if written else "Nothing changed beyond noise; no file was written.")

@@ -1,0 +1,48 @@
+"""`sycl-e2e report`: where the time went."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from sycl_e2e.core.analysis import analyse
+from sycl_e2e.core.partitions import merge
+from sycl_e2e.core.record import Record
+from sycl_e2e.errors import UsageError
+from sycl_e2e.listing.catalog import Catalog
+from sycl_e2e.listing.project import locate
+from sycl_e2e.reports import timing
+from sycl_e2e.reports.console import say
+from sycl_e2e.scripts import splitting
+from sycl_e2e.store import files, records
+
+
+def main(args: Namespace) -> int:
+    given = sorted(map(records.load, args.records), key=lambda r: r.started, reverse=True)
+    subject = given[0] if given else next(records.history(), None)
+    if subject is None:
+        raise UsageError("there is no history in this folder; run `sycl-e2e run`, or name a record")
+    parts = {r.partition: r for r in reversed(given) if r.plan == subject.plan}.values()
+    shown = {record.run for record in parts} | {subject.run}
+    others = {record.run: record for record in (*given, *records.history(subject.suite, 64))}
+    earlier = [r for r in others.values() if r.run not in shown and r.started <= subject.started]
+    if len(parts) > 1:
+        subject, _ = merge(list(parts))
+    earlier.sort(key=lambda record: record.started, reverse=True)
+    analysis = analyse(subject, earlier, lambda test: _split_pattern(subject, test))
+    say(timing.text(analysis))
+    if args.markdown:
+        files.write(args.markdown, timing.markdown(analysis).encode())
+    if args.html:
+        from sycl_e2e.reports.html import page
+
+        files.write(args.html, page(analysis).encode())
+    return 0
+
+
+def _split_pattern(record: Record, test: str) -> str | None:
+    """A proposal from the test's source, if that is at hand."""
+    try:
+        catalog = Catalog.of(locate([Path(path) for path in record.paths]), {})
+    except UsageError:
+        return None
+    case = catalog.cases.get(test)
+    return splitting.propose(Path(case.test.path)) if case else None

@@ -1,0 +1,1 @@
+"""The pure core: data, planning and statistics. No I/O."""

@@ -1,0 +1,52 @@
+"""Keeps users' text inert and bounded."""
+
+import re
+from functools import cache
+
+OUTPUT_LIMIT = 64 * 1024
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: str) -> str:
+    """Spell out what a terminal would obey, or XML and UTF-8 would refuse."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def one_line(text: str) -> str:
+    return text if text.isprintable() else printable(text).replace("\n", r"\n").replace("\t", r"\t")
+
+
+def shortened(text: str) -> str:
+    if len(text) <= OUTPUT_LIMIT:
+        return text
+    return f"{text[: OUTPUT_LIMIT // 2]}\n[... output cut ...]\n{text[-OUTPUT_LIMIT // 2 :]}"
+
+
+class Capture:
+    """The beginning and the end of a stream that may never end."""
+
+    def __init__(self) -> None:
+        self._data = bytearray()
+
+    def add(self, chunk: bytes) -> None:
+        self._data += chunk
+        del self._data[OUTPUT_LIMIT:-OUTPUT_LIMIT]
+
+    def text(self) -> str:
+        return shortened(self._data.decode(errors="backslashreplace"))
+
+
+def matches(pattern: str, text: str) -> bool:
+    """Whether all of `text` fits. Only `*` is special, so that any id is its own pattern."""
+    return _compiled(pattern).fullmatch(text) is not None
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    first, *rest = map(re.escape, pattern.split("*"))
+    middle = "".join(f"(?>.*?{part})" for part in rest[:-1])  # atomic: no backtracking blow-up
+    return re.compile(first + (f"{middle}.*{rest[-1]}" if rest else ""))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,1 @@
+"""Runs Python tests on a device. Used inside worker processes."""

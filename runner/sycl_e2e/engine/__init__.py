@@ -1,0 +1,1 @@
+"""Runs shards in worker processes. Every front end goes through here."""

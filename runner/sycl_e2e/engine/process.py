@@ -1,0 +1,204 @@
+"""A child process that answers requests and leaves nothing behind.
+
+Between the runner and the child stands a keeper. It adopts orphans, and kills the whole tree when
+the child ends, when it is told to, or when the runner dies, even by SIGKILL.
+"""
+
+import contextlib
+import ctypes
+import fcntl
+import gc
+import os
+import pickle
+import resource
+import select
+import signal
+import sys
+import time
+import traceback
+import warnings
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from sycl_e2e.core.text import Capture
+
+REQUESTS, REPLIES = 3, 4  # the child's descriptors; driver output on 1 and 2 cannot reach them
+_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
+_prctl = ctypes.CDLL(None).prctl
+_WAKE_KEEPER = {signal.SIGCHLD, signal.SIGTERM}
+warnings.filterwarnings("ignore", ".*multi-threaded, use of fork", DeprecationWarning, __name__)
+
+
+class ChildLostError(Exception):
+    """The child died, or was killed for taking too long."""
+
+    def __init__(self, reason: str, *, timed_out: bool = False) -> None:
+        super().__init__(reason)
+        self.timed_out = timed_out
+
+
+class StoppedError(KeyboardInterrupt):
+    """The run is over; what was in flight has no verdict."""
+
+
+class Stop:
+    """Interrupts every wait for a child, from any thread or signal handler."""
+
+    def __init__(self) -> None:
+        self.descriptor = os.eventfd(0, os.EFD_CLOEXEC)
+        self.reason = ""
+
+    def __call__(self, reason: str) -> None:
+        self.reason = self.reason or reason
+        os.eventfd_write(self.descriptor, 1)
+
+    def __del__(self) -> None:
+        os.close(self.descriptor)
+
+
+class Child:
+    """Lives no longer than the thread that made it."""
+
+    def __init__(self, main: Callable[[], None], stop: Stop | None) -> None:
+        requests, replies, output = os.pipe(), os.pipe(), os.pipe()
+        runner = os.getpid()
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {*_WAKE_KEEPER, signal.SIGINT})
+        self._keeper = os.fork()
+        if not self._keeper:
+            _keep(runner, main, requests[0], replies[1], output[1])
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        for descriptor in (requests[0], replies[1], output[1]):
+            os.close(descriptor)
+        self._requests = open(requests[1], "wb")  # noqa: SIM115
+        self._replies = open(replies[0], "rb")  # noqa: SIM115
+        self._output, self._capture, self._stop = output[0], Capture(), stop
+        self._poll = select.poll()
+        for descriptor in (replies[0], output[0], *([stop.descriptor] if stop else ())):
+            self._poll.register(descriptor, select.POLLIN)
+        os.set_blocking(self._output, False)
+        self.usage: resource.struct_rusage | None = None  # once it has ended
+
+    def call(self, request: object, timeout: float | None) -> Any:
+        with contextlib.suppress(BrokenPipeError):  # the missing reply tells of it below
+            pickle.dump(request, self._requests)
+            self._requests.flush()
+        deadline = time.monotonic() + timeout if timeout else None
+        while True:
+            left = None if deadline is None else max(deadline - time.monotonic(), 0) * 1000
+            ready = dict(self._poll.poll(left))
+            if self._output in ready:
+                self._read_output()
+            if self._replies.fileno() in ready:
+                try:
+                    return pickle.load(self._replies)
+                except (EOFError, pickle.UnpicklingError):
+                    raise ChildLostError(self._end(kill=False)) from None
+            if self._stop and self._stop.descriptor in ready:
+                self.close()
+                raise StoppedError
+            if left == 0:
+                self.close()
+                raise ChildLostError(f"timed out after {timeout:g} s", timed_out=True)
+
+    def take_output(self) -> str:
+        """What the child has printed since the last time."""
+        if self.usage is None:
+            self._read_output()
+        text, self._capture = self._capture.text(), Capture()
+        return text
+
+    def close(self) -> None:
+        if self.usage is None:
+            self._end(kill=True)
+
+    def _read_output(self) -> None:
+        with contextlib.suppress(BlockingIOError):
+            self._capture.add(os.read(self._output, 1 << 20))
+
+    def _end(self, *, kill: bool) -> str:
+        if not kill:  # let the keeper see how the child died; it may also only have shut its pipe
+            ended = os.pidfd_open(self._keeper)
+            select.select([ended], [], [], 5)
+            os.close(ended)
+        os.kill(self._keeper, signal.SIGTERM)
+        os.waitid(os.P_PID, self._keeper, os.WEXITED | os.WNOWAIT)
+        with contextlib.suppress(ProcessLookupError):  # in case the keeper itself was killed
+            os.killpg(self._keeper, signal.SIGKILL)
+        _, status, self.usage = os.wait4(self._keeper, 0)
+        self._read_output()
+        os.close(self._output)
+        self._replies.close()
+        with contextlib.suppress(BrokenPipeError):
+            self._requests.close()
+        code = os.waitstatus_to_exitcode(status)
+        number = -code if code < 0 else code - 128
+        if 0 < number < 32:
+            return f"killed by {signal.Signals(number).name} ({signal.strsignal(number)})"
+        return f"exited with code {code}"
+
+
+def _keep(runner: int, main: Callable[[], None], *descriptors: int) -> NoReturn:
+    code = 1
+    try:
+        gc.freeze()  # the runner's objects are not ours to finalise, or to copy by touching
+        os.setsid()  # Ctrl-C goes to the runner alone
+        _prctl(_PR_SET_CHILD_SUBREAPER, 1)
+        _prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGCHLD):
+            signal.signal(number, signal.SIG_DFL)
+        _keep_only(*descriptors)
+        if os.getppid() == runner:
+            child = os.fork()
+            if not child:
+                _be_the_child(main)
+            os.closerange(0, REPLIES + 1)
+            code = _outlive(child)
+    finally:
+        os._exit(code)
+
+
+def _keep_only(requests: int, replies: int, output: int) -> None:
+    wanted = (os.open(os.devnull, os.O_RDONLY), output, output, requests, replies)
+    for target, source in enumerate([fcntl.fcntl(d, fcntl.F_DUPFD, 10) for d in wanted]):
+        os.dup2(source, target, inheritable=target < REQUESTS)
+    os.closerange(REPLIES + 1, resource.getrlimit(resource.RLIMIT_NOFILE)[0])
+
+
+def _be_the_child(main: Callable[[], None]) -> NoReturn:
+    # The runner's streams stay referenced, or they would flush its pending output from here.
+    inherited = sys.stdout, sys.stderr
+    try:
+        _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        signal.pthread_sigmask(signal.SIG_SETMASK, ())
+        sys.stdout = sys.stderr = open(1, "w", 1, errors="backslashreplace", closefd=False)  # noqa: SIM115
+        main()
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(bool(inherited))
+
+
+def _outlive(child: int) -> int:
+    """Wait for the child's end or for SIGTERM, then kill all that is left below."""
+    status = None
+    while status is None:
+        if signal.sigwait(_WAKE_KEEPER) == signal.SIGTERM:
+            os.kill(child, signal.SIGKILL)
+            status = os.waitpid(child, 0)[1]
+        while status is None and (ended := os.waitpid(-1, os.WNOHANG))[0]:
+            status = ended[1] if ended[0] == child else None
+    with contextlib.suppress(ChildProcessError):  # raised when no descendant is left
+        while True:
+            if not os.waitpid(-1, os.WNOHANG)[0]:
+                _kill_descendants()
+    code = os.waitstatus_to_exitcode(status)
+    return 128 - code if code < 0 else code
+
+
+def _kill_descendants() -> None:
+    import psutil
+
+    for process in psutil.Process().children(recursive=True):
+        with contextlib.suppress(psutil.Error):
+            process.kill()
+    time.sleep(0.001)

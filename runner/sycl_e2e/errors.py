@@ -1,0 +1,21 @@
+"""Every way to fail that is not a wrong result."""
+
+
+class UsageError(Exception):
+    """Bad flags, files or set-up. The message names the cure; the exit code is 2."""
+
+
+class BrokenTestError(Exception):
+    """The test is at fault, not the device. Its case is UNRESOLVED."""
+
+
+class UnsupportedError(Exception):
+    """The device cannot run this case."""
+
+
+class BuildError(Exception):
+    """Compilation failed. If `shared`, it fails whichever cases are left out."""
+
+    def __init__(self, log: str, *, shared: bool = False) -> None:
+        super().__init__(log)
+        self.shared = shared

@@ -1,0 +1,1 @@
+"""Finds suites and lists their cases, without a device."""

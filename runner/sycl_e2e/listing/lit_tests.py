@@ -1,0 +1,80 @@
+"""Lists a lit suite's tests with lit's own discovery."""
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import lit.discovery
+import lit.LitConfig
+
+from sycl_e2e.core.config import Config
+from sycl_e2e.core.model import Case, Executor, Kind, Test
+from sycl_e2e.core.text import one_line
+from sycl_e2e.errors import UsageError
+from sycl_e2e.scripts import splitting
+from sycl_e2e.scripts.executor import ScriptExecutor
+from sycl_e2e.store.files import warn
+
+PROGRAM = "sycl-e2e"  # how a lit config can tell that it is this runner that loads it
+
+
+class LitDiscovery:
+    def __init__(self, config: Config, params: Mapping[str, str]) -> None:
+        self._config = config
+        self._suites: dict[str, Any] = {}
+        self._local_configs: dict[Any, Any] = {}
+        self._lit = lit.LitConfig.LitConfig(
+            progname=PROGRAM,
+            path=[],
+            diagnostic_level="note",
+            useValgrind=False,
+            valgrindLeakCheck=False,
+            valgrindArgs=[],
+            noExecute=False,
+            debug=False,
+            isWindows=False,
+            order="lexical",
+            params=params,
+            parallelism_groups={},
+        )
+
+    def list_path(self, path: Path) -> tuple[list[tuple[list[Case], Executor]], bool]:
+        """The lit tests, and whether the suite says that it holds Python tests too."""
+        try:
+            suite, found = lit.discovery.getTests(
+                str(path), self._lit, self._suites, self._local_configs
+            )
+            tests = sorted(found, key=lambda test: test.getFullName())
+        except SystemExit:
+            tests = None
+        if tests is None or self._lit.numErrors:
+            raise UsageError(f"lit could not load the suite of {path}; its message is above")
+        listed = [
+            (list(self._cases(test, split)), executor)
+            for test, split, executor in map(self._prepare, tests)
+        ]
+        return listed, bool(suite and getattr(suite.config, "sycl_e2e_python_tests", False))
+
+    def _prepare(self, test: Any) -> tuple[Any, splitting.Split | None, Executor]:
+        name, split = test.getFullName(), None
+        try:
+            if os.path.isfile(test.getSourcePath()):
+                split = splitting.find(Path(test.getSourcePath()), self._config.rule(name).split)
+        except splitting.UnsafeSplitError as reason:
+            warn(f"{name} runs whole, not split: {reason}")
+        return test, split, ScriptExecutor(test, self._lit, split)
+
+    def _cases(self, lit_test: Any, split: splitting.Split | None) -> Iterator[Case]:
+        group = lit_test.config.parallelism_group
+        group = group(lit_test) if callable(group) else group
+        size = self._lit.parallelism_groups.get(group)
+        test = Test(
+            one_line(lit_test.getFullName()),
+            lit_test.getSourcePath(),
+            Kind.SPLIT if split else Kind.SCRIPT,
+            runtime=lit_test.suite.exec_root,
+            limit=(f"group {group}", size) if size else None,
+        )
+        for name in split.statements if split else [""]:
+            yield Case(f"{test.name}::{name}" if name else test.name, test)

@@ -1,0 +1,47 @@
+"""The calls that a `lit.cfg.py` can make: see docs/lit-suites.md."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+from sycl_e2e.errors import UsageError
+from sycl_e2e.listing.lit_tests import PROGRAM
+from sycl_e2e.listing.project import BUILTIN, locate
+from sycl_e2e.scripts import dialect, toolchain
+
+__all__ = ["configure_sycl", "run_in_shards"]
+
+
+def configure_sycl(config: Any, lit_config: Any) -> None:
+    """Give the suite intel/llvm's test dialect."""
+    try:
+        project = locate([_source_root(config)])
+        named = project.config.dpcpp_compiler
+        named = str(project.folder / named) if named and "/" in named.lstrip("~")[1:] else named
+        near = [project.folder, Path.cwd(), BUILTIN]
+        compiler = toolchain.find_compiler(lit_config.params.get("dpcpp_compiler") or named, near)
+        dialect.configure(config, lit_config.params, compiler)
+    except UsageError as error:
+        lit_config.fatal(str(error))
+
+
+def run_in_shards(config: Any, lit_config: Any) -> None:
+    """Add the folder's Python tests, and have lit run planned shards. Call this last."""
+    config.sycl_e2e_python_tests = True
+    if lit_config.progname != PROGRAM:
+        from sycl_e2e.adapters.lit_format import install
+
+        try:
+            install(config, lit_config, _source_root(config))
+        except UsageError as error:
+            lit_config.fatal(str(error))
+
+
+def _source_root(config: Any) -> Path:
+    if config.test_source_root:
+        return Path(config.test_source_root).resolve()
+    # lit fills in the default, the folder of the config, only after it has run the config.
+    frame: Any = sys._getframe()
+    while frame and frame.f_globals.get("config") is not config:
+        frame = frame.f_back
+    return Path(frame.f_globals["__file__"]).resolve().parent if frame else Path.cwd()

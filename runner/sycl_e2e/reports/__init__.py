@@ -1,0 +1,1 @@
+"""Turns records into text, XML, JSON and HTML."""

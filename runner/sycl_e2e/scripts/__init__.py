@@ -1,0 +1,1 @@
+"""Tests with `RUN:` lines: running, splitting and the SYCL dialect."""

@@ -1,0 +1,61 @@
+"""Tells a script's leading compile commands from the rest, so that they need run only once."""
+
+import os
+import re
+import shlex
+
+_COMPILER = re.compile(r"(.*-)?(icpx|icx|clang\+\+|clang|g\+\+|gcc|c\+\+|cc)(-[\d.]+)?")
+_WRAPPERS = ("ccache", "sccache", "cached_build.py")
+_LINE = re.compile(r"(%dbg\([^)]*\))?(.*)", re.DOTALL)
+
+
+def separate(script: list[str], temporary: str) -> tuple[list[str], list[str], list[str]]:
+    """The build commands, the files they write, and the commands after them.
+
+    Where it is not plain that the rest only uses what was built, the build is empty.
+    """
+    build: list[str] = []
+    products: list[str] = []
+    rest = list(script)
+    while rest:
+        label, command = _LINE.fullmatch(rest[0]).groups("")  # type: ignore[union-attr]
+        first, _, after = command.partition(" && ")
+        product = _product(first, temporary)
+        if product is None or (after and re.search(r"\|\||;", after)):
+            break
+        build.append(label + first)
+        products.append(product)
+        rest[:1] = [f"{label} {after}"] if after else []
+    runs_a_product = any(word in products for line in rest for word in _commands(line))
+    if not runs_a_product or any(" -o " in line for line in rest):
+        return [], [], script
+    return build, products, rest
+
+
+def _words(command: str) -> list[str]:
+    lexer = shlex.shlex(command, posix=True, punctuation_chars=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    try:
+        return list(lexer)
+    except ValueError:
+        return []
+
+
+def _product(command: str, temporary: str) -> str | None:
+    words = _words(command)
+    if "-o" not in words[:-1] or any(set(word) <= set("|&;<>") for word in words):
+        return None
+    names = [os.path.basename(word) for word in words]
+    compiler = next(
+        (names[i + 1] for i in range(len(names) - 1) if names[i] in _WRAPPERS), names[0]
+    )
+    product = words[words.index("-o") + 1]
+    return product if _COMPILER.fullmatch(compiler) and product.startswith(temporary) else None
+
+
+def _commands(line: str) -> list[str]:
+    """The words of a line that may be programs: all but the arguments of its first real command."""
+    words = _words(_LINE.sub(r"\2", line))
+    if words[:1] == ["env"] or words[:1] == ["not"]:  # a launcher may follow, with its own flags
+        return words
+    return [word for before, word in zip(["&&", *words], words, strict=False) if before == "&&"]

@@ -1,0 +1,1 @@
+"""Files that last: config, costs, records and imported timings."""
