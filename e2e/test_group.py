@@ -1,6 +1,5 @@
 """SYCL's group algorithms, on work-groups and sub-groups."""
 
-import itertools
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ from collectives import ALGORITHMS, WIDTHS, Collective, around, check_sequence, 
 from sycl_e2e import Context, test
 from sycl_e2e import dtypes as t
 from sycl_e2e.dtypes import OPS, DType, Op
-from tiers import TYPES, legal, one_of
+from tiers import TYPES, bool_arithmetic, legal, one_of
 
 SOURCE = "kernels/group.cpp"
 AXES: dict[str, Any] = {
@@ -21,45 +20,44 @@ AXES: dict[str, Any] = {
 DIMS = (1, 2, 3)
 
 
-def kernel(name: str, axis: str) -> Any:
-    return lambda p: (
-        f"{name}<{p.algorithm}, {p.op.cpp}<{p.dtype.cpp}>, {int(p.init == 'init')}, "
-        f"{getattr(p, axis)}, {p.dtype.cpp}>"
+def sampled(name: str, axis: str, values: tuple[int, ...], turns: tuple[int, ...]) -> Any:
+    """A test of the whole cross product, of which the default run takes `turns` in rotation."""
+    in_turn = one_of(
+        [(init, value) for init in AXES["init"] for value in turns],
+        lambda p: (len(name) + 4 * ALGORITHMS.index(p.algorithm), (p.init, getattr(p, axis))),
     )
 
+    def tags(p: Any) -> list[str]:
+        sample = (name, p.algorithm) == ("work_group", "reduce") and p.op in (t.PLUS, t.BIT_AND)
+        return ["exhaustive"] if bool_arithmetic(p) and not sample else in_turn(p)
 
-def in_turn(axis: str, values: tuple[int, ...], offset: int) -> Any:
-    return one_of(
-        [(init, value) for value, init in itertools.product(values, AXES["init"])],
-        lambda p: (offset + 3 * ALGORITHMS.index(p.algorithm), (p.init, getattr(p, axis))),
-    )
-
-
-def on_work_groups(name: str, offset: int) -> Any:
-    axes, tags = {**AXES, "dims": DIMS}, in_turn("dims", DIMS, offset)
-    return test(SOURCE, kernel(name, "dims"), axes=axes, where=legal, tags=tags)
-
-
-def on_sub_groups(name: str, offset: int) -> Any:
-    axes, tags = {**AXES, "width": WIDTHS}, in_turn("width", WIDTHS, offset)
     return test(
-        SOURCE, kernel(name, "width"), axes=axes, where=legal, tags=tags, requires="sg-{width}"
+        SOURCE,
+        lambda p: (
+            f"{name}<{p.algorithm}, {p.op.cpp}<{p.dtype.cpp}>, {int(p.init == 'init')}, "
+            f"{getattr(p, axis)}, {p.dtype.cpp}>"
+        ),
+        axes={**AXES, axis: values},
+        where=legal,
+        tags=tags,
+        requires=["sg-{width}"] if axis == "width" else [],
     )
 
 
-@on_work_groups("work_group", 0)
+# More dimensions and wider sub-groups compile up to five times as slowly, so get fewer turns.
+@sampled("work_group", "dims", DIMS, (1, 2, 1, 3, 1))
 def work_group(ctx: Context, algorithm: str, op: Op, dtype: DType, init: str, dims: int) -> None:
     shapes = work_groups(dims, ctx.max_work_group_size)
     Collective(algorithm, op, dtype, init == "init").over_group(ctx, shapes)
 
 
-@on_sub_groups("sub_group", 0)
+@sampled("sub_group", "width", WIDTHS, WIDTHS)
 def sub_group(ctx: Context, algorithm: str, op: Op, dtype: DType, init: str, width: int) -> None:
     shapes = around(width, ctx.max_work_group_size)
     Collective(algorithm, op, dtype, init == "init", width).over_group(ctx, shapes)
 
 
-@on_work_groups("joint_work_group", 1)
+@sampled("joint_work_group", "dims", DIMS, (1, 2, 1, 3, 1))
 def joint_work_group(
     ctx: Context, algorithm: str, op: Op, dtype: DType, init: str, dims: int
 ) -> None:
@@ -67,7 +65,7 @@ def joint_work_group(
     Collective(algorithm, op, dtype, init == "init").joint(ctx, shapes)
 
 
-@on_sub_groups("joint_sub_group", 5)
+@sampled("joint_sub_group", "width", WIDTHS, (4, 8, 16, 4, 32, 4, 8, 4, 64, 8, 4))
 def joint_sub_group(
     ctx: Context, algorithm: str, op: Op, dtype: DType, init: str, width: int
 ) -> None:

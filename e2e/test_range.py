@@ -9,7 +9,7 @@ from sycl_e2e import Buffer, Context, inputs, oracle, test
 from sycl_e2e import dtypes as t
 from sycl_e2e.dtypes import OPS, DType, Op
 from sycl_e2e.oracle import Array
-from tiers import TYPES, legal, one_of
+from tiers import TYPES, bool_arithmetic, legal, one_of
 
 SOURCE = "kernels/range.cpp"
 STRATEGIES = ("atomic", "tree", "last_group", "multi_pass")
@@ -79,14 +79,13 @@ class Reduction:
         elif self.strategy == "last_group":
             ctx.launch(*first, out, np.bool_(keep), self.partials, self.arrived, **ranges)
         else:
-            local = [ctx.local(self.size, self.dtype)] if self.strategy == "tree" else []
-            ctx.launch(*first, self.partials, np.False_, *local, **ranges)
+            ctx.launch(*first, self.partials, np.False_, **ranges)
             partials, count = self.partials, self.groups
             while True:
-                left = 1 if local else math.ceil(count / (2 * self.size))
+                left = 1 if self.strategy == "tree" else math.ceil(count / (2 * self.size))
                 target = out if left == 1 else ctx.scratch(left, self.dtype)
                 ctx.launch(
-                    *(partials, view((count,)), target, np.bool_(keep and left == 1), *local),
+                    *(partials, view((count,)), target, np.bool_(keep and left == 1)),
                     global_size=left * self.size,
                     local_size=self.size,
                     kernel=1,
@@ -127,13 +126,13 @@ def check_layout(
         ctx.check(out, oracle.reduce(op, terms if keep else terms[1:], atomic=atomic))
 
 
-DEFAULT_TYPES = (t.BOOL, t.INT8, t.UINT16, t.INT32, t.UINT64, *t.FLOATS)
+DEFAULT_TYPES = (t.BOOL, t.INT8, t.UINT32, t.INT64, t.HALF, t.FLOAT)
 one_dims = one_of((1, 2, 3), lambda p: (STRATEGIES.index(p.strategy), p.dims))
 
 
 def tags(p: Any) -> list[str]:
-    """Every type is summed by default; the other operators take one type of each size and kind."""
-    rare = p.op is not t.PLUS and p.dtype not in DEFAULT_TYPES
+    """Every type is summed by default; the other operators take a few."""
+    rare = bool_arithmetic(p) or (p.op is not t.PLUS and p.dtype not in DEFAULT_TYPES)
     return ["concurrency", *(["exhaustive"] if rare else one_dims(p))]
 
 
@@ -206,12 +205,11 @@ def argmin(ctx: Context, dtype: DType) -> None:
             candidates = np.zeros(length, candidate)
             candidates["value"], candidates["index"] = values, np.arange(length)
             partials, out = ctx.scratch(5, candidate), ctx.output(1, candidate)
-            local = ctx.local(size, candidate)
             source = ctx.input(candidates)
             ctx.launch(
-                source, view((length,)), partials, local, global_size=5 * size, local_size=size
+                source, view((length,)), partials, global_size=5 * size, local_size=size
             )
-            ctx.launch(partials, view((5,)), out, local, global_size=size, local_size=size)
+            ctx.launch(partials, view((5,)), out, global_size=size, local_size=size)
             best = out.read()
             ctx.check(best["index"], np.array([values.argmin()]))
             ctx.check(best["value"], oracle.reduce(t.MINIMUM, values))
@@ -223,3 +221,17 @@ def past_two_to_the_31(ctx: Context) -> None:
     out = ctx.inout(np.zeros(1, np.uint64))
     ctx.launch(view((count,)), out, global_size=1024 * 64, local_size=64)
     ctx.check(out, np.array([count * (count - 1) // 2], np.uint64))
+
+
+@test(
+    "kernels/local_memory.cpp",
+    lambda p: {"function": "sum", "template": "templated_sum<int>"}[p.form],
+    axes={"form": ("function", "template")},
+    tags="exhaustive",
+)
+def dynamic_local_memory(ctx: Context, form: str) -> None:
+    for size in ctx.subcases(size=(1, 7, 200)):
+        values = inputs.draw(ctx.rng, t.PLUS, t.INT32, (4, size))
+        out, local = ctx.output(4, t.INT32), ctx.local(size, t.INT32)
+        ctx.launch(ctx.input(values), out, local, global_size=4 * size, local_size=size)
+        ctx.check(out, oracle.reduce(t.PLUS, values))

@@ -7,12 +7,17 @@ from sycl_e2e.dtypes import BOOL, FLOATS, INTEGERS, OPS
 
 TYPES = (BOOL, *INTEGERS, *FLOATS)
 _TURN = {
-    (op.name, dtype.name): 3 * o + t for o, op in enumerate(OPS) for t, dtype in enumerate(TYPES)
+    (op.name, dtype.name): 5 * o + t for o, op in enumerate(OPS) for t, dtype in enumerate(TYPES)
 }
 
 
 def legal(point: Any) -> bool:
     return bool(point.op.accepts(point.dtype))
+
+
+def bool_arithmetic(point: Any) -> bool:
+    """Legal, but DPC++ refuses it, and each refusal takes a compilation of its own."""
+    return point.dtype is BOOL and not point.op.name.startswith("logical")
 
 
 def one_of(
@@ -22,7 +27,7 @@ def one_of(
 
     def tags(point: Any) -> list[str]:
         offset, choice = chosen(point)
-        turn = _TURN[point.op.name, point.dtype.name] + offset
+        turn = 7 * (_TURN[point.op.name, point.dtype.name] + offset)  # 7 divides no length here
         return [] if choices[turn % len(choices)] == choice else ["exhaustive"]
 
     return tags

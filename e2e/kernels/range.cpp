@@ -1,7 +1,7 @@
 // Four ways to reduce a whole range. Each first folds a strided share in every work-item.
 #include "atomic.hpp"
 #include "common.hpp"
-#include <sycl/ext/oneapi/experimental/work_group_memory.hpp>
+#include <sycl/ext/oneapi/work_group_static.hpp>
 
 // A 3-D view of padded memory; a range of fewer dimensions uses the last ones.
 struct View {
@@ -59,8 +59,9 @@ template <class Op, class T, int Dims> KERNEL(Dims) void atomic(const T *in, Vie
   if (item.get_group().leader()) combine_atomically<Op>(*out, total);
 }
 
-// Right for any group size. Only the leader's result is meaningful.
-template <class Op, class T, int Dims> T fold_tree(sycl::group<Dims> group, T *local, T value) {
+// Right for any group size up to 256. Only the leader's result is meaningful.
+template <class Op, class T, int Dims> T fold_tree(sycl::group<Dims> group, T value) {
+  static syclex::work_group_static<T[256]> local;
   size_t me = group.get_local_linear_id();
   local[me] = value;
   for (size_t live = group.get_local_linear_range(); live > 1;) {
@@ -74,9 +75,9 @@ template <class Op, class T, int Dims> T fold_tree(sycl::group<Dims> group, T *l
 
 // The kernels `tree` and `pass` leave one value for each group; the host launches them again.
 template <class Op, class T, int Dims>
-KERNEL(Dims) void tree(const T *in, View view, T *out, bool keep, syclex::work_group_memory<T[]> local) {
+KERNEL(Dims) void tree(const T *in, View view, T *out, bool keep) {
   auto item = get_nd_item<Dims>();
-  T total = fold_tree<Op>(item.get_group(), &local[0], fold_share<Op>(item, in, view));
+  T total = fold_tree<Op>(item.get_group(), fold_share<Op>(item, in, view));
   if (item.get_group().leader()) store<Op>(out + item.get_group_linear_id(), total, keep);
 }
 
@@ -134,12 +135,11 @@ struct Lesser {
 };
 
 template <class T>
-KERNEL(1) void argmin(const Candidate<T> *in, View view, Candidate<T> *out,
-                      syclex::work_group_memory<Candidate<T>[]> local) {
+KERNEL(1) void argmin(const Candidate<T> *in, View view, Candidate<T> *out) {
   auto item = get_nd_item<1>();
   Candidate<T> best{T(0), -1};
   for_share(item, view, [&](long i) { best = Lesser{}(best, in[i]); });
-  best = fold_tree<Lesser>(item.get_group(), &local[0], best);
+  best = fold_tree<Lesser>(item.get_group(), best);
   if (item.get_group().leader()) out[item.get_group_linear_id()] = best;
 }
 

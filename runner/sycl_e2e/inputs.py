@@ -7,12 +7,11 @@ sparse rows shift their non-zero positions.
 import math
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.random import Generator
 
 from sycl_e2e import oracle
-from sycl_e2e.dtypes import BIT_AND, BIT_XOR, MAXIMUM, MINIMUM, MULTIPLIES, PLUS, DType, Op
+from sycl_e2e.dtypes import BIT_AND, BIT_XOR, MAXIMUM, MINIMUM, MULTIPLIES, PLUS, DType, Op, float_info
 from sycl_e2e.errors import BrokenTestError
 from sycl_e2e.oracle import Array
 
@@ -74,7 +73,7 @@ def draw(
 def _exact_limit(dtype: np.dtype[Any]) -> int:
     if dtype.kind == "i":
         return int(np.iinfo(dtype).max)
-    return int(2 ** (ml_dtypes.finfo(dtype).nmant + 1)) - (dtype.itemsize == 8)
+    return int(2 ** (float_info(dtype).nmant + 1)) - (dtype.itemsize == 8)
 
 
 class _Rows:

@@ -9,11 +9,10 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
-from sycl_e2e.dtypes import BIT_AND, LOGICAL_AND, MAXIMUM, MINIMUM, MULTIPLIES, PLUS, Op
+from sycl_e2e.dtypes import BIT_AND, LOGICAL_AND, MAXIMUM, MINIMUM, MULTIPLIES, PLUS, Op, float_info
 from sycl_e2e.errors import BrokenTestError
 
 __all__ = ["Expected", "identity", "matmul", "reduce", "scan", "wrong"]
@@ -111,7 +110,7 @@ class _Format:
 
 @cache
 def _format(dtype: np.dtype[Any]) -> _Format:
-    info = ml_dtypes.finfo(dtype)
+    info = float_info(dtype)
     wide = np.longdouble if dtype.itemsize == 8 else np.float64
     precision = info.nmant + 1
     return _Format(

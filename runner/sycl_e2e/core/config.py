@@ -44,6 +44,7 @@ class Scope(Struct, frozen=True, kw_only=True):
 
 class KnownFailure(Scope, frozen=True, kw_only=True):
     reason: Text
+    compiles: bool = True  # if not, the case is built apart, and spares its shard a search
     output: Text | None = None  # a failure that lacks this text is another failure
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from sycl_e2e.core.config import Config, KnownFailure
-from sycl_e2e.core.model import Device, Verdict
+from sycl_e2e.core.model import BUILD_FAILED, Device, Verdict
 
 _WRONG = (Verdict.FAIL, Verdict.TIMEOUT)
 
@@ -20,7 +20,8 @@ def judge(
         if verdict is Verdict.PASS:
             cure = "remove it from known_failures, or narrow the entry's driver"
             return Verdict.XPASS, f"This known failure passed; {cure}: {known.reason}\n{output}"
-        if verdict in _WRONG and (known.output or "") in output:
+        at_the_known_step = known.compiles != output.startswith(BUILD_FAILED)
+        if verdict in _WRONG and at_the_known_step and (known.output or "") in output:
             return Verdict.XFAIL, f"Known failure: {known.reason}\n{output}"
     if verdict in _WRONG:
         for entry in config.quarantine:

@@ -6,6 +6,7 @@ from typing import Protocol
 from msgspec import Struct
 
 DPCTL = "dpctl"
+BUILD_FAILED = "compilation failed:"  # how the output of such a case begins
 NO_DEVICE = "Ran on no device"  # how the output of such an UNSUPPORTED lit test begins
 
 

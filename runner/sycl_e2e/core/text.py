@@ -37,15 +37,21 @@ class Capture:
 
 
 def matches(pattern: str, text: str) -> bool:
-    """Whether all of `text` fits. Only `*` is special, so that any id is its own pattern."""
-    return _compiled(pattern).fullmatch(text) is not None
+    """Whether all of `text` fits: `*` is anything and `{a,b}` either. Any id fits itself."""
+    return pattern == text or _compiled(pattern).fullmatch(text) is not None
 
 
 @cache
 def _compiled(pattern: str) -> re.Pattern[str]:
-    first, *rest = map(re.escape, pattern.split("*"))
+    first, *rest = (re.sub(r"\{([^{}]*,[^{}]*)\}|.", _piece, part) for part in pattern.split("*"))
     middle = "".join(f"(?>.*?{part})" for part in rest[:-1])  # atomic: no backtracking blow-up
     return re.compile(first + (f"{middle}.*{rest[-1]}" if rest else ""))
+
+
+def _piece(match: re.Match[str]) -> str:
+    if match[1] is None:
+        return re.escape(match[0])
+    return f"(?:{'|'.join(map(re.escape, match[1].split(',')))})"
 
 
 def counted(count: int, noun: str) -> str:

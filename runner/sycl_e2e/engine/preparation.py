@@ -125,31 +125,31 @@ def prepare(
     share: tuple[int, int] = (1, 1),
     pack: bool = True,
 ) -> Prepared:
-    project, settings, started = catalog.project, probe.settings, time.time()
+    project, record = catalog.project, new_record(catalog, selected, probe.settings, workers)
     partitions = partition(selected, share[1], project.costs(), project.config)
     cases, devices_of = on_devices(partitions[share[0] - 1], devices, probe)
-    cached = bool(settings.jit_cache) or "ccache" in catalog.params
-    works = estimate(cases, known_costs(project, cached=cached), project.config, devices_of)
+    works = estimate(cases, known_costs(project, cached=record.cached), project.config, devices_of)
     plan = plan_works(project, works, workers, pack=pack)
-    record = Record(
+    record.plan, record.partition, record.assigned = plan_hash(partitions), share, len(cases)
+    record.devices = list(dict.fromkeys(d for work in works for d in devices_of(work.cases[0])))
+    record.predicted_seconds = plan.seconds
+    if probe.settings.subcase:  # part of a case proves nothing about the whole, nor measures it
+        record.plan, record.cached = f"{record.plan}-subcase", True
+    return Prepared(plan, record)
+
+
+def new_record(catalog: Catalog, selected: Sequence[Case], settings: Settings, workers: int) -> Record:
+    return Record(
         run=settings.run,
-        started=started,
-        suite=project.name,
-        paths=[printable(os.path.relpath(path)) for path in project.paths],
+        started=time.time(),
+        suite=catalog.project.name,
+        paths=[printable(os.path.relpath(path)) for path in catalog.project.paths],
         params={printable(name): printable(value) for name, value in catalog.params.items()},
         seed=settings.seed,
         workers=workers,
-        cached=cached,
-        plan=plan_hash(partitions),
-        partition=share,
+        cached=bool(settings.jit_cache) or "ccache" in catalog.params,
         selected=[case.id for case in selected],
-        assigned=len(cases),
-        devices=list(dict.fromkeys(d for work in works for d in devices_of(work.cases[0]))),
-        predicted_seconds=plan.seconds,
     )
-    if settings.subcase:  # part of a case proves nothing about the whole, and is no measure of it
-        record.plan, record.cached = f"{record.plan}-subcase", True
-    return Prepared(plan, record)
 
 
 def jit_cache() -> str:

@@ -3,12 +3,13 @@
 import os
 import shlex
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from sycl_e2e.core.judge import judge, known_failures
-from sycl_e2e.core.model import DPCTL, Case, Device, Kind, Outcome, Settings, Verdict
+from sycl_e2e.core.model import BUILD_FAILED, DPCTL, Case, Device, Kind, Outcome, Settings, Verdict
 from sycl_e2e.core.planner import Shard
 from sycl_e2e.core.record import Attempt, Build, CaseResult, ShardResult
 from sycl_e2e.core.text import printable, shortened
@@ -28,16 +29,13 @@ class ShardRun:
         self.devices: list[Device] = []
         self._began, self._startup_before = time.perf_counter(), worker.startup_seconds
         self._tainted = False
-        # The cases that are to share each case's compilation.
-        by_test: dict[str, list[Case]] = {}
-        for case in shard.cases:
-            by_test.setdefault(case.test.name, []).append(case)
-        self._batches = {case.id: by_test[case.test.name] for case in shard.cases}
-        self._unbuildable: dict[str, Outcome] = {}
+        self._cases = shard.cases
+        self._batches: dict[str, list[Case]] = {}  # the cases that share each one's compilation
+        self._unbuildable: dict[str, tuple[Outcome, bool, float]] = {}
 
     def run(self, case: Case) -> CaseResult:
         worker, config = self._worker, self._worker.catalog.project.config
-        self.devices = worker.start(case)
+        self._start(case)
         settings = worker.settings
         if known_failures(config, case.id, self.devices):
             settings = replace(settings, evidence=None, retries=0)
@@ -71,7 +69,7 @@ class ShardRun:
     def attempt(self, case: Case, settings: Settings) -> tuple[Outcome, bool, float]:
         """Build if need be and run once: the outcome, whether it crashed, and its seconds."""
         if failure := self._ensure_built(case):
-            return failure, False, 0.0
+            return failure
         began = time.perf_counter()
         outcome, crashed = self._worker.run(case, settings)
         seconds = time.perf_counter() - began
@@ -106,35 +104,51 @@ class ShardRun:
             self.result.startup_seconds += fresh.startup_seconds
             self.result.cpu_seconds += fresh.measure().cpu_seconds
 
-    def _ensure_built(self, case: Case) -> Outcome | None:
+    def _start(self, case: Case) -> None:
+        self.devices = self._worker.start(case)
+        config = self._worker.catalog.project.config
+        by_test: dict[str, list[Case]] = defaultdict(list)
+        if self._cases:  # only now is it known which known failures apply
+            for other in self._cases:
+                known = known_failures(config, other.id, self.devices)
+                apart = any(not entry.compiles for entry in known)
+                self._batches[other.id] = [] if apart else by_test[other.test.name]
+                self._batches[other.id].append(other)
+            self._cases = []
+
+    def _ensure_built(self, case: Case) -> tuple[Outcome, bool, float] | None:
         """Compile the case's batch, halving it for as long as that fails."""
-        worker = self._worker
         while case.id not in self._unbuildable:
-            worker.start(case)
-            batch = self._batches[case.id]
-            if case.test.kind is Kind.SCRIPT or (worker.built and case in worker.built):
+            self._start(case)
+            if case.test.kind is Kind.SCRIPT or case in (self._worker.built or ()):
                 return None
+            batch = self._batches[case.id]
             if case.test.kind is not Kind.SPLIT:  # a piece's binary is still there after a crash
                 batch = [other for other in batch if other.id in self._batches]
-            began = time.perf_counter()
-            try:
-                worker.build(batch)
-                seconds = time.perf_counter() - began
-                variants = [other.variant for other in batch]
-                self.result.builds.append(Build(case.test.name, case.test.kind, variants, seconds))
-            except (BuildError, ChildLostError) as error:
-                if len(batch) > 1 and not getattr(error, "shared", False):
-                    self._halve(batch)
-                else:
-                    verdict = Verdict.TIMEOUT if getattr(error, "timed_out", 0) else Verdict.FAIL
-                    failure = Outcome(verdict, f"compilation failed:\n{error}", retries=0)
-                    if isinstance(error, ChildLostError):
-                        failure.retries = None
-                    self._unbuildable |= {other.id: failure for other in batch}
-            finally:
-                self.result.compile_seconds += time.perf_counter() - began
-        failure = self._unbuildable[case.id]
-        return failure if failure.retries == 0 else self._unbuildable.pop(case.id)
+            self._build(batch)
+        _, crashed, _ = self._unbuildable[case.id]
+        # A compiler's error would only come again, but its crash may not.
+        return self._unbuildable.pop(case.id) if crashed else self._unbuildable[case.id]
+
+    def _build(self, batch: list[Case]) -> None:
+        began, failure = time.perf_counter(), None
+        try:
+            self._worker.build(batch)
+        except (BuildError, ChildLostError) as error:
+            failure = error
+        seconds = time.perf_counter() - began
+        self.result.compile_seconds += seconds
+        if failure is None:
+            test, variants = batch[0].test, [case.variant for case in batch]
+            self.result.builds.append(Build(test.name, test.kind, variants, seconds))
+        elif len(batch) > 1 and not (isinstance(failure, BuildError) and failure.shared):
+            self._halve(batch)
+        else:
+            lost = failure if isinstance(failure, ChildLostError) else None
+            verdict = Verdict.TIMEOUT if lost and lost.timed_out else Verdict.FAIL
+            outcome = Outcome(verdict, f"{BUILD_FAILED}\n{failure}", retries=None if lost else 0)
+            for case in batch:
+                self._unbuildable[case.id] = outcome, bool(lost), seconds / len(batch)
 
     def _halve(self, batch: Sequence[Case]) -> None:
         left = [case for case in batch if case.id in self._batches]
