@@ -27,3 +27,10 @@ known_failures:
     compiles: false
     output: Symbols not found
     reason: the CPU runtime has no work-group scan for the logical operators
+  - case:
+      - "*test_group.py::sub_group/reduce/multiplies/*"
+      - "*test_group.py::sub_group/*_scan/multiplies/*/plain/*"
+    device: Intel(R) OpenCL
+    driver: 2026.22.11.*
+    output: size=3,
+    reason: in a partial sub-group, multiplies returns each work-item's own value

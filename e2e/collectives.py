@@ -27,7 +27,8 @@ def work_groups(dims: int, most: int) -> list[Shape]:
 
 def around(width: int, most: int) -> list[Shape]:
     """Work-groups of whole sub-groups, of a partial one, and of both."""
-    sizes = (1, 3, width, width + 1, 3 * width - 1, 4 * width, 211, most)
+    # The whole ones come first, so that a known failure of the others does not hide them.
+    sizes = (width, 4 * width, most, 1, 3, width + 1, 3 * width - 1, 211)
     return [(size,) for size in dict.fromkeys(sizes) if size <= most]
 
 
@@ -55,7 +56,9 @@ class Collective:
                     init[:, columns] = first.repeat(length).reshape(groups, -1)
                 expected.append((columns, length, self._expect(drawn, first)))
             out = ctx.output((groups, size), self.dtype)
-            ctx.launch(ctx.input(values), ctx.input(init), out, global_size=grid, local_size=shape)
+            source = ctx.input(values)
+            start = ctx.input(init) if self.init else source  # which the kernel then ignores
+            ctx.launch(source, start, out, global_size=grid, local_size=shape)
             got = out.read()
             for columns, length, reference in expected:
                 ctx.check(got[:, columns].reshape(-1, length), reference)
@@ -68,13 +71,18 @@ class Collective:
             per_group = math.ceil(size / width)
             row = (np.arange(groups)[:, None] * per_group + np.arange(size) // width).ravel()
             values, first = self._draw(ctx, groups * per_group, length, pattern)
-            init = np.zeros(row.size, self.dtype.numpy) if first is None else first[row]
             source = ctx.inout(values) if in_place else ctx.input(values)
             results = row.size if self.algorithm == "reduce" else values.shape
             out = source if in_place else ctx.output(results, self.dtype)
             starts = ctx.input((row * length).astype(np.int32))
             ctx.launch(
-                *(source, ctx.input(init), out, starts, np.int32(length)),
+                *(
+                    source,
+                    source if first is None else ctx.input(first[row]),
+                    out,
+                    starts,
+                    np.int32(length),
+                ),
                 global_size=grid,
                 local_size=shape,
             )
@@ -96,8 +104,8 @@ class Collective:
             pairs.append((shape, int(min(lengths[turn % len(lengths)], items + 1030))))
         # Without an initial value, the result of reducing an empty range is not specified.
         pairs += [
-            (shapes[2], 1),
-            *([(shapes[2], 0)] if self.init or self.algorithm != "reduce" else []),
+            (shapes[3], 1),
+            *([(shapes[3], 0)] if self.init or self.algorithm != "reduce" else []),
         ]
         by_name = {f"size={'x'.join(map(str, shape))},length={n}": (shape, n) for shape, n in pairs}
         aliasing = self.algorithm != "reduce" and self.source is None

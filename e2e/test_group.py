@@ -18,6 +18,7 @@ AXES: dict[str, Any] = {
     "init": ("plain", "init"),
 }
 DIMS = (1, 2, 3)
+one_algorithm = one_of(ALGORITHMS, lambda p: (0, p.algorithm))
 
 
 def sampled(name: str, axis: str, values: tuple[int, ...], turns: tuple[int, ...]) -> Any:
@@ -28,8 +29,16 @@ def sampled(name: str, axis: str, values: tuple[int, ...], turns: tuple[int, ...
     )
 
     def tags(p: Any) -> list[str]:
-        sample = (name, p.algorithm) == ("work_group", "reduce") and p.op in (t.PLUS, t.BIT_AND)
-        return ["exhaustive"] if bool_arithmetic(p) and not sample else in_turn(p)
+        if bool_arithmetic(p):
+            sampled = (name, p.algorithm) == ("work_group", "reduce") and p.op in (
+                t.PLUS,
+                t.BIT_AND,
+            )
+        elif p.dtype is t.BOOL:
+            sampled = name != "joint_work_group" or p.algorithm == "reduce"
+        else:  # the dearest kernels take one algorithm for each operator and type
+            sampled = name != "joint_sub_group" or not one_algorithm(p)
+        return in_turn(p) if sampled else ["exhaustive"]
 
     return test(
         SOURCE,

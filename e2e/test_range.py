@@ -206,9 +206,7 @@ def argmin(ctx: Context, dtype: DType) -> None:
             candidates["value"], candidates["index"] = values, np.arange(length)
             partials, out = ctx.scratch(5, candidate), ctx.output(1, candidate)
             source = ctx.input(candidates)
-            ctx.launch(
-                source, view((length,)), partials, global_size=5 * size, local_size=size
-            )
+            ctx.launch(source, view((length,)), partials, global_size=5 * size, local_size=size)
             ctx.launch(partials, view((5,)), out, global_size=size, local_size=size)
             best = out.read()
             ctx.check(best["index"], np.array([values.argmin()]))

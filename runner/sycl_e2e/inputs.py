@@ -11,7 +11,17 @@ import numpy as np
 from numpy.random import Generator
 
 from sycl_e2e import oracle
-from sycl_e2e.dtypes import BIT_AND, BIT_XOR, MAXIMUM, MINIMUM, MULTIPLIES, PLUS, DType, Op, float_info
+from sycl_e2e.dtypes import (
+    BIT_AND,
+    BIT_XOR,
+    MAXIMUM,
+    MINIMUM,
+    MULTIPLIES,
+    PLUS,
+    DType,
+    Op,
+    float_info,
+)
 from sycl_e2e.errors import BrokenTestError
 from sycl_e2e.oracle import Array
 

@@ -17,14 +17,14 @@ from sycl_e2e.core.model import DPCTL, Kind, Settings, Verdict
 from sycl_e2e.core.partitions import parse_partition
 from sycl_e2e.core.planner import Shard
 from sycl_e2e.core.record import CaseResult
-from sycl_e2e.engine.preparation import Prepared, begin_shard, complete, jit_cache, prepare
+from sycl_e2e.engine.preparation import Prepared, begin_shard, complete, prepare
 from sycl_e2e.engine.worker import Worker
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.listing.project import locate
 from sycl_e2e.listing.selection import Selection, select
 from sycl_e2e.reports.formats import details
-from sycl_e2e.store.files import locked
+from sycl_e2e.store.files import jit_cache, locked
 from sycl_e2e.store.records import Recorder
 
 _OURS = ("filter", "filter_out", "tag", "device", "seed", "workers", "partition", "record")
@@ -57,7 +57,9 @@ def install(config: Any, lit_config: Any, root: Path) -> None:
     devices = params["device"].split(";") if params.get("device") else []
     theirs |= {"sycl_devices": params["device"]} if devices else {}
     tags = params["tag"].split(",") if params.get("tag") else []
-    selection = Selection(inside or [str(root)], params.get("filter"), params.get("filter_out"), tags, theirs)
+    selection = Selection(
+        inside or [str(root)], params.get("filter"), params.get("filter_out"), tags, theirs
+    )
     catalog, cases = select(selection)
     _catalogs[tuple(catalog.paths)] = catalog
     workers = _number(params, "workers", options.workers) or 1
@@ -71,7 +73,9 @@ def install(config: Any, lit_config: Any, root: Path) -> None:
     share = parse_partition(params.get("partition", "1/1"))
     try:
         # No packing: each lit test is then named after one of ours, which --filter relies on.
-        prepared = prepare(catalog, cases, probe, workers=workers, devices=devices, share=share, pack=False)
+        prepared = prepare(
+            catalog, cases, probe, workers=workers, devices=devices, share=share, pack=False
+        )
     finally:
         probe.close()
     run = _Run(tuple(catalog.paths), tuple(theirs.items()), probe.settings, prepared.record.started)
@@ -149,13 +153,17 @@ class ShardFormat(lit.formats.TestFormat):  # type: ignore[misc]
     def __init__(self, run: _Run) -> None:
         self._run = run
 
-    def getTestsInDirectory(self, suite: Any, path: Any, lit_config: Any, config: Any) -> Iterator[Any]:
+    def getTestsInDirectory(
+        self, suite: Any, path: Any, lit_config: Any, config: Any
+    ) -> Iterator[Any]:
         """All the shards at the first call: the plan already covers each path that lit was given."""
         listing = _listed[Path(suite.source_root).resolve()]
         shards = listing.prepared.plan.shards
         several = len({shard.cases[0].device for shard in shards} - {""}) > 1
         if not listing.tests:
-            listing.tests = [_ShardTest(suite, suite.config, s, i, several) for i, s in enumerate(shards)]
+            listing.tests = [
+                _ShardTest(suite, suite.config, s, i, several) for i, s in enumerate(shards)
+            ]
             yield from listing.tests
 
     getTestsForPath = getTestsInDirectory
@@ -188,9 +196,13 @@ def _result(shard: Shard, cases: list[CaseResult]) -> Any:
     if shard.cases[0].test.kind is Kind.SCRIPT:
         return lit.Test.Result(code, details(cases[0]))
     notable = [case for case in cases if case.verdict.failed or case.earlier]
-    result = lit.Test.Result(code, "\n\n".join(f"{c.verdict}: {c.id}\n{details(c)}" for c in notable))
+    result = lit.Test.Result(
+        code, "\n\n".join(f"{c.verdict}: {c.id}\n{details(c)}" for c in notable)
+    )
     for case in cases:
-        result.addMicroResult(case.id, lit.Test.Result(_code(case.verdict), details(case), case.seconds))
+        result.addMicroResult(
+            case.id, lit.Test.Result(_code(case.verdict), details(case), case.seconds)
+        )
     return result
 
 

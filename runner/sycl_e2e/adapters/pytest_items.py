@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import time
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -100,12 +100,17 @@ class Suites:
         with _as_usage_error():
             if self._catalog is None:
                 # The folder that was asked for decides the ids, as it does for `sycl-e2e run`.
-                asked = [self._config.invocation_params.dir / a.partition("::")[0] for a in self._config.args]
+                asked = [
+                    self._config.invocation_params.dir / a.partition("::")[0]
+                    for a in self._config.args
+                ]
                 within = [p for p in asked if path.is_relative_to(p.resolve())]
                 project = locate([path])
                 project = project if project.config_path.exists() else locate(within[:1] or [path])
                 params = dict(param.partition("=")[::2] for param in self._option.sycl_param)
-                params |= {"sycl_devices": self._option.sycl_device} if self._option.sycl_device else {}
+                params |= (
+                    {"sycl_devices": self._option.sycl_device} if self._option.sycl_device else {}
+                )
                 self._catalog = Catalog(project, params)
             own = locate([path])
             if own.config_path.exists() and own.folder != self._catalog.project.folder:
@@ -122,16 +127,25 @@ class Suites:
         if not (cases and self._catalog):
             return
         project, asked = self._catalog.project, self._config.args
-        tags = [*self._option.sycl_tag, *(t for t in project.config.opt_in if t in self._option.markexpr)]
+        tags = [
+            *self._option.sycl_tag,
+            *(t for t in project.config.opt_in if t in self._option.markexpr),
+        ]
         names = {arg.partition("::")[2] for arg in asked}
         with _as_usage_error():
-            self._selected = hold_back(cases, project.config.opt_in, tags, (c.id for c in cases if _name(c) in names))
+            self._selected = hold_back(
+                cases, project.config.opt_in, tags, (c.id for c in cases if _name(c) in names)
+            )
             index, count = parse_partition(self._option.sycl_partition or "1/1")
             partitions = partition(self._selected, count, project.costs(), project.config)
         self._plan = plan_hash(partitions)
         mine = {case.id for case in partitions[index - 1]}
-        dropped = [item for item in items if isinstance(item, CaseItem) and item.case.id not in mine]
-        items[:] = [item for item in items if not isinstance(item, CaseItem) or item.case.id in mine]
+        dropped = [
+            item for item in items if isinstance(item, CaseItem) and item.case.id not in mine
+        ]
+        items[:] = [
+            item for item in items if not isinstance(item, CaseItem) or item.case.id in mine
+        ]
         self._config.hook.pytest_deselected(items=dropped)
 
     @pytest.hookimpl(tryfirst=True)
@@ -142,7 +156,9 @@ class Suites:
         self._items = {item.case.id: item for item in ours.values()}
         workers = getattr(self._config, "workerinput", {}).get("workercount", 1)
         option = self._option
-        settings = Settings(option.sycl_seed, timeout=option.sycl_timeout, retries=option.sycl_retries)
+        settings = Settings(
+            option.sycl_seed, timeout=option.sycl_timeout, retries=option.sycl_retries
+        )
         self._worker = Worker(self._catalog, complete(settings, self._selected, workers))
         record = new_record(self._catalog, self._selected, self._worker.settings, workers)
         record.plan, record.assigned = self._plan, len(ours)
@@ -171,7 +187,12 @@ class Suites:
         assert self._run
         run = self._run
         result = run.run(self._left.pop(item.case.id))
-        return Progress(result, run.devices, next(iter(finished), None), *(self._finish() if not self._left else ()))
+        return Progress(
+            result,
+            run.devices,
+            next(iter(finished), None),
+            *(self._finish() if not self._left else ()),
+        )
 
     def _finish(self) -> list[Any]:
         run, self._run = self._run, None

@@ -68,7 +68,9 @@ class Timings:
             self.record.devices += [d for d in progress.devices if d not in self.record.devices]
         elif case and report.failed:  # such as a lost xdist worker
             output = printable(report.longreprtext)
-            self._recorder.add(CaseResult(case.id, case.test.name, Verdict.FAIL, 0.0, output=output, crashed=True))
+            self._recorder.add(
+                CaseResult(case.id, case.test.name, Verdict.FAIL, 0.0, output=output, crashed=True)
+            )
 
     def _end(self, lane: int, shard: ShardResult | None) -> None:
         if shard:

@@ -36,7 +36,9 @@ def take_over(config: pytest.Config, message: bytes, channels: dict[Any, Any]) -
 class ShardScheduling(LoadScheduling):  # type: ignore[misc]
     """Shards first; ordinary tests are then left to xdist's own rules."""
 
-    def __init__(self, base: Any, plan: Plan, nodeids: dict[str, str], channels: dict[Any, Any]) -> None:
+    def __init__(
+        self, base: Any, plan: Plan, nodeids: dict[str, str], channels: dict[Any, Any]
+    ) -> None:
         vars(self).update(vars(base))
         self._shards, self._nodeids, self._channels = deque(plan.shards), nodeids, channels
         self._indices: dict[str, int] = {}

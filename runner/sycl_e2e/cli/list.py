@@ -2,15 +2,15 @@
 
 from argparse import Namespace
 
-from sycl_e2e.cli import common
+from sycl_e2e.cli import selecting
 from sycl_e2e.core.partitions import partition
 from sycl_e2e.listing.selection import select
 from sycl_e2e.reports.console import say
 
 
 def main(args: Namespace) -> int:
-    index, count = common.share(args)
-    catalog, cases = select(common.selection(args))
+    index, count = selecting.share(args)
+    catalog, cases = select(selecting.selection(args))
     if count > 1:
         cases = partition(cases, count, catalog.project.costs(), catalog.project.config)[index - 1]
     if cases:

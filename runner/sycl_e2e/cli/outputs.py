@@ -1,4 +1,4 @@
-"""The result files and the exit code that `run` and `merge` have in common."""
+"""The result files and the exit code that `run` and `merge` have in running."""
 
 import contextlib
 from argparse import Namespace

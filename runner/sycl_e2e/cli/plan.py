@@ -5,7 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 from statistics import fmean
 
-from sycl_e2e.cli import common
+from sycl_e2e.cli import running, selecting
 from sycl_e2e.core import planner
 from sycl_e2e.core.bounds import bounds, useful_workers
 from sycl_e2e.core.cutting import deal
@@ -25,14 +25,14 @@ _ROWS = 20
 def main(args: Namespace) -> int:
     # Other tools' shards are serial, so that is what their timings are planned as.
     workers = (
-        1 if args.timings and args.num_shards > 1 and not args.workers else common.workers(args)
+        1 if args.timings and args.num_shards > 1 and not args.workers else running.workers(args)
     )
     if args.timings:
         works = _imported(args.timings, args)
         hands = deal([work.total for work in works], args.num_shards)
         plans = [planner.plan([works[i] for i in sorted(hand)], workers) for hand in hands]
     else:
-        catalog, cases = select(common.selection(args))
+        catalog, cases = select(selecting.selection(args))
         project = catalog.project
         costs = known_costs(project)
         works = estimate(cases, costs, project.config)
@@ -74,7 +74,7 @@ def _imported(path: Path, args: Namespace) -> list[Work]:
         Work([case], [typical], measured=False)
         if (known := seconds[case.id]) is None
         else Work([case], [known])
-        for case in filtered(cases, common.selection(args))
+        for case in filtered(cases, selecting.selection(args))
     ]
 
 

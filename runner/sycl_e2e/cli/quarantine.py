@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from sycl_e2e.cli import common, stress
+from sycl_e2e.cli import running, selecting, stress
 from sycl_e2e.core.config import Quarantine
 from sycl_e2e.core.model import Case
 from sycl_e2e.core.rates import runs_to_reject
@@ -28,7 +28,7 @@ def main(args: Namespace) -> int:
     )
     suites = args.suite or ([latest.suite] if latest and os.path.exists(latest.suite) else [])
     project = locate([locate([Path(path) for path in suites]).folder])
-    catalog = Catalog.of(project, common.params(args))
+    catalog = Catalog.of(project, selecting.params(args))
     return {"add": _add, "list": _list, "verify": _verify}[args.action](args, catalog)
 
 
@@ -95,10 +95,10 @@ def _repeat(args: Namespace, catalog: Catalog, entry: Quarantine) -> tuple[list[
         raise UsageError("verify must run what the rate was measured on; leave out --subcase")
     cases = _matching(entry, catalog)
     remaining = max(runs_to_reject(entry.rate) - entry.clean_runs, 1)
-    settings = replace(common.settings(args), subcase=entry.subcase)
+    settings = replace(running.settings(args), subcase=entry.subcase)
     settings = replace(settings, seed=settings.seed + entry.clean_runs)  # no input counts twice
-    repeats = Repeats(common.workers(args), duration=args.duration, until_fail=True)
-    with common.engine(catalog, cases, settings, repeats.workers) as engine:
+    repeats = Repeats(running.workers(args), duration=args.duration, until_fail=True)
+    with running.engine(catalog, cases, settings, repeats.workers) as engine:
         placed, devices_of = on_devices(cases, args.device, engine.first)
         tallies = [
             Tally(case, min(remaining, args.count or remaining))

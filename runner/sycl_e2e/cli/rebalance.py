@@ -5,7 +5,7 @@ from argparse import Namespace
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from sycl_e2e.cli import common
+from sycl_e2e.cli import running, selecting
 from sycl_e2e.core import planner
 from sycl_e2e.core.costs import HOST, Costs, DeviceCosts, TestCost, learn, overlay, settle
 from sycl_e2e.core.estimate import estimate
@@ -26,7 +26,7 @@ def main(args: Namespace) -> int:
     explicit = bool(given or imported)
     latest = given[0] if given else next(records.history(), None)
     project = _project(args.suite, latest)
-    catalog = Catalog.of(project, {**(latest.params if latest else {}), **common.params(args)})
+    catalog = Catalog.of(project, {**(latest.params if latest else {}), **selecting.params(args)})
     cases = hold_back(list(catalog.cases.values()), project.config.opt_in, ())
     with files.locked(project.folder):
         old = project.costs()
@@ -40,7 +40,7 @@ def main(args: Namespace) -> int:
             )
         new = settle(old, _only(overlay(old, learned), catalog.cases.values()))
         balanced = project.config.balanced
-        workers = args.workers or (balanced.workers if balanced else common.workers(args))
+        workers = args.workers or (balanced.workers if balanced else running.workers(args))
         before, after = _plans(project, cases, old, new, workers)
         gain = 1 - after.seconds / before.seconds if before.seconds else 0.0
         _print(before, after, gain)

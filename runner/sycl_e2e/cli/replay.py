@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from msgspec.structs import replace
 
-from sycl_e2e.cli import common, stress
+from sycl_e2e.cli import running, stress
 from sycl_e2e.core.model import Settings
 from sycl_e2e.device import evidence
 from sycl_e2e.engine.preparation import on_devices
@@ -25,7 +25,7 @@ def main(args: Namespace) -> int:
     say(f"It failed with:\n{saved.message}\n")
     tallies = []
     for seed, same_inputs in ((saved.seed, True), (saved.seed + 1, False)):
-        with common.engine(catalog, cases, Settings(seed, saved.subcase), 1) as engine:
+        with running.engine(catalog, cases, Settings(seed, saved.subcase), 1) as engine:
             engine.first.settings = replace(engine.first.settings, evidence=None)
             placed, _ = on_devices(cases, args.device or [saved.device], engine.first)
             tallies.append(Tally(placed[0], args.count))

@@ -3,7 +3,7 @@
 import threading
 from argparse import Namespace
 
-from sycl_e2e.cli import common, outputs
+from sycl_e2e.cli import outputs, running, selecting
 from sycl_e2e.core.model import Verdict
 from sycl_e2e.core.record import CaseResult
 from sycl_e2e.engine.pool import run_plan
@@ -18,10 +18,10 @@ from sycl_e2e.store.records import Recorder
 
 def main(args: Namespace) -> int:
     outputs.clear(args)
-    share, workers = common.share(args), common.workers(args)
-    catalog, cases = select(common.selection(args))
+    share, workers = selecting.share(args), running.workers(args)
+    catalog, cases = select(selecting.selection(args))
     verbosity = Verbosity(args.quiet, args.succinct, args.verbose, args.show_all)
-    with common.engine(catalog, cases, common.settings(args), workers) as engine:
+    with running.engine(catalog, cases, running.settings(args), workers) as engine:
         if args.max_time:
             timer = threading.Timer(args.max_time, engine.stop, ["reached --max-time"])
             timer.daemon = True

@@ -5,7 +5,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Sequence
 
-from sycl_e2e.cli import common
+from sycl_e2e.cli import running, selecting
 from sycl_e2e.core import rates
 from sycl_e2e.engine.preparation import on_devices
 from sycl_e2e.engine.stress import Repeats, Stress, Tally
@@ -16,9 +16,9 @@ from sycl_e2e.reports.progress import StatusLine
 
 
 def main(args: Namespace) -> int:
-    catalog, cases = select(common.selection(args))
-    repeats = Repeats(common.workers(args), args.same_inputs, args.duration, args.until_fail)
-    with common.engine(catalog, cases, common.settings(args), repeats.workers) as engine:
+    catalog, cases = select(selecting.selection(args))
+    repeats = Repeats(running.workers(args), args.same_inputs, args.duration, args.until_fail)
+    with running.engine(catalog, cases, running.settings(args), repeats.workers) as engine:
         placed, _ = on_devices(cases, args.device, engine.first)
         tallies = [Tally(case, args.count) for case in placed]
         repeat(tallies, repeats, engine)
@@ -36,7 +36,7 @@ def main(args: Namespace) -> int:
     return int(any(tally.failures for tally in tallies) or unrun or bool(engine.stop.reason))
 
 
-def repeat(tallies: Sequence[Tally], repeats: Repeats, engine: common.Engine) -> None:
+def repeat(tallies: Sequence[Tally], repeats: Repeats, engine: running.Engine) -> None:
     with StatusLine() as status:
         for _ in Stress(tallies, repeats, engine.stop).run(engine.first):
             runs, failures = sum(t.runs for t in tallies), sum(t.failures for t in tallies)

@@ -138,7 +138,9 @@ def prepare(
     return Prepared(plan, record)
 
 
-def new_record(catalog: Catalog, selected: Sequence[Case], settings: Settings, workers: int) -> Record:
+def new_record(
+    catalog: Catalog, selected: Sequence[Case], settings: Settings, workers: int
+) -> Record:
     return Record(
         run=settings.run,
         started=time.time(),
@@ -150,7 +152,3 @@ def new_record(catalog: Catalog, selected: Sequence[Case], settings: Settings, w
         cached=bool(settings.jit_cache) or "ccache" in catalog.params,
         selected=[case.id for case in selected],
     )
-
-
-def jit_cache() -> str:
-    return os.environ.get("SYCL_CACHE_DIR") or str((files.STATE / "jit-cache").absolute())

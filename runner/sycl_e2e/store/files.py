@@ -14,6 +14,10 @@ STATE = Path(".sycl-e2e")
 MEGABYTE = 1 << 20
 
 
+def jit_cache() -> str:
+    return os.environ.get("SYCL_CACHE_DIR") or str((STATE / "jit-cache").absolute())
+
+
 def read_text(path: Path, megabytes: int) -> str:
     try:
         if path.stat().st_size > megabytes * MEGABYTE or path.is_char_device():
