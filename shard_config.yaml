@@ -32,5 +32,19 @@ known_failures:
       - "*test_group.py::sub_group/*_scan/multiplies/*/plain/*"
     device: Intel(R) OpenCL
     driver: 2026.22.11.*
-    output: size=3,
+    output: partial,
     reason: in a partial sub-group, multiplies returns each work-item's own value
+  - case:
+      - "*::{,joint_}{work,sub}_group/*/{multiplies,bit_and,bit_or,bit_xor,logical_and,logical_or}/*"
+      - "*::whole_range/{atomic,last_group,multi_pass}/{multiplies,bit_and,bit_or,bit_xor,logical_and,logical_or}/*"
+    device: Portable Computing Language
+    driver: "7.1"
+    compiles: false
+    output: Cannot find symbol
+    reason: PoCL has group functions only for plus, minimum and maximum
+  - case: "*::{,joint_}sub_group/*"
+    device: Portable Computing Language
+    driver: "7.1"
+    always: false
+    output: partial,
+    reason: PoCL treats a partial sub-group as whole, and uses memory beyond the work-group

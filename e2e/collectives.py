@@ -42,7 +42,9 @@ class Collective:
     source: DType | None = None  # the type of the inputs, if narrower than the result
 
     def over_group(self, ctx: Context, shapes: list[Shape]) -> None:
-        for shape, pattern in ctx.subcases(size=shapes, pattern=self._patterns):
+        by_name = {self._name(shape): shape for shape in shapes}
+        for name, pattern in ctx.subcases(size=by_name, pattern=self._patterns):
+            shape = by_name[name]
             size = math.prod(shape)
             groups, grid = self._grid(shape, self.width or size)
             values = np.empty((groups, size), (self.source or self.dtype).numpy)
@@ -93,6 +95,10 @@ class Collective:
     def _patterns(self) -> tuple[str, ...]:
         return inputs.patterns(self.op, self.source or self.dtype)
 
+    def _name(self, shape: Shape) -> str:
+        partial = self.width and shape[0] % self.width
+        return f"{'partial,' if partial else ''}size={'x'.join(map(str, shape))}"
+
     def _joint_subcases(
         self, ctx: Context, shapes: list[Shape]
     ) -> Iterator[tuple[Shape, int, str, bool]]:
@@ -107,7 +113,7 @@ class Collective:
             (shapes[3], 1),
             *([(shapes[3], 0)] if self.init or self.algorithm != "reduce" else []),
         ]
-        by_name = {f"size={'x'.join(map(str, shape))},length={n}": (shape, n) for shape, n in pairs}
+        by_name = {f"{self._name(shape)},length={n}": (shape, n) for shape, n in pairs}
         aliasing = self.algorithm != "reduce" and self.source is None
         modes = [*self._patterns, *["in_place"] * aliasing]
         for name, mode in ctx.subcases(range=by_name, mode=modes):

@@ -47,7 +47,7 @@ def sub_group(ctx: Context, algorithm: str, op: Op, dtype: DType, width: int) ->
 
 @test(
     "kernels/sequences.cl",
-    lambda p: f"sequence T={p.dtype.cl} OP={p.op.cl} LOOP={int(p.form == 'in_a_loop')}",
+    lambda p: f"sequence T={p.dtype.cl} OP=_{p.op.cl} LOOP={int(p.form == 'in_a_loop')}",
     axes={"form": ("back_to_back", "in_a_loop"), "op": (t.PLUS, t.MAXIMUM), "dtype": AXES["dtype"]},
 )
 def sequence(ctx: Context, form: str, op: Op, dtype: DType) -> None:

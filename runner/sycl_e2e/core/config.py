@@ -45,6 +45,7 @@ class Scope(Struct, frozen=True, kw_only=True):
 class KnownFailure(Scope, frozen=True, kw_only=True):
     reason: Text
     compiles: bool = True  # if not, the case is built apart, and spares its shard a search
+    always: bool = True  # if not, as with a read of stale memory, a pass proves no cure
     output: Text | None = None  # a failure that lacks this text is another failure
 
 

@@ -17,7 +17,7 @@ def judge(
 ) -> tuple[Verdict, str]:
     """The final verdict and output. A broken test is UNRESOLVED whatever the config says."""
     for known in known_failures(config, case_id, devices):
-        if verdict is Verdict.PASS:
+        if verdict is Verdict.PASS and known.always:
             cure = "remove it from known_failures, or narrow the entry's driver"
             return Verdict.XPASS, f"This known failure passed; {cure}: {known.reason}\n{output}"
         at_the_known_step = known.compiles != output.startswith(BUILD_FAILED)

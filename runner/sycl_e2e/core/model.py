@@ -6,6 +6,7 @@ from typing import Protocol
 from msgspec import Struct
 
 DPCTL = "dpctl"
+SUBCASE_DESCRIPTOR = 5  # where a worker notes the subcase in flight, in case it dies in it
 BUILD_FAILED = "compilation failed:"  # how the output of such a case begins
 NO_DEVICE = "Ran on no device"  # how the output of such an UNSUPPORTED lit test begins
 

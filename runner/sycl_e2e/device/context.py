@@ -3,12 +3,14 @@
 import hashlib
 import itertools
 import math
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
 from sycl_e2e import oracle
+from sycl_e2e.core.model import SUBCASE_DESCRIPTOR
 from sycl_e2e.device import arguments
 from sycl_e2e.device.buffers import POISONS, Buffer
 from sycl_e2e.device.definition import label
@@ -58,6 +60,7 @@ class Context:
                 yield values if len(values) > 1 else values[0]
                 self._release(kept)
                 self._subcase = None
+                os.pwrite(SUBCASE_DESCRIPTOR, b"\0", 0)
 
     def input(self, values: Array, memory: str = "device") -> Buffer:
         """A copy of `values` that kernels must leave unchanged."""
@@ -110,6 +113,7 @@ class Context:
         raise UnsupportedError(reason)
 
     def _reseed(self, subcase: str) -> None:
+        os.pwrite(SUBCASE_DESCRIPTOR, subcase.encode() + b"\0", 0)
         digest = hashlib.blake2b(f"{self._seed}\0{subcase}".encode(), digest_size=17).digest()
         self.rng = np.random.Generator(np.random.SFC64(np.frombuffer(digest[:16], np.uint32)))
         self._poison = POISONS[digest[16] % len(POISONS)]

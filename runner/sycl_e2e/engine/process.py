@@ -20,6 +20,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+from sycl_e2e.core.model import SUBCASE_DESCRIPTOR
 from sycl_e2e.core.text import Capture
 
 REQUESTS, REPLIES = 3, 4  # the child's descriptors; driver output on 1 and 2 cannot reach them
@@ -32,9 +33,9 @@ warnings.filterwarnings("ignore", ".*multi-threaded, use of fork", DeprecationWa
 class ChildLostError(Exception):
     """The child died, or was killed for taking too long."""
 
-    def __init__(self, reason: str, *, timed_out: bool = False) -> None:
+    def __init__(self, reason: str, *, timed_out: bool = False, subcase: str = "") -> None:
         super().__init__(reason)
-        self.timed_out = timed_out
+        self.timed_out, self.subcase = timed_out, subcase
 
 
 class StoppedError(KeyboardInterrupt):
@@ -61,11 +62,11 @@ class Child:
 
     def __init__(self, main: Callable[[], None], stop: Stop | None) -> None:
         requests, replies, output = os.pipe(), os.pipe(), os.pipe()
-        runner = os.getpid()
+        runner, self._note = os.getpid(), os.memfd_create("subcase")
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, {*_WAKE_KEEPER, signal.SIGINT})
         self._keeper = os.fork()
         if not self._keeper:
-            _keep(runner, main, requests[0], replies[1], output[1])
+            _keep(runner, main, requests[0], replies[1], output[1], self._note)
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         for descriptor in (requests[0], replies[1], output[1]):
             os.close(descriptor)
@@ -77,6 +78,7 @@ class Child:
             self._poll.register(descriptor, select.POLLIN)
         os.set_blocking(self._output, False)
         self.usage: resource.struct_rusage | None = None  # once it has ended
+        self.last_subcase = ""  # likewise
 
     def call(self, request: object, timeout: float | None) -> Any:
         with contextlib.suppress(BrokenPipeError):  # the missing reply tells of it below
@@ -127,6 +129,10 @@ class Child:
         _, status, self.usage = os.wait4(self._keeper, 0)
         self._read_output()
         os.close(self._output)
+        self.last_subcase = (
+            os.pread(self._note, 4096, 0).partition(b"\0")[0].decode(errors="replace")
+        )
+        os.close(self._note)
         self._replies.close()
         with contextlib.suppress(BrokenPipeError):
             self._requests.close()
@@ -157,11 +163,11 @@ def _keep(runner: int, main: Callable[[], None], *descriptors: int) -> NoReturn:
         os._exit(code)
 
 
-def _keep_only(requests: int, replies: int, output: int) -> None:
-    wanted = (os.open(os.devnull, os.O_RDONLY), output, output, requests, replies)
+def _keep_only(requests: int, replies: int, output: int, note: int) -> None:
+    wanted = (os.open(os.devnull, os.O_RDONLY), output, output, requests, replies, note)
     for target, source in enumerate([fcntl.fcntl(d, fcntl.F_DUPFD, 10) for d in wanted]):
         os.dup2(source, target, inheritable=target < REQUESTS)
-    os.closerange(REPLIES + 1, resource.getrlimit(resource.RLIMIT_NOFILE)[0])
+    os.closerange(SUBCASE_DESCRIPTOR + 1, resource.getrlimit(resource.RLIMIT_NOFILE)[0])
 
 
 def _be_the_child(main: Callable[[], None]) -> NoReturn:

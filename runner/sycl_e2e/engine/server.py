@@ -12,7 +12,7 @@ import traceback
 from dataclasses import dataclass
 from pathlib import Path
 
-from sycl_e2e.core.model import Case, Device, Outcome, Settings
+from sycl_e2e.core.model import SUBCASE_DESCRIPTOR, Case, Device, Outcome, Settings
 from sycl_e2e.engine.process import REPLIES, REQUESTS
 from sycl_e2e.errors import BuildError, UsageError
 from sycl_e2e.listing.catalog import Catalog
@@ -104,14 +104,14 @@ def _restart(catalog: Catalog) -> None:
     recipe = os.memfd_create("catalog", 0)
     os.write(recipe, pickle.dumps((sys.path, catalog.project, catalog.params, catalog.paths)))
     os.lseek(recipe, 0, os.SEEK_SET)
-    for descriptor in (REQUESTS, REPLIES):
+    for descriptor in (REQUESTS, REPLIES, SUBCASE_DESCRIPTOR):
         os.set_inheritable(descriptor, True)
     main = f"from {__name__} import _resume; _resume({recipe})"
     os.execv(sys.executable, [sys.executable, "-P", "-c", main])
 
 
 def _resume(recipe: int) -> None:
-    for descriptor in (REQUESTS, REPLIES):
+    for descriptor in (REQUESTS, REPLIES, SUBCASE_DESCRIPTOR):
         os.set_inheritable(descriptor, False)
     with open(recipe, "rb") as file:
         sys.path[:], project, params, paths = pickle.load(file)

@@ -63,7 +63,9 @@ class Worker:
         try:
             outcome, output = self._call(server.Run(case, settings), self._timeout(case, settings))
         except ChildLostError as error:
-            return Outcome(Verdict.TIMEOUT if error.timed_out else Verdict.FAIL, str(error)), True
+            verdict = Verdict.TIMEOUT if error.timed_out else Verdict.FAIL
+            subcase = error.subcase if case.test.runtime == DPCTL else None
+            return Outcome(verdict, str(error), subcase or None), True
         outcome.output = output + outcome.output
         return outcome, False
 
@@ -106,7 +108,9 @@ class Worker:
         except ChildLostError as error:
             self.close()
             reason = str(error) if error.timed_out else f"the worker crashed: {error}"
-            raise ChildLostError(child.take_output() + reason, timed_out=error.timed_out) from None
+            raise ChildLostError(
+                child.take_output() + reason, timed_out=error.timed_out, subcase=child.last_subcase
+            ) from None
         except BaseException:
             self.close()  # its reply would be taken for that of the next request
             raise

@@ -1,0 +1,1 @@
+"""Proves the power of the built-in suite by planting faults in it."""
