@@ -27,11 +27,6 @@ def _reduce(name: str, code: str, op: str, types: str = ALL, *, quick: bool = Fa
     return Mutant(name, GROUP, old, new, f"test_group.py::work_group/reduce/{op}/", types, quick)
 
 
-def _identity(name: str, value: str, op: str, types: str) -> Mutant:
-    old = "return sycl::known_identity_v<Op, T>;"
-    return Mutant(name, RANGE, old, f"return {value};", f"::whole_range/multi_pass/{op}/", types)
-
-
 def _range(name: str, old: str, new: str, strategy: str, types: str = NUMBERS) -> Mutant:
     return Mutant(name, RANGE, old, new, f"::whole_range/{strategy}/", types)
 
@@ -49,8 +44,8 @@ _ATOMIC = "if (item.get_group().leader()) combine_atomically<Op>(*out, total);"
 _LINEAR = "for (int other = first; rank == 0 && other < owner; ++other)"
 
 MUTANTS = [
-    _identity("identity 0 for multiplies", "T(0)", "multiplies", NUMBERS),
-    _identity("identity 0 for bit_and", "T(0)", "bit_and", NUMBERS),
+    _reduce("identity 0 for multiplies", "return Op{}(T(0), fold(x));", "multiplies", NUMBERS),
+    _reduce("identity 0 for bit_and", "return Op{}(T(0), fold(x));", "bit_and", NUMBERS),
     _reduce("identity 0 for minimum", "return Op{}(T(0), fold(x));", "minimum", NUMBERS),
     _reduce("maximum starts at 0", "return Op{}(T(0), fold(x));", "maximum", f"{SIGNED}|{FLOATS}"),
     _reduce(
@@ -256,7 +251,6 @@ MUTANTS = [
         "math.ceil(count / (2 * self.size))",
         "math.ceil(count / self.size)",
         "::whole_range/multi_pass/plus/",
-        "int32|half",
     ),
 ]
 

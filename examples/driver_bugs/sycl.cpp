@@ -1,0 +1,24 @@
+// Minimal reproducers: see docs/driver-bugs.md.
+#include <sycl/ext/oneapi/experimental/work_group_memory.hpp>
+#include <sycl/ext/oneapi/free_function_queries.hpp>
+#include <sycl/ext/oneapi/kernel_properties/properties.hpp>
+#include <sycl/group_algorithm.hpp>
+
+namespace syclex = sycl::ext::oneapi::experimental;
+using sycl::ext::oneapi::this_work_item::get_nd_item;
+#define KERNEL SYCL_EXT_ONEAPI_FUNCTION_PROPERTY((syclex::nd_range_kernel<1>))
+
+template <class Op>
+KERNEL SYCL_EXT_ONEAPI_FUNCTION_PROPERTY((syclex::sub_group_size<4>)) void sub_group_reduce(int *x) {
+  auto item = get_nd_item<1>();
+  size_t i = item.get_global_id(0);
+  x[i] = sycl::reduce_over_group(item.get_sub_group(), x[i], Op{});
+}
+
+template <class Op> KERNEL void scan_of_bool(int *x) {
+  auto item = get_nd_item<1>();
+  size_t i = item.get_global_id(0);
+  x[i] = sycl::inclusive_scan_over_group(item.get_group(), x[i] != 0, Op{});
+}
+
+template <class T> KERNEL void local_memory(T *x, syclex::work_group_memory<T[]> local) {}

@@ -1,0 +1,22 @@
+"""Minimal reproducers: see docs/driver-bugs.md. Each runs one work-group of three items."""
+
+import numpy as np
+
+from sycl_e2e import Context, test
+
+BUGS = {
+    "intel_partial_multiplies": ("sub_group_reduce<sycl::multiplies<int>>", [30, 30, 30]),
+    "intel_logical_scan": ("scan_of_bool<sycl::logical_and<bool>>", [1, 1, 1]),
+    "dpcpp_bool_arithmetic": ("scan_of_bool<sycl::bit_and<bool>>", [1, 1, 1]),
+    "dpcpp_local_memory": ("local_memory<int>", [2, 3, 5]),
+    "pocl_multiplies": ("sub_group_reduce<sycl::multiplies<int>>", [30, 30, 30]),
+    "pocl_partial_sub_group": ("sub_group_reduce<sycl::minimum<int>>", [2, 2, 2]),
+}
+
+
+@test("sycl.cpp", lambda p: BUGS[p.name][0], axes={"name": BUGS})
+def bug(ctx: Context, name: str) -> None:
+    x = ctx.inout(np.array([2, 3, 5], np.int32))
+    local = [ctx.local(3, np.int32)] if name == "dpcpp_local_memory" else []
+    ctx.launch(x, *local, global_size=3, local_size=3)
+    ctx.check(x, np.array(BUGS[name][1]))

@@ -1,0 +1,80 @@
+# Copy this to .github/workflows/ in a repository that holds sycl-e2e and your suite.
+name: sycl-e2e
+on:
+  push:
+  pull_request:
+  schedule:
+    - cron: "0 3 * * 1"
+
+jobs:
+  build:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with: {python-version: "3.11"}
+      - run: pip wheel --no-deps --wheel-dir dist .
+      - uses: actions/upload-artifact@v4
+        with: {name: wheel, path: dist}
+
+  test:
+    needs: build
+    runs-on: ubuntu-latest
+    strategy:
+      fail-fast: false
+      matrix:
+        partition: [1, 2, 3]
+    env:
+      PARTITION: ${{ matrix.partition }}
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with: {python-version: "3.11"}
+      - uses: actions/download-artifact@v4
+        with: {name: wheel, path: dist}
+      - run: pip install dist/*.whl
+      - run: sycl-e2e run -s --partition "$PARTITION/3" --record "records/$PARTITION.json"
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: record-${{ matrix.partition }}
+          path: records
+
+  # Make this the required check. It runs even if a partition failed or never started.
+  merge:
+    needs: test
+    if: always()
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/setup-python@v5
+        with: {python-version: "3.11"}
+      - uses: actions/download-artifact@v4
+        with: {name: wheel, path: dist}
+      - uses: actions/download-artifact@v4
+        with: {pattern: record-*, path: records, merge-multiple: true}
+      - run: pip install dist/*.whl
+      - run: sycl-e2e merge records/*.json --xunit-xml-output junit.xml
+      - run: sycl-e2e report records/*.json --markdown "$GITHUB_STEP_SUMMARY"
+        if: always()
+
+  rebalance:
+    needs: merge
+    if: github.event_name == 'schedule'
+    runs-on: ubuntu-latest
+    permissions: {contents: write, pull-requests: write}
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with: {python-version: "3.11"}
+      - uses: actions/download-artifact@v4
+        with: {name: wheel, path: dist}
+      - uses: actions/download-artifact@v4
+        with: {pattern: record-*, path: records, merge-multiple: true}
+      - run: pip install dist/*.whl
+      - run: sycl-e2e rebalance records/*.json --workers 4
+      - uses: peter-evans/create-pull-request@v7
+        with:
+          add-paths: shard_co*
+          branch: rebalance
+          title: Rebalance the test shards
+          commit-message: Rebalance the test shards

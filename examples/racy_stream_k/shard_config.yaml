@@ -1,0 +1,2 @@
+# A worked example: see docs/flaky-cases.md.
+version: 1

@@ -1,0 +1,118 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+import textwrap
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+from hypothesis import settings
+
+ROOT = Path(__file__).resolve().parents[1]
+BIN = Path(sys.executable).parent
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+class Folder:
+    """A user's working directory."""
+
+    def __init__(self, path):
+        self.path = path
+        hidden = ("PYTEST_", "LIT_", "SYCL_", "ONEAPI_", "DPCPP_")
+        self.env = {k: v for k, v in os.environ.items() if not k.startswith(hidden)}
+        self.env |= {"PATH": f"{BIN}:{os.environ['PATH']}", "TEST_FOLDER": str(path)}
+
+    def __truediv__(self, name):
+        return self.path / name
+
+    def suite(self, name):
+        shutil.copytree(ROOT / "tests/suites" / name, self.path / name)
+        return self.path / name
+
+    def write(self, name, text):
+        path = self.path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text).lstrip("\n"))
+        return path
+
+    def lit_suite(self, tests, config=""):
+        self.write(
+            "s/lit.cfg.py",
+            "import lit.formats\nconfig.name = 's'\nconfig.suffixes = {'.test', '.cpp'}\n"
+            "config.test_format = lit.formats.ShTest()\n"
+            f"config.environment['TEST_FOLDER'] = {str(self.path)!r}\n{textwrap.dedent(config)}",
+        )
+        for name, text in tests.items():
+            self.write(f"s/{name}", text + "\n")
+
+    def start(self, *command, env=None, cwd=".", **kwargs):
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        return subprocess.Popen(
+            list(map(str, command)),
+            cwd=self.path / cwd,
+            env=self.env | (env or {}),
+            **pipes | kwargs,
+        )
+
+    def call(self, *command, code=0, **kwargs):
+        process = self.start(*command, **kwargs)
+        try:
+            output = process.communicate(timeout=600)[0]
+        finally:
+            process.kill()
+        assert process.returncode == code, output
+        assert code != 2 or "Traceback" not in output, output
+        return output
+
+    def __call__(self, *args, **kwargs):
+        return self.call("sycl-e2e", *args, **kwargs)
+
+    def json(self, name):
+        return json.loads((self.path / name).read_text())
+
+    def results(self, *args, **kwargs):
+        self("run", *args, "-o", "out.json", **kwargs)
+        return {test["name"]: test for test in self.json("out.json")["tests"]}
+
+    def verdicts(self, *args, **kwargs):
+        return {name: test["code"] for name, test in self.results(*args, **kwargs).items()}
+
+    def history(self):
+        return [json.loads(p.read_text()) for p in sorted(self.path.glob(".sycl-e2e/runs/*.json"))]
+
+    def processes(self):
+        found = psutil.process_iter(["environ", "status", "cmdline"])
+        return [
+            p
+            for p in found
+            if (p.info["environ"] or {}).get("TEST_FOLDER") == str(self.path)
+            and p.info["status"] != psutil.STATUS_ZOMBIE
+        ]
+
+
+def eventually(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return result
+
+
+def tool(name, installed=None):
+    """A program that .ci/run installs. In CI its absence is a failure, not a skip."""
+    found = shutil.which(name) if installed is None else ROOT / ".toolchains" / installed
+    if not (found and Path(found).exists()):
+        (pytest.fail if os.getenv("CI") else pytest.skip)(f"{name} is missing; .ci/run installs it")
+    return str(found)
+
+
+@pytest.fixture
+def cli(tmp_path):
+    folder = Folder(tmp_path.resolve())
+    yield folder
+    for process in folder.processes():
+        process.kill()

@@ -1,0 +1,3 @@
+known_failures:
+  - case: "*/known"
+    reason: planted

@@ -1,0 +1,3 @@
+#include <assert.h>
+#include <stdio.h>
+#include <stdlib.h>

@@ -1,0 +1,85 @@
+"""The manual's examples, run as written."""
+
+import re
+import shlex
+import shutil
+
+import pytest
+from ruamel.yaml import YAML
+
+from conftest import ROOT, tool
+from sycl_e2e.cli.flags import parser
+from sycl_e2e.store import config_file
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text())
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_commands_and_configs_are_valid(page, tmp_path):
+    text = page.read_text()
+    for target in re.findall(r"\]\((?!http)([^)#]+)", text):
+        assert (page.parent / target).exists(), target
+    for command in re.findall(r"(?m)^(?:sycl-e2e|tools/(?=run))(.*)", "".join(blocks(page, "sh"))):
+        parser().parse_args(shlex.split(command, comments=True))
+    for block in blocks(page, "yaml"):
+        (tmp_path / "c.yaml").write_text(block)
+        config_file.load(tmp_path / "c.yaml")
+
+
+def test_the_first_test_is_the_example_and_passes_until_its_kernel_is_wrong(cli):
+    page, example = ROOT / "docs/writing-tests.md", ROOT / "examples/first_test"
+    kernel, test = blocks(page, "cpp")[0], blocks(page, "python")[0]
+    assert (kernel, test) == (
+        (example / "sum.cpp").read_text(),
+        (example / "test_sum.py").read_text(),
+    )
+    folder = "my tésts"
+    cli.write(f"{folder}/sum.cpp", kernel)
+    cli.write(f"{folder}/test_sum.py", test)
+    assert list(cli.verdicts(folder).values()) == ["PASS"] * 3
+    cli.write(f"{folder}/sum.cpp", kernel.replace("sycl::plus", "sycl::maximum"))
+    assert list(cli.verdicts(folder, code=1).values()) == ["FAIL"] * 3
+
+
+def test_the_lit_page_adopts_and_splits_a_suite(cli):
+    tool("DPC++", "dpcpp/bin/icpx")
+    page = ROOT / "docs/lit-suites.md"
+    cli.write("my tésts/lit.cfg.py", blocks(page, "python")[0])
+    cli.write("my tésts/sums.cpp", blocks(page, "cpp")[0])
+    assert list(cli.verdicts("my tésts", "-j1").values()) == ["PASS"] * 2
+
+
+def test_the_racy_example_is_released_once_it_is_fixed(cli):
+    """Whether the race fires is up to the scheduler, so only the cure is tested."""
+    shutil.copytree(ROOT / "examples/racy_stream_k", cli.path, dirs_exist_ok=True)
+    commands = "".join(blocks(ROOT / "docs/flaky-cases.md", "sh")).splitlines()
+    for command in commands:
+        if command.startswith(("sycl-e2e quarantine", "sed")):
+            output = cli.call("sh", "-c", command)
+    assert "released" in output
+
+
+def test_the_workflow_is_valid_and_its_commands_work(cli):
+    workflow = ROOT / "examples/github-workflow.yml"
+    cli.call(tool("actionlint"), workflow)
+    cli.lit_suite({f"{n}.test": "RUN: true" for n in range(5)})
+    cli.write("shard_config.yaml", "suites: [s]\n")
+    for job in YAML().load(workflow)["jobs"].values():
+        for partition in job.get("strategy", {}).get("matrix", {}).get("partition", [0]):
+            env = {"PARTITION": str(partition), "GITHUB_STEP_SUMMARY": "summary.md"}
+            for step in job["steps"]:
+                if step.get("run", "").startswith("sycl-e2e"):  # test_package.py covers the wheel
+                    cli.call("bash", "-e", "-c", step["run"], env=env)
+    assert "5 passed" in (cli / "summary.md").read_text() and (cli / "shard_costs.json").exists()
+
+
+def test_the_driver_bugs_reproduce(cli):
+    env = {"OCL_ICD_FILENAMES": tool("PoCL", "pocl/lib/libpocl.so")}
+    folder = ROOT / "examples/driver_bugs"
+    intel = cli.verdicts(folder, "--filter-out=pocl")
+    pocl = cli.verdicts(folder, "--filter=pocl", "--device=opencl:cpu:1", env=env)
+    assert list((intel | pocl).values()) == ["XFAIL"] * 6

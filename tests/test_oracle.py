@@ -1,0 +1,120 @@
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sycl_e2e import dtypes as t
+from sycl_e2e import inputs, oracle
+from sycl_e2e.errors import BrokenTestError
+
+FLOATS = st.sampled_from([*t.FLOATS, t.BFLOAT16])
+SEEDS = st.integers(0, 2**32).map(np.random.default_rng)
+LEGAL = [(op, d) for op in t.OPS for d in (t.BOOL, *t.INTEGERS, *t.FLOATS) if op.accepts(d)]
+
+
+def any_order(rng, op, terms, step=None):
+    """Reduce in the terms' own precision, along a random tree."""
+    terms = list(terms)
+    while len(terms) > 1:
+        a, b = (terms.pop(rng.integers(len(terms))) for _ in range(2))
+        terms.append((step or op.numpy)(a, b))
+    return np.array([terms[0]])
+
+
+def add_toward_zero(a, b):
+    total = a + b
+    overshot = abs(Fraction(float(total))) > abs(Fraction(float(a)) + Fraction(float(b)))
+    return np.nextafter(total, type(total)(0)) if overshot else total
+
+
+@pytest.mark.parametrize(("op", "dtype"), LEGAL, ids=str)
+def test_every_order_of_every_drawn_input_is_accepted(op, dtype):
+    rng = np.random.default_rng(0)
+    for pattern in inputs.patterns(op, dtype):
+        for length in (1, 2, 7, 130):
+            for row in inputs.draw(rng, op, dtype, (4, length), pattern):
+                with np.errstate(all="ignore"):
+                    got = any_order(rng, op, row).astype(dtype.numpy)
+                    running = op.numpy.accumulate(row, dtype=row.dtype)
+                assert not oracle.wrong(got, oracle.reduce(op, row)).any()
+                assert not oracle.wrong(running, oracle.scan(op, row)).any()
+
+
+@given(SEEDS, FLOATS, st.integers(1, 3000))
+def test_exact_inputs_get_no_tolerance_and_the_true_sum(rng, dtype, length):
+    row = inputs.draw(rng, t.PLUS, dtype, (4, length))[rng.integers(4)]
+    expected = oracle.reduce(t.PLUS, row)
+    assert expected.allowed is None
+    assert Fraction(float(expected.value)) == sum(Fraction(float(x)) for x in row)
+
+
+@given(SEEDS, FLOATS, st.integers(2, 40))
+def test_the_bound_holds_for_truncating_atomics(rng, dtype, length):
+    row = inputs.draw(rng, t.PLUS, dtype, (1, length), "full")[0]
+    got = any_order(rng, t.PLUS, row, add_toward_zero)
+    assert not oracle.wrong(got, oracle.reduce(t.PLUS, row, atomic=True)).any()
+
+
+@given(SEEDS, st.sampled_from([*t.INTEGERS[::2], *t.FLOATS]), st.integers(1, 9000))
+def test_enough_rows_make_every_position_count(rng, dtype, length):
+    rows = inputs.draw(rng, t.PLUS, dtype, (inputs.rows_needed(t.PLUS, dtype, length), length))
+    assert (rows != 0).any(axis=0).all()
+
+
+@given(SEEDS, FLOATS, st.integers(2, 60))
+def test_zero_and_nan_never_pass_for_a_full_precision_sum(rng, dtype, length):
+    expected = oracle.reduce(t.PLUS, inputs.draw(rng, t.PLUS, dtype, (4, length), "full"))
+    for answer in (0, np.nan, np.inf):
+        assert oracle.wrong(np.full(4, answer, dtype.numpy), expected).all()
+
+
+@given(SEEDS, FLOATS, st.integers(1, 24))
+def test_matmul_accepts_its_own_precision_and_not_a_dropped_term(rng, dtype, depth):
+    a, b = ((1 + rng.random(shape)).astype(dtype.numpy) for shape in ((1, depth), (depth, 1)))
+    expected = oracle.matmul(a, b)
+    assert not oracle.wrong(any_order(rng, t.PLUS, a[0] * b[:, 0])[None], expected).any()
+    ones = np.ones((1, depth), dtype.numpy)
+    assert oracle.wrong(np.full((1, 1), depth - 1, dtype.numpy), oracle.matmul(ones, ones.T)).all()
+
+
+def test_a_half_sum_that_the_usual_rule_would_let_be_zero_is_an_error():
+    values = np.random.default_rng(0).uniform(-1, 1, 256).astype(np.float16)
+    with pytest.raises(BrokenTestError, match="blind"):
+        oracle.reduce(t.PLUS, values)
+
+
+def test_one_past_the_exact_range_gets_a_tolerance():
+    assert oracle.reduce(t.PLUS, np.array([2047, 1], np.float16)).allowed is None
+    assert oracle.reduce(t.PLUS, np.array([2047, 1, 1], np.float16)).allowed > 0
+    assert oracle.reduce(t.PLUS, np.array([2.0**53, 1])).allowed > 0
+
+
+@pytest.mark.parametrize(
+    ("op", "values"),
+    [
+        (t.PLUS, np.array([100, 100, -100], np.int8)),
+        (t.PLUS, np.array([2**62, 2**62], np.int64)),
+        (t.MULTIPLIES, np.array([0, 2**16, 2**16], np.int32)),
+        (t.MULTIPLIES, np.array([65535, 65535], np.uint16)),
+        (t.PLUS, np.array([60000, 60000, -60000], np.float16)),
+        (t.MINIMUM, np.array([1, np.nan], np.float32)),
+        (t.PLUS, np.array([1e-40, 1], np.float32)),
+    ],
+)
+def test_what_the_specification_leaves_open_is_refused(op, values):
+    with pytest.raises(BrokenTestError, match="no result can be asserted"):
+        oracle.reduce(op, values)
+
+
+def test_scans_count_the_initial_value_once_and_start_from_the_identity():
+    values, init = np.array([[3, 1, 2]], np.float32), np.array([10], np.float32)
+    assert oracle.scan(t.PLUS, values, init=init).value.tolist() == [[13, 14, 16]]
+    assert oracle.scan(t.MINIMUM, values, exclusive=True).value.tolist() == [[np.inf, 3, 1]]
+    assert oracle.reduce(t.BIT_AND, np.empty((1, 0), np.int8)).value.tolist() == [-1]
+
+
+def test_nan_is_required_of_a_sum_of_both_infinities():
+    expected = oracle.reduce(t.PLUS, np.array([np.inf, 1, -np.inf], np.float32))
+    assert oracle.wrong(np.array([np.nan, np.inf, 1], np.float32), expected).tolist() == [0, 1, 1]

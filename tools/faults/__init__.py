@@ -1,0 +1,1 @@
+"""Runs toy suites under random faults."""
