@@ -1,5 +1,6 @@
 """SYCL's group algorithms, on work-groups and sub-groups."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,9 @@ DIMS = (1, 2, 3)
 one_algorithm = one_of(ALGORITHMS, lambda p: (0, p.algorithm))
 
 
-def sampled(name: str, axis: str, values: tuple[int, ...], turns: tuple[int, ...]) -> Any:
+def sampled(
+    name: str, axis: str, values: tuple[int, ...], turns: tuple[int, ...]
+) -> Callable[[Any], object]:
     """A test of the whole cross product, of which the default run takes `turns` in rotation."""
     in_turn = one_of(
         [(init, value) for init in AXES["init"] for value in turns],

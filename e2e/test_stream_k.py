@@ -29,9 +29,8 @@ def matrix(ctx: Context, shape: tuple[int, int], dtype: DType, pattern: str) -> 
         return (0.5 + ctx.rng.random(shape)).astype(dtype.numpy)
     # No zeros, so that every product counts; small enough for every partial sum to be exact.
     most = {"bfloat16": 1, "half": 2}.get(dtype.name, 200)
-    return (ctx.rng.integers(1, most + 1, shape) * ctx.rng.choice((-1, 1), shape)).astype(
-        dtype.numpy
-    )
+    values: Array = ctx.rng.integers(1, most + 1, shape) * ctx.rng.choice((-1, 1), shape)
+    return values.astype(dtype.numpy)
 
 
 @test(

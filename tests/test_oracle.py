@@ -80,7 +80,9 @@ def test_matmul_accepts_its_own_precision_and_not_a_dropped_term(rng, dtype, dep
 
 
 def test_a_half_sum_that_the_usual_rule_would_let_be_zero_is_an_error():
-    values = np.random.default_rng(0).uniform(-1, 1, 256).astype(np.float16)
+    values = (np.random.default_rng(0).uniform(0.1, 1, 256) * np.resize([1, -1], 256)).astype(
+        np.float16
+    )
     with pytest.raises(BrokenTestError, match="blind"):
         oracle.reduce(t.PLUS, values)
 

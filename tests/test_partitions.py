@@ -19,7 +19,7 @@ def test_merge_is_green_only_if_every_case_ran_exactly_once(cli):
     assert "exactly once" in cli("merge", *parts, "1.json", "-o", "all.json", "--record=whole.json")
     assert len(cli.json("all.json")["tests"]) == 6
     cli("merge", "whole.json")
-    assert "on 14 workers" in cli("report", *parts) or "workers" in cli("report", "whole.json")
+    assert "1 unsupported, 5 passed" in cli("report", *parts)
     first = cli.json("1.json")["cases"][0]["id"]
     assert f"missing: {first}" in cli("merge", *parts[:-1], "--record=bad.json", code=1)
     cli("merge", "bad.json", code=1)

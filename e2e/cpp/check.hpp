@@ -3,6 +3,7 @@
 #include <sycl/detail/core.hpp>
 #include <sycl/reduction.hpp>
 #include <sycl/usm.hpp>
+#include <sycl/usm/usm_allocator.hpp>
 
 #include <cstdio>
 #include <numeric>

@@ -4,6 +4,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from lit.formats import ShTest
+
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.lit_tests import PROGRAM
 from sycl_e2e.listing.project import BUILTIN, locate
@@ -28,6 +30,7 @@ def configure_sycl(config: Any, lit_config: Any) -> None:
 def run_in_shards(config: Any, lit_config: Any) -> None:
     """Add the folder's Python tests, and have lit run planned shards. Call this last."""
     config.sycl_e2e_python_tests = True
+    config.test_format = config.test_format or ShTest()  # with none, any file would be a test
     if lit_config.progname != PROGRAM:
         from sycl_e2e.adapters.lit_format import install
 

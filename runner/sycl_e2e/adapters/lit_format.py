@@ -99,7 +99,7 @@ def _number(params: dict[str, str], name: str, default: int) -> int:
 
 
 def _group_of(test: Any) -> str | None:
-    return min(test.shard.limits, key=lambda limit: limit[1], default=[None])[0]  # type: ignore[no-any-return]
+    return min(test.shard.limits, key=lambda limit: limit[1], default=[None])[0]
 
 
 class _Listing:
@@ -111,7 +111,8 @@ class _Listing:
 
     def finish(self) -> None:
         plan, record = self.prepared.plan, self.prepared.record
-        recorder, lanes = Recorder(record, self._record_path), {}
+        recorder = Recorder(record, self._record_path)
+        lanes: dict[int, int] = {}
         for test in self.tests:
             if test.result and test.result.code is lit.Test.EXCLUDED:  # by lit's own --filter
                 record.assigned -= len(test.shard.cases)
@@ -156,7 +157,7 @@ class ShardFormat(lit.formats.TestFormat):  # type: ignore[misc]
     def getTestsInDirectory(
         self, suite: Any, path: Any, lit_config: Any, config: Any
     ) -> Iterator[Any]:
-        """All the shards at the first call: the plan already covers each path that lit was given."""
+        """All the shards at the first call: the plan covers each path that lit was given."""
         listing = _listed[Path(suite.source_root).resolve()]
         shards = listing.prepared.plan.shards
         several = len({shard.cases[0].device for shard in shards} - {""}) > 1

@@ -1,29 +1,27 @@
-"""Collects cases as pytest items, and runs them through the engine."""
+"""Collects and selects cases as pytest items."""
 
 import contextlib
 import itertools
-import time
+import os
+from collections import defaultdict
 from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import pytest
-from msgspec.structs import replace
 
 from sycl_e2e.adapters.pytest_plugin import CHANNEL
 from sycl_e2e.adapters.pytest_record import Announcement, Progress, Timings
-from sycl_e2e.core.cutting import MAX_KERNEL_CASES
+from sycl_e2e.adapters.pytest_shards import OnDemand
 from sycl_e2e.core.model import DPCTL, Case, Settings, Verdict
 from sycl_e2e.core.partitions import parse_partition, partition, plan_hash
-from sycl_e2e.core.planner import Shard
 from sycl_e2e.core.record import CaseResult
-from sycl_e2e.engine.preparation import begin_shard, complete, new_record
-from sycl_e2e.engine.supervisor import ShardRun
+from sycl_e2e.engine.preparation import complete, new_record
 from sycl_e2e.engine.worker import Worker
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.catalog import Catalog
-from sycl_e2e.listing.project import locate
+from sycl_e2e.listing.project import lit_root, locate
 from sycl_e2e.listing.selection import hold_back
 from sycl_e2e.reports.formats import details
 
@@ -38,7 +36,7 @@ class CaseItem(pytest.Item):
 
     def runtest(self) -> None:
         try:
-            self.progress = self._suites.run(self)
+            self.progress = self._suites.run(self.case)
         except UsageError as error:
             self.session.shouldstop = str(error)
             pytest.fail(str(error), pytrace=False)
@@ -72,15 +70,11 @@ class Suites:
         self._config, self._option = config, config.option
         self._channel = getattr(config, "workerinput", {}).get(CHANNEL)
         self._catalog: Catalog | None = None
-        self._by_file: dict[str, list[Case]] = {}
+        self._by_file: dict[str, list[Case]] = defaultdict(list)
         self._markers: set[str] = set()
-        self._items: dict[str, CaseItem] = {}
-        self._worker: Worker | None = None
-        self._planned: dict[str, Shard] = {}  # by case, as the xdist controller sent them
-        self._run: ShardRun | None = None
-        self._left: dict[str, Case] = {}  # of the shard that is running
+        self._shards: OnDemand | None = None
         self._selected: list[Case] = []
-        self._plan = ""
+        self._share, self._plan = (1, 1), ""
 
     def script_file(self, path: Path, parent: pytest.Collector) -> pytest.Collector | None:
         if not self._cases_in(path):
@@ -98,117 +92,69 @@ class Suites:
 
     def _cases_in(self, path: Path) -> list[Case]:
         with _as_usage_error():
-            if self._catalog is None:
-                # The folder that was asked for decides the ids, as it does for `sycl-e2e run`.
-                asked = [
-                    self._config.invocation_params.dir / a.partition("::")[0]
-                    for a in self._config.args
-                ]
-                within = [p for p in asked if path.is_relative_to(p.resolve())]
-                project = locate([path])
-                project = project if project.config_path.exists() else locate(within[:1] or [path])
-                params = dict(param.partition("=")[::2] for param in self._option.sycl_param)
-                params |= (
-                    {"sycl_devices": self._option.sycl_device} if self._option.sycl_device else {}
-                )
-                self._catalog = Catalog(project, params)
-            own = locate([path])
-            if own.config_path.exists() and own.folder != self._catalog.project.folder:
-                raise UsageError(f"{path} has another shard_config.yaml; run each suite by itself")
-            known = len(self._catalog.cases)
-            self._catalog.add(own.paths[0])
-        added = itertools.islice(self._catalog.cases.values(), known, None)
-        self._by_file.setdefault(str(path), []).extend(added)
-        return self._by_file[str(path)]
+            catalog = self._catalog = self._catalog or self._empty_catalog(path)
+            # Only listing the whole of a lit suite applies its `excludes`.
+            target = path if path.suffix == ".py" else lit_root(path) or path
+            if target not in catalog.paths:
+                own, known = locate([target]), len(catalog.cases)
+                if own.config_path.exists() and own.folder != catalog.project.folder:
+                    raise UsageError(f"{path} has another shard_config.yaml; run each suite alone")
+                catalog.add(target)
+                for case in itertools.islice(catalog.cases.values(), known, None):
+                    self._by_file[os.path.realpath(case.test.path)].append(case)
+        return self._by_file[os.path.realpath(path)]
+
+    def _empty_catalog(self, path: Path) -> Catalog:
+        project = locate([path])
+        if not project.config_path.exists():
+            # The folder that was asked for then decides the ids, as it does for `sycl-e2e run`.
+            asked = (Path(arg.partition("::")[0]).resolve() for arg in self._config.args)
+            project = locate([next(filter(path.is_relative_to, asked), path)])
+        params = dict(param.partition("=")[::2] for param in self._option.sycl_param)
+        if self._option.sycl_device:
+            params.setdefault("sycl_devices", self._option.sycl_device)
+        return Catalog(project, params)
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
-        cases = [item.case for item in items if isinstance(item, CaseItem)]
-        if not (cases and self._catalog):
+        ours = [item for item in items if isinstance(item, CaseItem)]
+        if not (ours and self._catalog):
             return
-        project, asked = self._catalog.project, self._config.args
-        tags = [
-            *self._option.sycl_tag,
-            *(t for t in project.config.opt_in if t in self._option.markexpr),
-        ]
-        names = {arg.partition("::")[2] for arg in asked}
+        project, opt_in = self._catalog.project, self._catalog.project.config.opt_in
+        tags = [*self._option.sycl_tag, *(tag for tag in opt_in if tag in self._option.markexpr)]
+        asked = {arg.partition("::")[2] for arg in self._config.args}
+        named = (item.case.id for item in ours if item.name in asked)
         with _as_usage_error():
-            self._selected = hold_back(
-                cases, project.config.opt_in, tags, (c.id for c in cases if _name(c) in names)
-            )
-            index, count = parse_partition(self._option.sycl_partition or "1/1")
+            self._selected = hold_back([item.case for item in ours], opt_in, tags, named)
+            index, count = self._share = parse_partition(self._option.sycl_partition or "1/1")
             partitions = partition(self._selected, count, project.costs(), project.config)
         self._plan = plan_hash(partitions)
         mine = {case.id for case in partitions[index - 1]}
-        dropped = [
-            item for item in items if isinstance(item, CaseItem) and item.case.id not in mine
-        ]
-        items[:] = [
-            item for item in items if not isinstance(item, CaseItem) or item.case.id in mine
-        ]
-        self._config.hook.pytest_deselected(items=dropped)
+        dropped = dict.fromkeys(item for item in ours if item.case.id not in mine)
+        items[:] = [item for item in items if item not in dropped]
+        self._config.hook.pytest_deselected(items=list(dropped))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        ours = {item.nodeid: item for item in session.items if isinstance(item, CaseItem)}
-        if not (self._selected and self._catalog) or self._option.collectonly:
+        option, catalog = self._option, self._catalog
+        if not (self._selected and catalog) or option.collectonly:
             return
-        self._items = {item.case.id: item for item in ours.values()}
+        cases = {item.nodeid: item.case for item in session.items if isinstance(item, CaseItem)}
         workers = getattr(self._config, "workerinput", {}).get("workercount", 1)
-        option = self._option
-        settings = Settings(
-            option.sycl_seed, timeout=option.sycl_timeout, retries=option.sycl_retries
-        )
-        self._worker = Worker(self._catalog, complete(settings, self._selected, workers))
-        record = new_record(self._catalog, self._selected, self._worker.settings, workers)
-        record.plan, record.assigned = self._plan, len(ours)
-        record.partition = parse_partition(option.sycl_partition or "1/1")
-        announcement = Announcement(record, {nodeid: item.case for nodeid, item in ours.items()})
+        asked = Settings(option.sycl_seed, timeout=option.sycl_timeout, retries=option.sycl_retries)
+        settings = complete(asked, self._selected, workers)
+        self._shards = OnDemand(Worker(catalog, settings), cases.values(), option.sycl_device or "")
+        record = new_record(catalog, self._selected, settings, workers)
+        record.plan, record.partition, record.assigned = self._plan, self._share, len(cases)
         if self._channel:
-            self._channel.send(msgspec.json.encode(announcement))
-            self._channel.setcallback(self._receive)
+            self._channel.send(msgspec.json.encode(Announcement(record, cases)))
+            self._channel.setcallback(self._shards.receive)
         else:
-            Timings.install(self._config, announcement)
+            Timings.install(self._config, Announcement(record, cases))
 
-    def _receive(self, message: bytes) -> None:
-        shard = msgspec.json.decode(message, type=Shard)
-        self._planned.update({case.id: shard for case in shard.cases})
-
-    def run(self, item: CaseItem) -> Progress:
-        assert self._worker
-        finished = []
-        if item.case.id not in self._left:
-            finished += self._finish()
-            shard = self._planned.get(item.case.id) or self._improvised(item)
-            device = self._device(item.case)
-            self._left = {c.id: replace(self._items[c.id].case, device=device) for c in shard.cases}
-            shard = replace(shard, cases=list(self._left.values()))
-            self._run = begin_shard(self._worker, shard, 0, 0, time.time())
-        assert self._run
-        run = self._run
-        result = run.run(self._left.pop(item.case.id))
-        return Progress(
-            result,
-            run.devices,
-            next(iter(finished), None),
-            *(self._finish() if not self._left else ()),
-        )
-
-    def _finish(self) -> list[Any]:
-        run, self._run = self._run, None
-        return [run.finish()] if run else []
-
-    def _device(self, case: Case) -> str:
-        assert self._worker
-        if case.test.runtime != DPCTL:
-            return ""
-        return self._worker.start(replace(case, device=self._option.sycl_device or ""))[0].id
-
-    def _improvised(self, item: CaseItem) -> Shard:
-        """With no plan, as without xdist: this case and those of its test that come next."""
-        following = itertools.dropwhile(lambda other: other is not item, self._items.values())
-        same = [other.case for other in following if other.case.test == item.case.test]
-        return Shard(item.case.test.name, same[:MAX_KERNEL_CASES], 0.0)
+    def run(self, case: Case) -> Progress:
+        assert self._shards, "set when the collection finished"
+        return self._shards.run(case)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, Any]:
@@ -221,8 +167,8 @@ class Suites:
         return report
 
     def pytest_sessionfinish(self) -> None:
-        if self._worker:
-            self._worker.close()
+        if self._shards:
+            self._shards.worker.close()
 
 
 def _name(case: Case) -> str:

@@ -36,10 +36,13 @@ def take_over(config: pytest.Config, message: bytes, channels: dict[Any, Any]) -
 class ShardScheduling(LoadScheduling):  # type: ignore[misc]
     """Shards first; ordinary tests are then left to xdist's own rules."""
 
+    collection: Any
+    maxschedchunk: int | None
+
     def __init__(
         self, base: Any, plan: Plan, nodeids: dict[str, str], channels: dict[Any, Any]
     ) -> None:
-        vars(self).update(vars(base))
+        self.__dict__.update(vars(base))
         self._shards, self._nodeids, self._channels = deque(plan.shards), nodeids, channels
         self._indices: dict[str, int] = {}
         self._shard_of: dict[int, Shard] = {}
@@ -53,7 +56,7 @@ class ShardScheduling(LoadScheduling):  # type: ignore[misc]
         return bool(self._shards or super().has_pending)
 
     def schedule(self) -> None:
-        if self.collection is None:  # type: ignore[has-type]
+        if self.collection is None:
             if not self._check_nodes_have_same_collection():
                 self._shards.clear()
                 return
@@ -61,7 +64,7 @@ class ShardScheduling(LoadScheduling):  # type: ignore[misc]
             positions = {nodeid: index for index, nodeid in enumerate(self.collection)}
             self._indices = {case: positions[nodeid] for case, nodeid in self._nodeids.items()}
             self.pending[:] = sorted(set(range(len(self.collection))) - set(self._indices.values()))
-            self.maxschedchunk = self.maxschedchunk or len(self.collection)  # type: ignore[has-type]
+            self.maxschedchunk = self.maxschedchunk or len(self.collection)
             for node in self.nodes[: len(self._shards)]:
                 self._send(node, self._shards.popleft())
         for node in sorted(self.nodes, key=self._seconds_left):

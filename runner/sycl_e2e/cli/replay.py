@@ -51,6 +51,6 @@ def _conclusion(same: Tally, fresh: Tally) -> str:
     if same.failures:
         return "The failure follows the timing: the same input both passes and fails."
     return (
-        "The saved input passes now, so the failure follows the timing or the cases that ran before "
-        "it, unless the code has changed. `sycl-e2e stress` can look for longer."
+        "The saved input passes now, so the failure follows the timing or the cases that ran "
+        "before it, unless the code has changed. `sycl-e2e stress` can look for longer."
     )

@@ -61,7 +61,7 @@ def _price(
         guess = folders.typical(test.name) if test.kind is Kind.SCRIPT else None
         seconds = [_CASE_GUESS[test.kind] if guess is None else guess] * len(cases)
     elif test.kind is Kind.SCRIPT:
-        seconds = [cost.cases[""] if "" in cost.cases else cost.total]
+        seconds = [cost.cases.get("", cost.total)]
     else:
         sibling = median(cost.cases.values())
         seconds = [cost.cases.get(case.variant, sibling) for case in cases]

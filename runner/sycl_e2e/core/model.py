@@ -56,6 +56,9 @@ class Device(Struct, frozen=True):
         """What costs are learned for."""
         return f"{self.platform}: {self.name}"
 
+    def __str__(self) -> str:
+        return ", ".join(filter(None, (self.model, f"driver {self.driver}", self.compiler)))
+
 
 class Verdict(StrEnum):
     """lit's result words in lit's order, and QUARANTINED."""

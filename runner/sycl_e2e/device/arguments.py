@@ -36,7 +36,8 @@ class _Parameter:
 
 @cache
 def _parameters(signature: str) -> list[_Parameter]:
-    texts, depth, end = [], 0, len(signature) - 1
+    texts: list[str] = []
+    depth, end = 0, len(signature) - 1
     for index in range(end, -1, -1):  # backwards, as template arguments may hold brackets too
         depth += (signature[index] in ")>") - (signature[index] in "(<")
         if depth == 0 or (depth == 1 and signature[index] == ","):

@@ -2,15 +2,12 @@
 
 import hashlib
 import itertools
-import math
-import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
 from sycl_e2e import oracle
-from sycl_e2e.core.model import SUBCASE_DESCRIPTOR
 from sycl_e2e.device import arguments
 from sycl_e2e.device.buffers import POISONS, Buffer
 from sycl_e2e.device.definition import label
@@ -35,8 +32,14 @@ class Context:
     """One run of one case. Its public names are listed in docs/writing-tests.md."""
 
     def __init__(
-        self, queue: "Queue", kernels: list[tuple[str, "Kernel"]], seed: str, only: str | None
+        self,
+        queue: "Queue",
+        kernels: list[tuple[str, "Kernel"]],
+        seed: str,
+        only: str | None,
+        announce: Callable[[str], object],
     ) -> None:
+        self._announce = announce  # told of each subcase, in case the process dies in it
         self._queue, self._kernels, self._seed, self._only = queue, kernels, seed, only
         self._subcase: str | None = None
         self._buffers: list[tuple[str, Buffer]] = []
@@ -60,7 +63,7 @@ class Context:
                 yield values if len(values) > 1 else values[0]
                 self._release(kept)
                 self._subcase = None
-                os.pwrite(SUBCASE_DESCRIPTOR, b"\0", 0)
+                self._announce("")
 
     def input(self, values: Array, memory: str = "device") -> Buffer:
         """A copy of `values` that kernels must leave unchanged."""
@@ -113,7 +116,7 @@ class Context:
         raise UnsupportedError(reason)
 
     def _reseed(self, subcase: str) -> None:
-        os.pwrite(SUBCASE_DESCRIPTOR, subcase.encode() + b"\0", 0)
+        self._announce(subcase)
         digest = hashlib.blake2b(f"{self._seed}\0{subcase}".encode(), digest_size=17).digest()
         self.rng = np.random.Generator(np.random.SFC64(np.frombuffer(digest[:16], np.uint32)))
         self._poison = POISONS[digest[16] % len(POISONS)]
@@ -129,7 +132,7 @@ class Context:
 
     def _release(self, kept: int) -> None:
         for role, buffer in self._buffers[kept:]:
-            if role == "output" and not buffer.was_read and math.prod(buffer.shape):
+            if role == "output" and not buffer.was_read and buffer.initial.size:
                 raise BrokenTestError(f"{buffer.name} was never checked")
             if role == "input" and buffer.read().tobytes() != buffer.initial.tobytes():
                 raise AssertionError(f"a kernel changed {buffer.name}")

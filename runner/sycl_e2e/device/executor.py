@@ -6,7 +6,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
-from sycl_e2e.core.model import Case, Device, Kind, Outcome, Settings, Verdict
+from sycl_e2e.core.model import SUBCASE_DESCRIPTOR, Case, Device, Kind, Outcome, Settings, Verdict
 from sycl_e2e.core.text import printable
 from sycl_e2e.device import evidence
 from sycl_e2e.device.context import Context, WrongResultError
@@ -24,7 +24,7 @@ _kernels: dict[str, "Kernel"] = {}
 
 class KernelExecutor:
     def __init__(self, definition: Definition, points: dict[str, SimpleNamespace]) -> None:
-        self._definition, self._points = definition, points
+        self.definition, self.points = definition, points
 
     def start(self, device: str, settings: Settings) -> list[Device]:
         from sycl_e2e.device import runtime
@@ -34,16 +34,18 @@ class KernelExecutor:
 
     def build(self, cases: list[Case], settings: Settings) -> None:
         queue = _queue(cases[0].device)
-        points = (self._points[case.variant] for case in cases if not self._missing(case))
-        wanted = [name for point in points for name in resolve(self._definition.kernel, point)]
+        points = (self.points[case.variant] for case in cases if not self._missing(case))
+        wanted = [name for point in points for name in resolve(self.definition.kernel, point)]
         _kernels.clear()
         try:
             if wanted:
-                _kernels.update(self._compile(queue, list(dict.fromkeys(wanted))))
+                _kernels.update(
+                    compile_kernels(queue, self.definition, list(dict.fromkeys(wanted)))
+                )
         except BuildError:
-            if len(cases) > 2 and self._definition.kind is Kind.SYCL:
+            if len(cases) > 2 and self.definition.kind is Kind.SYCL:
                 try:  # spare a search for the culprit if the file itself is broken
-                    self._compile(queue, [])
+                    compile_kernels(queue, self.definition, [])
                 except BuildError as error:
                     if "error:" in str(error):
                         raise BuildError(str(error), shared=True) from None
@@ -52,14 +54,14 @@ class KernelExecutor:
     def run(self, case: Case, settings: Settings) -> Outcome:
         if missing := self._missing(case):
             return Outcome(Verdict.UNSUPPORTED, f"the device lacks {', '.join(missing)}")
-        point = self._points[case.variant]
-        kernels = [(name, _kernels[name]) for name in resolve(self._definition.kernel, point)]
+        point = self.points[case.variant]
+        kernels = [(name, _kernels[name]) for name in resolve(self.definition.kernel, point)]
         # Not the folders in the id, which depend on where a suite without a config is entered.
         file, _, selector = case.id.partition("::")
         seed = f"{settings.seed} {os.path.basename(file)} {selector}"
-        context = Context(_queue(case.device), kernels, seed, settings.subcase)
+        context = Context(_queue(case.device), kernels, seed, settings.subcase, _announce)
         try:
-            self._definition.function(context, **vars(point))
+            self.definition.function(context, **vars(point))
             context._finish()
         except UnsupportedError as error:
             return Outcome(Verdict.UNSUPPORTED, str(error))
@@ -73,18 +75,25 @@ class KernelExecutor:
 
     def _missing(self, case: Case) -> list[str]:
         features = _queue(case.device).device.features
-        needs = self._definition.needs(self._points[case.variant])
+        needs = self.definition.needs(self.points[case.variant])
         return [feature for feature in dict.fromkeys(needs) if feature not in features]
 
-    def _compile(self, queue: "Queue", wanted: list[str]) -> dict[str, "Kernel"]:
-        kind, path = self._definition.kind, self._definition.source
-        source, names = translation_unit(kind, path, wanted)
-        options = [*(_OPENCL_OPTIONS if kind is Kind.OPENCL else ()), *self._definition.options]
-        built = queue.build(kind, source, names, options)
-        for kernel, name in zip(wanted, names, strict=True):
-            if name not in built:
-                raise BuildError(f"{path.name} has no kernel '{kernel}' that this device can run")
-        return {kernel: built[name] for kernel, name in zip(wanted, names, strict=True)}
+
+def compile_kernels(
+    queue: "Queue", definition: Definition, wanted: list[str]
+) -> dict[str, "Kernel"]:
+    kind, path = definition.kind, definition.source
+    source, names = translation_unit(kind, path, wanted)
+    options = [*(_OPENCL_OPTIONS if kind is Kind.OPENCL else ()), *definition.options]
+    built = queue.build(kind, source, names, options)
+    for kernel, name in zip(wanted, names, strict=True):
+        if name not in built:
+            raise BuildError(f"{path.name} has no kernel '{kernel}' that this device can run")
+    return {kernel: built[name] for kernel, name in zip(wanted, names, strict=True)}
+
+
+def _announce(subcase: str) -> None:
+    os.pwrite(SUBCASE_DESCRIPTOR, subcase.encode() + b"\0", 0)
 
 
 def _queue(device: str) -> "Queue":

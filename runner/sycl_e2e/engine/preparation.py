@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
@@ -72,10 +73,9 @@ def complete(settings: Settings, cases: Sequence[Case], workers: int) -> Setting
             threads = 2
         if cores == 1:
             files.warn("only one core is available, so races between work-groups cannot show")
-    now = time.time()
     return replace(
         settings,
-        run=f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime(now))}.{int(now % 1 * 1e3):03}-{os.urandom(4).hex()}",
+        run=f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}-{os.urandom(3).hex()}",
         evidence=str((files.STATE / "evidence").absolute()),
         device_threads=threads,
     )

@@ -37,9 +37,7 @@ class Progress:
         self._bar = _bar() if sys.stdout.isatty() and not verbosity.quiet else None
         if not verbosity.quiet:
             for device in record.devices:
-                say(
-                    f"-- {device.id}: {device.model}, driver {device.driver} {device.compiler}".strip()
-                )
+                say(f"-- {device.id}: {device}")
             cases, shards = counted(record.assigned, "case"), counted(len(plan.shards), "shard")
             say(f"-- Testing: {cases} in {shards}, {counted(plan.workers, 'worker')} --")
 

@@ -32,7 +32,7 @@ def facts(analysis: Analysis) -> dict[str, str]:
     )
     if len(record.cases) < record.assigned:
         verdicts += f"; incomplete: {record.assigned - len(record.cases):,} have no result"
-    devices = [f"{d.model}, driver {d.driver} {d.compiler}".strip() for d in record.devices]
+    devices = list(map(str, record.devices))
     return {
         "Cases": verdicts or "none",
         **({"Device": "; ".join(devices)} if devices else {}),

@@ -30,7 +30,7 @@ def _drain(*pipes: _Pipe | None) -> list[str | bytes | None]:
                 else:
                     selector.unregister(key.fd)
     texts = {pipe: capture.text() for pipe, capture in captures.items()}
-    return [pipe and (texts[pipe] if pipe.text else texts[pipe].encode()) for pipe in pipes]
+    return [None if p is None else texts[p] if p.text else texts[p].encode() for p in pipes]
 
 
 class BoundedPopen(subprocess.Popen[Any]):

@@ -114,7 +114,7 @@ class SyclTest(lit.formats.ShTest):  # type: ignore[misc]
         if parsed["ALLOW_RETRIES:"]:
             test.allowed_retries = parsed["ALLOW_RETRIES:"][0]
         devices = self.sycl_devices(config)
-        host = {*config.available_features, *(_target(d)[0] for d in devices or [None])}
+        host = {*config.available_features, *(feature for feature, _ in _targets(devices))}
         host |= {f"any-device-is-{name}" for device in devices for name in device.features[:2]}
         if self._mode == "build-only":
             if reasons := features.build_obstacles(requires, unsupported, host):
@@ -157,7 +157,7 @@ class SyclTest(lit.formats.ShTest):  # type: ignore[misc]
         ours = {
             "%{build}": "%clangxx -fsycl %{sycl_target_opts} %s",
             "%{sycl_target_opts}": "-fsycl-targets=%{sycl_triple}",
-            "%{sycl_triple}": ",".join(sorted({_target(d)[1] for d in devices or [None]})),
+            "%{sycl_triple}": ",".join(sorted(triple for _, triple in _targets(devices))),
             "%{run-unfiltered-devices}": "env -u ONEAPI_DEVICE_SELECTOR %{launcher}",
             "%{launcher}": self._params.get("run_launcher", ""),
             "%{run-aux}": "",
@@ -234,5 +234,5 @@ def _with_definitions(command: str, substitutions: list[tuple[str, str]]) -> str
     return command
 
 
-def _target(device: Device | None) -> tuple[str, str]:
-    return _TARGETS.get(device.features[0], _SPIR) if device else _SPIR
+def _targets(devices: list[Device]) -> set[tuple[str, str]]:
+    return {_TARGETS.get(device.features[0], _SPIR) for device in devices} or {_SPIR}

@@ -11,8 +11,9 @@ from types import NoneType, UnionType
 from typing import Any
 
 import msgspec
-from ruamel.yaml import YAML, CommentedMap, CommentedSeq, YAMLError
-from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap, CommentedSeq
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.scalarbool import ScalarBoolean
 
 from sycl_e2e.core.config import Config
@@ -148,8 +149,8 @@ def _convert(node: Any, kind: Any, key: str, line: int) -> Any:
             for index, item in enumerate(node)
         ]
     # ruamel's scalars are subclasses, which msgspec refuses.
-    plain = bool if isinstance(node, bool | ScalarBoolean) else None
-    plain = plain or next((t for t in (int, float, str) if isinstance(node, t)), None)
+    node = bool(node) if isinstance(node, ScalarBoolean) else node
+    plain = next((t for t in (bool, int, float, str) if isinstance(node, t)), None)
     try:
         value = msgspec.convert(plain(node) if plain else node, kind)
         if key == "'split'":

@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import functools
 import os
 import sys
 from collections.abc import Iterator
@@ -61,6 +62,7 @@ def locked(path: Path, *, shared: bool = False) -> Iterator[None]:
         os.close(descriptor)
 
 
+@functools.cache  # each warning once
 def warn(message: str) -> None:
     with contextlib.suppress(OSError):
         print(f"sycl-e2e: warning: {printable(message)}", file=sys.stderr, flush=True)

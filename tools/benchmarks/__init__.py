@@ -1,0 +1,1 @@
+"""Measures the product beside its peers and limits, in the same run."""

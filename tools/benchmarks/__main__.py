@@ -1,0 +1,41 @@
+"""Measures the product beside its peers and limits. Figures are medians (least to most)."""
+
+import argparse
+import contextlib
+import os
+import tempfile
+from pathlib import Path
+
+from benchmarks import builtin, planning, scripts, speed
+from benchmarks.measure import Options
+
+BENCHMARKS = {
+    "suite": builtin.whole_suite,
+    "latency": speed.latency,
+    "opencl": speed.opencl,
+    "stress": speed.stress,
+    "scale": speed.scale,
+    "simulation": planning.simulation,
+    "planning": planning.speed,
+    "timings": planning.stale_timings,
+    "trivial": scripts.trivial,
+    "sleeping": scripts.sleeping,
+    "split": scripts.split,
+}
+
+parser = argparse.ArgumentParser(prog="tools/bench", description=__doc__)
+parser.add_argument("names", nargs="*", metavar="NAME", help=f"of: {', '.join(BENCHMARKS)}")
+parser.add_argument("--repeats", type=int, default=3)
+parser.add_argument("--timings", type=Path, help="a folder of pytest-split files, SERIES.DATE.json")
+parser.add_argument("--keep", type=Path, help="a folder for the built-in suite's cold records")
+args = parser.parse_args()
+if unknown := set(args.names) - BENCHMARKS.keys():
+    parser.error(f"no benchmark is named {unknown.pop()}")
+options = Options(args.repeats, *(path and path.resolve() for path in (args.timings, args.keep)))
+# Every contender gets bytecode and buffering, as after an ordinary install.
+for variable in ("PYTHONDONTWRITEBYTECODE", "PYTHONUNBUFFERED"):
+    os.environ.pop(variable, None)
+for name in args.names or BENCHMARKS:
+    print(f"\n{name}: {BENCHMARKS[name].__doc__}", flush=True)
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        BENCHMARKS[name](options)

@@ -1,0 +1,75 @@
+"""The whole built-in suite, through each front end and beside plain pytest."""
+
+import os
+import shutil
+import subprocess
+import sys
+import time
+from collections import defaultdict
+from pathlib import Path
+
+from benchmarks.measure import ROOT, Options, ratios, show, timed
+from sycl_e2e.core.analysis import analyse
+from sycl_e2e.store import records
+
+RUN = ("sycl-e2e", "run", "-q")
+
+
+def whole_suite(options: Options) -> None:
+    """The default tier on two workers, after one rebalance."""
+    shutil.copytree(ROOT / "e2e", "e2e")
+    shutil.copy(ROOT / "shard_config.yaml", ".")
+    timed(*RUN, "-j2")
+    timed("sycl-e2e", "rebalance", "--workers=2")
+    timed(*RUN, "-j2", "--jit-cache")
+    one_core = ("taskset", "-c", min(os.sched_getaffinity(0)))
+    commands = {
+        "sycl-e2e -j2, cold": (*RUN, "-j2", "--record=cold.json"),
+        "sycl-e2e -j2, JIT cache warm": (*RUN, "-j2", "--jit-cache"),
+        "lit -j2": ("lit", "-j2", "e2e"),
+        "pytest -n2": ("pytest", "-n2", "e2e"),
+        "plain pytest -n2": (
+            "pytest",
+            "-n2",
+            "-pno:sycl_e2e",
+            "--rootdir=.",
+            Path(__file__).with_name("plain_pytest.py"),
+        ),
+        "sycl-e2e -j1 on one core": (*one_core, *RUN, "-j1"),
+    }
+    walls, of_cold = defaultdict(list), defaultdict(list)
+    for repeat in range(options.repeats):
+        for name, command in commands.items():
+            shutil.rmtree(records.HISTORY, ignore_errors=True)  # plan from the committed files
+            walls[name].append(timed(*command).wall)
+        record = records.load(Path("cold.json"))
+        analysis, shards = analyse(record, [], lambda _: None), record.shards
+        of_cold["bound"].append(analysis.wall / analysis.lower_bound)
+        of_cold["prediction"].append(abs(analysis.wall / record.predicted_seconds - 1))
+        of_cold["compiling"].append(sum(s.compile_seconds for s in shards) / analysis.work)
+        of_cold["memory"].append(max(shard.peak_memory_mb for shard in shards))
+        of_cold["machine"].append(_two_cores_over_one())
+        if options.keep:
+            records.save(options.keep / f"cold-{repeat}.json", record)
+    for name, seconds in walls.items():
+        show(name, seconds, "s")
+    cold, warm, lit, pytest, plain, serial = walls.values()
+    show("wall-clock / lower bound", of_cold["bound"], at_most=1.1)
+    show("error of the prediction", of_cold["prediction"], at_most=0.1)
+    show("share of worker time in the compiler", of_cold["compiling"], at_least=0.75)
+    show("peak memory of a worker", of_cold["memory"], "MB", at_most=1000)
+    show("one core / two workers", ratios(serial, cold), at_least=1.8)
+    show("  the same for two bare compilations: the machine's limit", of_cold["machine"])
+    show("cold / warm", ratios(cold, warm), at_least=3)
+    show("lit / sycl-e2e", ratios(lit, cold), at_most=1.15)
+    show("pytest / sycl-e2e", ratios(pytest, cold), at_most=1.15)
+    show("plain pytest / sycl-e2e", ratios(plain, cold), at_least=1.5)
+
+
+def _two_cores_over_one() -> float:
+    """Hardware threads that share a core give much less than 2."""
+    command = [sys.executable, str(Path(__file__).with_name("bare_script.py")), "sycl"]
+    alone, began = timed(*command).wall, time.perf_counter()
+    for process in [subprocess.Popen(command) for _ in range(2)]:
+        process.wait()
+    return 2 * alone / (time.perf_counter() - began)

@@ -1,0 +1,46 @@
+"""The baseline: the same cases as parametrised tests, compiled once per test file and worker.
+
+It is spared the known failures, as it could not survive those that do not compile.
+"""
+
+import functools
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from sycl_e2e.core.model import Case, Settings
+from sycl_e2e.device import runtime
+from sycl_e2e.device.context import Context
+from sycl_e2e.device.definition import resolve
+from sycl_e2e.device.executor import compile_kernels
+from sycl_e2e.listing.selection import Selection, select
+
+runtime.configure(Settings())
+QUEUE = runtime.open_queue("")
+CATALOG, SELECTED = select(Selection(["e2e"]))
+KNOWN = CATALOG.project.config.known_failures
+CASES = [c for c in SELECTED if not any(known.covers(c.id, [QUEUE.device]) for known in KNOWN)]
+
+
+def parts(case: Case) -> tuple[Any, Any, list[str]]:
+    executor: Any = CATALOG.executors[case.test.name]
+    point = executor.points[case.variant]
+    return executor.definition, point, resolve(executor.definition.kernel, point)
+
+
+@functools.cache
+def kernels_of(test_file: str, source: Path) -> dict[str, runtime.Kernel]:
+    alike = [parts(case) for case in CASES if case.test.path == test_file]
+    alike = [part for part in alike if part[0].source == source]
+    names = dict.fromkeys(name for _, _, kernels in alike for name in kernels)
+    return compile_kernels(QUEUE, alike[0][0], list(names))
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.id)
+def test_case(case: Case) -> None:
+    definition, point, names = parts(case)
+    built = kernels_of(case.test.path, definition.source)
+    context = Context(QUEUE, [(name, built[name]) for name in names], case.id, None, len)
+    definition.function(context, **vars(point))
+    context._finish()

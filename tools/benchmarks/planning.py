@@ -1,0 +1,108 @@
+"""The planner alone. These are simulations: nothing runs."""
+
+import itertools
+import json
+import random
+import time
+from collections import defaultdict
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+from pytest_split.algorithms import Algorithms
+
+from benchmarks.measure import ROOT, Options, ratios, show
+from sycl_e2e.core import planner
+from sycl_e2e.core.bounds import bounds
+from sycl_e2e.core.config import Config
+from sycl_e2e.core.costs import HOST, Costs, DeviceCosts, TestCost
+from sycl_e2e.core.estimate import estimate
+from sycl_e2e.core.model import Case, Kind, Test
+from sycl_e2e.core.partitions import partition
+from sycl_e2e.listing.selection import Selection, select
+
+
+def simulation(options: Options) -> None:
+    """SIMULATED: the built-in suite on more workers, from its committed costs."""
+    catalog, cases = select(Selection([str(ROOT / "e2e")]))
+    works = estimate(cases, catalog.project.costs(), catalog.project.config)
+    limits = bounds(works)
+    for workers in (8, 32, 128):
+        plan = planner.plan(works, workers)
+        work = sum(shard.seconds for shard in plan.shards) + plan.startup * workers
+        bound = max(work / workers, limits.longest_seconds)
+        uncut = plan.startup + planner.makespan(
+            sorted((w.total for w in works), reverse=True), workers
+        )
+        show(f"{workers} workers", [plan.seconds], "s")
+        show("  / bound, counting the plan's compilations", [plan.seconds / bound], at_most=1.1)
+        show(
+            "  / bound, counting one for each test",
+            [plan.seconds / limits.lower_bound(workers)],
+            at_most=1.1,
+        )
+        show(
+            "  one process per test / ours",
+            [uncut / plan.seconds],
+            at_least=5 if workers == 128 else None,
+        )
+
+
+def speed(options: Options) -> None:
+    """Estimating and planning synthetic suites for 64 workers."""
+    for per_test in (1, 100, 10_000):
+        small, large = (
+            [_plan_time(n, per_test) for _ in range(options.repeats)] for n in (10_000, 100_000)
+        )
+        show(f"100,000 cases, {per_test:,} to a test", large, "s", at_most=2)
+        show("  / 10,000 cases", ratios(large, small))
+
+
+def _plan_time(count: int, per_test: int) -> float:
+    rng, kind = random.Random(0), Kind.SYCL if per_test > 1 else Kind.SCRIPT
+    variants = [str(n) for n in range(per_test)] if per_test > 1 else [""]
+    tests = [Test(f"t{n}", "", kind) for n in range(count // per_test)]
+    cases = [Case(f"{test.name}/{variant}", test) for test in tests for variant in variants]
+    known = {
+        t.name: TestCost({v: rng.lognormvariate(-2, 1.5) for v in variants}, 1.0) for t in tests
+    }
+    began = time.perf_counter()
+    planner.plan(estimate(cases, {HOST: DeviceCosts(0.2, known)}, Config()), 64)
+    return time.perf_counter() - began
+
+
+def stale_timings(options: Options) -> None:
+    """SIMULATED: planned on an older file of --timings, scored on each newer one."""
+    series: dict[str, list[Path]] = defaultdict(list)
+    for path in sorted(options.timings.glob("*.????-??-??.json")) if options.timings else ():
+        series[path.name.split(".")[0]].append(path)
+    if not series:
+        print("  skipped: give --timings FOLDER")
+    for name, paths in series.items():
+        pairs = list(itertools.combinations([json.loads(path.read_text()) for path in paths], 2))
+        for count in (4, 8, 16) if pairs else ():
+            ours, split, robin, workers = zip(
+                *(_score(*pair, count) for pair in pairs), strict=True
+            )
+            show(f"{name}, {count} partitions: ours / bound", ours)
+            show("  lit's round robin / bound", robin)
+            show("  pytest-split's least_duration / bound", split)
+            show("  ours / least_duration", [round(r, 3) for r in ratios(ours, split)], at_most=1)
+            show(f"  {count} workers / bound", workers, at_most=1.03)
+
+
+def _score(old: dict[str, float], new: dict[str, float], count: int) -> list[float]:
+    cases = [Case(name, Test(name, "", Kind.SCRIPT)) for name in new]
+    costs: Costs = {HOST: DeviceCosts(0, {name: TestCost({"": s}) for name, s in old.items()})}
+    ours = [[case.id for case in part] for part in partition(cases, count, costs, Config())]
+    items: Any = [SimpleNamespace(nodeid=name) for name in new]
+    groups = Algorithms["least_duration"].value(count, items, old)
+    split = [[item.nodeid for item in group.selected] for group in groups]
+    by_time = sorted(new, key=lambda name: (-old.get(name, 0), name))  # lit's own order
+    robin = [by_time[start::count] for start in range(count)]
+    shards = planner.plan(estimate(cases, costs, Config()), count).shards
+    dynamic = planner.makespan((sum(new[case.id] for case in s.cases) for s in shards), count)
+    spans = [
+        max(sum(map(new.__getitem__, part)) for part in parts) for parts in (ours, split, robin)
+    ]
+    return [span / max(sum(new.values()) / count, *new.values()) for span in (*spans, dynamic)]
