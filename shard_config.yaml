@@ -48,3 +48,9 @@ known_failures:
     always: false
     output: partial,
     reason: PoCL treats a partial sub-group as whole, and uses memory beyond the work-group
+  - case: ["*::{whole_range,millions}/tree/*", "*::argmin/*"]
+    device: Portable Computing Language
+    driver: "7.1"
+    always: false
+    output: first wrong index
+    reason: PoCL shares a work_group_static variable between the groups that run at once

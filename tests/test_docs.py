@@ -77,9 +77,9 @@ def test_the_workflow_is_valid_and_its_commands_work(cli):
     assert "5 passed" in (cli / "summary.md").read_text() and (cli / "shard_costs.json").exists()
 
 
-def test_the_driver_bugs_reproduce(cli):
+def test_the_deterministic_driver_bugs_reproduce(cli):
     env = {"OCL_ICD_FILENAMES": tool("PoCL", "pocl/lib/libpocl.so")}
     folder = ROOT / "examples/driver_bugs"
     intel = cli.verdicts(folder, "--filter-out=pocl")
-    pocl = cli.verdicts(folder, "--filter=pocl", "--device=opencl:cpu:1", env=env)
-    assert list((intel | pocl).values()) == ["XFAIL"] * 6
+    pocl = cli.verdicts(folder, "--filter=pocl_multiplies", "--device=opencl:cpu:1", env=env)
+    assert list((intel | pocl).values()) == ["XFAIL"] * 5

@@ -1,7 +1,10 @@
-# Remove this file to see the failures in full, or run with -a.
+# Run with -a to see the failures in full.
 known_failures:
-  - case: "*/{intel_partial_multiplies,pocl_partial_sub_group}"
+  - case: "*/intel_partial_multiplies"
     reason: a wrong result
   - case: "*/{intel_logical_scan,dpcpp_bool_arithmetic,dpcpp_local_memory,pocl_multiplies}"
     compiles: false
     reason: a kernel that should compile
+  - case: "*{pocl_partial_sub_group,pocl_static_local_memory}"
+    always: false
+    reason: a result that depends on stale memory or on timing

@@ -2,6 +2,7 @@
 #include <sycl/ext/oneapi/experimental/work_group_memory.hpp>
 #include <sycl/ext/oneapi/free_function_queries.hpp>
 #include <sycl/ext/oneapi/kernel_properties/properties.hpp>
+#include <sycl/ext/oneapi/work_group_static.hpp>
 #include <sycl/group_algorithm.hpp>
 
 namespace syclex = sycl::ext::oneapi::experimental;
@@ -22,3 +23,13 @@ template <class Op> KERNEL void scan_of_bool(int *x) {
 }
 
 template <class T> KERNEL void local_memory(T *x, syclex::work_group_memory<T[]> local) {}
+
+// Every group must read back its own number.
+KERNEL void static_local_memory(int *x) {
+  static syclex::work_group_static<int> local;
+  size_t group = get_nd_item<1>().get_group(0);
+  volatile int *mine = &local;
+  *mine = group;
+  for (volatile int wait = 0; wait < 20000; wait = wait + 1) {}
+  x[group] = *mine;
+}

@@ -1,4 +1,4 @@
-"""Minimal reproducers: see docs/driver-bugs.md. Each runs one work-group of three items."""
+"""Minimal reproducers: see docs/driver-bugs.md."""
 
 import numpy as np
 
@@ -20,3 +20,10 @@ def bug(ctx: Context, name: str) -> None:
     local = [ctx.local(3, np.int32)] if name == "dpcpp_local_memory" else []
     ctx.launch(x, *local, global_size=3, local_size=3)
     ctx.check(x, np.array(BUGS[name][1]))
+
+
+@test("sycl.cpp", "static_local_memory", tags="concurrency")
+def pocl_static_local_memory(ctx: Context) -> None:
+    x = ctx.output(4096, np.int32)
+    ctx.launch(x, global_size=4096, local_size=1)
+    ctx.check(x, np.arange(4096))

@@ -26,7 +26,11 @@ def many(ctx, a, b):
 def latency(options: Options) -> None:
     """How soon the command line answers."""
     case = f"{SUITE}/test_group.py::work_group/reduce/plus/float/init/dims=1"
-    commands = {"help": ["--help"], "list": ["list", SUITE], "rerun": ["run", case]}
+    commands: dict[str, list[object]] = {
+        "help": ["--help"],
+        "list": ["list", SUITE],
+        "rerun": ["run", case],
+    }
     walls = contest(3 * options.repeats, **{k: ["sycl-e2e", *v] for k, v in commands.items()})
     for (name, seconds), goal in zip(walls.items(), (0.3, 0.5, 2), strict=True):
         show(name, seconds, "s", at_most=goal)
