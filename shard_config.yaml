@@ -2,7 +2,7 @@
 version: 1
 suites: [e2e]
 
-# Cases with these tags run only with --tag NAME, or when nothing else is selected.
+# Cases with these tags run only with --tag NAME, or where a path selects nothing else.
 opt_in: [exhaustive, huge, cpp]
 
 tests:

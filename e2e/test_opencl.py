@@ -35,9 +35,12 @@ def multi_dimensional(ctx: Context, algorithm: str, op: Op, dtype: DType) -> Non
 @test(
     "kernels/group.cl",
     lambda p: kernel(p, "sub_group", f"DIMS=1 WIDTH={p.width}"),
-    # The narrow types come from the extension cl_khr_subgroup_extended_types.
     axes={**AXES, "dtype": (*t.INTEGERS, *t.FLOATS), "width": WIDTHS},
-    requires="sg-{width}",
+    requires=lambda p: [
+        f"sg-{p.width}",
+        "cl_intel_required_subgroup_size",
+        *["cl_khr_subgroup_extended_types"] * (p.dtype not in AXES["dtype"]),
+    ],
     tags=lambda p: ["exhaustive"] * (p.dtype not in AXES["dtype"] and p.width in (4, 64)),
 )
 def sub_group(ctx: Context, algorithm: str, op: Op, dtype: DType, width: int) -> None:

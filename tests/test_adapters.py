@@ -54,8 +54,23 @@ def test_lit_shows_a_split_test_as_its_pieces(cli):
     output = cli.call("lit", "split", "-j1", "-Dworkers=3", "-Dseed=5")
     assert "PASS: split :: calls.cpp (3 of 3)" in output
     assert (cli.history()[0]["seed"], len(cli.history()[0]["cases"])) == (5, 6)
+    assert "PASS: split :: calls.cpp::Test<4>() (1 of 1)" in cli.call(
+        "lit", "split", "--filter=<4>"
+    )
     assert "6 passed" in cli.call("pytest", "split", "-n2")
     assert "1 passed" in cli.call("pytest", "split/calls.cpp::Test<4>()")
+
+
+def test_no_front_end_loses_or_repeats_the_tests_of_an_odd_layout(cli):
+    config = "config.suffixes.add('.py')\nconfig.excludes = {'lit.cfg.py'}\n" + SHARDED
+    cli.lit_suite({"a.test": "RUN: true", "script.py": "# RUN: false"}, config)
+    assert "1 failed, 1 passed" in cli.call("pytest", "s", code=1)
+    cli.write("s/build/b.test", "RUN: false\n")
+    assert "did not collect s :: build/b.test" in cli.call("pytest", "s", code=4)
+    nested = (cli / "s/lit.cfg.py").read_text().replace("'s'", "'t'").replace(SHARDED, "")
+    cli.write("s/build/lit.cfg.py", nested)
+    assert "no other suite" in cli.call("lit", "s", code=2)
+    assert cli("list", "s").splitlines() == ["s :: a.test", "s :: script.py", "t :: b.test"]
 
 
 def test_pytest_selects_as_usual_and_compiles_only_what_it_selected(cli):
@@ -77,6 +92,7 @@ def test_tags_are_pytest_marks_and_opt_in_tiers_wait_to_be_asked_for(cli):
     cli.write("s/shard_config.yaml", "opt_in: [slow]\ntests: [{match: b.test, tags: [slow]}]")
     assert "1 passed, 1 deselected" in cli.call("pytest", "s", "--strict-markers")
     assert "1 failed, 1 deselected" in cli.call("pytest", "s", "-m", "slow", code=1)
+    assert cli("list", "s/a.test", "s/b.test").count("\n") == 2
     assert [cli("list", "s", *flags).count("\n") for flags in ([], ["--tag=slow"])] == [1, 2]
 
 

@@ -32,6 +32,13 @@ def test_names_and_verdicts_are_lits(cli):
     assert cli("list", "s", "s :: pass.test", "-Dword=") == "s :: pass.test\n"
 
 
+def test_every_named_path_counts(cli):
+    cli.lit_suite({"a.test": "RUN: true", "b.test": "RUN: true", "empty/note": ""})
+    assert cli("list", "s/a.test", "--filter=.", "s/b.test", "s :: b.test").count("\n") == 2
+    assert "no tests in s/empty" in cli("list", "s/a.test", "s/empty", code=2)
+    assert "the built-in one is used" in cli("list")
+
+
 def test_a_custom_format_is_used(cli):
     config = """
         import lit.Test

@@ -27,6 +27,16 @@ def test_merge_is_green_only_if_every_case_ran_exactly_once(cli):
     assert f"duplicated: {first}" in cli("merge", *parts, "again.json", code=1)
 
 
+def test_a_run_with_a_partition_missing_leaves_nothing_green(cli):
+    cli.lit_suite(QUICK)
+    run_partitions(cli, 2)
+    cli("merge", "1.json", "2.json", "--xunit-xml-output=j.xml")
+    cli("merge", "1.json", "lost.json", "--xunit-xml-output=j.xml", code=2)
+    assert not (cli / "j.xml").exists()
+    cli("report", "1.json", "--markdown=r.md")
+    assert "not green" in (cli / "r.md").read_text()
+
+
 def test_merge_refuses_other_plans_and_names_failures(cli):
     cli.lit_suite({"a.test": "RUN: false", "b.test": "RUN: false"})
     run_partitions(cli, 2, code=1)

@@ -32,6 +32,8 @@ def test_each_fault_costs_only_its_own_case(cli):
         assert part in output["wrong"]
     again = cli.call(*shlex.split(output["wrong"].rpartition("reproduce:")[2]), code=1)
     assert output["wrong"].partition("evidence")[0] in again
+    cli("run", *SOUND, "--subcase=size=4", "--record=part.json")
+    assert "only part of each case" in cli("merge", "part.json", code=1)
     junit = ElementTree.parse(cli / "junit.xml").getroot()
     assert [junit.get(count) for count in ("tests", "failures", "skipped")] == ["10", "5", "1"]
     assert not cli.processes()

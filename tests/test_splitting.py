@@ -64,6 +64,8 @@ def test_the_config_splits_an_untouched_file_however_it_is_compiled(cli):
         (RUN + "int main() { int x = Test(); }", "declaration"),
         (RUN + "int main() { return Test(); }", "return statement"),
         (RUN + "int main() { int e = 0; e += Test(); e += Test(); return e > 1; }", "total"),
+        (RUN + "int e; int main() { Test(); Test(); return e > 1; }", "total"),
+        (RUN + "#include HEADER\nint main() { Test(); }", "through a macro"),
         (RUN + "// RUN: %t | FileCheck %s\nint main() { Test(); }", "output of all"),
         (RUN + "// RUN: not %t\nint main() { Test(); }", "expects a failure"),
         (RUN + "// XFAIL: *\nint main() { Test(); }", "expects a failure"),
@@ -75,6 +77,13 @@ def test_an_unsafe_split_is_refused_with_the_reason(tmp_path, source, reason):
     (tmp_path / "a.cpp").write_text(source)
     with pytest.raises(splitting.UnsafeSplitError, match=reason):
         splitting.find(tmp_path / "a.cpp", None)
+
+
+def test_werror_neither_fails_sound_pieces_nor_passes_unsound_ones(cli):
+    source = cli.suite("split") / "calls.cpp"
+    assert len(cli.verdicts("split", "-Dflags=-Wall -Werror")) == 6
+    source.write_text(source.read_text().replace("  return 0;", "  int unused; return 0;"))
+    assert set(cli.verdicts("split", "-Dflags=-Wall -Werror", code=1).values()) == {"FAIL"}
 
 
 def test_a_refused_test_runs_whole_and_the_report_proposes_a_split(cli):

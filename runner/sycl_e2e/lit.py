@@ -35,7 +35,7 @@ def run_in_shards(config: Any, lit_config: Any) -> None:
         from sycl_e2e.adapters.lit_format import install
 
         try:
-            install(config, lit_config, _source_root(config))
+            install(config, lit_config)
         except UsageError as error:
             lit_config.fatal(str(error))
 

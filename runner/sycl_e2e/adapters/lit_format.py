@@ -1,8 +1,10 @@
 """Shows lit the plan's shards as its tests, and runs each through the engine."""
 
 import atexit
+import contextlib
 import functools
 import os
+import re
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,7 +15,7 @@ import lit.cl_arguments
 import lit.formats
 import lit.Test
 
-from sycl_e2e.core.model import DPCTL, Kind, Settings, Verdict
+from sycl_e2e.core.model import DPCTL, Case, Kind, Settings, Verdict
 from sycl_e2e.core.partitions import parse_partition
 from sycl_e2e.core.planner import Shard
 from sycl_e2e.core.record import CaseResult
@@ -21,7 +23,7 @@ from sycl_e2e.engine.preparation import Prepared, begin_shard, complete, prepare
 from sycl_e2e.engine.worker import Worker
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.catalog import Catalog
-from sycl_e2e.listing.project import locate
+from sycl_e2e.listing.project import lit_root, locate
 from sycl_e2e.listing.selection import Selection, select
 from sycl_e2e.reports.formats import details
 from sycl_e2e.store.files import jit_cache, locked
@@ -45,51 +47,83 @@ class _Run:
     started: float
 
 
-def install(config: Any, lit_config: Any, root: Path) -> None:
+def install(config: Any, lit_config: Any) -> None:
     options, params = lit.cl_arguments.parse_args(), lit_config.params
     if options.shard:
         raise UsageError(
             "lit's --num-shards deals tests by each machine's own timings, which can drop some. "
             f"Use -D partition={options.shard[0]}/{options.shard[1]} instead."
         )
-    inside = [path for path in options.test_paths if Path(path).resolve().is_relative_to(root)]
-    theirs = {name: value for name, value in params.items() if name not in _OURS}
-    devices = params["device"].split(";") if params.get("device") else []
-    theirs |= {"sycl_devices": params["device"]} if devices else {}
-    tags = params["tag"].split(",") if params.get("tag") else []
-    selection = Selection(
-        inside or [str(root)], params.get("filter"), params.get("filter_out"), tags, theirs
+    catalog, cases = _select(config.name, options, params)
+    prepared, settings = _prepare(catalog, cases, options.workers, lit_config)
+    run = _Run(
+        tuple(catalog.paths), tuple(catalog.params.items()), settings, prepared.record.started
     )
-    catalog, cases = select(selection)
-    _catalogs[tuple(catalog.paths)] = catalog
-    workers = _number(params, "workers", options.workers) or 1
-    settings = Settings(
+    config.test_format, config.parallelism_group = ShardFormat(run), _group_of
+    lit_config.parallelism_groups.update(limit for s in prepared.plan.shards for limit in s.limits)
+    listing = _listings[run] = _Listing(catalog, prepared, options.filter, params.get("record"))
+    if not prepared.plan.shards:
+        lit_config.note("this partition has no cases")
+        listing.finish()
+        sys.exit(0)
+    if not (lit_config.noExecute or options.show_tests or options.show_suites):
+        atexit.register(listing.finish)  # lit has no hook for the end of a run
+
+
+def _select(suite: str, options: Any, params: dict[str, str]) -> tuple[Catalog, list[Case]]:
+    theirs = {name: value for name, value in params.items() if name not in _OURS}
+    theirs |= {"sycl_devices": params["device"]} if params.get("device") else {}
+    tags = params["tag"].split(",") if params.get("tag") else []
+    filters = params.get("filter"), params.get("filter_out")
+    several = UsageError(f"{suite} runs in shards, so give it a lit run with no other suite in it")
+    if _listings or len({lit_root(Path(path).resolve()) for path in options.test_paths}) > 1:
+        raise several
+    catalog, cases = select(Selection(options.test_paths, *filters, tags, theirs))
+    if len({case.test.runtime for case in catalog.cases.values()} - {DPCTL}) > 1 or any(
+        case.test.runtime != DPCTL and not case.id.startswith(f"{suite} :: ") for case in cases
+    ):
+        raise several
+    # lit's own filters choose among cases, or if they match none, among the names of shards.
+    names = (f"{suite} :: {_in_suite(case.id, case)}" for case in cases)
+    chosen = [
+        case
+        for case, name in zip(cases, names, strict=True)
+        if options.filter.search(name) and not options.filter_out.search(name)
+    ]
+    return catalog, chosen or cases
+
+
+def _in_suite(name: str, case: Case) -> str:
+    """A case's or a shard's name as lit would spell it, without the suite's."""
+    if case.test.runtime != DPCTL:
+        return name.partition(" :: ")[2]
+    return f"{_file_in_suite(case.test.path)}::{name.partition('::')[2]}"
+
+
+@functools.cache
+def _file_in_suite(path: str) -> str:
+    return os.path.relpath(path, lit_root(Path(path)))
+
+
+def _prepare(
+    catalog: Catalog, cases: list[Case], jobs: int, lit_config: Any
+) -> tuple[Prepared, Settings]:
+    params = lit_config.params
+    workers = _number(params, "workers", jobs) or 1
+    asked = Settings(
         seed=_number(params, "seed", 0),
         timeout=lit_config.maxIndividualTestTime,
         retries=lit_config.maxRetriesPerTest or 0,
         jit_cache=params["jit_cache"] or jit_cache() if "jit_cache" in params else None,
     )
-    probe = Worker(catalog, complete(settings, cases, workers))
+    devices = params["device"].split(";") if params.get("device") else []
     share = parse_partition(params.get("partition", "1/1"))
-    try:
-        # No packing: each lit test is then named after one of ours, which --filter relies on.
+    with contextlib.closing(Worker(catalog, complete(asked, cases, workers))) as probe:
+        # No packing, so that each lit test is named after one of ours.
         prepared = prepare(
             catalog, cases, probe, workers=workers, devices=devices, share=share, pack=False
         )
-    finally:
-        probe.close()
-    run = _Run(tuple(catalog.paths), tuple(theirs.items()), probe.settings, prepared.record.started)
-    config.test_format = ShardFormat(run)
-    _listed[root] = _Listing(prepared, Path(params["record"]) if params.get("record") else None)
-    for group, size in {limit for shard in prepared.plan.shards for limit in shard.limits}:
-        lit_config.parallelism_groups[group] = size
-    config.parallelism_group = _group_of
-    if not prepared.plan.shards:
-        lit_config.note("this partition has no cases")
-        _listed[root].finish()
-        sys.exit(0)
-    if not (lit_config.noExecute or options.show_tests or options.show_suites):
-        atexit.register(_listed[root].finish)  # lit has no hook for the end of a run
+    return prepared, probe.settings
 
 
 def _number(params: dict[str, str], name: str, default: int) -> int:
@@ -105,12 +139,29 @@ def _group_of(test: Any) -> str | None:
 class _Listing:
     """The plan and its lit tests, in lit's main process, where their results come back to."""
 
-    def __init__(self, prepared: Prepared, record_path: Path | None) -> None:
-        self.prepared, self._record_path = prepared, record_path
+    def __init__(
+        self, catalog: Catalog, prepared: Prepared, wanted: re.Pattern[str], record: str | None
+    ) -> None:
+        self.catalog, self.prepared, self._wanted = catalog, prepared, wanted
+        self._record_path = Path(record) if record else None
         self.tests: list[Any] = []
+
+    def make_tests(self, suite: Any) -> list[Any]:
+        shards = self.prepared.plan.shards
+        several = len({shard.cases[0].device for shard in shards} - {""}) > 1
+        for index, shard in enumerate(shards):
+            case = shard.cases[0]
+            names = [_in_suite(name, case) for name in (shard.name, case.id)]
+            # lit applies --filter again: a shard whose name would not pass takes its first case's.
+            name = next((n for n in names if self._wanted.search(f"{suite.name} :: {n}")), names[0])
+            name += f" on {case.device}" if several and case.device else ""
+            self.tests.append(_ShardTest(suite, name, shard, index))
+        return self.tests
 
     def finish(self) -> None:
         plan, record = self.prepared.plan, self.prepared.record
+        if self.tests and not any(test.result for test in self.tests):
+            return  # lit has refused to start, and said why
         recorder = Recorder(record, self._record_path)
         lanes: dict[int, int] = {}
         for test in self.tests:
@@ -131,20 +182,12 @@ class _Listing:
             os._exit(1)
 
 
-_listed: dict[Path, _Listing] = {}
-_catalogs: dict[tuple[Path, ...], Catalog] = {}
+_listings: dict[_Run, _Listing] = {}
 
 
 class _ShardTest(lit.Test.Test):  # type: ignore[misc]
-    def __init__(self, suite: Any, config: Any, shard: Shard, index: int, several: bool) -> None:
-        case = shard.cases[0]
-        if case.test.runtime == DPCTL:
-            file = os.path.relpath(case.test.path, suite.source_root)
-            name = f"{file}::{shard.name.partition('::')[2]}"
-        else:
-            name = shard.name.partition(" :: ")[2]
-        name += f" on {case.device}" if several and case.device else ""
-        super().__init__(suite, tuple(name.split("/")), config, case.test.path)
+    def __init__(self, suite: Any, name: str, shard: Shard, index: int) -> None:
+        super().__init__(suite, tuple(name.split("/")), suite.config, shard.cases[0].test.path)
         self.shard, self.index = shard, index
         # lit sorts by these. They replace what it read from .lit_test_times.txt.
         self.previous_elapsed, self.previous_failure = shard.seconds, shard.alone
@@ -158,14 +201,9 @@ class ShardFormat(lit.formats.TestFormat):  # type: ignore[misc]
         self, suite: Any, path: Any, lit_config: Any, config: Any
     ) -> Iterator[Any]:
         """All the shards at the first call: the plan covers each path that lit was given."""
-        listing = _listed[Path(suite.source_root).resolve()]
-        shards = listing.prepared.plan.shards
-        several = len({shard.cases[0].device for shard in shards} - {""}) > 1
+        listing = _listings[self._run]
         if not listing.tests:
-            listing.tests = [
-                _ShardTest(suite, suite.config, s, i, several) for i, s in enumerate(shards)
-            ]
-            yield from listing.tests
+            yield from listing.make_tests(suite)
 
     getTestsForPath = getTestsInDirectory
 
@@ -187,7 +225,8 @@ class ShardFormat(lit.formats.TestFormat):  # type: ignore[misc]
 @functools.cache
 def _worker(run: _Run) -> Worker:
     """One for each of lit's processes, which inherit the catalog if they were forked."""
-    catalog = _catalogs.get(run.paths) or Catalog.of(locate(run.paths), dict(run.params))
+    listing = _listings.get(run)
+    catalog = listing.catalog if listing else Catalog.of(locate(run.paths), dict(run.params))
     return Worker(catalog, run.settings)
 
 

@@ -71,30 +71,32 @@ class Suites:
         self._channel = getattr(config, "workerinput", {}).get(CHANNEL)
         self._catalog: Catalog | None = None
         self._by_file: dict[str, list[Case]] = defaultdict(list)
+        self._collected: set[str] = set()
         self._markers: set[str] = set()
         self._shards: OnDemand | None = None
         self._selected: list[Case] = []
         self._share, self._plan = (1, 1), ""
 
     def script_file(self, path: Path, parent: pytest.Collector) -> pytest.Collector | None:
-        if not self._cases_in(path):
+        if not self._cases_in(path, scripts=True):
             return None
         file = ScriptFile.from_parent(parent, path=path)
         file.suites = self
         return file
 
     def items(self, parent: pytest.Collector) -> list[CaseItem]:
-        cases = self._cases_in(parent.path)
+        cases = self._cases_in(parent.path, scripts=isinstance(parent, ScriptFile))
+        self._collected.add(os.path.realpath(parent.path))
         for tag in {tag for case in cases for tag in case.tags} - self._markers:
             self._markers.add(tag)
             self._config.addinivalue_line("markers", f"{tag}: a tag of a sycl-e2e suite")
         return [CaseItem.from_parent(parent, name=_name(c), case=c, suites=self) for c in cases]
 
-    def _cases_in(self, path: Path) -> list[Case]:
+    def _cases_in(self, path: Path, *, scripts: bool) -> list[Case]:
         with _as_usage_error():
             catalog = self._catalog = self._catalog or self._empty_catalog(path)
             # Only listing the whole of a lit suite applies its `excludes`.
-            target = path if path.suffix == ".py" else lit_root(path) or path
+            target = (lit_root(path) if scripts else None) or path
             if target not in catalog.paths:
                 own, known = locate([target]), len(catalog.cases)
                 if own.config_path.exists() and own.folder != catalog.project.folder:
@@ -102,7 +104,8 @@ class Suites:
                 catalog.add(target)
                 for case in itertools.islice(catalog.cases.values(), known, None):
                     self._by_file[os.path.realpath(case.test.path)].append(case)
-        return self._by_file[os.path.realpath(path)]
+        cases = self._by_file[os.path.realpath(path)]
+        return [case for case in cases if (case.test.runtime != DPCTL) == scripts]
 
     def _empty_catalog(self, path: Path) -> Catalog:
         project = locate([path])
@@ -125,6 +128,7 @@ class Suites:
         asked = {arg.partition("::")[2] for arg in self._config.args}
         named = (item.case.id for item in ours if item.name in asked)
         with _as_usage_error():
+            self._refuse_losses()
             self._selected = hold_back([item.case for item in ours], opt_in, tags, named)
             index, count = self._share = parse_partition(self._option.sycl_partition or "1/1")
             partitions = partition(self._selected, count, project.costs(), project.config)
@@ -134,11 +138,30 @@ class Suites:
         items[:] = [item for item in items if item not in dropped]
         self._config.hook.pytest_deselected(items=list(dropped))
 
+    def _refuse_losses(self) -> None:
+        """pytest passes over some folders, such as `build`, that lit looks into."""
+        option = self._option
+        if option.ignore or option.ignore_glob or getattr(option, "lf", False):
+            return
+        folders = [Path(arg).resolve() for arg in self._config.args if os.path.isdir(arg)]
+        for file, cases in self._by_file.items():
+            scripts = cases and cases[0].test.runtime != DPCTL
+            if (
+                scripts
+                and file not in self._collected
+                and any(map(Path(file).is_relative_to, folders))
+            ):
+                raise UsageError(f"pytest did not collect {cases[0].id}; see its norecursedirs")
+
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         option, catalog = self._option, self._catalog
-        if not (self._selected and catalog) or option.collectonly:
+        if not (self._selected and catalog) or option.collectonly or option.setuponly:
             return
+        if min(option.sycl_seed, option.sycl_retries, option.sycl_timeout or 0) < 0:
+            raise pytest.UsageError(
+                "--sycl-seed, --sycl-retries and --sycl-timeout take no negatives"
+            )
         cases = {item.nodeid: item.case for item in session.items if isinstance(item, CaseItem)}
         workers = getattr(self._config, "workerinput", {}).get("workercount", 1)
         asked = Settings(option.sycl_seed, timeout=option.sycl_timeout, retries=option.sycl_retries)

@@ -44,17 +44,17 @@ def pytest_pycollect_makeitem(collector: pytest.Collector, name: str) -> list[An
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
     known = parent.config.stash.setdefault(_IN_LIT_SUITE, {})
-    if file_path.suffix != ".py" and _in_our_lit_suite(file_path.parent, known):
+    if _in_our_lit_suite(file_path.parent, known):
         return _suites(parent.config).script_file(file_path, parent)
     return None
 
 
 def _in_our_lit_suite(folder: Path, known: dict[Path, bool]) -> bool:
     if folder not in known:
-        if (folder / "lit.cfg.py").is_file():
-            known[folder] = b"run_in_shards" in (folder / "lit.cfg.py").read_bytes()
-        else:
-            known[folder] = folder != folder.parent and _in_our_lit_suite(folder.parent, known)
+        config = folder / "lit.cfg.py"
+        known[folder] = (config.is_file() and b"run_in_shards" in config.read_bytes()) or (
+            folder != folder.parent and _in_our_lit_suite(folder.parent, known)
+        )
     return known[folder]
 
 

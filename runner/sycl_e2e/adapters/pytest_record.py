@@ -97,6 +97,10 @@ class Timings:
         if table.rows:
             terminalreporter.section("sycl-e2e shards (seconds)")
             terminalreporter.line(console.table(table.header, table.rows, _SHARDS_SHOWN))
+        if (extra := len(self.record.cases) - self.record.assigned) > 0:
+            terminalreporter.line(
+                f"sycl-e2e: {extra} runs too many; each case must run once", red=True
+            )
         for case in self.record.cases:
             if case.verdict is Verdict.FLAKYPASS:
                 terminalreporter.line(f"FLAKYPASS {case.id}", yellow=True)

@@ -30,7 +30,7 @@ _SECONDS = _number(float, 0, 1e6)
 
 def _rate(text: str) -> float:
     failures, _, runs = text.partition("/")
-    return _number(float, 1e-12, 1)(str(int(failures) / _COUNT(runs)) if runs else text)
+    return _number(float, 1e-12, 1)(str(_COUNT(failures) / _COUNT(runs)) if runs else text)
 
 
 def _selection(parser: Parser) -> None:
@@ -60,8 +60,8 @@ def _execution(parser: Parser) -> None:
 def _partitions(parser: Parser) -> None:
     add = parser.add_argument_group("partitions").add_argument
     add("--partition", metavar="K/M", help="one machine's share")
-    add("--num-shards", type=_WORKERS, metavar="M", default=os.getenv("LIT_NUM_SHARDS"))
-    add("--run-shard", type=_WORKERS, metavar="K", default=os.getenv("LIT_RUN_SHARD"))
+    add("--num-shards", type=_WORKERS, metavar="M", default=os.getenv("LIT_NUM_SHARDS") or None)
+    add("--run-shard", type=_WORKERS, metavar="K", default=os.getenv("LIT_RUN_SHARD") or None)
 
 
 def _outputs(parser: Parser) -> None:
@@ -199,7 +199,8 @@ def parser() -> Parser:
         description="Runs SYCL end-to-end tests in balanced shards.",
         epilog="Exit codes: 0 green; 1 a case failed or did not run; 2 a usage or set-up error.",
     )
-    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    top.add_argument("--version", action="store_true", help="print the version")
+    commands = top.add_subparsers(dest="command", metavar="COMMAND")
     for name, (summary, add_flags) in _COMMANDS.items():
         add_flags(commands.add_parser(name, help=summary, description=summary, allow_abbrev=False))
     return top

@@ -2,8 +2,10 @@
 
 import os
 import sys
+from argparse import Namespace
 from collections.abc import Sequence
 from importlib import import_module
+from pathlib import Path
 
 from sycl_e2e.cli.flags import parser
 from sycl_e2e.core.text import printable
@@ -11,11 +13,30 @@ from sycl_e2e.errors import UsageError
 from sycl_e2e.reports.console import say
 
 
+def _parse(argv: Sequence[str] | None) -> Namespace:
+    top = parser()
+    args, rest = top.parse_known_args(argv)
+    if args.version:
+        from importlib.metadata import version
+
+        say(f"sycl-e2e {version('sycl-e2e')}")
+        top.exit()
+    # argparse takes only the first run of positional arguments, but paths may follow a flag.
+    paths = vars(args).get("targets", vars(args).get("records"))
+    if rest and (paths is None or any(word.startswith("-") for word in rest)):
+        top.error(f"unrecognized arguments: {' '.join(rest)}")
+    if not args.command:
+        top.error("name a COMMAND, such as run; --help lists them")
+    if paths is not None:
+        paths += rest if "targets" in args else map(Path, rest)
+    return args
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     # The oracle gains nothing from BLAS threads, and they are slow to start and unsafe to fork.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
-        args = parser().parse_args(argv)
+        args = _parse(argv)
         code: int = import_module(f"sycl_e2e.cli.{args.command}").main(args)
     except UsageError as error:
         say(f"sycl-e2e: error: {printable(str(error))}", sys.stderr)

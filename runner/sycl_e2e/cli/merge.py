@@ -13,21 +13,20 @@ from sycl_e2e.store import records
 
 
 def main(args: Namespace) -> int:
-    whole, problems = merge([records.load(path) for path in args.records])
+    outputs.clear(args, sparing=args.records)
+    whole = merge([records.load(path) for path in args.records])
     outputs.write(args, whole)
     if args.record:
         records.save(args.record, whole)
-    problems += [
-        f"not run: {name}"
-        for name, case in whole.named_cases()
-        if case.verdict is Verdict.SKIPPED and not case.output
-    ]
-    for problem in problems:
+    for problem in whole.problems:
         say(problem)
+    for name, case in whole.named_cases():
+        if case.verdict is Verdict.SKIPPED:
+            say(f"{case.output or 'not run'}: {name}")
     print_summary(whole)
-    if set(whole.counts()) == {Verdict.UNSUPPORTED}:
+    if whole.green and set(whole.counts()) == {Verdict.UNSUPPORTED}:
         raise UsageError("every case of every partition is UNSUPPORTED")
-    code = 1 if problems else outputs.exit_code(args, whole)
+    code = outputs.exit_code(args, whole)
     if not code:
         say(f"\nEach of {counted(len(whole.selected), 'case')} ran exactly once and is green.")
     return code

@@ -2,18 +2,27 @@
 
 import contextlib
 from argparse import Namespace
+from collections.abc import Sequence
+from pathlib import Path
 
 from sycl_e2e.core.model import Verdict
 from sycl_e2e.core.record import Record
+from sycl_e2e.errors import UsageError
 from sycl_e2e.reports import formats
 from sycl_e2e.store import files
 
 
-def clear(args: Namespace) -> None:
+def clear(args: Namespace, sparing: Sequence[Path] = ()) -> None:
     """An earlier run's green files must not outlive a run that is killed or cannot start."""
-    for path in (args.output, args.xunit_xml_output, args.record):
+    for path in filter(None, (args.output, args.xunit_xml_output, args.record)):
+        if path.is_dir():
+            raise UsageError(f"{path} is a folder; name a file to write")
         with contextlib.suppress(OSError):
-            if path and path.is_file() and not path.is_symlink():
+            if (
+                path.is_file()
+                and not path.is_symlink()
+                and path.resolve() not in map(Path.resolve, sparing)
+            ):
                 path.unlink()
 
 

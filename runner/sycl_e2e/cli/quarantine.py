@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from sycl_e2e.cli import running, selecting, stress
 from sycl_e2e.core.config import Quarantine
-from sycl_e2e.core.model import Case
+from sycl_e2e.core.model import DPCTL, Case
 from sycl_e2e.core.rates import runs_to_reject
 from sycl_e2e.core.text import counted
 from sycl_e2e.engine.preparation import on_devices
@@ -53,6 +53,8 @@ def _add(args: Namespace, catalog: Catalog) -> int:
             f"'{args.case}' matches no case in {catalog.project.name}; "
             "`sycl-e2e list` prints the ids, and --suite PATH names another suite"
         )
+    if args.device and all(case.test.runtime != DPCTL for case in cases):
+        files.warn("--device applies to a lit test only if its suite calls configure_sycl")
     _rewrite(catalog, entry, fields)
     needed = runs_to_reject(entry.rate)
     say(f"Quarantined {counted(len(cases), 'case')}. Release takes {needed:,} clean runs.")
@@ -112,6 +114,8 @@ def _repeat(args: Namespace, catalog: Catalog, entry: Quarantine) -> tuple[list[
 
 def _settle(catalog: Catalog, entry: Quarantine, tallies: list[Tally]) -> bool:
     title = _title(entry)
+    if broken := next((t for t in tallies if "broken test: " in t.first_failure), None):
+        raise UsageError(f"{title} cannot be verified: {broken.first_failure}")
     if failed := next((tally for tally in tallies if tally.failures), None):
         _rewrite(catalog, entry, {"clean_runs": 0})
         say(f"{failed.first_failure}\n{failed.case.id}: {stress.result(failed)}")

@@ -20,12 +20,14 @@ def main(args: Namespace) -> int:
     subject = given[0] if given else next(records.history(), None)
     if subject is None:
         raise UsageError("there is no history in this folder; run `sycl-e2e run`, or name a record")
-    parts = {r.partition: r for r in reversed(given) if r.plan == subject.plan}.values()
+    parts = {
+        r.partition: r for r in reversed(given) if r.partition[1] == subject.partition[1]
+    }.values()
     shown = {record.run for record in parts} | {subject.run}
     others = {record.run: record for record in (*given, *records.history(subject.suite, 64))}
     earlier = [r for r in others.values() if r.run not in shown and r.started <= subject.started]
-    if len(parts) > 1:
-        subject, _ = merge(list(parts))
+    if parts and subject.partition[1] > 1:  # so that a partition that is missing shows
+        subject = merge(list(parts))
     earlier.sort(key=lambda record: record.started, reverse=True)
     analysis = analyse(subject, earlier, lambda test: _split_pattern(subject, test))
     say(timing.text(analysis))

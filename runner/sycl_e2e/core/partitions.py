@@ -15,6 +15,8 @@ from sycl_e2e.core.planner import assemble, fit
 from sycl_e2e.core.record import CaseResult, Record
 from sycl_e2e.errors import UsageError
 
+SUBCASE_ONLY = "-subcase"  # ends the plan of such a run
+
 
 def partition(cases: Sequence[Case], count: int, costs: Costs, config: Config) -> list[list[Case]]:
     """A pure function of the ids and the committed files, so that all machines agree."""
@@ -52,11 +54,15 @@ def parse_partition(text: str) -> tuple[int, int]:
     return int(index), int(count)
 
 
-def merge(records: Sequence[Record]) -> tuple[Record, list[str]]:
-    """One record of the whole run, and every reason why it is not green besides failed cases."""
+def merge(records: Sequence[Record]) -> Record:
+    """One record of the whole run, which is green only if each case ran once and is."""
     unique = {record.run: record for record in sorted(records, key=lambda r: len(r.cases))}
     records = sorted(unique.values(), key=lambda record: (record.partition, record.run))
-    problems = []
+    problems = [problem for record in records for problem in record.problems]
+    if any(record.plan.endswith(SUBCASE_ONLY) for record in records):
+        problems.append("a record is of a run with --subcase, which is only part of each case")
+    if len({record.params.get("test-mode", "full") for record in records}) > 1:
+        problems.append("the records differ in -D test-mode")
     if len({record.plan for record in records}) > 1:
         plans = ", ".join(f"{r.plan} ({r.partition[0]}/{r.partition[1]})" for r in records)
         problems.append(
@@ -76,14 +82,12 @@ def merge(records: Sequence[Record]) -> tuple[Record, list[str]]:
             )
     selected = list(dict.fromkeys(id for record in records for id in record.selected))
     missing = [id for id in selected if id not in runs_of]
-    problems += [f"missing: {id}" for id in missing]
     problems += [f"duplicated: {id}" for id, runs in sorted(runs_of.items()) if len(runs) > 1]
     whole = _joined(records)
     whole.selected = selected
     whole.cases += [CaseResult(id, id, Verdict.SKIPPED, 0.0, output="missing") for id in missing]
-    # A record of a merge that went wrong must not come out green when it is merged again.
-    whole.assigned = len(whole.cases) + bool(problems and not missing)
-    return whole, problems
+    whole.assigned, whole.problems = len(whole.cases), list(dict.fromkeys(problems))
+    return whole
 
 
 def _joined(records: Sequence[Record]) -> Record:

@@ -77,6 +77,7 @@ class Record(Struct, kw_only=True):
     devices: list[Device] = []
     predicted_seconds: Seconds = 0.0
     wall_seconds: Seconds | None = None  # None if the run was killed
+    problems: list[str] = []  # what a merge found, besides failed and missing cases
     shards: list[ShardResult] = []
     cases: list[CaseResult] = []  # last, so that a running record can be appended to
 
@@ -85,7 +86,8 @@ class Record(Struct, kw_only=True):
 
     @property
     def green(self) -> bool:
-        return len(self.cases) == self.assigned and all(case.verdict.green for case in self.cases)
+        whole = len(self.cases) == self.assigned and not self.problems
+        return whole and all(case.verdict.green for case in self.cases)
 
     def named_cases(self) -> list[tuple[str, CaseResult]]:
         several = len({case.device for case in self.cases} - {""}) > 1

@@ -1,5 +1,5 @@
 // What dpctl 0.22 cannot do: compile SYCL C++ at run time, give the log of a failed
-// OpenCL C build, and tell a kernel's parameter types. Kernels come back as dpctl's own.
+// OpenCL C build, and tell a kernel's parameter types or a device's OpenCL extensions.
 #define CL_TARGET_OPENCL_VERSION 300
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
@@ -114,9 +114,21 @@ PyObject *signature(PyObject *, PyObject *args) {
   return PyUnicode_FromString(kernel.get_backend() == opencl ? opencl_signature(kernel).c_str() : "()");
 }
 
+PyObject *extensions(PyObject *, PyObject *args) {
+  PyObject *wrapped;
+  if (!PyArg_ParseTuple(args, "O!", &PySyclDeviceType, &wrapped)) return nullptr;
+  auto &device = *reinterpret_cast<sycl::device *>(
+      SyclDevice_GetDeviceRef(reinterpret_cast<PySyclDeviceObject *>(wrapped)));
+  std::string names;
+  if (device.get_backend() == opencl)
+    for (const auto &name : device.get_info<sycl::info::device::extensions>()) names += name + " ";
+  return PyUnicode_FromString(names.c_str());
+}
+
 PyMethodDef methods[] = {{"build_sycl", build<build_sycl>, METH_VARARGS, nullptr},
                          {"build_opencl", build<build_opencl>, METH_VARARGS, nullptr},
                          {"signature", signature, METH_VARARGS, nullptr},
+                         {"extensions", extensions, METH_VARARGS, nullptr},
                          {}};
 PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_bridge", nullptr, -1, methods};
 

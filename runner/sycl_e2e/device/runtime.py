@@ -122,7 +122,11 @@ def _describe(device: Any) -> Device:
         device.name.strip(),
         device.sycl_platform.name,
         device.driver_version,
-        (*features, *(f"sg-{width}" for width in widths)),
+        (
+            *features,
+            *(f"sg-{width}" for width in widths),
+            *sorted(_bridge().extensions(device).split()),
+        ),
     )
 
 

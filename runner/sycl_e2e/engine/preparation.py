@@ -13,7 +13,7 @@ from sycl_e2e.core import planner
 from sycl_e2e.core.costs import Costs, learn, overlay
 from sycl_e2e.core.estimate import DevicesOf, Work, estimate
 from sycl_e2e.core.model import DPCTL, Case, Device, Settings, Verdict
-from sycl_e2e.core.partitions import partition, plan_hash
+from sycl_e2e.core.partitions import SUBCASE_ONLY, partition, plan_hash
 from sycl_e2e.core.record import CaseResult, Record, ShardResult
 from sycl_e2e.core.text import printable
 from sycl_e2e.engine import machine
@@ -133,8 +133,12 @@ def prepare(
     record.plan, record.partition, record.assigned = plan_hash(partitions), share, len(cases)
     record.devices = list(dict.fromkeys(d for work in works for d in devices_of(work.cases[0])))
     record.predicted_seconds = plan.seconds
+    if probe.settings.subcase and not any(case.device for case in cases):
+        files.warn("--subcase has no effect: only kernel cases have subcases")
+    if devices and cases and not record.devices:
+        files.warn("--device has no effect: no selected case uses a device")
     if probe.settings.subcase:  # part of a case proves nothing about the whole, nor measures it
-        record.plan, record.cached = f"{record.plan}-subcase", True
+        record.plan, record.cached = record.plan + SUBCASE_ONLY, True
     return Prepared(plan, record)
 
 

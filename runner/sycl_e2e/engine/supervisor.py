@@ -176,7 +176,7 @@ def reproducer(catalog: Catalog, case: Case, settings: Settings, subcase: str | 
         words += ["--seed", str(settings.seed), "--device", case.device]
         words += ["--subcase", subcase] if subcase else []
     else:
-        words = [os.path.relpath(path) for path in catalog.project.paths] + [case.id]
+        words = [os.path.relpath(catalog.origins[test.name]), case.id]
         words += [f"-D{name}={value}" for name, value in catalog.params.items()]
     words += [f"--timeout={settings.timeout:g}"] if settings.timeout else []
     return printable(shlex.join(["sycl-e2e", "run", "-v", *words]))

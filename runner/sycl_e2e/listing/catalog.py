@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from sycl_e2e.core.model import Case, Executor
 from sycl_e2e.errors import UsageError
-from sycl_e2e.listing.project import Project, is_lit_suite, lit_root
+from sycl_e2e.listing.project import Project, is_lit_suite, is_ours, lit_root
 
 if TYPE_CHECKING:
     from sycl_e2e.listing.lit_tests import LitDiscovery
@@ -23,7 +23,8 @@ class Catalog:
         self.paths: list[Path] = []
         self.cases: dict[str, Case] = {}
         self.executors: dict[str, Executor] = {}  # by test
-        self._files: set[Path] = set()
+        self.origins: dict[str, Path] = {}  # the path under which each test was found
+        self._files: dict[Path, list[Case]] = {}
         self._lit: LitDiscovery | None = None
 
     @classmethod
@@ -33,57 +34,68 @@ class Catalog:
             catalog.add(path)
         return catalog
 
-    def add(self, path: Path) -> None:
+    def add(self, path: Path) -> list[Case]:
+        """The cases under a path, whether or not another path has added them already."""
         self.paths.append(path)
-        # lit tests first: only their config can say whether a test_*.py there is one of ours.
-        if lit_root(path) and not self._add_lit_tests(path):
-            return
-        if path.is_file() and path.suffix == ".py":
-            self._add_python_tests(path)
+        cases = self._list(path)
+        for test in {case.test.name for case in cases}:
+            self.origins.setdefault(test, path)
+        return cases
+
+    def _list(self, path: Path) -> list[Case]:
+        cases: list[Case] = []
+        if lit_root(path):
+            # Only a lit suite's config can say whether a test_*.py there is one of ours.
+            cases, sources = self._lit_tests(path)
+            if sources is None or (cases and sources.is_file()):
+                return cases
+            path = sources
+        if path.is_file():
+            return self._python_tests(path) if path.suffix == ".py" else []
         for folder, subfolders, names in os.walk(path, followlinks=True, onerror=_unreadable):
-            for name in sorted(names):
-                if name.startswith("test_") and name.endswith(".py"):
-                    self._add_python_tests(Path(folder, name))
+            for file in (Path(folder, name) for name in sorted(names) if name.endswith(".py")):
+                if file.name.startswith("test_") or (file.stem.endswith("_test") and is_ours(file)):
+                    cases += self._python_tests(file)
             visible = [n for n in sorted(subfolders) if n[0] != "." and n not in _NEVER_SUITES]
             subfolders[:] = []
             for name in visible:
                 child = Path(folder, name)
                 if is_lit_suite(child):
-                    self.add(child)
+                    cases += self._list(child)
                 elif not (child.is_symlink() and child.is_relative_to(child.resolve())):  # a loop
                     subfolders.append(name)
+        return cases
 
-    def _add_lit_tests(self, path: Path) -> bool:
+    def _lit_tests(self, path: Path) -> tuple[list[Case], Path | None]:
         from sycl_e2e.listing.lit_tests import LitDiscovery  # lit is slow to import
 
         self._lit = self._lit or LitDiscovery(self.project.config, self.params)
-        tests, has_python_tests = self._lit.list_path(path)
+        tests, python_sources = self._lit.list_path(path)
         for cases, executor in tests:
-            test = cases[0].test
             known = self.cases.get(cases[0].id)
-            if not known or known.test != test:  # paths may overlap
+            if not known or known.test != cases[0].test:  # paths may overlap
                 self._add_test(cases, executor)
-        return has_python_tests
+        return [self.cases[case.id] for cases, _ in tests for case in cases], python_sources
 
-    def _add_python_tests(self, path: Path) -> None:
+    def _python_tests(self, path: Path) -> list[Case]:
         from sycl_e2e.listing.python_tests import list_file  # and so is numpy
 
         if path not in self._files:
-            self._files.add(path)
-            for cases, executor in list_file(path, self.project.root):
-                self._add_test(cases, executor)
+            tests = list_file(path, self.project.root)
+            self._files[path] = [case for test in tests for case in self._add_test(*test)]
+        return self._files[path]
 
-    def _add_test(self, cases: list[Case], executor: Executor) -> None:
+    def _add_test(self, cases: list[Case], executor: Executor) -> list[Case]:
         test = cases[0].test
         if self.executors.setdefault(test.name, executor) is not executor:
             raise UsageError(f"two tests are named {test.name}; rename the one in {test.path}")
-        tags = tuple(self.project.config.rule(test.name).tags)
+        if tags := tuple(self.project.config.rule(test.name).tags):
+            cases = [replace(case, tags=case.tags + tags) for case in cases]
         for case in cases:
-            if case.id in self.cases:
+            if self.cases.setdefault(case.id, case) is not case:
                 raise UsageError(f"two cases are named {case.id}; give an axis distinct values")
-            self.cases[case.id] = replace(case, tags=case.tags + tags) if tags else case
+        return cases
 
 
 def _unreadable(error: OSError) -> None:
-    if not isinstance(error, NotADirectoryError):
-        raise UsageError(f"cannot list {error.filename}: {error.strerror}")
+    raise UsageError(f"cannot list {error.filename}: {error.strerror}")

@@ -39,31 +39,30 @@ class LitDiscovery:
             parallelism_groups={},
         )
 
-    def list_path(self, path: Path) -> tuple[list[tuple[list[Case], Executor]], bool]:
-        """The lit tests, and whether the suite says that it holds Python tests too."""
+    def list_path(self, path: Path) -> tuple[list[tuple[list[Case], Executor]], Path | None]:
+        """The lit tests, and where to look for Python tests if the suite says that it has some."""
         try:
-            suite, found = lit.discovery.getTests(
-                str(path), self._lit, self._suites, self._local_configs
+            suite, inside = lit.discovery.getTestSuite(str(path), self._lit, self._suites)
+            found = lit.discovery.getTestsInSuite(
+                suite, inside, self._lit, self._suites, self._local_configs
             )
             tests = sorted(found, key=lambda test: test.getFullName())
         except SystemExit:
             tests = None
         if tests is None or self._lit.numErrors:
             raise UsageError(f"lit could not load the suite of {path}; its message is above")
-        listed = [
-            (list(self._cases(test, split)), executor)
-            for test, split, executor in map(self._prepare, tests)
-        ]
-        return listed, bool(suite and getattr(suite.config, "sycl_e2e_python_tests", False))
+        has_python_tests = getattr(suite.config, "sycl_e2e_python_tests", False)
+        sources = Path(suite.getSourcePath(inside)) if has_python_tests else None
+        return list(map(self._prepare, tests)), sources
 
-    def _prepare(self, test: Any) -> tuple[Any, splitting.Split | None, Executor]:
+    def _prepare(self, test: Any) -> tuple[list[Case], Executor]:
         name, split = test.getFullName(), None
         try:
             if os.path.isfile(test.getSourcePath()):
                 split = splitting.find(Path(test.getSourcePath()), self._config.rule(name).split)
         except splitting.UnsafeSplitError as reason:
             warn(f"{name} runs whole, not split: {reason}")
-        return test, split, ScriptExecutor(test, self._lit, split)
+        return list(self._cases(test, split)), ScriptExecutor(test, self._lit, split)
 
     def _cases(self, lit_test: Any, split: splitting.Split | None) -> Iterator[Case]:
         group = lit_test.config.parallelism_group

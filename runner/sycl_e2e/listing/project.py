@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sycl_e2e.core.config import Config
@@ -37,6 +37,15 @@ class Project:
     def config_path(self) -> Path:
         return self.folder / config_file.NAME
 
+    @property
+    def suites(self) -> list[Path]:
+        return [(self.root / suite).resolve() for suite in self.config.suites or ["."]]
+
+    def expand(self, path: Path) -> list[Path]:
+        """The config's own folder stands for its suites."""
+        path = _absolute(path)
+        return self.suites if path in (self.folder, self.root) else [path]
+
     def costs(self) -> Costs:
         return cost_file.load(self.folder / cost_file.NAME)
 
@@ -48,22 +57,20 @@ def locate(paths: Sequence[Path]) -> Project:
     for path in paths:
         if not path.exists():
             raise UsageError(f"{path} does not exist")
-    # A file may be a link into another tree, and still belongs to the suite that holds the link.
-    paths = [
-        path.resolve() if path.is_dir() else path.parent.resolve() / path.name for path in paths
-    ]
+    paths = list(map(_absolute, paths))
     found = [_configured(path) for path in paths]
     if len({project and project.folder for project in found}) > 1:
         raise UsageError(f"these paths do not share one {config_file.NAME}; run them separately")
     if project := found[0]:
-        inside = [
-            p
-            for path in paths
-            for p in (project.paths if path in (project.folder, project.root) else [path])
-        ]
-        return Project(project.folder, project.config, inside)
+        inside = [inner for path in paths for inner in project.expand(path)]
+        return replace(project, paths=inside)
     folders = [lit_root(path) or (path if path.is_dir() else path.parent) for path in paths]
     return Project(Path(os.path.commonpath(folders)), Config(), list(paths))
+
+
+def _absolute(path: Path) -> Path:
+    # A file may be a link into another tree, and still belongs to the suite that holds the link.
+    return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
 
 
 def writable(project: Project) -> Project:
@@ -91,12 +98,12 @@ def _default() -> Project:
     configured = _configured(here)
     if configured and configured.folder == here:
         return configured
-    if configured or lit_root(here) or any(map(_has_our_tests, here.glob("test_*.py"))):
+    if configured or lit_root(here) or any(map(is_ours, here.glob("test_*.py"))):
         return locate([here])
     return _load(BUILTIN)
 
 
-def _has_our_tests(file: Path) -> bool:
+def is_ours(file: Path) -> bool:
     return b"sycl_e2e" in file.read_bytes()
 
 
@@ -114,12 +121,8 @@ def _configured(path: Path) -> Project | None:
 
 
 def _load(folder: Path) -> Project:
-    config = config_file.load(folder / config_file.NAME)
-    root = BUILTIN if config.builtin else folder
-    suites = [(root / suite).resolve() for suite in config.suites or ["."]]
-    for suite in suites:
+    project = Project(folder, config_file.load(folder / config_file.NAME), [])
+    for suite in project.suites:
         if not suite.exists():
-            raise UsageError(
-                f"{folder / config_file.NAME}: 'suites' names {suite}, which is missing"
-            )
-    return Project(folder, config, suites)
+            raise UsageError(f"{project.config_path}: 'suites' names {suite}, which is missing")
+    return replace(project, paths=project.suites)

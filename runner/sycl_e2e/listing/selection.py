@@ -10,7 +10,8 @@ from sycl_e2e.core.model import Case
 from sycl_e2e.core.text import counted
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.catalog import Catalog
-from sycl_e2e.listing.project import locate
+from sycl_e2e.listing.project import BUILTIN, locate
+from sycl_e2e.store.files import note
 
 
 @dataclass(frozen=True)
@@ -25,16 +26,47 @@ class Selection:
 def select(selection: Selection) -> tuple[Catalog, list[Case]]:
     ids = [target for target in selection.targets if _is_id(target)]
     targets = [_split(target) for target in selection.targets if target not in ids]
-    catalog = Catalog.of(locate([path for path, _ in targets]), selection.params)
-    cases = list(catalog.cases.values())
+    project = locate([path for path, _ in targets])
+    if not targets and project.folder == BUILTIN and _hides_a_suite(Path.cwd()):
+        note("there is no suite in this folder, so the built-in one is used; give a PATH for yours")
+    catalog = Catalog(project, selection.params)
+    listed = [
+        (_list(catalog, path), selector) for path, selector in targets or [(project.root, "")]
+    ]
+    groups = [_named(list(catalog.cases.values()), case_id) for case_id in ids]
+    by_id = {case.id for group in groups for case in group}
+    for cases, selector in listed:
+        if selector:
+            test = cases[0].test.name
+            file = test if " :: " in test else test.rpartition("::")[0]
+            groups.append(_named(cases, f"{file}::{selector}"))
+        elif not any(case.id in by_id for case in cases):  # or it only says where an id is from
+            groups.append(cases)
+    kept = {case.id for case in filtered([c for group in groups for c in group], selection)}
+    groups = [[case for case in group if case.id in kept] for group in groups]
+    opt_in = project.config.opt_in
+    chosen = {case.id for group in groups for case in hold_back(group, opt_in, selection.tags)}
+    return catalog, [case for case in catalog.cases.values() if case.id in chosen]
+
+
+def _hides_a_suite(folder: Path) -> bool:
+    below = (path for pattern in ("*/lit.cfg*", "*/test_*.py") for path in folder.glob(pattern))
+    return not folder.is_relative_to(BUILTIN) and any(below)
+
+
+def _list(catalog: Catalog, path: Path) -> list[Case]:
+    cases = [case for inner in catalog.project.expand(path) for case in catalog.add(inner)]
     if not cases:
-        paths = ", ".join(map(str, catalog.project.paths))
-        raise UsageError(f"no tests in {paths}: expected test_*.py files or a lit.cfg.py")
-    named: set[str] = set()
-    if ids or any(selector for _, selector in targets):
-        cases, named = _targeted(cases, ids, targets)
-    cases = filtered(cases, selection)
-    return catalog, hold_back(cases, catalog.project.config.opt_in, selection.tags, named)
+        raise UsageError(f"no tests in {path}: expected test_*.py files, or tests of a lit suite")
+    return cases
+
+
+def _named(cases: list[Case], prefix: str) -> list[Case]:
+    under = (f"{prefix}/", f"{prefix}::")
+    found = [c for c in cases if c.id == prefix] or [c for c in cases if c.id.startswith(under)]
+    if not found:
+        raise UsageError(f"no case is named '{prefix}'; `sycl-e2e list` prints the ids")
+    return found
 
 
 def filtered(cases: list[Case], selection: Selection) -> list[Case]:
@@ -65,29 +97,6 @@ def _is_id(target: str) -> bool:
 def _split(target: str) -> tuple[Path, str]:
     path, _, selector = (target, "", "") if os.path.exists(target) else target.partition("::")
     return Path(path), selector
-
-
-def _targeted(
-    cases: list[Case], ids: list[str], targets: list[tuple[Path, str]]
-) -> tuple[list[Case], set[str]]:
-    """The cases that the targets cover, and those of them that were named in full."""
-    chosen: set[str] = set()
-    prefixes = list(ids)
-    for path, selector in targets:
-        file = str(path.resolve() if path.is_dir() else path.parent.resolve() / path.name)
-        inside = [case for case in cases if f"{case.test.path}/".startswith(f"{file}/")]
-        if selector:
-            name = inside[0].test.name if inside else str(path)
-            prefixes.append(f"{name if ' :: ' in name else name.rpartition('::')[0]}::{selector}")
-        elif not ids:  # beside ids, a plain path only says which suite they are from
-            chosen.update(case.id for case in inside)
-    for prefix in prefixes:
-        under = (f"{prefix}/", f"{prefix}::")
-        found = [case.id for case in cases if case.id == prefix or case.id.startswith(under)]
-        if not found:
-            raise UsageError(f"no case is named '{prefix}'; `sycl-e2e list` prints the ids")
-        chosen.update([prefix] if prefix in found else found)
-    return [case for case in cases if case.id in chosen], set(prefixes)
 
 
 def _regex(flag: str, pattern: str | None) -> Callable[[str], object] | None:

@@ -41,6 +41,9 @@ def junit(record: Record) -> bytes:
             _add_case(suite, name, case)
             seconds += case.seconds
         suite.set("time", f"{seconds:.3f}")
+    if record.problems:
+        check = SubElement(SubElement(root, "testsuite", name="sycl-e2e"), "testcase", name="merge")
+        SubElement(check, "error").text = printable("\n".join(record.problems))
     for element in (root, *root):
         for count, tag in (
             ("tests", "testcase"),

@@ -32,9 +32,12 @@ def facts(analysis: Analysis) -> dict[str, str]:
     )
     if len(record.cases) < record.assigned:
         verdicts += f"; incomplete: {record.assigned - len(record.cases):,} have no result"
+    share = "/".join(map(str, record.partition))
     devices = list(map(str, record.devices))
     return {
         "Cases": verdicts or "none",
+        **({"Partition": f"only {share} of the plan"} if share != "1/1" else {}),
+        **({"Problems": "; ".join(record.problems[:10])} if record.problems else {}),
         **({"Device": "; ".join(devices)} if devices else {}),
         "Wall-clock": f"{analysis.wall:.2f} s on {counted(record.workers, 'worker')}, "
         f"predicted {record.predicted_seconds:.2f} s",

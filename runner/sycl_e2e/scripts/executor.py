@@ -28,6 +28,7 @@ from sycl_e2e.scripts.splitting import CASE_VARIABLE, Split
 from sycl_e2e.store.files import locked
 
 _run_script = lit.TestRunner._runShTest
+_ALL_KEPT = "note: every statement was compiled, because -Werror would refuse unused code\n"
 
 
 class ScriptExecutor:
@@ -85,47 +86,42 @@ class _Script:
         self.retries: int | None = None
 
     def run(self, test: Any, lit_config: Any, external: bool, script: list[str], base: str) -> Any:
+        """`base` is the test's own %t. A piece builds in `home`, and a copy runs in `own`."""
         self.retries, test.allowed_retries = test.allowed_retries, 0  # the engine retries
 
         def execute(lines: list[str], at: str) -> Any:
             with _standing_in(subprocess, "Popen", BoundedPopen):
-                return _run_script(test, lit_config, external, lines, at)
+                return _run_script(test, lit_config, external, _moved(lines, base, at), at)
 
         build, products, rest = phases.separate(script, base)
         if self._variant is None and not build:
             return lit.Test.Result(lit.Test.PASS)
-        home = base
+        home, log = base, ""
         if self._split:
             # A binary can serve several cases only if building it is a step of its own.
             kept = self._piece if build else [self._variant or ""]
+            if _minds_unused_code(" ".join(script)):
+                kept, log = list(self._split.statements), _ALL_KEPT
             home = f"{base}.{hashlib.sha256(repr(kept).encode()).hexdigest()[:8]}"
+            if not build and log:  # each case then writes the same files
+                home += f".{self._split.number(self._variant or '')}"
+            build, rest = _using_piece(self._split, kept, home, build, rest)
         own = home if self._settings.copy is None else f"{home}.copy{self._settings.copy}"
-        if self._split:
-            piece = Path(f"{home if build else own}.source", self._split.path.name)
-            piece.parent.mkdir(parents=True, exist_ok=True)
-            source = re.compile(re.escape(str(self._split.path)) + r"(?![\w.])")
-            build, rest = (
-                [source.sub(lambda _: str(piece), x) for x in part] for part in (build, rest)
-            )
-            with locked(piece.parent):
-                if not piece.exists() or piece.read_bytes() != self._split.piece(kept):
-                    piece.write_bytes(self._split.piece(kept))
-        log = ""
         if build:
             built = _moved(products, base, home)
             with self._unless_built(home, built) as needed:
                 if needed:
-                    result = execute(_moved(build, base, home), home)
+                    result = execute(build, home)
                     if result.code is not lit.Test.PASS:
                         return result
-                    log = result.output.removeprefix("Exit Code: 0\n")
+                    log += result.output.removeprefix("Exit Code: 0\n")
                     Path(f"{home}.built", "run").write_text(self._settings.run)
             for product, mine in zip(built, _moved(products, base, own), strict=True):
-                if mine != product and self._settings.copy is not None:
+                if mine != product:
                     shutil.copy2(product, mine)
         if self._variant is None:
             return lit.Test.Result(lit.Test.PASS)
-        result = execute(_moved(rest, base, own), own)
+        result = execute(rest, own)
         status, _, output = result.output.partition("\n")
         result.output = f"{status}\n{log}{output}"
         return result
@@ -145,6 +141,22 @@ class _Script:
                 yield needed
             finally:
                 self.compile_seconds = time.perf_counter() - began
+
+
+def _minds_unused_code(commands: str) -> bool:
+    """Removing statements would then add errors, and silencing those would hide real ones."""
+    return "-Werror" in commands and bool(re.search(r"-W(all|extra|everything|.*unused)", commands))
+
+
+def _using_piece(split: Split, kept: list[str], home: str, *scripts: list[str]) -> list[list[str]]:
+    """Writes the piece, and gives the scripts with it in place of the test's source."""
+    piece, text = Path(f"{home}.source", split.path.name), split.piece(kept)
+    piece.parent.mkdir(parents=True, exist_ok=True)
+    with locked(piece.parent):
+        if not piece.exists() or piece.read_bytes() != text:
+            piece.write_bytes(text)
+    source = re.compile(re.escape(str(split.path)) + r"(?![\w.])")
+    return [[source.sub(lambda _: str(piece), line) for line in script] for script in scripts]
 
 
 def _moved(lines: list[str], old: str, new: str) -> list[str]:

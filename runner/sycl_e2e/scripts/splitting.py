@@ -24,9 +24,8 @@ _REMOVABLE = (
     "do_statement",
     "try_statement",
 )
-# Removing statements leaves functions and variables unused, which -Werror must not mind.
-_UNUSED = ("function", "variable", "but-set-variable", "local-typedefs", "parameter")
-_HEADER = "".join(f'#pragma GCC diagnostic ignored "-Wunused-{what}"\n' for what in _UNUSED)
+_ACCUMULATING = ("+", "|", "||", "&&", "<<")
+_ZEROS = {"0", "true", "false", "nullptr", "NULL"}
 # Without the variable every kept statement runs: more than was asked, never less.
 _FOOTER = f"""
 #include <stdlib.h>
@@ -61,7 +60,7 @@ class Split:
             text = text[:start] + code + text[end:]
         text = re.sub(rb'(#\s*include\s*|__has_include\s*\(\s*)"([^"]+)"', self._anchored, text)
         original = bytes(self.path).replace(b"\\", b"\\\\").replace(b'"', b'\\"')
-        header = b'%sstatic int sycl_e2e_runs(int);\n#line 1 "%s"\n' % (_HEADER.encode(), original)
+        header = b'static int sycl_e2e_runs(int);\n#line 1 "%s"\n' % original
         return header + text + b"\n" + _FOOTER.encode()
 
     def _anchored(self, include: re.Match[bytes]) -> bytes:
@@ -130,6 +129,8 @@ def _text(node: "Node | None") -> str:
 
 def _check_directives(text: str) -> None:
     commands = "\n".join(re.findall(r"(?:RUN|DEFINE):(.*)", text))
+    if re.search(r"(?m)^\s*#\s*include\s+\w", text):
+        raise UnsafeSplitError("it includes a file through a macro, which a piece could not follow")
     if not re.search(r"%s\b|%\{build\}", commands):
         raise UnsafeSplitError("no RUN line compiles %s")
     if checker := re.search(
@@ -201,14 +202,18 @@ def _check_counters(body: "Node", matched: list["Node"]) -> None:
         if inner.type == "init_declarator"
     }
     counters -= own  # such as a matched loop's index
-    for node in _descendants(body):
-        if node.type == "binary_expression":
+    for statement in body.named_children:
+        # A callee may count in a global, so whatever is compared afterwards is suspect too.
+        afterwards = statement.start_byte > matched[0].start_byte and statement not in matched
+        for node in _descendants(statement):
+            if node.type != "binary_expression" or _text(node.children[1]) in _ACCUMULATING:
+                continue
             sides = {_text(node.child_by_field_name(side)) for side in ("left", "right")}
-            harmless = _text(node.child_by_field_name("operator")) in ("<<", "||", "&&", "+", "|")
-            if sides & counters and not harmless and not sides & {"0", "true", "false"}:
+            loop = node.parent and node.parent.type == "for_statement"
+            if (sides & counters or (afterwards and not loop)) and not sides & _ZEROS:
                 raise UnsafeSplitError(
-                    f"line {node.start_point.row + 1} uses a total of several statements "
-                    f"(`{_text(node)}`); compare it with 0 only"
+                    f"line {node.start_point.row + 1} may use a total of several statements "
+                    f"(`{_text(node)}`); compare with 0 only"
                 )
 
 

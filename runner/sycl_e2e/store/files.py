@@ -62,7 +62,11 @@ def locked(path: Path, *, shared: bool = False) -> Iterator[None]:
         os.close(descriptor)
 
 
-@functools.cache  # each warning once
 def warn(message: str) -> None:
+    note(f"warning: {message}")
+
+
+@functools.cache  # each message once
+def note(message: str) -> None:
     with contextlib.suppress(OSError):
-        print(f"sycl-e2e: warning: {printable(message)}", file=sys.stderr, flush=True)
+        print(f"sycl-e2e: {printable(message)}", file=sys.stderr, flush=True)
