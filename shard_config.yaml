@@ -34,6 +34,11 @@ known_failures:
     driver: 2026.22.11.*
     output: partial,
     reason: in a partial sub-group, multiplies returns each work-item's own value
+  - case: "*ranges.cpp::*(queue, sycl::range(0))"
+    device: Intel(R) OpenCL
+    driver: 2026.20.1.*  # the runtime that comes with icpx 2025.3
+    output: "Exit Code: -8"
+    reason: DPC++ 2025.3 divides by zero in a reduction over an empty range
   - case:
       - "*::{,joint_}{work,sub}_group/*/{multiplies,bit_and,bit_or,bit_xor,logical_and,logical_or}/*"
       - "*::whole_range/{atomic,last_group,multi_pass}/{multiplies,bit_and,bit_or,bit_xor,logical_and,logical_or}/*"

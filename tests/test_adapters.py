@@ -22,7 +22,7 @@ def test_lit_runs_the_longest_first_whatever_its_own_timings_say(cli):
     assert re.findall(r"PASS: s :: (\S+)", cli.call("lit", "-j1", "s")) == ["sub/z.test", "a.test"]
     assert "1 of 1" in cli.call("lit", "s", "--filter=sub", "--xunit-xml-output=j.xml")
     assert "1 of 1" in cli.call("lit", "s/a.test")
-    assert len(ElementTree.parse(cli / "j.xml").findall(".//testcase")) == 2
+    assert len(ElementTree.parse(cli / "j.xml").findall(".//testcase")) == 1
     assert [len(record["cases"]) for record in cli.history()] == [2, 2, 1, 1]
     assert "Shards:" in cli("report")
 

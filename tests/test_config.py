@@ -19,6 +19,8 @@ from sycl_e2e.store import config_file, cost_file, records
         ("tests:\n\t- match: a", ":2: .*not tabs"),
         ("known_failures:\n- case: a\n  reason: b\n  driver: 7.10", ":4: .*put it in quotes"),
         ("margin: 0.1\nmargin: 0.2", ":2: .*duplicate"),
+        ("timeout: 5 s", ":1: .*no quotes or unit"),
+        ("quarantine:\n- date: 1.2.2026", ":2: .*like 2026-12-31"),
         ("suites: e2e", ":1: 'suites' must be a list"),
         ("version: 2", "upgrade sycl-e2e"),
         ("- a", "must hold `key: value` lines"),

@@ -83,3 +83,11 @@ def test_the_deterministic_driver_bugs_reproduce(cli):
     intel = cli.verdicts(folder, "--filter-out=pocl")
     pocl = cli.verdicts(folder, "--filter=pocl_multiplies", "--device=opencl:cpu:1", env=env)
     assert list((intel | pocl).values()) == ["XFAIL"] * 5
+
+
+def test_the_empty_range_bug_reproduces(cli):
+    tool("DPC++", "dpcpp/bin/icpx")
+    cli.write("s/lit.cfg.py", blocks(ROOT / "docs/lit-suites.md", "python")[0])
+    source = blocks(ROOT / "docs/driver-bugs.md", "cpp")[0]
+    cli.write("s/a.cpp", "// RUN: %{build} -o %t.out\n// RUN: %{run} %t.out\n" + source)
+    assert "Exit Code: -8" in cli("run", "s", code=1)

@@ -74,6 +74,7 @@ def test_a_timeout_kills_the_whole_tree_and_endless_output_is_cut(cli):
         "TIMEOUT",
         "FAIL",
     ]
+    assert "command reached timeout" in results["s :: endless.test"]["output"]
     assert max(shard["peak_memory_mb"] for shard in cli.json("r.json")["shards"]) < 200
     assert not cli.processes()
 

@@ -148,6 +148,8 @@ class _Listing:
 
     def make_tests(self, suite: Any) -> list[Any]:
         shards = self.prepared.plan.shards
+        with contextlib.suppress(OSError):
+            os.makedirs(suite.exec_root, exist_ok=True)  # or lit warns that it cannot save times
         several = len({shard.cases[0].device for shard in shards} - {""}) > 1
         for index, shard in enumerate(shards):
             case = shard.cases[0]

@@ -67,7 +67,7 @@ def _list(args: Namespace, catalog: Catalog) -> int:
         say("Nothing is quarantined.")
     for entry in config.quarantine:
         age = (datetime.date.today() - entry.date).days
-        flags = ["OVERDUE"] * (age > config.quarantine_days)
+        flags = ["OVERDUE"] * (entry in config.overdue(datetime.date.today()))
         flags += ["MATCHES NOTHING"] * (not _matching(entry, catalog))
         say(f"{_title(entry)}{''.join(f'  [{flag}]' for flag in flags)}")
         say(f"  {entry.reason} ({entry.tracker})")
@@ -100,7 +100,7 @@ def _repeat(args: Namespace, catalog: Catalog, entry: Quarantine) -> tuple[list[
     settings = replace(running.settings(args), subcase=entry.subcase)
     settings = replace(settings, seed=settings.seed + entry.clean_runs)  # no input counts twice
     repeats = Repeats(running.workers(args), duration=args.duration, until_fail=True)
-    with running.engine(catalog, cases, settings, repeats.workers) as engine:
+    with running.engine(catalog, cases, settings, repeats.workers, stressing=True) as engine:
         placed, devices_of = on_devices(cases, args.device, engine.first)
         tallies = [
             Tally(case, min(remaining, args.count or remaining))

@@ -25,7 +25,9 @@ def main(args: Namespace) -> int:
     say(f"It failed with:\n{saved.message}\n")
     tallies = []
     for seed, same_inputs in ((saved.seed, True), (saved.seed + 1, False)):
-        with running.engine(catalog, cases, Settings(seed, saved.subcase), 1) as engine:
+        with running.engine(
+            catalog, cases, Settings(seed, saved.subcase), 1, stressing=True
+        ) as engine:
             engine.first.settings = replace(engine.first.settings, evidence=None)
             placed, _ = on_devices(cases, args.device or [saved.device], engine.first)
             tallies.append(Tally(placed[0], args.count))

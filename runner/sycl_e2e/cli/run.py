@@ -1,5 +1,6 @@
 """`sycl-e2e run`: list, plan, run, record, summarise."""
 
+import datetime
 import threading
 from argparse import Namespace
 
@@ -20,6 +21,8 @@ def main(args: Namespace) -> int:
     outputs.clear(args)
     share, workers = selecting.share(args), running.workers(args)
     catalog, cases = select(selecting.selection(args))
+    for entry in catalog.project.config.overdue(datetime.date.today()):
+        warn(f"the quarantine of {entry.case} is overdue: {entry.tracker}")
     verbosity = Verbosity(args.quiet, args.succinct, args.verbose, args.show_all)
     with running.engine(catalog, cases, running.settings(args), workers) as engine:
         if args.max_time:

@@ -39,9 +39,14 @@ class Engine:
 
 @contextlib.contextmanager
 def engine(
-    catalog: Catalog, cases: Sequence[Case], wanted: Settings, count: int
+    catalog: Catalog,
+    cases: Sequence[Case],
+    wanted: Settings,
+    count: int,
+    *,
+    stressing: bool = False,
 ) -> Iterator[Engine]:
     with stopping_on_signals() as stop:
-        first = Worker(catalog, complete(wanted, cases, count), stop)
+        first = Worker(catalog, complete(wanted, cases, count, stressing=stressing), stop)
         with contextlib.closing(first):
             yield Engine(first, stop)

@@ -18,7 +18,9 @@ from sycl_e2e.reports.progress import StatusLine
 def main(args: Namespace) -> int:
     catalog, cases = select(selecting.selection(args))
     repeats = Repeats(running.workers(args), args.same_inputs, args.duration, args.until_fail)
-    with running.engine(catalog, cases, running.settings(args), repeats.workers) as engine:
+    with running.engine(
+        catalog, cases, running.settings(args), repeats.workers, stressing=True
+    ) as engine:
         placed, _ = on_devices(cases, args.device, engine.first)
         tallies = [Tally(case, args.count) for case in placed]
         repeat(tallies, repeats, engine)

@@ -95,6 +95,9 @@ class Config(Struct, frozen=True):
                 )
         return merged
 
+    def overdue(self, today: datetime.date) -> list[Quarantine]:
+        return [e for e in self.quarantine if (today - e.date).days > self.quarantine_days]
+
     def device_limit(self, devices: Sequence[Device]) -> tuple[str, int] | None:
         limits = [
             (device.id, limit)

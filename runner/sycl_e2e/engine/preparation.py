@@ -61,13 +61,15 @@ def begin_shard(
     return ShardRun(worker, shard, result)
 
 
-def complete(settings: Settings, cases: Sequence[Case], workers: int) -> Settings:
+def complete(
+    settings: Settings, cases: Sequence[Case], workers: int, *, stressing: bool = False
+) -> Settings:
     """The settings with this run's id, evidence folder and device threads filled in."""
     cores = machine.cores()
     asked = os.environ.get("DPCPP_CPU_NUM_CUS", "")
     # Never one by default: on a serial device every race between work-groups disappears.
     threads = int(asked) if asked.isdecimal() and int(asked) else max(2, cores // workers)
-    if any(CONCURRENCY in case.tags for case in cases):
+    if any(CONCURRENCY in c.tags or (stressing and c.test.runtime == DPCTL) for c in cases):
         if threads == 1:
             files.warn("DPCPP_CPU_NUM_CUS=1 would hide races; the CPU device gets 2 threads")
             threads = 2

@@ -11,6 +11,7 @@ from sycl_e2e.listing.catalog import Catalog
 
 _KERNEL_TIMEOUT, _SCRIPT_TIMEOUT = 120.0, 1200.0
 _START_TIMEOUT, _BUILD_TIMEOUT = 120.0, 600.0
+_GRACE_FOR_LITS_TIMER = 1.0
 
 
 class Worker:
@@ -60,13 +61,18 @@ class Worker:
     def run(self, case: Case, settings: Settings) -> tuple[Outcome, bool]:
         """The outcome, and whether the process was lost to it."""
         self.cases_run += 1
+        limit = self._timeout(case, settings)
+        if settings.timeout and case.test.runtime != DPCTL:
+            limit += _GRACE_FOR_LITS_TIMER
         try:
-            outcome, output = self._call(server.Run(case, settings), self._timeout(case, settings))
+            outcome, output = self._call(server.Run(case, settings), limit)
         except ChildLostError as error:
             verdict = Verdict.TIMEOUT if error.timed_out else Verdict.FAIL
             subcase = error.subcase if case.test.runtime == DPCTL else None
             return Outcome(verdict, str(error), subcase or None), True
         outcome.output = output + outcome.output
+        if outcome.verdict is Verdict.TIMEOUT:
+            self.close()  # lit's timer misses processes that have left their parent
         return outcome, False
 
     def measure(self) -> server.Usage:

@@ -56,7 +56,8 @@ class ScriptExecutor:
         test.unsupported, test.config = list(test.unsupported), copy.copy(test.config)
         test.allowed_retries = getattr(test.config, "test_retry_attempts", settings.retries)
         if settings.timeout is not None:
-            test.config.maxIndividualTestTime = 0  # as in lit, the flag overrides the suite
+            # The flag overrides the suite. lit's own timer can say which command hung.
+            test.config.maxIndividualTestTime = 0 if variant is None else settings.timeout
         if self._split and variant:
             number = str(self._split.number(variant))
             test.config.environment = {**test.config.environment, CASE_VARIABLE: number}

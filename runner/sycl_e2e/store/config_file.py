@@ -108,6 +108,8 @@ def _parse(path: Path, text: str) -> Any:
             problem += "; put quotes around a pattern that starts with *"
         elif "\\t" in problem:
             problem += "; indent with spaces, not tabs"
+        elif "\xa0" in text:
+            problem += "; the file has a no-break space, which YAML takes for a letter"
         elif "depth" in problem:
             problem = f"nested deeper than the limit of {_NESTING} levels"
         raise UsageError(f"{path}:{line}: not valid YAML: {problem}") from None
@@ -156,13 +158,21 @@ def _convert(node: Any, kind: Any, key: str, line: int) -> Any:
         if key == "'split'":
             re.compile(value)
     except msgspec.ValidationError as error:
-        cure = "; put it in quotes" if "Expected `str`, got" in str(error) else ""
-        cure = "; write true or false" if kind is bool else cure
-        cure = "; upgrade sycl-e2e to read a later version" if key == "'version'" else cure
-        raise _Invalid(line, f"{key}: {error}{cure}") from None
+        raise _Invalid(line, f"{key}: {error}{_cure(str(error))}") from None
     except re.error as error:
         raise _Invalid(line, f"{key} is not a regular expression: {error}") from None
     return value
+
+
+def _cure(error: str) -> str:
+    cures = {
+        "Expected `str`, got": "put it in quotes",
+        "Expected `bool`": "write true or false",
+        "got `str`": "write a plain number, with no quotes or unit",
+        "date": "write it like 2026-12-31",
+        "Invalid enum value": "upgrade sycl-e2e to read a later version",
+    }
+    return next((f"; {cure}" for symptom, cure in cures.items() if symptom in error), "")
 
 
 def _convert_struct(node: CommentedMap, kind: type[msgspec.Struct], line: int) -> Any:
