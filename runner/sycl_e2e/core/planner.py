@@ -112,9 +112,16 @@ def fit(works: Sequence[Work], workers: int) -> list[int]:
     limit = max(totals[index] for index in open_to_cuts)
     while limit > smallest:
         limit *= 0.96
-        choice = tuple(pieces_within(works[index], limit) for index in open_to_cuts)
-        if span(choice) < span(best) * (1 - _WORTH_A_CUT):
-            best = choice
+        # Pieces that compile in a tenth of their time are nearly free, and fill the gaps.
+        for fillers in (False, True):
+            choice = tuple(
+                pieces_within(
+                    work, min(limit, max(10 * work.compile, smallest)) if fillers else limit
+                )
+                for work in map(works.__getitem__, open_to_cuts)
+            )
+            if span(choice) < span(best) * (1 - _WORTH_A_CUT):
+                best = choice
     # One limit for all tests can cut some to no purpose: take such cuts back.
     for place in range(len(best)) if len(best) < 256 else ():
         while best[place] > floor[place]:
