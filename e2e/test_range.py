@@ -224,13 +224,15 @@ def past_two_to_the_31(ctx: Context) -> None:
 
 @test(
     "kernels/local_memory.cpp",
-    lambda p: {"function": "sum", "template": "templated_sum<int>"}[p.form],
+    lambda p: {"function": "sum", "template": "templated_sum<float>"}[p.form],
     axes={"form": ("function", "template")},
     tags="exhaustive",
 )
 def dynamic_local_memory(ctx: Context, form: str) -> None:
+    # Another type for the template: an earlier use of the same one hides a compiler fault.
+    dtype = t.INT32 if form == "function" else t.FLOAT
     for size in ctx.subcases(size=(1, 7, 200)):
-        values = inputs.draw(ctx.rng, t.PLUS, t.INT32, (4, size))
-        out, local = ctx.output(4, t.INT32), ctx.local(size, t.INT32)
+        values = inputs.draw(ctx.rng, t.PLUS, dtype, (4, size))
+        out, local = ctx.output(4, dtype), ctx.local(size, dtype)
         ctx.launch(ctx.input(values), out, local, global_size=4 * size, local_size=size)
         ctx.check(out, oracle.reduce(t.PLUS, values))

@@ -9,9 +9,9 @@ from sycl_e2e import dtypes as t
 from sycl_e2e.dtypes import DType
 from sycl_e2e.oracle import Array
 
-TILE_M, TILE_N, TILE_K = 4, 8, 4
+TILE_M, TILE_N = 4, 8
 TILE = TILE_M * TILE_N
-# A flag is 4 bytes, so 32 groups fill exactly 128. K leaves each remainder, and none.
+# A flag is 4 bytes, so 32 groups fill exactly 128. K leaves every remainder of a step of 4.
 GROUPS_AND_K = {
     "groups=1,k=7": (1, 7),
     "groups=2,k=16": (2, 16),

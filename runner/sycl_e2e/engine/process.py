@@ -171,8 +171,6 @@ def _keep_only(requests: int, replies: int, output: int, note: int) -> None:
 
 
 def _be_the_child(main: Callable[[], None]) -> NoReturn:
-    # The runner's streams stay referenced, or they would flush its pending output from here.
-    inherited = sys.stdout, sys.stderr
     try:
         _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
@@ -181,7 +179,7 @@ def _be_the_child(main: Callable[[], None]) -> NoReturn:
     except BaseException:
         traceback.print_exc()
     finally:
-        os._exit(bool(inherited))
+        os._exit(1)  # never unwind into the runner's code, or flush its streams
 
 
 def _outlive(child: int) -> int:

@@ -18,6 +18,7 @@ from sycl_e2e.core.config import is_device
 from sycl_e2e.core.model import NO_DEVICE, Device
 from sycl_e2e.errors import UsageError
 from sycl_e2e.scripts import features, toolchain
+from sycl_e2e.scripts.splitting import CASE_VARIABLE
 
 _MODES = {
     "full": {"build-mode", "run-mode", "build-and-run-mode"},
@@ -71,7 +72,8 @@ class SyclTest(lit.formats.ShTest):  # type: ignore[misc]
         # sycl-ls obeys ONEAPI_DEVICE_SELECTOR, but then numbers the devices otherwise.
         environment = dict(config.environment)
         narrowed = environment.pop("ONEAPI_DEVICE_SELECTOR", None)
-        environment.pop("SYCL_E2E_STATEMENT", None)
+        for varying in (CASE_VARIABLE, "LIT_CURRENT_TESTCASE"):  # or the listing is never reused
+            environment.pop(varying, None)
         visible = toolchain.devices(self._compiler, tuple(environment.items()))
         asked = self._params.get("sycl_devices", "all")
         if asked == "all" and narrowed:

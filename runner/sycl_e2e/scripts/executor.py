@@ -116,7 +116,10 @@ class _Script:
                     if result.code is not lit.Test.PASS:
                         return result
                     log += result.output.removeprefix("Exit Code: 0\n")
+                    shutil.rmtree(f"{home}.built/jit", ignore_errors=True)
                     Path(f"{home}.built", "run").write_text(self._settings.run)
+            if self._split and self._settings.copy is None:
+                _share_jit(test.config, f"{home}.built/jit")
             for product, mine in zip(built, _moved(products, base, own), strict=True):
                 if mine != product:
                     shutil.copy2(product, mine)
@@ -142,6 +145,16 @@ class _Script:
                 yield needed
             finally:
                 self.compile_seconds = time.perf_counter() - began
+
+
+def _share_jit(config: Any, folder: str) -> None:
+    """Each case's process would JIT all the piece's kernels. Do it once, as the whole test does."""
+    if config.environment.get("SYCL_CACHE_PERSISTENT") != "1":
+        config.environment = {
+            **config.environment,
+            "SYCL_CACHE_PERSISTENT": "1",
+            "SYCL_CACHE_DIR": folder,
+        }
 
 
 def _minds_unused_code(commands: str) -> bool:
