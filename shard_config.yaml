@@ -59,3 +59,10 @@ known_failures:
     always: false
     output: first wrong index
     reason: PoCL shares a work_group_static variable between the groups that run at once
+balanced:
+  workers: 2
+  shards:
+    e2e/test_group.py::joint_work_group: 2
+    e2e/test_group.py::sub_group: 2
+    e2e/test_group.py::work_group: 2
+    e2e/test_opencl.py::sub_group: 3

@@ -20,7 +20,7 @@ def blocks(page, language):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_commands_and_configs_are_valid(page, tmp_path):
-    text = page.read_text()
+    text = re.sub(r"(?ms)^```.*?^```", "", page.read_text())
     for target in re.findall(r"\]\((?!http)([^)#]+)", text):
         assert (page.parent / target).exists(), target
     for command in re.findall(r"(?m)^(?:sycl-e2e|tools/(?=run))(.*)", "".join(blocks(page, "sh"))):

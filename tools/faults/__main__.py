@@ -21,6 +21,7 @@ from pathlib import Path
 
 import psutil
 
+from sycl_e2e.core.config import CONFIG_FILE
 from sycl_e2e.store import config_file, cost_file, records
 
 SUITES = Path(__file__).resolve().parents[2] / "tests/suites"
@@ -116,8 +117,8 @@ def interrupt_rebalance(folder: Path, rng: random.Random) -> None:
     process.kill()
     process.communicate()
     cost_file.load(folder / "s" / cost_file.NAME)
-    if (folder / "s" / config_file.NAME).exists():
-        config_file.load(folder / "s" / config_file.NAME)
+    if (folder / "s" / CONFIG_FILE).exists():
+        config_file.load(folder / "s" / CONFIG_FILE)
 
 
 def check(folder: Path, code: int, output: str, doomed: set[str]) -> None:

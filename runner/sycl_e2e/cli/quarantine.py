@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from sycl_e2e.cli import running, selecting, stress
-from sycl_e2e.core.config import Quarantine
+from sycl_e2e.core.config import CONFIG_FILE, Quarantine
 from sycl_e2e.core.model import DPCTL, Case
 from sycl_e2e.core.rates import runs_to_reject
 from sycl_e2e.core.text import counted
@@ -23,9 +23,7 @@ from sycl_e2e.store import config_file, files, records
 
 
 def main(args: Namespace) -> int:
-    latest = (
-        None if args.suite or Path(config_file.NAME).exists() else next(records.history(), None)
-    )
+    latest = None if args.suite or Path(CONFIG_FILE).exists() else next(records.history(), None)
     suites = args.suite or ([latest.suite] if latest and os.path.exists(latest.suite) else [])
     project = locate([locate([Path(path) for path in suites]).folder])
     catalog = Catalog.of(project, selecting.params(args))

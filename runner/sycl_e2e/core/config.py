@@ -9,6 +9,7 @@ from msgspec import Meta, Struct
 from sycl_e2e.core.model import Device
 from sycl_e2e.core.text import matches
 
+CONFIG_FILE = "shard_config.yaml"
 Count = Annotated[int, Meta(ge=1, le=1_000_000)]
 Text = Annotated[str, Meta(min_length=1)]
 

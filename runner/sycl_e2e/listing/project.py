@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from sycl_e2e.core.config import Config
+from sycl_e2e.core.config import CONFIG_FILE, Config
 from sycl_e2e.core.costs import Costs
 from sycl_e2e.core.text import printable
 from sycl_e2e.errors import UsageError
-from sycl_e2e.store import config_file, cost_file, files
+from sycl_e2e.store import cost_file, files
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the built-in suite; an editable install finds it in the checkout.
@@ -35,7 +35,7 @@ class Project:
 
     @property
     def config_path(self) -> Path:
-        return self.folder / config_file.NAME
+        return self.folder / CONFIG_FILE
 
     @property
     def suites(self) -> list[Path]:
@@ -60,7 +60,7 @@ def locate(paths: Sequence[Path]) -> Project:
     paths = list(map(_absolute, paths))
     found = [_configured(path) for path in paths]
     if len({project and project.folder for project in found}) > 1:
-        raise UsageError(f"these paths do not share one {config_file.NAME}; run them separately")
+        raise UsageError(f"these paths do not share one {CONFIG_FILE}; run them separately")
     if project := found[0]:
         inside = [inner for path in paths for inner in project.expand(path)]
         return replace(project, paths=inside)
@@ -77,11 +77,11 @@ def writable(project: Project) -> Project:
     """The project, or for an installed built-in suite a copy of its settings in this folder."""
     if project.folder != _PACKAGE / "builtin":
         return project
-    if Path(config_file.NAME).exists():
-        raise UsageError(f"{config_file.NAME} here is for another suite; use an empty folder")
+    if Path(CONFIG_FILE).exists():
+        raise UsageError(f"{CONFIG_FILE} here is for another suite; use an empty folder")
     files.write(Path(cost_file.NAME), (BUILTIN / cost_file.NAME).read_bytes())
     marker = b"builtin: true  # these settings are for the suite that sycl-e2e ships\n"
-    files.write(Path(config_file.NAME), marker + project.config_path.read_bytes())
+    files.write(Path(CONFIG_FILE), marker + project.config_path.read_bytes())
     return _load(Path.cwd())
 
 
@@ -111,7 +111,7 @@ def _configured(path: Path) -> Project | None:
     """The nearest config above, if the path is in one of its suites."""
     adopted = [Path.cwd()] if path.is_relative_to(_PACKAGE / "builtin") else []
     for folder in (*adopted, path, *path.parents):
-        if (folder / config_file.NAME).is_file():
+        if (folder / CONFIG_FILE).is_file():
             project = _load(folder)
             if path in (folder, project.root) or any(
                 path.is_relative_to(suite) for suite in project.paths
@@ -121,7 +121,9 @@ def _configured(path: Path) -> Project | None:
 
 
 def _load(folder: Path) -> Project:
-    project = Project(folder, config_file.load(folder / config_file.NAME), [])
+    from sycl_e2e.store import config_file  # a suite with no config need not load YAML
+
+    project = Project(folder, config_file.load(folder / CONFIG_FILE), [])
     for suite in project.suites:
         if not suite.exists():
             raise UsageError(f"{project.config_path}: 'suites' names {suite}, which is missing")

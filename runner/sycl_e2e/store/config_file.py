@@ -20,7 +20,6 @@ from sycl_e2e.core.config import Config
 from sycl_e2e.errors import UsageError
 from sycl_e2e.store import files
 
-NAME = "shard_config.yaml"
 _NESTING = 32
 _NEW = "# Settings for sycl-e2e; its docs/configuration.md lists the keys.\nversion: 1\n"
 
