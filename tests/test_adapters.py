@@ -27,6 +27,13 @@ def test_lit_runs_the_longest_first_whatever_its_own_timings_say(cli):
     assert "Shards:" in cli("report")
 
 
+def test_a_local_config_with_its_own_format_runs_its_tests_once(cli):
+    local = "import lit.formats\nconfig.test_format = lit.formats.ShTest()"
+    cli.lit_suite({"sub/lit.local.cfg": local, "sub/a.test": "RUN: echo >> %S/runs"}, SHARDED)
+    cli.call("lit", "s")
+    assert (cli / "s/sub/runs").read_text() == "\n"
+
+
 def test_lits_own_sharding_is_refused_and_partitions_merge(cli):
     cli.lit_suite({"a.test": "RUN: true", "b.test": "RUN: true"}, SHARDED)
     refusal = cli.call("lit", "s", "--num-shards=2", "--run-shard=1", code=2)

@@ -203,7 +203,9 @@ class ShardFormat(lit.formats.TestFormat):  # type: ignore[misc]
         self, suite: Any, path: Any, lit_config: Any, config: Any
     ) -> Iterator[Any]:
         """All the shards at the first call: the plan covers each path that lit was given."""
-        listing = _listings[self._run]
+        listing, source = _listings[self._run], suite.getSourcePath(path)
+        if os.path.isdir(source):  # or a lit.local.cfg with its own format would run tests again
+            config.excludes = set(os.listdir(source))
         if not listing.tests:
             yield from listing.make_tests(suite)
 

@@ -2,6 +2,7 @@
 
 import datetime
 import threading
+import time
 from argparse import Namespace
 
 from sycl_e2e.cli import outputs, running, selecting
@@ -25,15 +26,16 @@ def main(args: Namespace) -> int:
         warn(f"the quarantine of {entry.case} is overdue: {entry.tracker}")
     verbosity = Verbosity(args.quiet, args.succinct, args.verbose, args.show_all)
     with running.engine(catalog, cases, running.settings(args), workers) as engine:
-        if args.max_time:
-            timer = threading.Timer(args.max_time, engine.stop, ["reached --max-time"])
-            timer.daemon = True
-            timer.start()
         prepared = prepare(
             catalog, cases, engine.first, workers=workers, devices=args.device, share=share
         )
         record, failures = prepared.record, 0
         recorder = Recorder(record, args.record)
+        if args.max_time:
+            left = record.started + args.max_time - time.time()
+            timer = threading.Timer(left, engine.stop, ["reached --max-time"])
+            timer.daemon = True
+            timer.start()
         try:
             with Progress(record, prepared.plan, verbosity) as progress:
                 for result in run_plan(prepared, engine.first, engine.stop):
