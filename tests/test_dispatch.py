@@ -1,5 +1,7 @@
 """The dispatch layer's guards, on real SYCL kernels."""
 
+from conftest import ROOT
+
 KERNELS = """
     #include <sycl/ext/oneapi/free_function_queries.hpp>
     #include <sycl/ext/oneapi/kernel_properties/properties.hpp>
@@ -80,6 +82,11 @@ def test_the_jit_cache_is_opt_in_and_notices_an_edited_header(cli):
     assert list((cli / ".sycl-e2e/jit-cache").rglob("*.bin"))
     cli.write("s/value.hpp", "#define EXTRA 1\n")
     assert "got:           8" in cli("run", "s", "--jit-cache", code=1)
+
+
+def test_a_kernel_that_crashes_the_jit_cache_is_built_without_it(cli):
+    case = f"{ROOT}/e2e/test_stream_k.py::gemm/linear/bfloat16/tiles=1x1"
+    assert list(cli.verdicts(case, "--jit-cache").values()) == ["PASS"]
 
 
 def test_listing_needs_no_device_and_a_broken_file_names_its_line(cli):

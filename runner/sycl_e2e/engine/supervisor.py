@@ -28,7 +28,7 @@ class ShardRun:
         self._worker, self.result = worker, result
         self.devices: list[Device] = []
         self._began, self._startup_before = time.perf_counter(), worker.startup_seconds
-        self._tainted = False
+        self._settings, self._tainted = worker.settings, False
         self._cases = shard.cases
         self._batches: dict[str, list[Case]] = {}  # the cases that share each one's compilation
         self._unbuildable: dict[str, tuple[Outcome, bool, float]] = {}
@@ -87,10 +87,11 @@ class ShardRun:
         result.cpu_seconds += usage.cpu_seconds
         result.peak_memory_mb = max(result.peak_memory_mb, round(usage.peak_mb, 1))
         result.device_model = self.devices[0].model if self.devices else ""
-        # A kernel that went wrong may have damaged more than its buffers.
+        # A kernel that went wrong may have damaged more than its buffers, or put the cache off.
         if self._tainted or (self.devices and usage.resident_mb > _RETIRE_ABOVE_MB):
             self._worker.close()
             self._worker.measure()
+        self._worker.settings = self._settings
         return result
 
     def _retry(self, case: Case, settings: Settings) -> tuple[Outcome, bool, float]:
@@ -141,6 +142,10 @@ class ShardRun:
         if failure is None:
             test, variants = batch[0].test, [case.variant for case in batch]
             self.result.builds.append(Build(test.name, test.kind, variants, seconds))
+        elif isinstance(failure, ChildLostError) and self._worker.settings.jit_cache:
+            # The cache itself may be at fault: DPC++ 2026.2's crashes on bfloat16 kernels.
+            self._worker.settings = replace(self._worker.settings, jit_cache=None)
+            self._tainted = True
         elif len(batch) > 1 and not (isinstance(failure, BuildError) and failure.shared):
             self._halve(batch)
         else:
