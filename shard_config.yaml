@@ -59,6 +59,8 @@ known_failures:
     always: false
     output: first wrong index
     reason: PoCL shares a work_group_static variable between the groups that run at once
+
+# Written by `sycl-e2e rebalance`, along with shard_costs.json.
 balanced:
   workers: 2
   shards:

@@ -19,6 +19,7 @@ AXES: dict[str, Any] = {
     "init": ("plain", "init"),
 }
 DIMS = (1, 2, 3)
+BOOL_SAMPLE = (t.PLUS, t.BIT_AND)
 one_algorithm = one_of(ALGORITHMS, lambda p: (0, p.algorithm))
 
 
@@ -33,15 +34,12 @@ def sampled(
 
     def tags(p: Any) -> list[str]:
         if bool_arithmetic(p):
-            sampled = (name, p.algorithm) == ("work_group", "reduce") and p.op in (
-                t.PLUS,
-                t.BIT_AND,
-            )
+            eligible = (name, p.algorithm) == ("work_group", "reduce") and p.op in BOOL_SAMPLE
         elif p.dtype is t.BOOL:
-            sampled = name != "joint_work_group" or p.algorithm == "reduce"
+            eligible = name != "joint_work_group" or p.algorithm == "reduce"
         else:  # the dearest kernels take one algorithm for each operator and type
-            sampled = name != "joint_sub_group" or not one_algorithm(p)
-        return in_turn(p) if sampled else ["exhaustive"]
+            eligible = name != "joint_sub_group" or not one_algorithm(p)
+        return in_turn(p) if eligible else ["exhaustive"]
 
     return test(
         SOURCE,
