@@ -106,7 +106,9 @@ def tool(name, installed=None):
     """A program that .ci/run installs. There its absence is a failure, not a skip."""
     found = shutil.which(name) if installed is None else ROOT / ".toolchains" / installed
     if not (found and Path(found).exists()):
-        (pytest.fail if os.getenv("REQUIRE_TOOLS") else pytest.skip)(f"{name} is missing; .ci/run installs it")
+        (pytest.fail if os.getenv("REQUIRE_TOOLS") else pytest.skip)(
+            f"{name} is missing; .ci/run installs it"
+        )
     return str(found)
 
 

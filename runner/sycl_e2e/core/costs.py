@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from itertools import combinations
-from statistics import median, median_low
+from statistics import median
 
 from msgspec import Struct
 
@@ -63,11 +63,17 @@ def learn(newest_first: Iterable[Record]) -> Costs:
                 seen[case.variant].append(case.seconds)
     return {
         model: DeviceCosts(
-            median_low(startups[model] or [0.0]),
+            _typical(startups[model] or [0.0]),
             {name: cost for name, test in tests.items() if (cost := _test_cost(test)).cases},
         )
         for model, tests in samples.items()
     }
+
+
+def _typical(seconds: list[float]) -> float:
+    """The median. Of only two that are far apart, the slow one is taken for the outlier."""
+    low, high = min(seconds), max(seconds)
+    return low if len(seconds) == 2 and high > 2 * low else median(seconds)
 
 
 def _test_cost(samples: _Samples) -> TestCost:
@@ -80,13 +86,13 @@ def _test_cost(samples: _Samples) -> TestCost:
     split = any(build.kind is Kind.SPLIT for build in samples.builds)
     cases = {}
     for variant, seconds in (samples.expected_failures | samples.passed).items():
-        cases[variant] = median_low(seconds[:_SAMPLES])
+        cases[variant] = _typical(seconds[:_SAMPLES])
         if seen := shares.get(variant, [])[:_SAMPLES]:
             # Statements differ widely, and the smallest piece says most about each. Kernels are
             # alike, and the largest build is least disturbed by the fixed cost.
             best = (min if split else max)(size for size, _ in seen)
             near = [share for size, share in seen if best / 1.5 <= size <= best * 1.5]
-            cases[variant] += median_low(near)
+            cases[variant] += _typical(near)
     return TestCost(cases, fixed)
 
 
@@ -96,7 +102,7 @@ def _fixed_compile_cost(builds: list[Build]) -> float:
     by_size = defaultdict(list)
     for build in builds:
         by_size[len(build.cases)].append(build.seconds)
-    points = sorted((size, median_low(seconds)) for size, seconds in by_size.items())
+    points = sorted((size, _typical(seconds)) for size, seconds in by_size.items())
     cheapest = min(seconds for _, seconds in points)
     intercepts = [
         short - small * (long - short) / (large - small)
@@ -128,22 +134,23 @@ def settle(old: Costs, new: Costs) -> Costs:
     settled = {}
     for model, after in new.items():
         before = old.get(model, DeviceCosts())
-        drifted = _differs(_total(before), _total(after), 0.1, 1.0)
+        drifted = _differs(_total(before), _total(after), 0.15, 1.0)
+        trifle = min(max(_total(before) / 50, 0.25), 3.0)  # seconds that no plan would notice
         tests = {}
         for name, cost in after.tests.items():
             known = before.tests.get(name)
-            same = known and not drifted and not _changed(known, cost)
+            same = known and not drifted and not _changed(known, cost, trifle)
             tests[name] = known if known and same else _rounded(cost)
         moved = model not in old or _differs(before.startup, after.startup, 0.5, 0.5)
         settled[model] = DeviceCosts(_round(after.startup) if moved else before.startup, tests)
     return settled
 
 
-def _changed(old: TestCost, new: TestCost) -> bool:
+def _changed(old: TestCost, new: TestCost, trifle: float) -> bool:
     return (
         old.cases.keys() != new.cases.keys()
-        or _differs(old.total, new.total, 0.25, 0.25)
-        or any(_differs(old.cases[name], now, 0.5, 0.5) for name, now in new.cases.items())
+        or _differs(old.total, new.total, 1 / 3, trifle)
+        or any(_differs(old.cases[name], now, 0.5, trifle) for name, now in new.cases.items())
     )
 
 
