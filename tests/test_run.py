@@ -145,6 +145,14 @@ def test_a_cured_known_failure_is_xpass_and_another_driver_is_not_covered(cli):
     assert verdicts == {CASE + "first": "XPASS", CASE + "wrong": "FAIL"}
 
 
+def test_a_known_compile_failure_costs_its_shard_no_second_compilation(cli):
+    cli.suite("faults")
+    entry = "known_failures: [{case: '*/uncompilable', compiles: false, reason: r}]"
+    cli.write("faults/shard_config.yaml", entry)
+    cli("run", "faults", "-j1", "--filter=first|uncompilable|last")
+    assert [b["cases"] for b in cli.history()[0]["shards"][0]["builds"]] == [["first", "last"]]
+
+
 def test_the_users_own_driver_is_a_second_device(cli):
     cli.suite("faults")
     env = {"OCL_ICD_FILENAMES": tool("PoCL", "pocl/lib/libpocl.so")}

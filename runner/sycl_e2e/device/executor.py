@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from sycl_e2e.device.runtime import Kernel, Queue
 
 _OPENCL_OPTIONS = ["-cl-std=CL3.0", "-cl-kernel-arg-info"]
-# The kernels of this process's last build. Each build frees the one before.
+# The kernels of this process's last successful build.
 _kernels: dict[str, "Kernel"] = {}
 
 
@@ -36,12 +36,8 @@ class KernelExecutor:
         queue = _queue(cases[0].device)
         points = (self.points[case.variant] for case in cases if not self._missing(case))
         wanted = [name for point in points for name in resolve(self.definition.kernel, point)]
-        _kernels.clear()
         try:
-            if wanted:
-                _kernels.update(
-                    compile_kernels(queue, self.definition, list(dict.fromkeys(wanted)))
-                )
+            built = wanted and compile_kernels(queue, self.definition, list(dict.fromkeys(wanted)))
         except BuildError:
             if len(cases) > 2 and self.definition.kind is Kind.SYCL:
                 try:  # spare a search for the culprit if the file itself is broken
@@ -50,6 +46,8 @@ class KernelExecutor:
                     if "error:" in str(error):
                         raise BuildError(str(error), shared=True) from None
             raise
+        _kernels.clear()
+        _kernels.update(built or {})
 
     def run(self, case: Case, settings: Settings) -> Outcome:
         if missing := self._missing(case):

@@ -45,6 +45,7 @@ class Worker:
         return self._devices[key]
 
     def build(self, cases: list[Case]) -> None:
+        """A build that fails leaves the one before it usable."""
         limit = self._timeout(cases[0], self.settings)
         if limit:  # --timeout is for one case, and a short one must not fail a sound compilation
             limit = (
@@ -52,7 +53,6 @@ class Worker:
                 if cases[0].test.kind is Kind.SPLIT
                 else max(limit, _BUILD_TIMEOUT)
             )
-        self.built = None
         failure, output = self._call(server.Compile(cases, self.settings), limit)
         if failure:
             raise BuildError(output + failure[0], shared=failure[1])

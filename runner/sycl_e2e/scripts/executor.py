@@ -41,9 +41,10 @@ class ScriptExecutor:
         return describe(self._test.config) if describe else []
 
     def build(self, cases: list[Case], settings: Settings) -> None:
-        self._piece = [case.variant for case in cases]
+        before, self._piece = self._piece, [case.variant for case in cases]
         outcome = self._execute(None, settings)
         if outcome.verdict in (Verdict.FAIL, Verdict.TIMEOUT):
+            self._piece = before
             raise BuildError(outcome.output)
 
     def run(self, case: Case, settings: Settings) -> Outcome:
