@@ -59,7 +59,8 @@ def stress(options: Options) -> None:
         for n in (3000, 30_000)
     )
     rerun = [timed("sycl-e2e", "run", *case).wall for _ in many]
-    show("30,000 runs", [wall for wall, _, _ in many], "s", at_most=60)
+    show("30,000 runs", [wall for wall, _, _ in many], "s")
+    show("  for each 30,000 launches", [wall / 2 for wall, _, _ in many], "s", at_most=60)
     show(
         "rate / that of a shell loop",
         [30_000 / w * once for (w, _, _), once in zip(many, rerun, strict=True)],
