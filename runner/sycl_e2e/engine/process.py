@@ -27,7 +27,6 @@ REQUESTS, REPLIES = 3, 4  # the child's descriptors; driver output on 1 and 2 ca
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 _prctl = ctypes.CDLL(None).prctl
 _WAKE_KEEPER = {signal.SIGCHLD, signal.SIGTERM}
-warnings.filterwarnings("ignore", ".*multi-threaded, use of fork", DeprecationWarning, __name__)
 
 
 class ChildLostError(Exception):
@@ -64,7 +63,9 @@ class Child:
         requests, replies, output = os.pipe(), os.pipe(), os.pipe()
         runner, self._note = os.getpid(), os.memfd_create("subcase")
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, {*_WAKE_KEEPER, signal.SIGINT})
-        self._keeper = os.fork()
+        # Python warns of forking beside threads; the child uses none of their locks.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            self._keeper = os.fork()
         if not self._keeper:
             _keep(runner, main, requests[0], replies[1], output[1], self._note)
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
