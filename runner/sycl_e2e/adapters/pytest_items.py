@@ -74,6 +74,7 @@ class Suites:
         self._collected: set[str] = set()
         self._markers: set[str] = set()
         self._shards: OnDemand | None = None
+        self._following: Case | None = None
         self._selected: list[Case] = []
         self._share, self._plan = (1, 1), ""
 
@@ -175,9 +176,13 @@ class Suites:
         else:
             Timings.install(self._config, Announcement(record, cases))
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_protocol(self, nextitem: pytest.Item | None) -> None:
+        self._following = nextitem.case if isinstance(nextitem, CaseItem) else None
+
     def run(self, case: Case) -> Progress:
         assert self._shards, "set when the collection finished"
-        return self._shards.run(case)
+        return self._shards.run(case, self._following)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, Any]:

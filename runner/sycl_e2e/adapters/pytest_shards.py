@@ -30,11 +30,13 @@ class OnDemand:
         shard = msgspec.json.decode(message, type=Shard)
         self._planned.update({case.id: shard for case in shard.cases})
 
-    def run(self, case: Case) -> Progress:
+    def run(self, case: Case, following: Case | None) -> Progress:
+        """A shard ends when the next case is not of it: other workers may have taken its rest."""
         abandoned = None if case.id in self._left else self._finish()
         run = self._run = self._run or self._begin(case)
         result = run.run(self._left.pop(case.id))
-        return Progress(result, run.devices, abandoned, None if self._left else self._finish())
+        goes_on = following is not None and following.id in self._left
+        return Progress(result, run.devices, abandoned, None if goes_on else self._finish())
 
     def _begin(self, case: Case) -> ShardRun:
         shard = self._planned.get(case.id) or self._improvised(case)
@@ -47,7 +49,7 @@ class OnDemand:
         return begin_shard(self.worker, shard, 0, 0, time.time())
 
     def _finish(self) -> ShardResult | None:
-        run, self._run = self._run, None
+        run, self._run, self._left = self._run, None, {}
         return run.finish() if run else None
 
     def _improvised(self, case: Case) -> Shard:
