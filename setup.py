@@ -47,10 +47,10 @@ class BuildWithSuite(build_py):  # type: ignore[misc]
 setup(
     cmdclass={"build_ext": BuildBridge, "build_py": BuildWithSuite},
     ext_modules=[
-        # OpenCL's symbols are left open; device/runtime.py loads their library first.
+        # OpenCL's symbols are left open; queues/runtime.py loads their library first.
         Extension(
-            "sycl_e2e.device._bridge",
-            ["runner/sycl_e2e/device/_bridge.cpp"],
+            "sycl_e2e.queues._bridge",
+            ["runner/sycl_e2e/queues/_bridge.cpp"],
             libraries=["sycl"],
             extra_compile_args=["-std=c++17", "-O1", "-g0", "-w"],
         )

@@ -1,9 +1,9 @@
 import pytest
 
 from conftest import ROOT
-from sycl_e2e.core.text import matches
 from sycl_e2e.errors import UsageError
 from sycl_e2e.store import config_file, cost_file, records
+from sycl_e2e.text import matches
 
 
 @pytest.mark.parametrize(

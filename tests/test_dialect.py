@@ -88,7 +88,7 @@ def test_build_once_then_run_with_a_cache_that_sees_device_only_headers(cli):
 
 
 def test_without_a_compiler_tests_are_unsupported_with_the_cure(cli):
-    hide = "import sycl_e2e.scripts.toolchain as t\nt.find_compiler = lambda *_: None\n"
+    hide = "import sycl_e2e.suites.lit.toolchain as t\nt.find_compiler = lambda *_: None\n"
     cli.lit_suite({"a.cpp": "RUN: false"}, hide + CONFIG)
     assert "run tools/install-dpcpp" in cli("run", "s", code=2)
     cli.lit_suite({}, CONFIG)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from conftest import ROOT
-from sycl_e2e.core import rates
+from sycl_e2e.results import rates
 
 CASE = "test_flaky.py::flaky"
 

@@ -4,16 +4,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sycl_e2e.core import costs as c
-from sycl_e2e.core import model, planner
-from sycl_e2e.core.bounds import bounds, useful_workers
-from sycl_e2e.core.config import Config, Rule
-from sycl_e2e.core.dispatch import Dispatcher
-from sycl_e2e.core.estimate import estimate
-from sycl_e2e.core.model import Case, Kind, Verdict
-from sycl_e2e.core.partitions import partition
-from sycl_e2e.core.record import Build, CaseResult, Record, ShardResult
 from sycl_e2e.engine import machine
+from sycl_e2e.model import cases as model
+from sycl_e2e.model.cases import Case, Kind, Verdict
+from sycl_e2e.model.config import Config, Rule
+from sycl_e2e.results.record import Build, CaseResult, Record, ShardResult
+from sycl_e2e.scheduling import costs as c
+from sycl_e2e.scheduling import planner
+from sycl_e2e.scheduling.bounds import bounds, useful_workers
+from sycl_e2e.scheduling.estimate import estimate
+from sycl_e2e.scheduling.partitions import partition
+from sycl_e2e.scheduling.scheduler import Dispatcher
 
 SECONDS = st.sampled_from([0.0, 0.001, 0.05, 1.0, 3.0, 100.0])
 TESTS = st.lists(

@@ -89,7 +89,7 @@ def test_types_and_operators_keep_their_names():
     types, operators = ([getattr(dtypes, n) for n in names.split()] for names in (TYPES, OPERATORS))
     assert [value.name for value in types + operators] == f"{TYPES} {OPERATORS}".lower().split()
     assert all(value.cpp and value.cl and value.numpy is not None for value in types + operators)
-    assert [dtypes.INTEGERS, dtypes.OPS] == [tuple(types[1:9]), tuple(operators)]
+    assert [tuple(types[1:9]), tuple(operators)] == [dtypes.INTEGERS, dtypes.OPS]
     assert [dtype.aspect for dtype in dtypes.FLOATS] == ["fp16", None, "fp64"]
     assert not dtypes.BIT_OR.accepts(dtypes.FLOAT)
 

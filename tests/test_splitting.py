@@ -1,6 +1,6 @@
 import pytest
 
-from sycl_e2e.scripts import phases, splitting
+from sycl_e2e.suites.lit import phases, splitting
 
 CASES = [
     "Test<1>()",

@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from sycl_e2e.device.buffers import Buffer
-    from sycl_e2e.device.context import Context
-    from sycl_e2e.device.definition import test
+    from sycl_e2e.suites.kernels.buffers import Buffer
+    from sycl_e2e.suites.kernels.context import Context
+    from sycl_e2e.suites.kernels.definition import test
 
 __all__ = ["Buffer", "Context", "test"]
 _HOMES = {"Buffer": "buffers", "Context": "context", "test": "definition"}
@@ -16,4 +16,4 @@ def __getattr__(name: str) -> object:
     # Lazy, because `--help` and every pytest run import this package and numpy is slow to load.
     if name not in _HOMES:
         raise AttributeError(f"module 'sycl_e2e' has no attribute {name!r}")
-    return getattr(import_module(f"sycl_e2e.device.{_HOMES[name]}"), name)
+    return getattr(import_module(f"sycl_e2e.suites.kernels.{_HOMES[name]}"), name)

@@ -7,9 +7,9 @@ from typing import Any
 from lit.formats import ShTest
 
 from sycl_e2e.errors import UsageError
-from sycl_e2e.listing.lit_tests import PROGRAM
 from sycl_e2e.listing.project import BUILTIN, locate
-from sycl_e2e.scripts import dialect, toolchain
+from sycl_e2e.suites.lit import dialect, toolchain
+from sycl_e2e.suites.lit.discovery import PROGRAM
 
 __all__ = ["configure_sycl", "run_in_shards"]
 
@@ -32,7 +32,7 @@ def run_in_shards(config: Any, lit_config: Any) -> None:
     config.sycl_e2e_python_tests = True
     config.test_format = config.test_format or ShTest()  # with none, any file would be a test
     if lit_config.progname != PROGRAM:
-        from sycl_e2e.adapters.lit_format import install
+        from sycl_e2e.lit_plugin.tests import install
 
         try:
             install(config, lit_config)

@@ -4,9 +4,9 @@ import itertools
 import sys
 from pathlib import Path
 
-from sycl_e2e.core.model import Kind, Settings
-from sycl_e2e.device import runtime
-from sycl_e2e.device.sources import translation_unit
+from sycl_e2e.model.cases import Kind, Settings
+from sycl_e2e.queues import runtime
+from sycl_e2e.queues.sources import translation_unit
 
 KERNELS = Path(__file__).resolve().parents[2] / "e2e/kernels"
 runtime.configure(Settings())

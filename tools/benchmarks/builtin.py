@@ -9,7 +9,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from benchmarks.measure import ROOT, Options, ratios, show, timed
-from sycl_e2e.core.analysis import analyse
+from sycl_e2e.reports.analysis import analyse
 from sycl_e2e.store import records
 
 RUN = ("sycl-e2e", "run", "-q")

@@ -9,12 +9,12 @@ from typing import Any
 
 import pytest
 
-from sycl_e2e.core.model import Case, Settings
-from sycl_e2e.device import runtime
-from sycl_e2e.device.context import Context
-from sycl_e2e.device.definition import resolve
-from sycl_e2e.device.executor import compile_kernels
 from sycl_e2e.listing.selection import Selection, select
+from sycl_e2e.model.cases import Case, Settings
+from sycl_e2e.queues import runtime
+from sycl_e2e.suites.kernels.context import Context
+from sycl_e2e.suites.kernels.definition import resolve
+from sycl_e2e.suites.kernels.executor import compile_kernels
 
 runtime.configure(Settings())
 QUEUE = runtime.open_queue("")

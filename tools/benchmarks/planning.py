@@ -12,14 +12,14 @@ from typing import Any
 from pytest_split.algorithms import Algorithms
 
 from benchmarks.measure import ROOT, Options, ratios, show
-from sycl_e2e.core import planner
-from sycl_e2e.core.bounds import bounds
-from sycl_e2e.core.config import Config
-from sycl_e2e.core.costs import HOST, Costs, DeviceCosts, TestCost
-from sycl_e2e.core.estimate import estimate
-from sycl_e2e.core.model import Case, Kind, Test
-from sycl_e2e.core.partitions import partition
 from sycl_e2e.listing.selection import Selection, select
+from sycl_e2e.model.cases import Case, Kind, Test
+from sycl_e2e.model.config import Config
+from sycl_e2e.scheduling import planner
+from sycl_e2e.scheduling.bounds import bounds
+from sycl_e2e.scheduling.costs import HOST, Costs, DeviceCosts, TestCost
+from sycl_e2e.scheduling.estimate import estimate
+from sycl_e2e.scheduling.partitions import partition
 
 
 def simulation(options: Options) -> None:

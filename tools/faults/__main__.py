@@ -21,7 +21,7 @@ from pathlib import Path
 
 import psutil
 
-from sycl_e2e.core.config import CONFIG_FILE
+from sycl_e2e.model.config import CONFIG_FILE
 from sycl_e2e.store import config_file, cost_file, records
 
 SUITES = Path(__file__).resolve().parents[2] / "tests/suites"

@@ -3,8 +3,8 @@
 import textwrap
 from argparse import Namespace
 
-from sycl_e2e.core.model import Settings
-from sycl_e2e.device import runtime
+from sycl_e2e.model.cases import Settings
+from sycl_e2e.queues import runtime
 from sycl_e2e.reports.console import say
 
 

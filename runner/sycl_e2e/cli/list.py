@@ -3,9 +3,9 @@
 from argparse import Namespace
 
 from sycl_e2e.cli import selecting
-from sycl_e2e.core.partitions import partition
 from sycl_e2e.listing.selection import select
 from sycl_e2e.reports.console import say
+from sycl_e2e.scheduling.partitions import partition
 
 
 def main(args: Namespace) -> int:

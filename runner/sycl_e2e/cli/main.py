@@ -8,9 +8,9 @@ from importlib import import_module
 from pathlib import Path
 
 from sycl_e2e.cli.flags import parser
-from sycl_e2e.core.text import printable
 from sycl_e2e.errors import UsageError
 from sycl_e2e.reports.console import say
+from sycl_e2e.text import printable
 
 
 def _parse(argv: Sequence[str] | None) -> Namespace:

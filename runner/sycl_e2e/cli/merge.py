@@ -3,13 +3,13 @@
 from argparse import Namespace
 
 from sycl_e2e.cli import outputs
-from sycl_e2e.core.model import Verdict
-from sycl_e2e.core.partitions import merge
-from sycl_e2e.core.text import counted
 from sycl_e2e.errors import UsageError
+from sycl_e2e.model.cases import Verdict
 from sycl_e2e.reports.console import say
 from sycl_e2e.reports.summary import print_summary
+from sycl_e2e.scheduling.partitions import merge
 from sycl_e2e.store import records
+from sycl_e2e.text import counted
 
 
 def main(args: Namespace) -> int:

@@ -5,10 +5,10 @@ from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
-from sycl_e2e.core.model import Verdict
-from sycl_e2e.core.record import Record
 from sycl_e2e.errors import UsageError
+from sycl_e2e.model.cases import Verdict
 from sycl_e2e.reports import formats
+from sycl_e2e.results.record import Record
 from sycl_e2e.store import files
 
 

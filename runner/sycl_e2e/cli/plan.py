@@ -6,18 +6,18 @@ from pathlib import Path
 from statistics import fmean
 
 from sycl_e2e.cli import running, selecting
-from sycl_e2e.core import planner
-from sycl_e2e.core.bounds import bounds, useful_workers
-from sycl_e2e.core.cutting import deal
-from sycl_e2e.core.estimate import Work, estimate
-from sycl_e2e.core.model import Case, Kind, Test
-from sycl_e2e.core.partitions import partition
-from sycl_e2e.core.text import counted
 from sycl_e2e.engine.preparation import known_costs, plan_works
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.selection import filtered, select
+from sycl_e2e.model.cases import Case, Kind, Test
 from sycl_e2e.reports.console import say, table
+from sycl_e2e.scheduling import planner
+from sycl_e2e.scheduling.bounds import bounds, useful_workers
+from sycl_e2e.scheduling.cutting import deal
+from sycl_e2e.scheduling.estimate import Work, estimate
+from sycl_e2e.scheduling.partitions import partition
 from sycl_e2e.store import files, timings
+from sycl_e2e.text import counted
 
 _ROWS = 20
 

@@ -9,17 +9,17 @@ from typing import Any
 from msgspec.structs import replace
 
 from sycl_e2e.cli import running, selecting, stress
-from sycl_e2e.core.config import CONFIG_FILE, Quarantine
-from sycl_e2e.core.model import DPCTL, Case
-from sycl_e2e.core.rates import runs_to_reject
-from sycl_e2e.core.text import counted
 from sycl_e2e.engine.preparation import on_devices
 from sycl_e2e.engine.stress import Repeats, Tally
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.listing.project import locate, writable
+from sycl_e2e.model.cases import DPCTL, Case
+from sycl_e2e.model.config import CONFIG_FILE, Quarantine
 from sycl_e2e.reports.console import say
+from sycl_e2e.results.rates import runs_to_reject
 from sycl_e2e.store import config_file, files, records
+from sycl_e2e.text import counted
 
 
 def main(args: Namespace) -> int:

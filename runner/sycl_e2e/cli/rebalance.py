@@ -6,19 +6,19 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from sycl_e2e.cli import running, selecting
-from sycl_e2e.core import planner
-from sycl_e2e.core.costs import HOST, Costs, DeviceCosts, TestCost, learn, overlay, settle
-from sycl_e2e.core.estimate import estimate
-from sycl_e2e.core.model import Case
-from sycl_e2e.core.record import Record
-from sycl_e2e.core.text import counted
 from sycl_e2e.engine.preparation import plan_works
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.listing.project import Project, locate, writable
 from sycl_e2e.listing.selection import hold_back
+from sycl_e2e.model.cases import Case
 from sycl_e2e.reports.console import say, table
+from sycl_e2e.results.record import Record
+from sycl_e2e.scheduling import planner
+from sycl_e2e.scheduling.costs import HOST, Costs, DeviceCosts, TestCost, learn, overlay, settle
+from sycl_e2e.scheduling.estimate import estimate
 from sycl_e2e.store import config_file, cost_file, files, records, timings
+from sycl_e2e.text import counted
 
 
 def main(args: Namespace) -> int:

@@ -5,14 +5,13 @@ from argparse import Namespace
 from msgspec.structs import replace
 
 from sycl_e2e.cli import running, stress
-from sycl_e2e.core.model import Settings
-from sycl_e2e.device import evidence
 from sycl_e2e.engine.preparation import on_devices
 from sycl_e2e.engine.stress import Repeats, Tally
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.selection import Selection, select
+from sycl_e2e.model.cases import Settings
 from sycl_e2e.reports.console import say
-from sycl_e2e.store import files
+from sycl_e2e.store import evidence, files
 
 
 def main(args: Namespace) -> int:

@@ -3,16 +3,16 @@
 from argparse import Namespace
 from pathlib import Path
 
-from sycl_e2e.core.analysis import analyse
-from sycl_e2e.core.partitions import merge
-from sycl_e2e.core.record import Record
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.listing.project import locate
 from sycl_e2e.reports import timing
+from sycl_e2e.reports.analysis import analyse
 from sycl_e2e.reports.console import say
-from sycl_e2e.scripts import splitting
+from sycl_e2e.results.record import Record
+from sycl_e2e.scheduling.partitions import merge
 from sycl_e2e.store import files, records
+from sycl_e2e.suites.lit import splitting
 
 
 def main(args: Namespace) -> int:

@@ -6,14 +6,14 @@ import time
 from argparse import Namespace
 
 from sycl_e2e.cli import outputs, running, selecting
-from sycl_e2e.core.model import Verdict
-from sycl_e2e.core.record import CaseResult
 from sycl_e2e.engine.pool import run_plan
 from sycl_e2e.engine.preparation import prepare
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.selection import select
+from sycl_e2e.model.cases import Verdict
 from sycl_e2e.reports.progress import Progress, Verbosity
 from sycl_e2e.reports.summary import print_slowest, print_summary
+from sycl_e2e.results.record import CaseResult
 from sycl_e2e.store.files import warn
 from sycl_e2e.store.records import Recorder
 

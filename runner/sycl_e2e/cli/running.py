@@ -6,13 +6,13 @@ from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from sycl_e2e.core.model import Case, Settings
 from sycl_e2e.engine import machine
 from sycl_e2e.engine.pool import stopping_on_signals
 from sycl_e2e.engine.preparation import complete
 from sycl_e2e.engine.process import Stop
 from sycl_e2e.engine.worker import Worker
 from sycl_e2e.listing.catalog import Catalog
+from sycl_e2e.model.cases import Case, Settings
 from sycl_e2e.store.files import jit_cache
 
 

@@ -2,9 +2,9 @@
 
 from argparse import Namespace
 
-from sycl_e2e.core.partitions import parse_partition
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.selection import Selection
+from sycl_e2e.scheduling.partitions import parse_partition
 from sycl_e2e.store.files import jit_cache
 
 

@@ -6,13 +6,13 @@ from argparse import Namespace
 from collections.abc import Sequence
 
 from sycl_e2e.cli import running, selecting
-from sycl_e2e.core import rates
 from sycl_e2e.engine.preparation import on_devices
 from sycl_e2e.engine.stress import Repeats, Stress, Tally
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.selection import select
 from sycl_e2e.reports.console import say
 from sycl_e2e.reports.progress import StatusLine
+from sycl_e2e.results import rates
 
 
 def main(args: Namespace) -> int:

@@ -7,11 +7,11 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
-from sycl_e2e.core.dispatch import Dispatcher
-from sycl_e2e.core.record import CaseResult, ShardResult
 from sycl_e2e.engine.preparation import Prepared
 from sycl_e2e.engine.process import Stop, StoppedError
 from sycl_e2e.engine.worker import Worker
+from sycl_e2e.results.record import CaseResult, ShardResult
+from sycl_e2e.scheduling.scheduler import Dispatcher
 
 Event = TypeVar("Event")
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)

@@ -9,19 +9,19 @@ from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
-from sycl_e2e.core import planner
-from sycl_e2e.core.costs import Costs, learn, overlay
-from sycl_e2e.core.estimate import DevicesOf, Work, estimate
-from sycl_e2e.core.model import DPCTL, Case, Device, Settings, Verdict
-from sycl_e2e.core.partitions import SUBCASE_ONLY, partition, plan_hash
-from sycl_e2e.core.record import CaseResult, Record, ShardResult
-from sycl_e2e.core.text import printable
 from sycl_e2e.engine import machine
 from sycl_e2e.engine.supervisor import ShardRun
 from sycl_e2e.engine.worker import Worker
 from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.listing.project import Project
+from sycl_e2e.model.cases import DPCTL, Case, Device, Settings, Verdict
+from sycl_e2e.results.record import CaseResult, Record, ShardResult
+from sycl_e2e.scheduling import planner
+from sycl_e2e.scheduling.costs import Costs, learn, overlay
+from sycl_e2e.scheduling.estimate import DevicesOf, Work, estimate
+from sycl_e2e.scheduling.partitions import SUBCASE_ONLY, partition, plan_hash
 from sycl_e2e.store import files, records
+from sycl_e2e.text import printable
 
 CONCURRENCY = "concurrency"  # the tag of tests that need work-groups to run at the same time
 _RUNS_TO_PLAN_FROM, _MEGABYTES_TO_PLAN_FROM = 10, 8

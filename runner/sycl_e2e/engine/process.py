@@ -20,8 +20,8 @@ import warnings
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from sycl_e2e.core.model import SUBCASE_DESCRIPTOR
-from sycl_e2e.core.text import Capture
+from sycl_e2e.model.cases import SUBCASE_DESCRIPTOR
+from sycl_e2e.text import Capture
 
 REQUESTS, REPLIES = 3, 4  # the child's descriptors; driver output on 1 and 2 cannot reach them
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36

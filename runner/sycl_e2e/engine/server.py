@@ -12,10 +12,10 @@ import traceback
 from dataclasses import dataclass
 from pathlib import Path
 
-from sycl_e2e.core.model import SUBCASE_DESCRIPTOR, Case, Device, Outcome, Settings
 from sycl_e2e.engine.process import REPLIES, REQUESTS
 from sycl_e2e.errors import BuildError, UsageError
 from sycl_e2e.listing.catalog import Catalog
+from sycl_e2e.model.cases import SUBCASE_DESCRIPTOR, Case, Device, Outcome, Settings
 
 _libc = ctypes.CDLL(None)
 

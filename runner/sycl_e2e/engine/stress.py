@@ -8,14 +8,14 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from sycl_e2e.core.model import Case, Outcome, Settings, Verdict
-from sycl_e2e.core.planner import Shard
-from sycl_e2e.core.text import printable
 from sycl_e2e.engine.pool import in_parallel
 from sycl_e2e.engine.preparation import begin_shard
 from sycl_e2e.engine.process import Stop
 from sycl_e2e.engine.supervisor import describe, reproducer
 from sycl_e2e.engine.worker import Worker
+from sycl_e2e.model.cases import Case, Outcome, Settings, Verdict
+from sycl_e2e.scheduling.planner import Shard
+from sycl_e2e.text import printable
 
 _EVIDENCE_PER_CASE = 3
 

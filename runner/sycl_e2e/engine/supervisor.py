@@ -8,15 +8,15 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from sycl_e2e.core.judge import judge, known_failures
-from sycl_e2e.core.model import BUILD_FAILED, DPCTL, Case, Device, Kind, Outcome, Settings, Verdict
-from sycl_e2e.core.planner import Shard
-from sycl_e2e.core.record import Attempt, Build, CaseResult, ShardResult
-from sycl_e2e.core.text import printable, shortened
 from sycl_e2e.engine.process import ChildLostError
 from sycl_e2e.engine.worker import Worker
 from sycl_e2e.errors import BuildError
 from sycl_e2e.listing.catalog import Catalog
+from sycl_e2e.model.cases import BUILD_FAILED, DPCTL, Case, Device, Kind, Outcome, Settings, Verdict
+from sycl_e2e.results.excuses import judge, known_failures
+from sycl_e2e.results.record import Attempt, Build, CaseResult, ShardResult
+from sycl_e2e.scheduling.planner import Shard
+from sycl_e2e.text import printable, shortened
 
 _RETIRE_ABOVE_MB = 600
 

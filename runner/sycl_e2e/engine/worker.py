@@ -3,11 +3,11 @@
 import time
 from typing import Any
 
-from sycl_e2e.core.model import DPCTL, Case, Device, Kind, Outcome, Settings, Verdict
 from sycl_e2e.engine import server
 from sycl_e2e.engine.process import Child, ChildLostError, Stop
 from sycl_e2e.errors import BuildError, UsageError
 from sycl_e2e.listing.catalog import Catalog
+from sycl_e2e.model.cases import DPCTL, Case, Device, Kind, Outcome, Settings, Verdict
 
 _KERNEL_TIMEOUT, _SCRIPT_TIMEOUT = 120.0, 1200.0
 _START_TIMEOUT, _BUILD_TIMEOUT = 120.0, 600.0

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from sycl_e2e.core.model import Case, Executor
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.project import Project, is_lit_suite, is_ours, lit_root
+from sycl_e2e.model.cases import Case, Executor
 
 if TYPE_CHECKING:
-    from sycl_e2e.listing.lit_tests import LitDiscovery
+    from sycl_e2e.suites.lit.discovery import LitDiscovery
 
 _NEVER_SUITES = ("Output", "__pycache__", "node_modules", "site-packages")
 
@@ -67,7 +67,7 @@ class Catalog:
         return cases
 
     def _lit_tests(self, path: Path) -> tuple[list[Case], Path | None]:
-        from sycl_e2e.listing.lit_tests import LitDiscovery  # lit is slow to import
+        from sycl_e2e.suites.lit.discovery import LitDiscovery  # lit is slow to import
 
         self._lit = self._lit or LitDiscovery(self.project.config, self.params)
         tests, python_sources = self._lit.list_path(path)
@@ -78,7 +78,7 @@ class Catalog:
         return [self.cases[case.id] for cases, _ in tests for case in cases], python_sources
 
     def _python_tests(self, path: Path) -> list[Case]:
-        from sycl_e2e.listing.python_tests import list_file  # and so is numpy
+        from sycl_e2e.suites.kernels.discovery import list_file  # and so is numpy
 
         if path not in self._files:
             tests = list_file(path, self.project.root)

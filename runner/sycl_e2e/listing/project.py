@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from sycl_e2e.core.config import CONFIG_FILE, Config
-from sycl_e2e.core.costs import Costs
-from sycl_e2e.core.text import printable
 from sycl_e2e.errors import UsageError
+from sycl_e2e.model.config import CONFIG_FILE, Config
+from sycl_e2e.scheduling.costs import Costs
 from sycl_e2e.store import cost_file, files
+from sycl_e2e.text import printable
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the built-in suite; an editable install finds it in the checkout.

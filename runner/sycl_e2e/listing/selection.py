@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from sycl_e2e.core.model import Case
-from sycl_e2e.core.text import counted
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.listing.project import BUILTIN, locate
+from sycl_e2e.model.cases import Case
 from sycl_e2e.store.files import note
+from sycl_e2e.text import counted
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from typing import TextIO
 
-from sycl_e2e.core.text import printable
+from sycl_e2e.text import printable
 
 _COLOURS = {"red": 31, "green": 32, "yellow": 33}
 

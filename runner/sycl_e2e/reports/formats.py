@@ -5,9 +5,9 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 import msgspec
 
-from sycl_e2e.core.model import Verdict
-from sycl_e2e.core.record import CaseResult, Record
-from sycl_e2e.core.text import printable
+from sycl_e2e.model.cases import Verdict
+from sycl_e2e.results.record import CaseResult, Record
+from sycl_e2e.text import printable
 
 _SKIPPED = (Verdict.UNSUPPORTED, Verdict.QUARANTINED)
 

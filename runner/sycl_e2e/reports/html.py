@@ -4,10 +4,10 @@ from pathlib import Path
 
 import jinja2
 
-from sycl_e2e.core.analysis import Analysis
-from sycl_e2e.core.text import printable
 from sycl_e2e.reports import timing
+from sycl_e2e.reports.analysis import Analysis
 from sycl_e2e.reports.formats import details
+from sycl_e2e.text import printable
 
 _FAILURES_SHOWN = 200
 

@@ -5,12 +5,12 @@ import time
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
-from sycl_e2e.core.model import Verdict
-from sycl_e2e.core.planner import Plan
-from sycl_e2e.core.record import CaseResult, Record, result_name
-from sycl_e2e.core.text import counted
+from sycl_e2e.model.cases import Verdict
 from sycl_e2e.reports.console import say
 from sycl_e2e.reports.formats import details
+from sycl_e2e.results.record import CaseResult, Record, result_name
+from sycl_e2e.scheduling.planner import Plan
+from sycl_e2e.text import counted
 
 if TYPE_CHECKING:
     import rich.progress

@@ -2,10 +2,10 @@
 
 from collections import Counter
 
-from sycl_e2e.core.model import NO_DEVICE, Verdict
-from sycl_e2e.core.record import Record
-from sycl_e2e.core.text import counted
+from sycl_e2e.model.cases import NO_DEVICE, Verdict
 from sycl_e2e.reports.console import say, table
+from sycl_e2e.results.record import Record
+from sycl_e2e.text import counted
 
 LABELS = {
     Verdict.SKIPPED: "Skipped",

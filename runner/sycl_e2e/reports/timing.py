@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sycl_e2e.core import rates
-from sycl_e2e.core.analysis import Analysis
-from sycl_e2e.core.record import Record
-from sycl_e2e.core.text import counted, one_line
 from sycl_e2e.reports import console
+from sycl_e2e.reports.analysis import Analysis
 from sycl_e2e.reports.formats import details
 from sycl_e2e.reports.summary import LABELS
+from sycl_e2e.results import rates
+from sycl_e2e.results.record import Record
+from sycl_e2e.text import counted, one_line
 
 _TEXT_ROWS, _MARKDOWN_ROWS, _MARKDOWN_FAILURES = 200, 30, 20
 

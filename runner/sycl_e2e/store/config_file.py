@@ -16,8 +16,8 @@ from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.scalarbool import ScalarBoolean
 
-from sycl_e2e.core.config import Config
 from sycl_e2e.errors import UsageError
+from sycl_e2e.model.config import Config
 from sycl_e2e.store import files
 
 _NESTING = 32

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import msgspec
 
-from sycl_e2e.core.costs import Costs
 from sycl_e2e.errors import UsageError
+from sycl_e2e.scheduling.costs import Costs
 from sycl_e2e.store import files
 
 NAME = "shard_costs.json"

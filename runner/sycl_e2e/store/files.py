@@ -8,8 +8,8 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from sycl_e2e.core.text import printable
 from sycl_e2e.errors import UsageError
+from sycl_e2e.text import printable
 
 STATE = Path(".sycl-e2e")
 MEGABYTE = 1 << 20

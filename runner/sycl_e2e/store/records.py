@@ -7,8 +7,8 @@ from pathlib import Path
 
 import msgspec
 
-from sycl_e2e.core.record import FORMAT, VERSION, CaseResult, Record
 from sycl_e2e.errors import UsageError
+from sycl_e2e.results.record import FORMAT, VERSION, CaseResult, Record
 from sycl_e2e.store import files
 
 HISTORY = files.STATE / "runs"

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
-from sycl_e2e.core.model import Case
-from sycl_e2e.core.text import one_line
 from sycl_e2e.errors import UsageError
+from sycl_e2e.model.cases import Case
 from sycl_e2e.store import records
+from sycl_e2e.text import one_line
 
 LIMIT_MEGABYTES = 512
 _FORMATS = ".lit_test_times.txt, lit's JSON, JUnit XML, pytest-split's durations or a record"

@@ -1,1 +1,0 @@
-"""Lets real lit and pytest drive the engine."""

@@ -1,1 +1,0 @@
-"""The pure core: data, planning and statistics. No I/O."""

@@ -1,1 +1,0 @@
-"""Runs Python tests on a device. Used inside worker processes."""

@@ -1,0 +1,119 @@
+"""The schema of shard_config.yaml, and what its entries mean for a case."""
+
+import datetime
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from sycl_e2e.model.cases import Device
+from sycl_e2e.text import matches
+
+CONFIG_FILE = "shard_config.yaml"
+Count = Annotated[int, Meta(ge=1, le=1_000_000)]
+Text = Annotated[str, Meta(min_length=1)]
+
+
+class Rule(Struct, frozen=True):
+    """Settings for the tests whose name fits `match`."""
+
+    match: Text
+    shards: Count | None = None
+    alone: bool = False
+    split: Text | None = None
+    tags: list[Text] = []
+
+
+class Scope(Struct, frozen=True, kw_only=True):
+    case: Text | list[Text]
+    device: Text = "*"
+    driver: Text = "*"
+
+    @property
+    def patterns(self) -> list[str]:
+        return [self.case] if isinstance(self.case, str) else self.case
+
+    def names(self, case_id: str) -> bool:
+        return any(matches(pattern, case_id) for pattern in self.patterns)
+
+    def covers(self, case_id: str, devices: Sequence[Device]) -> bool:
+        return self.names(case_id) and (
+            self.device == self.driver == "*"
+            or any(is_device(self.device, d) and matches(self.driver, d.driver) for d in devices)
+        )
+
+
+class KnownFailure(Scope, frozen=True, kw_only=True):
+    reason: Text
+    compiles: bool = True  # if not, the case is built apart, and spares its shard a search
+    always: bool = True  # if not, as with a read of stale memory, a pass proves no cure
+    output: Text | None = None  # a failure that lacks this text is another failure
+
+
+class Quarantine(Scope, frozen=True, kw_only=True):
+    tracker: Text
+    reason: Text
+    date: datetime.date
+    rate: Annotated[float, Meta(ge=1e-12, le=1)]
+    subcase: Text | None = None  # what the rate was measured on
+    clean_runs: Annotated[int, Meta(ge=0)] = 0
+
+
+class Balanced(Struct, frozen=True):
+    """What `rebalance` last chose."""
+
+    workers: Count
+    shards: dict[str, Count] = {}
+
+
+class Config(Struct, frozen=True):
+    version: Literal[1] = 1
+    suites: list[Text] = []
+    builtin: bool = False
+    opt_in: list[Text] = []
+    timeout: Annotated[float, Meta(ge=0, le=1e6)] | None = None
+    dpcpp_compiler: Text | None = None
+    margin: Annotated[float, Meta(ge=0, le=1)] = 0.05
+    quarantine_days: Count = 30
+    max_shards: dict[str, Count] = {}
+    tests: list[Rule] = []
+    known_failures: list[KnownFailure] = []
+    quarantine: list[Quarantine] = []
+    balanced: Balanced | None = None
+
+    def rule(self, test: str) -> Rule:
+        """All the rules for a test as one; a later rule wins."""
+        merged = _NO_RULE
+        for rule in self.tests:
+            # lit's `suite :: ` prefix is optional.
+            if matches(rule.match, test) or matches(rule.match, test.partition(" :: ")[2]):
+                merged = Rule(
+                    test,
+                    rule.shards or merged.shards,
+                    rule.alone or merged.alone,
+                    rule.split or merged.split,
+                    merged.tags + rule.tags,
+                )
+        return merged
+
+    def overdue(self, today: datetime.date) -> list[Quarantine]:
+        return [e for e in self.quarantine if (today - e.date).days > self.quarantine_days]
+
+    def device_limit(self, devices: Sequence[Device]) -> tuple[str, int] | None:
+        limits = [
+            (device.id, limit)
+            for pattern, limit in self.max_shards.items()
+            for device in devices
+            if is_device(pattern, device)
+        ]
+        return min(limits, key=lambda limit: limit[1], default=None)
+
+
+_NO_RULE = Rule("*")
+
+
+def is_device(pattern: str, device: Device) -> bool:
+    """Whether a pattern fits a device's platform, its name or some of its filter string."""
+    return f":{pattern}:" in f":{device.id}:" or any(
+        matches(pattern, text) for text in (device.id, device.name, device.platform, device.model)
+    )

@@ -1,0 +1,1 @@
+"""Ways to compile and launch kernels. Loaded in worker processes alone."""

@@ -1,0 +1,1 @@
+"""What runs where and when: costs, shards, partitions and limits. No I/O and no clock."""

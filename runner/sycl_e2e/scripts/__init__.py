@@ -1,1 +1,0 @@
-"""Tests with `RUN:` lines: running, splitting and the SYCL dialect."""

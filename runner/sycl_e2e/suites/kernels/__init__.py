@@ -1,0 +1,1 @@
+"""Python tests that launch kernels and check them against the oracle."""

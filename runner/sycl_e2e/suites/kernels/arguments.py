@@ -1,0 +1,109 @@
+"""Checks a launch before it is made: the runtime accepts wrong ones in silence."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from sycl_e2e import dtypes
+from sycl_e2e.errors import BrokenTestError
+from sycl_e2e.suites.kernels.buffers import Buffer
+
+if TYPE_CHECKING:
+    from sycl_e2e.queues.runtime import Kernel, Queue
+
+_TYPES = {
+    spelling: dtype.numpy
+    for dtype in (dtypes.BOOL, *dtypes.INTEGERS, *dtypes.FLOATS)
+    for spelling in (dtype.cpp.removeprefix("sycl::"), dtype.cl)
+} | {"long long": np.dtype("int64"), "unsigned long long": np.dtype("uint64")}
+
+
+@dataclass(frozen=True)
+class LocalMemory:
+    size: int
+
+
+@dataclass(frozen=True)
+class _Parameter:
+    text: str
+    pointer: bool
+    dtype: np.dtype[Any] | None  # None for a type that is not a plain number
+
+
+@cache
+def _parameters(signature: str) -> list[_Parameter]:
+    texts: list[str] = []
+    depth, end = 0, len(signature) - 1
+    for index in range(end, -1, -1):  # backwards, as template arguments may hold brackets too
+        depth += (signature[index] in ")>") - (signature[index] in "(<")
+        if depth == 0 or (depth == 1 and signature[index] == ","):
+            texts.insert(0, signature[index + 1 : end].strip())
+            end = index
+        if depth == 0:
+            break
+    parameters = []
+    for text in filter(None, texts):
+        base = " ".join(word for word in text.replace("*", " ").split() if word != "const")
+        known = None if "<" in base else _TYPES.get(base.rpartition("::")[2])
+        parameters.append(_Parameter(text, text.endswith("*"), known))
+    return parameters
+
+
+def marshal(queue: "Queue", name: str, kernel: "Kernel", args: Sequence[object]) -> list[Any]:
+    if len(args) != kernel.arity:
+        raise BrokenTestError(f"{name} takes {kernel.arity} arguments, but got {len(args)}")
+    parameters: Sequence[_Parameter | None] = _parameters(kernel.signature)
+    if len(parameters) != len(args):  # the driver does not tell the types
+        parameters = [None] * len(args)
+    marshalled = []
+    for position, (arg, parameter) in enumerate(zip(args, parameters, strict=True), 1):
+        try:
+            marshalled.append(_marshal(queue, arg, parameter))
+        except (TypeError, OverflowError) as error:
+            wanted = f" is `{parameter.text}`," if parameter else ""
+            raise BrokenTestError(f"argument {position} of {name}{wanted} got {error}") from None
+    return marshalled
+
+
+def _marshal(queue: "Queue", arg: object, parameter: _Parameter | None) -> Any:
+    wanted = parameter.dtype if parameter else None
+    if isinstance(arg, LocalMemory):
+        if parameter and wanted is not None and not parameter.pointer:
+            raise TypeError("local memory")
+        return queue.local_memory(arg.size)
+    if isinstance(arg, Buffer):
+        if (parameter and not parameter.pointer) or (wanted is not None and wanted != arg.dtype):
+            raise TypeError(f"a buffer of {arg.dtype}")
+        return arg.pointer
+    if type(arg) in (bool, int, float) and wanted is not None:
+        if isinstance(arg, float) and wanted.kind != "f":
+            raise TypeError("a float")
+        arg = wanted.type(arg)
+    if not isinstance(arg, np.generic):
+        raise TypeError(f"a {type(arg).__name__}; pass a buffer or a numpy scalar")
+    if (parameter and parameter.pointer) or (wanted is not None and wanted != arg.dtype):
+        raise TypeError(f"a scalar of {arg.dtype}")
+    return queue.scalar(arg.tobytes())
+
+
+def ranges(
+    queue: "Queue", kernel: "Kernel", items: int | Sequence[int], group: int | Sequence[int]
+) -> tuple[list[int], list[int]]:
+    items, group = (
+        [int(n) for n in (r if isinstance(r, Sequence) else [r])] for r in (items, group)
+    )
+    if len(items) != len(group) or not 1 <= len(items) <= 3 or min(items + group) < 1:
+        problem = "both need the same 1 to 3 positive extents"
+    elif any(total % size for total, size in zip(items, group, strict=True)):
+        problem = "the local size must divide the global size"
+    elif math.prod(group) > kernel.max_work_group_size or any(
+        size > most for size, most in zip(group, queue.max_sizes[-len(group) :], strict=True)
+    ):
+        problem = f"this kernel's work-groups hold at most {kernel.max_work_group_size} items"
+    else:
+        return items, group
+    raise BrokenTestError(f"global size {items} with local size {group}: {problem}")

@@ -1,0 +1,68 @@
+"""Device memory between two guard bands."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from sycl_e2e.errors import BrokenTestError
+from sycl_e2e.oracle import Array
+
+if TYPE_CHECKING:
+    from sycl_e2e.queues.runtime import Queue
+
+GUARD = 1024  # bytes on each side
+# Repeated, these bytes make very high and very low values of every type, so that a read past the
+# end changes a minimum or a maximum as well as a sum.
+POISONS = (0xFB, 0x7B, 0x84, 0x04)
+
+
+class Buffer:
+    """An array on the device. Get one from a `Context`."""
+
+    def __init__(
+        self,
+        queue: "Queue",
+        name: str,
+        shape: tuple[int, ...],
+        dtype: np.dtype[Any],
+        memory: str,
+        poison: int,
+        values: Array | None,
+    ) -> None:
+        if memory not in ("device", "shared", "host"):
+            raise BrokenTestError(f"memory must be 'device', 'shared' or 'host', not {memory!r}")
+        self.shape, self.dtype = shape, dtype
+        self.name, self.poison = name, poison
+        self.was_read = self.verified = False
+        size = dtype.itemsize
+        for extent in shape:
+            size *= extent
+        self._image = np.empty(size + 2 * GUARD, np.uint8)
+        self._image.fill(poison)
+        self.initial = self._interior(self._image)
+        if values is not None:
+            self.initial[...] = values
+        self._allocation = queue.allocate(self._image.size, memory)
+        self._allocation.copy_from_host(self._image)
+        self.pointer = queue.view(self._allocation, GUARD)
+
+    def read(self) -> Array:
+        """The contents now. Fails the case if a kernel wrote outside them."""
+        image = np.empty_like(self._image)
+        self._allocation.copy_to_host(image)
+        intact = bytes([self.poison]) * GUARD
+        for band, side in (
+            (image[GUARD - 1 :: -1], "before the start"),
+            (image[-GUARD:], "past the end"),
+        ):
+            if band.tobytes() != intact:
+                distance = np.flatnonzero(band != self.poison)[0] // self.dtype.itemsize + 1
+                raise AssertionError(
+                    f"out of bounds: a kernel wrote to the guard band of {self.name}, "
+                    f"{distance} element(s) {side}"
+                )
+        self.was_read = self.verified = True
+        return self._interior(image)
+
+    def _interior(self, image: Array) -> Array:
+        return image[GUARD:-GUARD].view(self.dtype).reshape(self.shape)

@@ -1,0 +1,168 @@
+"""What a test function is given: inputs, buffers, launches and checks."""
+
+import hashlib
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import numpy as np
+
+from sycl_e2e import oracle
+from sycl_e2e.dtypes import DType
+from sycl_e2e.errors import BrokenTestError, UnsupportedError
+from sycl_e2e.oracle import Array, Expected
+from sycl_e2e.suites.kernels import arguments
+from sycl_e2e.suites.kernels.buffers import POISONS, Buffer
+from sycl_e2e.suites.kernels.definition import label
+
+if TYPE_CHECKING:
+    from sycl_e2e.queues.runtime import Kernel, Queue
+
+Shape = int | Sequence[int]
+Element = DType | np.dtype[Any] | type[np.generic]
+
+
+class WrongResultError(AssertionError):
+    def __init__(self, message: str, got: Array, expected: Expected) -> None:
+        super().__init__(message)
+        self.got, self.expected = got, expected
+
+
+class Context:
+    """One run of one case. Its public names are listed in docs/writing-tests.md."""
+
+    def __init__(
+        self,
+        queue: "Queue",
+        kernels: list[tuple[str, "Kernel"]],
+        seed: str,
+        only: str | None,
+        announce: Callable[[str], object],
+    ) -> None:
+        self._announce = announce  # told of each subcase, in case the process dies in it
+        self._queue, self._kernels, self._seed, self._only = queue, kernels, seed, only
+        self._subcase: str | None = None
+        self._buffers: list[tuple[str, Buffer]] = []
+        self._checks = self._launches = 0
+        self._found = only is None
+        self.features = queue.device.features
+        self.max_work_group_size = min(
+            [queue.max_work_group_size, *(kernel.max_work_group_size for _, kernel in kernels)]
+        )
+        self._reseed("")
+
+    def subcases(self, **axes: Iterable[Any]) -> Iterator[Any]:
+        """Every combination, as a tuple if there are several axes. Each has its own `rng`."""
+        if self._subcase is not None:
+            raise BrokenTestError("subcases do not nest; give one call all the axes")
+        for values in itertools.product(*axes.values()):
+            name = ",".join(map(label, axes, values))
+            if self._only in (None, name):
+                self._subcase, self._found, kept = name, True, len(self._buffers)
+                self._reseed(name)
+                yield values if len(values) > 1 else values[0]
+                self._release(kept)
+                self._subcase = None
+                self._announce("")
+
+    def input(self, values: Array, memory: str = "device") -> Buffer:
+        """A copy of `values` that kernels must leave unchanged."""
+        return self._buffer("input", values.shape, values.dtype, memory, values)
+
+    def inout(self, values: Array, memory: str = "device") -> Buffer:
+        """A copy of `values` that kernels may change."""
+        return self._buffer("inout", values.shape, values.dtype, memory, values)
+
+    def output(self, shape: Shape, dtype: Element, memory: str = "device") -> Buffer:
+        """Poisoned memory, which the test must check or read."""
+        return self._buffer("output", shape, dtype, memory, None)
+
+    def scratch(self, shape: Shape, dtype: Element, memory: str = "device") -> Buffer:
+        """Poisoned memory for kernels' own use."""
+        return self._buffer("scratch", shape, dtype, memory, None)
+
+    def local(self, count: int, dtype: Element) -> object:
+        """Work-group memory, for a `work_group_memory<T[]>` or a `local T *` parameter."""
+        return arguments.LocalMemory(count * _numpy(dtype).itemsize)
+
+    def launch(self, *args: object, global_size: Shape, local_size: Shape, kernel: int = 0) -> None:
+        """Run one of the case's kernels, by its place in the test's list, and wait for it."""
+        if not 0 <= kernel < len(self._kernels):
+            raise BrokenTestError(f"kernel={kernel}, but the test names {len(self._kernels)}")
+        name, compiled = self._kernels[kernel]
+        items, group = arguments.ranges(self._queue, compiled, global_size, local_size)
+        marshalled = arguments.marshal(self._queue, name, compiled, args)
+        for _, buffer in self._buffers:
+            buffer.verified = False
+        self._queue.submit(compiled, marshalled, items, group)
+        self._launches += 1
+
+    def check(self, got: Buffer | Array, expected: Expected | Array) -> None:
+        """Fail unless every element is right. A plain array is expected exactly."""
+        values = got.read() if isinstance(got, Buffer) else np.asarray(got)
+        if not isinstance(expected, Expected):
+            expected = Expected(np.asarray(expected))
+        try:
+            wrong = oracle.wrong(values, expected)
+        except ValueError:
+            wrong = None
+        if wrong is None or wrong.shape != values.shape:
+            raise BrokenTestError(f"got shape {values.shape}, expected {expected.value.shape}")
+        self._checks += values.size
+        if wrong.any():
+            raise WrongResultError(self._explain(values, expected, wrong), values, expected)
+
+    def unsupported(self, reason: str) -> NoReturn:
+        raise UnsupportedError(reason)
+
+    def _reseed(self, subcase: str) -> None:
+        self._announce(subcase)
+        digest = hashlib.blake2b(f"{self._seed}\0{subcase}".encode(), digest_size=17).digest()
+        self.rng = np.random.Generator(np.random.SFC64(np.frombuffer(digest[:16], np.uint32)))
+        self._poison = POISONS[digest[16] % len(POISONS)]
+
+    def _buffer(
+        self, role: str, shape: Shape, dtype: Element, memory: str, values: Array | None
+    ) -> Buffer:
+        extents = tuple(shape) if isinstance(shape, Sequence) else (int(shape),)
+        name = f"buffer {len(self._buffers) + 1} ({role})"
+        buffer = Buffer(self._queue, name, extents, _numpy(dtype), memory, self._poison, values)
+        self._buffers.append((role, buffer))
+        return buffer
+
+    def _release(self, kept: int) -> None:
+        for role, buffer in self._buffers[kept:]:
+            if role == "output" and not buffer.was_read and buffer.initial.size:
+                raise BrokenTestError(f"{buffer.name} was never checked")
+            if role == "input" and buffer.read().tobytes() != buffer.initial.tobytes():
+                raise AssertionError(f"a kernel changed {buffer.name}")
+            if not buffer.verified:
+                buffer.read()
+        del self._buffers[kept:]
+
+    def _finish(self) -> None:
+        if not self._found:
+            raise BrokenTestError(f"this case has no subcase '{self._only}'")
+        self._release(0)
+        if not self._checks or not self._launches:
+            raise BrokenTestError("a case must launch a kernel and check a result")
+
+    def _inputs(self) -> list[Array]:
+        return [buffer.initial for role, buffer in self._buffers if role in ("input", "inout")]
+
+    def _explain(self, got: Array, expected: Expected, wrong: Array) -> str:
+        index = np.unravel_index(np.argmax(wrong), wrong.shape)
+        value = np.broadcast_to(expected.value, got.shape)[index]
+        allowed = 0 if expected.allowed is None else expected.allowed
+        result = np.asarray(got.view(np.uint8)[index] if got.dtype.kind == "b" else got[index])
+        unwritten = set(result.tobytes()) == {self._poison}
+        return (
+            f"first wrong index: {list(map(int, index))} ({wrong.sum()} of {wrong.size} wrong)\n"
+            f"got:           {result.item()}{' (still poisoned: never written?)' * unwritten}\n"
+            f"expected:      {value}\n"
+            f"allowed error: {np.broadcast_to(allowed, got.shape)[index]:.3g}"
+        )
+
+
+def _numpy(dtype: Element) -> np.dtype[Any]:
+    return dtype.numpy if isinstance(dtype, DType) else np.dtype(dtype)

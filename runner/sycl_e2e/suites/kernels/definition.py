@@ -1,0 +1,102 @@
+"""The `test` decorator: a function, its axes and its kernel file."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+from sycl_e2e.dtypes import DType
+from sycl_e2e.model.cases import Kind
+from sycl_e2e.text import one_line
+
+REGISTRY = "__sycl_e2e_tests__"
+Names = str | Sequence[str] | Callable[[Any], str | Sequence[str]]
+Body = Callable[..., None]
+
+
+@dataclass(frozen=True)
+class Definition:
+    function: Body
+    source: Path
+    kernel: Names
+    axes: dict[str, list[Any]]
+    where: Callable[[Any], object] | None
+    requires: Names
+    tags: Names
+    options: list[str]
+
+    @property
+    def kind(self) -> Kind:
+        return Kind.OPENCL if self.source.suffix == ".cl" else Kind.SYCL
+
+    def points(self) -> Iterator[tuple[str, SimpleNamespace]]:
+        """Each case's part of the id, and its parameters."""
+        labels = ([label(axis, value) for value in values] for axis, values in self.axes.items())
+        for names, values in zip(
+            itertools.product(*labels), itertools.product(*self.axes.values()), strict=True
+        ):
+            point = SimpleNamespace(**dict(zip(self.axes, values, strict=True)))
+            if self.where is None or self.where(point):
+                yield "/".join(names), point
+
+    def needs(self, point: SimpleNamespace) -> list[str]:
+        types = (value for value in vars(point).values() if isinstance(value, DType))
+        return [*(t.aspect for t in types if t.aspect), *resolve(self.requires, point)]
+
+
+def test(
+    source: str,
+    kernel: Names,
+    *,
+    axes: Mapping[str, Iterable[Any]] | None = None,
+    where: Callable[[Any], object] | None = None,
+    requires: Names = (),
+    tags: Names = (),
+    options: Sequence[str] = (),
+) -> Callable[[Body], Definition]:
+    """Make a test of a function that takes a `Context` and one argument for each axis.
+
+    `source` is a `.cpp` (SYCL) or `.cl` (OpenCL C) file beside the test. `kernel`, `requires` and
+    `tags` are format strings over the axes, or functions of a point `p` such as `p.dtype`.
+    """
+
+    def define(function: Body) -> Definition:
+        module = function.__globals__
+        definition = Definition(
+            function,
+            Path(module["__file__"]).resolve().parent / source,
+            kernel,
+            {axis: list(values) for axis, values in (axes or {}).items()},
+            where,
+            requires,
+            tags,
+            list(options),
+        )
+        # A list, not the module's names: a second test of the same name must not hide the first.
+        module.setdefault(REGISTRY, []).append(definition)
+        return definition
+
+    return define
+
+
+test.__test__ = False  # type: ignore[attr-defined]  # or pytest would collect the decorator
+
+
+def resolve(names: Names, point: SimpleNamespace) -> list[str]:
+    if callable(names):
+        result = names(point)
+        return [result] if isinstance(result, str) else list(result)
+    return [name.format_map(vars(point)) for name in ([names] if isinstance(names, str) else names)]
+
+
+def label(axis: str, value: object) -> str:
+    if isinstance(value, tuple):
+        value = "x".join(map(str, value))
+    elif not isinstance(value, int | float):
+        text = one_line(str(value))
+        if " at 0x" in text:
+            raise TypeError(f"the values of axis '{axis}' need a __str__ that is always the same")
+        return text
+    return f"{axis}={value}"

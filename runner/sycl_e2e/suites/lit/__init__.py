@@ -1,0 +1,1 @@
+"""Tests of a lit suite, whole or split into statements."""
