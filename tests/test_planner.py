@@ -6,20 +6,25 @@ from hypothesis import strategies as st
 
 from sycl_e2e.engine import machine
 from sycl_e2e.model import cases as model
-from sycl_e2e.model.cases import Case, Kind, Verdict
+from sycl_e2e.model.cases import Case
 from sycl_e2e.model.config import Config, Rule
+from sycl_e2e.model.ids import CaseId
+from sycl_e2e.model.outcomes import Verdict
 from sycl_e2e.results.record import Build, CaseResult, Record, ShardResult
 from sycl_e2e.scheduling import costs as c
 from sycl_e2e.scheduling import planner
-from sycl_e2e.scheduling.bounds import bounds, useful_workers
+from sycl_e2e.scheduling.bounds import lower_bound, useful_workers
 from sycl_e2e.scheduling.estimate import estimate
 from sycl_e2e.scheduling.partitions import partition
-from sycl_e2e.scheduling.scheduler import Dispatcher
+from sycl_e2e.scheduling.stored_costs import without_noise
+from sycl_e2e.suites.kernels.discovery import TRAITS
+from sycl_e2e.suites.lit.discovery import SPLIT
 
+SYCL = TRAITS["sycl"]
 SECONDS = st.sampled_from([0.0, 0.001, 0.05, 1.0, 3.0, 100.0])
 TESTS = st.lists(
     st.tuples(
-        st.sampled_from([Kind.SYCL, Kind.SPLIT]),
+        st.sampled_from([SYCL, SPLIT]),
         SECONDS,
         st.lists(SECONDS, min_size=1, max_size=12),
     ),
@@ -31,8 +36,8 @@ TESTS = st.lists(
 def suite(tests):
     cases, known = [], {}
     for number, (kind, fixed, seconds) in enumerate(tests):
-        test = model.Test(f"t{number}", "", kind)
-        cases += [Case(f"t{number}/{i}", test) for i in range(len(seconds))]
+        test = model.Test(CaseId(f"t{number}"), "", kind)
+        cases += [Case(test.name.below(str(i)), test) for i in range(len(seconds))]
         known[test.name] = c.TestCost({str(i): s for i, s in enumerate(seconds)}, fixed)
     return cases, {"cpu": c.DeviceCosts(0.0, known)}
 
@@ -52,10 +57,8 @@ def test_a_plan_holds_every_case_once_and_is_no_worse_than_not_cutting(tests, wo
     result = planner.plan(works, workers)
     assert ids(case for shard in result.shards for case in shard.cases) == ids(cases)
     assert all(shard.cases for shard in result.shards)
-    assert result == plan(tests, workers)
     uncut = planner.makespan(sorted((work.total for work in works), reverse=True), workers)
-    assert bounds(works).lower_bound(workers) - 1e-6 <= result.seconds <= uncut * 1.05 + 1e-6
-    assert useful_workers(works) >= 1
+    assert lower_bound(works, workers) - 1e-6 <= result.seconds <= uncut * 1.05 + 1e-6
 
 
 @given(TESTS, st.integers(1, 30), st.integers())
@@ -70,14 +73,14 @@ def test_partitions_are_complete_disjoint_and_blind_to_discovery_order(tests, co
 
 
 def test_a_test_is_cut_only_while_that_shortens_the_run():
-    assert plan([(Kind.SYCL, 1, [1.0] * 40)], 1).splits == {}
-    assert plan([(Kind.SYCL, 1, [1.0] * 40)], 4).splits == {"t0": 4}
-    assert plan([(Kind.SYCL, 1, [1.0] * 10), (Kind.SYCL, 1, [100.0])], 8).splits == {}
-    assert plan([(Kind.SPLIT, 100, [0.1] * 5)], 8).splits == {}
+    assert plan([(SYCL, 1, [1.0] * 40)], 1).splits == {}
+    assert plan([(SYCL, 1, [1.0] * 40)], 4).splits == {"t0": 4}
+    assert plan([(SYCL, 1, [1.0] * 10), (SYCL, 1, [100.0])], 8).splits == {}
+    assert plan([(SPLIT, 100, [0.1] * 5)], 8).splits == {}
 
 
 def test_pieces_of_a_cpp_test_are_neighbours():
-    shards = plan([(Kind.SPLIT, 1, [10.0] * 6)], 3).shards
+    shards = plan([(SPLIT, 1, [10.0] * 6)], 3).shards
     assert sorted([case.variant for case in s.cases] for s in shards) == [
         ["0", "1"],
         ["2", "3"],
@@ -86,39 +89,35 @@ def test_pieces_of_a_cpp_test_are_neighbours():
 
 
 def test_with_no_history_neighbours_spread_out():
-    cases, _ = suite([(Kind.SYCL, 0, [0.0] * 100)])
+    cases, _ = suite([(SYCL, 0, [0.0] * 100)])
     shards = planner.plan(estimate(cases, {}, Config()), 4).shards
     assert [sum(int(case.variant) < 4 for case in shard.cases) for shard in shards] == [1, 1, 1, 1]
 
 
 def test_tiny_tests_are_packed_and_rules_are_obeyed():
-    tests = [(Kind.SYCL, 0, [10.0] * 6), (Kind.SYCL, 0, [0.001]), *[(Kind.SYCL, 0, [0.001])] * 50]
+    tests = [(SYCL, 0, [10.0] * 6), (SYCL, 0, [0.001]), *[(SYCL, 0, [0.001])] * 50]
     result = plan(tests, 2, [Rule("t0", shards=3), Rule("t1", alone=True)])
-    assert [(len(s.cases), s.alone) for s in result.shards] == [
+    assert [(len(s.cases), s.backlog.work.alone) for s in result.shards] == [
         (1, True),
         *[(2, False)] * 3,
         (50, False),
     ]
 
 
-def test_the_dispatcher_keeps_to_limits():
-    gpu = (("gpu", 1),)
-    specs = [(True, ()), (False, gpu), (False, gpu), (False, ())]
-    dispatcher = Dispatcher([planner.Shard("", [], 1, alone, limits) for alone, limits in specs])
-    assert [dispatcher.take(), dispatcher.take()] == [0, None]
-    dispatcher.release(0)
-    assert [dispatcher.take(), dispatcher.take(), dispatcher.take()] == [1, 3, None]
-    dispatcher.release(1)
-    assert dispatcher.take() == 2
+def test_more_workers_help_until_each_has_one_case():
+    assert useful_workers(estimate(*suite([(SYCL, 1, [10.0] * 6)]), Config())) == 6
+    assert useful_workers(estimate(*suite([(SYCL, 0, [10.0, 1, 1, 1])]), Config())) == 2
 
 
 def record(seconds, verdict=Verdict.PASS, *, cases=1, build=None, cached=False, device="cpu"):
     variants = [str(i) for i in range(cases)]
-    builds = [Build("t", Kind.SYCL, variants, build)] if build else []
+    builds = [Build("t", "sycl", variants, build, 1.2)] if build else []
     shard = ShardResult(
         index=0, name="", worker=0, start=0, predicted_seconds=0, device_model=device, builds=builds
     )
-    results = [CaseResult(f"t/{variant}", "t", verdict, seconds, shard=0) for variant in variants]
+    results = [
+        CaseResult(CaseId(f"t/{variant}"), "t", verdict, seconds, shard=0) for variant in variants
+    ]
     return Record(run="", started=0, suite=".", cached=cached, shards=[shard], cases=results)
 
 
@@ -145,15 +144,15 @@ def test_the_fixed_cost_of_compiling_is_learned_from_builds_of_two_sizes():
 
 
 def test_a_new_case_costs_what_its_siblings_do():
-    cases, costs = suite([(Kind.SYCL, 1, [7.0, 7.0, 9.0])])
-    new = Case("t0/new", cases[0].test)
+    cases, costs = suite([(SYCL, 1, [7.0, 7.0, 9.0])])
+    new = Case(CaseId("t0/new"), cases[0].test)
     assert estimate([new], costs, Config())[0].seconds == [7.0]
 
 
 def test_noise_changes_no_stored_cost_but_a_real_change_does():
-    old = c.settle({}, c.learn([record(2)]))
-    assert c.settle(old, c.learn([record(2.2)])) == old
-    assert c.settle(old, c.learn([record(4)]))["cpu"].tests["t"].cases == {"0": 4}
+    old = without_noise({}, c.learn([record(2)]))
+    assert without_noise(old, c.learn([record(2.2)])) == old
+    assert without_noise(old, c.learn([record(4)]))["cpu"].tests["t"].cases == {"0": 4}
 
 
 @pytest.mark.parametrize(

@@ -114,7 +114,7 @@ def test_the_record_has_the_timings_and_the_device(cli):
     assert "(3 of 3)" in output and "Slowest Tests" in output and "\033" not in output
     record = cli.json("r.json")
     assert record == cli.history()[0]
-    assert (record["version"], record["seed"]) == (1, 7) and record["devices"][0]["driver"]
+    assert (record["version"], record["seed"]) == (2, 7) and record["devices"][0]["driver"]
     for shard in record["shards"]:
         assert shard["wall_seconds"] >= shard["compile_seconds"] + shard["run_seconds"] > 0
         assert shard["cpu_seconds"] > 0 and shard["peak_memory_mb"] > 50
@@ -150,7 +150,9 @@ def test_a_known_compile_failure_costs_its_shard_no_second_compilation(cli):
     entry = "known_failures: [{case: '*/uncompilable', compiles: false, reason: r}]"
     cli.write("faults/shard_config.yaml", entry)
     cli("run", "faults", "-j1", "--filter=first|uncompilable|last")
-    assert [b["cases"] for b in cli.history()[0]["shards"][0]["builds"]] == [["first", "last"]]
+    assert [b["cases"] for s in cli.history()[0]["shards"] for b in s["builds"]] == [
+        ["first", "last"]
+    ]
 
 
 def test_the_users_own_driver_is_a_second_device(cli):

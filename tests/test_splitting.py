@@ -19,6 +19,7 @@ def by_statement(results):
 
 def test_each_statement_is_a_case_that_runs_once_on_its_old_line(cli):
     cli.suite("split")
+    cli.write("split/shard_config.yaml", "tests: [{match: calls.cpp, shards: 2}]")
     results = by_statement(cli.results("split", "-j2", "--record=r.json"))
     assert sorted(results) == sorted(CASES)
     assert all("line 31" in result["output"] for result in results.values())
@@ -76,7 +77,7 @@ def test_the_config_splits_an_untouched_file_however_it_is_compiled(cli):
 def test_an_unsafe_split_is_refused_with_the_reason(tmp_path, source, reason):
     (tmp_path / "a.cpp").write_text(source)
     with pytest.raises(splitting.UnsafeSplitError, match=reason):
-        splitting.find(tmp_path / "a.cpp", None)
+        splitting.find(str(tmp_path / "a.cpp"), None)
 
 
 def test_werror_neither_fails_sound_pieces_nor_passes_unsound_ones(cli):

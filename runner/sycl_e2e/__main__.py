@@ -1,3 +1,5 @@
+"""`python -m sycl_e2e`."""
+
 import sys
 
 from sycl_e2e.cli.main import main

@@ -9,6 +9,8 @@ import numpy as np
 
 @dataclass(frozen=True, eq=False)
 class DType:
+    """An element type, with the aspect that a device needs for it."""
+
     name: str
     _numpy: str
     cpp: str
@@ -45,6 +47,8 @@ FLOATS = (HALF, FLOAT, DOUBLE)
 
 @dataclass(frozen=True, eq=False)
 class Op:
+    """One of SYCL's function objects."""
+
     name: str
     numpy: np.ufunc
     cl: str

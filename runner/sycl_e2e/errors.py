@@ -14,8 +14,8 @@ class UnsupportedError(Exception):
 
 
 class BuildError(Exception):
-    """Compilation failed. If `shared`, it fails whichever cases are left out."""
+    """Compilation failed. The message is the compiler's log."""
 
-    def __init__(self, log: str, *, shared: bool = False) -> None:
-        super().__init__(log)
-        self.shared = shared
+
+class DeviceLostError(Exception):
+    """The device no longer answers in this process."""

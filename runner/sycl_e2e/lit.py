@@ -28,14 +28,14 @@ def configure_sycl(config: Any, lit_config: Any) -> None:
 
 
 def run_in_shards(config: Any, lit_config: Any) -> None:
-    """Add the folder's Python tests, and have lit run planned shards. Call this last."""
+    """Add the folder's Python tests, and have lit run all its cases in planned shards."""
     config.sycl_e2e_python_tests = True
     config.test_format = config.test_format or ShTest()  # with none, any file would be a test
     if lit_config.progname != PROGRAM:
-        from sycl_e2e.lit_plugin.tests import install
+        from sycl_e2e.lit_plugin.run import LitRun
 
         try:
-            install(config, lit_config)
+            LitRun(lit_config).take_over()
         except UsageError as error:
             lit_config.fatal(str(error))
 

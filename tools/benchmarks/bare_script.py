@@ -4,7 +4,7 @@ import itertools
 import sys
 from pathlib import Path
 
-from sycl_e2e.model.cases import Kind, Settings
+from sycl_e2e.model.settings import Settings
 from sycl_e2e.queues import runtime
 from sycl_e2e.queues.sources import translation_unit
 
@@ -18,7 +18,7 @@ if sys.argv[1] == "opencl":
         ("add", "min", "max"),
     )
     wanted = [f"collective T={t} CALL=work_group_{name}_{op} DIMS=1" for t, name, op in axes]
-    kind, file, options = Kind.OPENCL, "group.cl", ["-cl-std=CL3.0"]
+    kind, file, options = "opencl", "group.cl", ["-cl-std=CL3.0"]
 else:
     axes = itertools.product(
         ("int", "unsigned", "long", "short", "sycl::half", "float", "double"),
@@ -26,7 +26,7 @@ else:
         ("plus", "minimum", "maximum", "multiplies"),
     )
     wanted = [f"work_group<{name}, sycl::{op}<{t}>, 0, 1, {t}>" for t, name, op in axes]
-    kind, file, options = Kind.SYCL, "group.cpp", []
+    kind, file, options = "sycl", "group.cpp", []
 memory = [queue.allocate(2048, "device") for _ in range(3)]
 for kernel in queue.build(kind, *translation_unit(kind, KERNELS / file, wanted), options).values():
     queue.submit(kernel, memory, [256], [64])

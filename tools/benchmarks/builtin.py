@@ -50,7 +50,7 @@ def whole_suite(options: Options) -> None:
         of_cold["memory"].append(max(shard.peak_memory_mb for shard in shards))
         of_cold["machine"].append(_two_cores_over_one())
         if options.keep:
-            records.save(options.keep / f"cold-{repeat}.json", record)
+            shutil.copy("cold.json", options.keep / f"cold-{repeat}.json")
     for name, seconds in walls.items():
         show(name, seconds, "s")
     cold, warm, lit, pytest, plain, serial = walls.values()

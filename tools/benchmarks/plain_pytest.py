@@ -10,11 +10,11 @@ from typing import Any
 import pytest
 
 from sycl_e2e.listing.selection import Selection, select
-from sycl_e2e.model.cases import Case, Settings
+from sycl_e2e.model.cases import Case
+from sycl_e2e.model.settings import Settings
 from sycl_e2e.queues import runtime
 from sycl_e2e.suites.kernels.context import Context
-from sycl_e2e.suites.kernels.definition import resolve
-from sycl_e2e.suites.kernels.executor import compile_kernels
+from sycl_e2e.suites.kernels.execution import compile_kernels
 
 runtime.configure(Settings())
 QUEUE = runtime.open_queue("")
@@ -24,9 +24,9 @@ CASES = [c for c in SELECTED if not any(known.covers(c.id, [QUEUE.device]) for k
 
 
 def parts(case: Case) -> tuple[Any, Any, list[str]]:
-    executor: Any = CATALOG.executors[case.test.name]
-    point = executor.points[case.variant]
-    return executor.definition, point, resolve(executor.definition.kernel, point)
+    suite: Any = CATALOG.tests[case.test.name][0]
+    point = suite.points[case.id]
+    return point.definition, point.values, point.kernels
 
 
 @functools.cache

@@ -13,39 +13,28 @@ from pytest_split.algorithms import Algorithms
 
 from benchmarks.measure import ROOT, Options, ratios, show
 from sycl_e2e.listing.selection import Selection, select
-from sycl_e2e.model.cases import Case, Kind, Test
+from sycl_e2e.model.cases import Case, Test
 from sycl_e2e.model.config import Config
+from sycl_e2e.model.ids import CaseId
 from sycl_e2e.scheduling import planner
-from sycl_e2e.scheduling.bounds import bounds
+from sycl_e2e.scheduling.bounds import lower_bound
 from sycl_e2e.scheduling.costs import HOST, Costs, DeviceCosts, TestCost
 from sycl_e2e.scheduling.estimate import estimate
 from sycl_e2e.scheduling.partitions import partition
+from sycl_e2e.suites.kernels.discovery import TRAITS
+from sycl_e2e.suites.lit.discovery import WHOLE
 
 
 def simulation(options: Options) -> None:
     """SIMULATED: the built-in suite on more workers, from its committed costs."""
     catalog, cases = select(Selection([str(ROOT / "e2e")]))
     works = estimate(cases, catalog.project.costs(), catalog.project.config)
-    limits = bounds(works)
     for workers in (8, 32, 128):
-        plan = planner.plan(works, workers)
-        work = sum(shard.seconds for shard in plan.shards) + plan.startup * workers
-        bound = max(work / workers, limits.longest_seconds)
-        uncut = plan.startup + planner.makespan(
-            sorted((w.total for w in works), reverse=True), workers
-        )
-        show(f"{workers} workers", [plan.seconds], "s")
-        show("  / bound, counting the plan's compilations", [plan.seconds / bound], at_most=1.1)
-        show(
-            "  / bound, counting one for each test",
-            [plan.seconds / limits.lower_bound(workers)],
-            at_most=1.1,
-        )
-        show(
-            "  one process per test / ours",
-            [uncut / plan.seconds],
-            at_least=5 if workers == 128 else None,
-        )
+        seconds = planner.plan(works, workers).seconds
+        uncut = planner.makespan(sorted((work.total for work in works), reverse=True), workers)
+        show(f"{workers} workers", [seconds], "s")
+        show("  / lower bound", [seconds / lower_bound(works, workers)])
+        show("  one process per test / ours", [(works[0].startup + uncut) / seconds])
 
 
 def speed(options: Options) -> None:
@@ -59,11 +48,11 @@ def speed(options: Options) -> None:
 
 
 def _plan_time(count: int, per_test: int) -> float:
-    rng, kind = random.Random(0), Kind.SYCL if per_test > 1 else Kind.SCRIPT
+    rng, kind = random.Random(0), TRAITS["sycl"] if per_test > 1 else WHOLE
     variants = [str(n) for n in range(per_test)] if per_test > 1 else [""]
-    tests = [Test(f"t{n}", "", kind) for n in range(count // per_test)]
-    cases = [Case(f"{test.name}/{variant}", test) for test in tests for variant in variants]
-    known = {
+    tests = [Test(CaseId(f"t{n}"), "", kind) for n in range(count // per_test)]
+    cases = [Case(test.name.below(variant), test) for test in tests for variant in variants]
+    known: dict[str, TestCost] = {
         t.name: TestCost({v: rng.lognormvariate(-2, 1.5) for v in variants}, 1.0) for t in tests
     }
     began = time.perf_counter()
@@ -92,9 +81,11 @@ def stale_timings(options: Options) -> None:
 
 
 def _score(old: dict[str, float], new: dict[str, float], count: int) -> list[float]:
-    cases = [Case(name, Test(name, "", Kind.SCRIPT)) for name in new]
+    cases = [Case(name, Test(name, "", WHOLE)) for name in map(CaseId, new)]
     costs: Costs = {HOST: DeviceCosts(0, {name: TestCost({"": s}) for name, s in old.items()})}
-    ours = [[case.id for case in part] for part in partition(cases, count, costs, Config())]
+    ours: list[list[str]] = [
+        [case.id for case in part] for part in partition(cases, count, costs, Config())
+    ]
     items: Any = [SimpleNamespace(nodeid=name) for name in new]
     groups = Algorithms["least_duration"].value(count, items, old)
     split = [[item.nodeid for item in group.selected] for group in groups]

@@ -3,7 +3,7 @@
 import textwrap
 from argparse import Namespace
 
-from sycl_e2e.model.cases import Settings
+from sycl_e2e.model.settings import Settings
 from sycl_e2e.queues import runtime
 from sycl_e2e.reports.console import say
 

@@ -47,10 +47,14 @@ def _params(parser: Parser) -> None:
     add("-D", "--param", action="append", default=[], metavar="NAME=VALUE", help="for lit configs")
 
 
+def _devices(add: Callable[..., object], hint: str) -> None:
+    add("--device", action="append", default=[], dest="devices", metavar="FILTER", help=hint)
+
+
 def _execution(parser: Parser) -> None:
     add = parser.add_argument_group("execution").add_argument
     add("-j", "--workers", type=_WORKERS, metavar="N", help="default: what cores and memory allow")
-    add("--device", action="append", default=[], metavar="FILTER", help="such as opencl:cpu")
+    _devices(add, "such as opencl:cpu")
     add("--timeout", type=_SECONDS, metavar="S", help="per case; 0 for none")
     add("--seed", type=_NATURAL, default=0, metavar="N", help="for the inputs (default: 0)")
     add("--subcase", metavar="NAME", help="only this subcase, as a failure names it")
@@ -64,7 +68,7 @@ def _partitions(parser: Parser) -> None:
     add("--run-shard", type=_WORKERS, metavar="K", default=os.getenv("LIT_RUN_SHARD") or None)
 
 
-def _outputs(parser: Parser) -> None:
+def output_flags(parser: Parser) -> None:
     add = parser.add_argument_group("files").add_argument
     add("-o", "--output", type=Path, metavar="FILE", help="lit's JSON")
     add("--xunit-xml-output", type=Path, metavar="FILE", help="JUnit XML")
@@ -77,7 +81,7 @@ def _run(parser: Parser) -> None:
     _selection(parser)
     _execution(parser)
     _partitions(parser)
-    _outputs(parser)
+    output_flags(parser)
     add = parser.add_argument
     add("-v", "--verbose", action="store_true", help="show the whole output of failures")
     add("-a", "--show-all", action="store_true", help="show every case's output")
@@ -105,6 +109,7 @@ def _plan(parser: Parser) -> None:
     add("-j", "--workers", type=_WORKERS, metavar="N", help="on each machine")
     add("--num-shards", type=_WORKERS, default=1, metavar="M", help="machines")
     add("--timings", type=Path, metavar="FILE", help="plan another tool's timings, with no suite")
+    _devices(add, "open it, to plan for what it supports")
     add("--json", action="store_true")
 
 
@@ -126,7 +131,7 @@ def _rebalance(parser: Parser) -> None:
 
 def _merge(parser: Parser) -> None:
     parser.add_argument("records", nargs="+", type=Path, metavar="RECORD")
-    _outputs(parser)
+    output_flags(parser)
 
 
 def _report(parser: Parser) -> None:
@@ -154,7 +159,7 @@ def _replay(parser: Parser) -> None:
     add = parser.add_argument
     add("evidence", nargs="?", type=Path, metavar="FILE", help="default: the latest evidence")
     add("--count", type=_COUNT, default=100, metavar="N", help="runs (default: 100)")
-    add("--device", action="append", default=[], metavar="FILTER", help="default: the same one")
+    _devices(add, "default: the same one")
 
 
 def _quarantine(parser: Parser) -> None:

@@ -1,13 +1,14 @@
 """Parses the command line and hands over to the subcommand's module."""
 
+import contextlib
 import os
 import sys
-from argparse import Namespace
-from collections.abc import Sequence
+from argparse import ArgumentError, ArgumentParser, Namespace
+from collections.abc import Iterator, Sequence
 from importlib import import_module
 from pathlib import Path
 
-from sycl_e2e.cli.flags import parser
+from sycl_e2e.cli.flags import output_flags, parser
 from sycl_e2e.errors import UsageError
 from sycl_e2e.reports.console import say
 from sycl_e2e.text import printable
@@ -32,11 +33,26 @@ def _parse(argv: Sequence[str] | None) -> Namespace:
     return args
 
 
+@contextlib.contextmanager
+def _clearing_outputs(argv: Sequence[str]) -> Iterator[None]:
+    """A run with a bad flag must not leave an earlier run's files where its own were to go."""
+    try:
+        yield
+    except SystemExit as refusal:
+        if refusal.code and argv[:1] in (["run"], ["merge"]):
+            output_flags(lenient := ArgumentParser(exit_on_error=False, allow_abbrev=False))
+            with contextlib.suppress(ArgumentError):
+                args, rest = lenient.parse_known_args(argv)
+                import_module("sycl_e2e.cli.run").outputs(args).clear(list(map(Path, rest)))
+        raise
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     # The oracle gains nothing from BLAS threads, and they are slow to start and unsafe to fork.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
-        args = _parse(argv)
+        with _clearing_outputs(sys.argv[1:] if argv is None else argv):
+            args = _parse(argv)
         code: int = import_module(f"sycl_e2e.cli.{args.command}").main(args)
     except UsageError as error:
         say(f"sycl-e2e: error: {printable(str(error))}", sys.stderr)

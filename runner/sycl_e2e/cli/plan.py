@@ -1,53 +1,57 @@
-"""`sycl-e2e plan`: what a run would do, without a device."""
+"""`sycl-e2e plan`: what a run would do, by simulation."""
 
 import json
 from argparse import Namespace
 from pathlib import Path
 from statistics import fmean
 
-from sycl_e2e.cli import running, selecting
-from sycl_e2e.engine.preparation import known_costs, plan_works
+from sycl_e2e.cli import requests
+from sycl_e2e.engine.coordinator import Coordinator, Request
+from sycl_e2e.engine.survey import known_costs, plan_works
 from sycl_e2e.errors import UsageError
+from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.listing.selection import filtered, select
-from sycl_e2e.model.cases import Case, Kind, Test
+from sycl_e2e.model.cases import Case, Test, Traits
+from sycl_e2e.model.ids import CaseId
 from sycl_e2e.reports.console import say, table
 from sycl_e2e.scheduling import planner
-from sycl_e2e.scheduling.bounds import bounds, useful_workers
-from sycl_e2e.scheduling.cutting import deal
+from sycl_e2e.scheduling.bounds import lower_bound, useful_workers
 from sycl_e2e.scheduling.estimate import Work, estimate
 from sycl_e2e.scheduling.partitions import partition
 from sycl_e2e.store import files, timings
 from sycl_e2e.text import counted
 
 _ROWS = 20
+_IMPORTED = Traits(name="imported", timeout=0, case_guess=1)
 
 
 def main(args: Namespace) -> int:
     # Other tools' shards are serial, so that is what their timings are planned as.
     workers = (
-        1 if args.timings and args.num_shards > 1 and not args.workers else running.workers(args)
+        1 if args.timings and args.num_shards > 1 and not args.workers else requests.workers(args)
     )
     if args.timings:
         works = _imported(args.timings, args)
-        hands = deal([work.total for work in works], args.num_shards)
-        plans = [planner.plan([works[i] for i in sorted(hand)], workers) for hand in hands]
+        by_id = {work.cases[0].id: work for work in works}
+        dealt = planner.plan(works, args.num_shards, pack=False).shards
+        hands = [[s for s in dealt if s.worker == hand] for hand in range(args.num_shards)]
+        plans = [planner.plan([by_id[s.cases[0].id] for s in hand], workers) for hand in hands]
     else:
-        catalog, cases = select(selecting.selection(args))
+        catalog, cases = select(requests.selection(args))
         project = catalog.project
-        costs = known_costs(project)
-        works = estimate(cases, costs, project.config)
-        plans = [
-            plan_works(project, estimate(part, costs, project.config), workers)
-            for part in partition(cases, args.num_shards, project.costs(), project.config)
-        ]
-    limits, useful = bounds(works), useful_workers(works)
-    lower_bound = limits.lower_bound(workers * len(plans))
+        parts = partition(cases, args.num_shards, project.costs(), project.config)
+        plans = [plan_works(project, _works(catalog, part, args), workers) for part in parts]
+        works = _works(catalog, cases, args)
+    if not works:
+        raise UsageError("every selected case is UNSUPPORTED")
+    slowest, useful = max(works, key=lambda work: work.longest), useful_workers(works)
+    bound = lower_bound(works, workers * len(plans))
     if args.json:
         summary = {
             "partitions": [_as_json(plan) for plan in plans],
             "workers": workers,
-            "lower_bound_seconds": lower_bound,
-            "bottleneck": limits.bottleneck,
+            "lower_bound_seconds": bound,
+            "bottleneck": slowest.test.name,
             "useful_workers": useful,
         }
         say(json.dumps(summary))
@@ -55,12 +59,25 @@ def main(args: Namespace) -> int:
     for number, plan in enumerate(plans, 1):
         _print_partition(f"Partition {number}/{len(plans)}", plan)
     say(f"Predicted wall-clock: {max(plan.seconds for plan in plans):.2f} s")
-    say(f"Lower bound: {lower_bound:.2f} s on {counted(workers * len(plans), 'worker')}")
-    say(f"Bottleneck: {limits.bottleneck} ({limits.longest_seconds:.2f} s that no cut shortens)")
+    say(f"Lower bound: {bound:.2f} s on {counted(workers * len(plans), 'worker')}")
+    say(f"Bottleneck: {slowest.test.name} ({slowest.longest:.2f} s that no cut shortens)")
     say(f"More cores stop helping from about {useful}.")
     if guessed := sum(not work.measured for work in works):
         say(f"Guessed, for want of timings: {counted(guessed, 'test')}.")
     return 0
+
+
+def _works(catalog: Catalog, cases: list[Case], args: Namespace) -> list[Work]:
+    """Devices are opened only if they can change the plan, and a machine may have none."""
+    project = catalog.project
+    if args.devices or project.config.max_shards:
+        try:
+            return Coordinator(catalog, Request(requests.settings(args), 1)).survey(cases).works
+        except UsageError as error:
+            if args.devices:
+                raise
+            files.warn(f"planning without max_shards: {error}")
+    return estimate(cases, known_costs(project), project.config)
 
 
 def _imported(path: Path, args: Namespace) -> list[Work]:
@@ -69,12 +86,12 @@ def _imported(path: Path, args: Namespace) -> list[Work]:
     found = timings.parse(path, files.read_text(path, timings.LIMIT_MEGABYTES))
     typical = fmean([t.seconds for t in found if t.seconds is not None] or [1.0])
     seconds = {timing.name: timing.seconds for timing in found}
-    cases = [Case(name, Test(name, "", Kind.SCRIPT)) for name in sorted(seconds)]
+    cases = [Case(name, Test(name, "", _IMPORTED)) for name in map(CaseId, sorted(seconds))]
     return [
         Work([case], [typical], measured=False)
         if (known := seconds[case.id]) is None
         else Work([case], [known])
-        for case in filtered(cases, selecting.selection(args))
+        for case in filtered(cases, requests.selection(args))
     ]
 
 

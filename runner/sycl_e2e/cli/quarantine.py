@@ -1,32 +1,33 @@
 """`sycl-e2e quarantine`: keep flaky cases running, and release them only on evidence."""
 
 import datetime
-import os
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
-from sycl_e2e.cli import running, selecting, stress
-from sycl_e2e.engine.preparation import on_devices
-from sycl_e2e.engine.stress import Repeats, Tally
+from sycl_e2e.cli import requests, stress
+from sycl_e2e.cli.progress import StressProgress
+from sycl_e2e.engine.coordinator import Coordinator, Request
+from sycl_e2e.engine.stopping import StopReason
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.catalog import Catalog
-from sycl_e2e.listing.project import locate, writable
-from sycl_e2e.model.cases import DPCTL, Case
+from sycl_e2e.listing.project import whole, writable
+from sycl_e2e.model.cases import Case
 from sycl_e2e.model.config import CONFIG_FILE, Quarantine
+from sycl_e2e.model.outcomes import Reason
 from sycl_e2e.reports.console import say
 from sycl_e2e.results.rates import runs_to_reject
+from sycl_e2e.scheduling.repeats import Repeats, Tally
 from sycl_e2e.store import config_file, files, records
 from sycl_e2e.text import counted
 
 
 def main(args: Namespace) -> int:
-    latest = None if args.suite or Path(CONFIG_FILE).exists() else next(records.history(), None)
-    suites = args.suite or ([latest.suite] if latest and os.path.exists(latest.suite) else [])
-    project = locate([locate([Path(path) for path in suites]).folder])
-    catalog = Catalog.of(project, selecting.params(args))
+    here = Path(CONFIG_FILE).exists()
+    project = whole(args.suite or ([] if here else records.latest_suite()))
+    catalog = Catalog.of(project, requests.params(args))
     return {"add": _add, "list": _list, "verify": _verify}[args.action](args, catalog)
 
 
@@ -51,7 +52,7 @@ def _add(args: Namespace, catalog: Catalog) -> int:
             f"'{args.case}' matches no case in {catalog.project.name}; "
             "`sycl-e2e list` prints the ids, and --suite PATH names another suite"
         )
-    if args.device and all(case.test.runtime != DPCTL for case in cases):
+    if args.device and all(case.id.suite for case in cases):
         files.warn("--device applies to a lit test only if its suite calls configure_sycl")
     _rewrite(catalog, entry, fields)
     needed = runs_to_reject(entry.rate)
@@ -84,7 +85,7 @@ def _verify(args: Namespace, catalog: Catalog) -> int:
     released = 0
     for entry in entries:
         tallies, interrupted = _repeat(args, catalog, entry)
-        released += _settle(catalog, entry, tallies)
+        released += _conclude(catalog, entry, tallies)
         if interrupted:
             break
     return int(released < len(entries))
@@ -95,28 +96,26 @@ def _repeat(args: Namespace, catalog: Catalog, entry: Quarantine) -> tuple[list[
         raise UsageError("verify must run what the rate was measured on; leave out --subcase")
     cases = _matching(entry, catalog)
     remaining = max(runs_to_reject(entry.rate) - entry.clean_runs, 1)
-    settings = replace(running.settings(args), subcase=entry.subcase)
+    settings = replace(requests.settings(args), subcase=entry.subcase)
     settings = replace(settings, seed=settings.seed + entry.clean_runs)  # no input counts twice
-    repeats = Repeats(running.workers(args), duration=args.duration, until_fail=True)
-    with running.engine(catalog, cases, settings, repeats.workers, stressing=True) as engine:
-        placed, devices_of = on_devices(cases, args.device, engine.first)
-        tallies = [
-            Tally(case, min(remaining, args.count or remaining))
-            for case in placed
-            if entry.covers(case.id, devices_of(case))
-        ]
-        if tallies:
-            stress.repeat(tallies, repeats, engine)
-    return tallies, engine.stop.reason == "interrupted"
+    repeats = Repeats(min(remaining, args.count or remaining), args.duration, until_fail=True)
+    with StressProgress() as progress:
+        coordinator = Coordinator(catalog, Request(settings, requests.workers(args)), progress.show)
+        tallies = coordinator.stress(
+            cases, repeats, lambda case, target: entry.covers(case.id, target.devices)
+        )
+    return tallies, coordinator.stop.reason is StopReason.INTERRUPTED
 
 
-def _settle(catalog: Catalog, entry: Quarantine, tallies: list[Tally]) -> bool:
+def _conclude(catalog: Catalog, entry: Quarantine, tallies: list[Tally]) -> bool:
     title = _title(entry)
-    if broken := next((t for t in tallies if "broken test: " in t.first_failure), None):
-        raise UsageError(f"{title} cannot be verified: {broken.first_failure}")
-    if failed := next((tally for tally in tallies if tally.failures), None):
+    for tally in tallies:
+        if not (failure := tally.first_failure):
+            continue
+        if failure.reason is Reason.BROKEN_TEST:
+            raise UsageError(f"{title} cannot be verified: {failure.output}")
         _rewrite(catalog, entry, {"clean_runs": 0})
-        say(f"{failed.first_failure}\n{failed.case.id}: {stress.result(failed)}")
+        say(f"{failure.output}\n{tally.case.id}: {stress.result(tally)}")
         say(f"{title}: still failing; {_owed(replace(entry, clean_runs=0))}")
         return False
     runs = [tally.runs for tally in tallies if tally.unsupported is None]

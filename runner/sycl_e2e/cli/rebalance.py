@@ -5,18 +5,19 @@ from argparse import Namespace
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from sycl_e2e.cli import running, selecting
-from sycl_e2e.engine.preparation import plan_works
+from sycl_e2e.cli import requests
+from sycl_e2e.engine.survey import plan_works
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.catalog import Catalog
-from sycl_e2e.listing.project import Project, locate, writable
-from sycl_e2e.listing.selection import hold_back
+from sycl_e2e.listing.project import Project, whole, writable
+from sycl_e2e.listing.selection import in_tiers
 from sycl_e2e.model.cases import Case
 from sycl_e2e.reports.console import say, table
 from sycl_e2e.results.record import Record
 from sycl_e2e.scheduling import planner
-from sycl_e2e.scheduling.costs import HOST, Costs, DeviceCosts, TestCost, learn, overlay, settle
+from sycl_e2e.scheduling.costs import HOST, Costs, DeviceCosts, TestCost, learn, overlay
 from sycl_e2e.scheduling.estimate import estimate
+from sycl_e2e.scheduling.stored_costs import without_noise
 from sycl_e2e.store import config_file, cost_file, files, records, timings
 from sycl_e2e.text import counted
 
@@ -25,9 +26,9 @@ def main(args: Namespace) -> int:
     given, imported = _read([*args.records, *args.timings])
     explicit = bool(given or imported)
     latest = given[0] if given else next(records.history(), None)
-    project = _project(args.suite, latest)
-    catalog = Catalog.of(project, {**(latest.params if latest else {}), **selecting.params(args)})
-    cases = hold_back(list(catalog.cases.values()), project.config.opt_in, ())
+    project = whole(args.suite or records.latest_suite(latest))
+    catalog = Catalog.of(project, {**(latest.params if latest else {}), **requests.params(args)})
+    cases = in_tiers(list(catalog.cases.values()), project.config.opt_in, ())
     with files.locked(project.folder):
         old = project.costs()
         learned = learn(given if explicit else records.history(project.name))
@@ -38,9 +39,9 @@ def main(args: Namespace) -> int:
                 f"no timings of passing cases for the suite in {project.name}; run it without a "
                 "cache first, or name the suite with --suite PATH"
             )
-        new = settle(old, _only(overlay(old, learned), catalog.cases.values()))
+        new = without_noise(old, _only(overlay(old, learned), catalog.cases.values()))
         balanced = project.config.balanced
-        workers = args.workers or (balanced.workers if balanced else running.workers(args))
+        workers = args.workers or (balanced.workers if balanced else requests.workers(args))
         before, after = _plans(project, cases, old, new, workers)
         gain = 1 - after.seconds / before.seconds if before.seconds else 0.0
         _print(before, after, gain)
@@ -65,19 +66,13 @@ def _read(paths: Sequence[Path]) -> tuple[list[Record], dict[Path, list[timings.
     return sorted(runs.values(), key=lambda record: record.started, reverse=True), imported
 
 
-def _project(suites: Sequence[str], latest: Record | None) -> Project:
-    """The whole suite, even if the run was of a part of it."""
-    paths = suites or ([latest.suite] if latest and os.path.exists(latest.suite) else [])
-    return locate([locate([Path(path) for path in paths]).folder])
-
-
 def _matched(path: Path, found: list[timings.Timing], catalog: Catalog, old: Costs) -> Costs:
     pairs = timings.match(found, catalog.cases.values())
     say(f"{path}: {len(pairs):,} of {counted(len(found), 'id')} matched a case")
     costs: Costs = {}
     for case, timing in pairs:
         if timing.passed and timing.seconds is not None:
-            name = case.test.name
+            name = str(case.test.name)
             model = next((model for model in old if name in old[model].tests), HOST)
             tests = costs.setdefault(model, DeviceCosts()).tests
             known = old[model].tests.get(name) if model in old else None
@@ -116,10 +111,14 @@ def _plans(
     after = plan_works(project, works, workers)
     running = {c.id: s for work in works for c, s in zip(work.cases, work.seconds, strict=True)}
     compiling = {work.test.name: work.compile for work in works}
-    for shard in before.shards:
-        shard.seconds = sum(running[case.id] for case in shard.cases)
-        shard.seconds += sum(compiling[test] for test in {case.test.name for case in shard.cases})
-    before.startup = after.startup
+    startup = max(work.startup for work in works)
+    for plan in (before, after):
+        seconds = [
+            sum(running[case.id] for case in shard.cases)
+            + sum(compiling[test] for test in {case.test.name for case in shard.cases})
+            for shard in plan.shards
+        ]
+        plan.seconds = startup + planner.makespan(seconds, workers)
     return before, after
 
 
@@ -145,7 +144,10 @@ def _store(project: Project, old: Costs, new: Costs, plan: planner.Plan) -> None
     if not balanced or (balanced.workers, balanced.shards) != (plan.workers, plan.splits):
         written.append(project.config_path)
         with config_file.editing(project.config_path) as document:
-            wanted = {"workers": plan.workers, "shards": dict(sorted(plan.splits.items()))}
+            wanted = {
+                "workers": plan.workers,
+                "shards": {str(name): n for name, n in sorted(plan.splits.items())},
+            }
             config_file.update(document, "balanced", wanted)
     names = " and ".join(os.path.relpath(path) for path in written)
     say(f"Wrote {names}." if written else "Nothing changed beyond noise; no file was written.")

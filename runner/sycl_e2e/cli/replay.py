@@ -2,45 +2,48 @@
 
 from argparse import Namespace
 
-from msgspec.structs import replace
-
-from sycl_e2e.cli import running, stress
-from sycl_e2e.engine.preparation import on_devices
-from sycl_e2e.engine.stress import Repeats, Tally
+from sycl_e2e.cli import stress
+from sycl_e2e.cli.progress import StressProgress
+from sycl_e2e.engine.coordinator import Coordinator, Request
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.selection import Selection, select
-from sycl_e2e.model.cases import Settings
+from sycl_e2e.model.ids import CaseId
+from sycl_e2e.model.settings import Settings
 from sycl_e2e.reports.console import say
+from sycl_e2e.scheduling.repeats import Repeats, Tally
 from sycl_e2e.store import evidence, files
 
 
 def main(args: Namespace) -> int:
-    path = args.evidence or next(iter(evidence.newest_first(files.STATE / "evidence")), None)
+    path = args.evidence or next(iter(evidence.newest_first()), None)
     if path is None:
         raise UsageError("there is no evidence in this folder; a wrong result saves some")
     saved = evidence.load(path)
-    catalog, cases = select(Selection([f"{saved.path}::{saved.selector}"]))
+    catalog, cases = select(Selection([CaseId.of("", saved.path, saved.selector)]))
     say(f"Replaying {cases[0].id}, subcase {saved.subcase or '(none)'}, seed {saved.seed}.")
     say(f"It failed with:\n{saved.message}\n")
-    tallies = []
+    rounds = []
     for seed, same_inputs in ((saved.seed, True), (saved.seed + 1, False)):
-        with running.engine(
-            catalog, cases, Settings(seed, saved.subcase), 1, stressing=True
-        ) as engine:
-            engine.first.settings = replace(engine.first.settings, evidence=None)
-            placed, _ = on_devices(cases, args.device or [saved.device], engine.first)
-            tallies.append(Tally(placed[0], args.count))
-            stress.repeat(tallies[-1:], Repeats(1, same_inputs), engine)
-        say(f"{'The same' if same_inputs else 'Fresh'} inputs: {stress.result(tallies[-1])}")
-        if engine.stop.reason or not tallies[-1].runs:
+        devices = tuple(args.devices or [saved.device])
+        settings = Settings(seed=seed, subcase=saved.subcase, devices=devices, evidence=False)
+        with StressProgress() as progress:
+            coordinator = Coordinator(catalog, Request(settings, 1), progress.show)
+            rounds.append(
+                coordinator.stress(cases[:1], Repeats(args.count, same_inputs=same_inputs))
+            )
+        if coordinator.stop.reason:
             return 1
-    same, fresh = tallies
-    if same.inputs and same.inputs != saved.inputs:
-        files.warn(
-            "the inputs differ from the saved ones: has the test changed, or avoided ctx.rng?"
-        )
-    say(_conclusion(same, fresh))
-    return int(bool(same.failures or fresh.failures))
+    for same, fresh in zip(*rounds, strict=True):
+        if args.devices[1:]:
+            say(f"On {same.device}:")
+        say(f"The same inputs: {stress.result(same)}\nFresh inputs: {stress.result(fresh)}")
+        if same.first_failure and same.first_failure.inputs not in ("", saved.inputs):
+            files.warn(
+                "the inputs differ from the saved ones: has the test changed, or avoided rng?"
+            )
+        if same.runs:
+            say(_conclusion(same, fresh))
+    return int(any(tally.failures or not tally.runs for tallies in rounds for tally in tallies))
 
 
 def _conclusion(same: Tally, fresh: Tally) -> str:

@@ -6,13 +6,13 @@ from pathlib import Path
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.listing.project import locate
+from sycl_e2e.model.ids import CaseId
 from sycl_e2e.reports import timing
 from sycl_e2e.reports.analysis import analyse
 from sycl_e2e.reports.console import say
+from sycl_e2e.results.merge import merge
 from sycl_e2e.results.record import Record
-from sycl_e2e.scheduling.partitions import merge
 from sycl_e2e.store import files, records
-from sycl_e2e.suites.lit import splitting
 
 
 def main(args: Namespace) -> int:
@@ -29,7 +29,7 @@ def main(args: Namespace) -> int:
     if parts and subject.partition[1] > 1:  # so that a partition that is missing shows
         subject = merge(list(parts))
     earlier.sort(key=lambda record: record.started, reverse=True)
-    analysis = analyse(subject, earlier, lambda test: _split_pattern(subject, test))
+    analysis = analyse(subject, earlier, lambda case: _advice(subject, case))
     say(timing.text(analysis))
     if args.markdown:
         files.write(args.markdown, timing.markdown(analysis).encode())
@@ -40,11 +40,11 @@ def main(args: Namespace) -> int:
     return 0
 
 
-def _split_pattern(record: Record, test: str) -> str | None:
-    """A proposal from the test's source, if that is at hand."""
+def _advice(record: Record, case_id: CaseId) -> str | None:
+    """What the case's suite proposes, if its source is at hand."""
     try:
         catalog = Catalog.of(locate([Path(path) for path in record.paths]), {})
     except UsageError:
         return None
-    case = catalog.cases.get(test)
-    return splitting.propose(Path(case.test.path)) if case else None
+    case = catalog.cases.get(case_id)
+    return catalog.tests[case.test.name][0].advice(case) if case else None

@@ -3,46 +3,37 @@
 import json
 import sys
 from argparse import Namespace
-from collections.abc import Sequence
 
-from sycl_e2e.cli import running, selecting
-from sycl_e2e.engine.preparation import on_devices
-from sycl_e2e.engine.stress import Repeats, Stress, Tally
+from sycl_e2e.cli import requests
+from sycl_e2e.cli.progress import StressProgress
+from sycl_e2e.engine.coordinator import Coordinator, Request
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.selection import select
 from sycl_e2e.reports.console import say
-from sycl_e2e.reports.progress import StatusLine
 from sycl_e2e.results import rates
+from sycl_e2e.scheduling.repeats import Repeats, Tally
 
 
 def main(args: Namespace) -> int:
-    catalog, cases = select(selecting.selection(args))
-    repeats = Repeats(running.workers(args), args.same_inputs, args.duration, args.until_fail)
-    with running.engine(
-        catalog, cases, running.settings(args), repeats.workers, stressing=True
-    ) as engine:
-        placed, _ = on_devices(cases, args.device, engine.first)
-        tallies = [Tally(case, args.count) for case in placed]
-        repeat(tallies, repeats, engine)
+    catalog, cases = select(requests.selection(args))
+    request = Request(requests.settings(args), requests.workers(args))
+    repeats = Repeats(args.count, args.duration, args.until_fail, args.same_inputs)
+    with StressProgress() as progress:
+        coordinator = Coordinator(catalog, request, progress.show)
+        tallies = coordinator.stress(cases, repeats)
+    several = len({tally.device for tally in tallies} - {""}) > 1
+    named = {t.case.id + (f" on {t.device}" if several and t.device else ""): t for t in tallies}
     stream = sys.stderr if args.json else sys.stdout
-    for tally in tallies:
+    for name, tally in named.items():
         if tally.first_failure:
-            say(f"First failure of {_name(tally, args)}:\n{tally.first_failure}\n", stream)
-    for tally in tallies:
-        say(f"{_name(tally, args)}: {result(tally)}", stream)
+            say(f"First failure of {name}:\n{tally.first_failure.output}\n", stream)
+    for name, tally in named.items():
+        say(f"{name}: {result(tally)}", stream)
     if args.json:
-        say(json.dumps({"cases": [_as_json(tally, _name(tally, args)) for tally in tallies]}))
-    if all(tally.unsupported is not None for tally in tallies):
+        say(json.dumps({"cases": [_as_json(*pair) for pair in named.items()]}))
+    if not (runnable := [tally for tally in tallies if tally.unsupported is None]):
         raise UsageError("every selected case is UNSUPPORTED")
-    unrun = any(not tally.runs and tally.unsupported is None for tally in tallies)
-    return int(any(tally.failures for tally in tallies) or unrun or bool(engine.stop.reason))
-
-
-def repeat(tallies: Sequence[Tally], repeats: Repeats, engine: running.Engine) -> None:
-    with StatusLine() as status:
-        for _ in Stress(tallies, repeats, engine.stop).run(engine.first):
-            runs, failures = sum(t.runs for t in tallies), sum(t.failures for t in tallies)
-            status.show(f"{runs:,} runs, {failures:,} failed")
+    return int(any(t.failures or not t.runs for t in runnable) or bool(coordinator.stop.reason))
 
 
 def result(tally: Tally) -> str:
@@ -51,17 +42,7 @@ def result(tally: Tally) -> str:
     return rates.describe(tally.failures, tally.runs) if tally.runs else "not run"
 
 
-def _name(tally: Tally, args: Namespace) -> str:
-    several = len(args.device) > 1 and tally.case.device
-    return f"{tally.case.id} on {tally.case.device}" if several else tally.case.id
-
-
-def _as_json(tally: Tally, name: str) -> dict[str, object]:
+def _as_json(name: str, tally: Tally) -> dict[str, object]:
     low, high = rates.interval(tally.failures, tally.runs)
-    return {
-        "name": name,
-        "runs": tally.runs,
-        "failures": tally.failures,
-        "rate_low": low,
-        "rate_high": high,
-    }
+    counts = {"name": name, "runs": tally.runs, "failures": tally.failures}
+    return counts | {"rate_low": low, "rate_high": high}

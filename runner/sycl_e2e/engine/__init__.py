@@ -1,1 +1,1 @@
-"""Runs shards in worker processes. Every front end goes through here."""
+"""Runs cases in worker processes. Every front end goes through its `Coordinator`."""

@@ -18,9 +18,11 @@ import time
 import traceback
 import warnings
 from collections.abc import Callable
-from typing import Any, NoReturn
+from dataclasses import dataclass
+from typing import Any, NamedTuple, NoReturn
 
-from sycl_e2e.model.cases import SUBCASE_DESCRIPTOR
+from sycl_e2e.engine.stopping import Stop, StoppedError
+from sycl_e2e.model.suite import SUBCASE_DESCRIPTOR
 from sycl_e2e.text import Capture
 
 REQUESTS, REPLIES = 3, 4  # the child's descriptors; driver output on 1 and 2 cannot reach them
@@ -29,37 +31,30 @@ _prctl = ctypes.CDLL(None).prctl
 _WAKE_KEEPER = {signal.SIGCHLD, signal.SIGTERM}
 
 
+@dataclass
 class ChildLostError(Exception):
     """The child died, or was killed for taking too long."""
 
-    def __init__(self, reason: str, *, timed_out: bool = False, subcase: str = "") -> None:
-        super().__init__(reason)
-        self.timed_out, self.subcase = timed_out, subcase
+    output: str  # ending with how
+    timed_out: bool
+    subcase: str | None
+
+    def __post_init__(self) -> None:
+        self.args = (self.output, self.timed_out, self.subcase)  # for pickle
 
 
-class StoppedError(KeyboardInterrupt):
-    """The run is over; what was in flight has no verdict."""
+class Usage(NamedTuple):
+    """What a child and its descendants have used."""
 
-
-class Stop:
-    """Interrupts every wait for a child, from any thread or signal handler."""
-
-    def __init__(self) -> None:
-        self.descriptor = os.eventfd(0, os.EFD_CLOEXEC)
-        self.reason = ""
-
-    def __call__(self, reason: str) -> None:
-        self.reason = self.reason or reason
-        os.eventfd_write(self.descriptor, 1)
-
-    def __del__(self) -> None:
-        os.close(self.descriptor)
+    cpu_seconds: float = 0.0
+    peak_mb: float = 0.0
+    resident_mb: float = 0.0
 
 
 class Child:
-    """Lives no longer than the thread that made it."""
+    """A `Connection` on this machine. It lives no longer than the thread that made it."""
 
-    def __init__(self, main: Callable[[], None], stop: Stop | None) -> None:
+    def __init__(self, main: Callable[[], None], stop: Stop) -> None:
         requests, replies, output = os.pipe(), os.pipe(), os.pipe()
         runner, self._note = os.getpid(), os.memfd_create("subcase")
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, {*_WAKE_KEEPER, signal.SIGINT})
@@ -75,13 +70,12 @@ class Child:
         self._replies = open(replies[0], "rb")  # noqa: SIM115
         self._output, self._capture, self._stop = output[0], Capture(), stop
         self._poll = select.poll()
-        for descriptor in (replies[0], output[0], *([stop.descriptor] if stop else ())):
+        for descriptor in (replies[0], output[0], stop.descriptor):
             self._poll.register(descriptor, select.POLLIN)
         os.set_blocking(self._output, False)
-        self.usage: resource.struct_rusage | None = None  # once it has ended
-        self.last_subcase = ""  # likewise
+        self._usage: Usage | None = None  # once it has ended
 
-    def call(self, request: object, timeout: float | None) -> Any:
+    def call(self, request: object, timeout: float | None) -> tuple[Any, str]:
         with contextlib.suppress(BrokenPipeError):  # the missing reply tells of it below
             pickle.dump(request, self._requests)
             self._requests.flush()
@@ -93,32 +87,35 @@ class Child:
                 self._read_output()
             if self._replies.fileno() in ready:
                 try:
-                    return pickle.load(self._replies)
+                    return pickle.load(self._replies), self._take_output()
                 except (EOFError, pickle.UnpicklingError):
-                    raise ChildLostError(self._end(kill=False)) from None
-            if self._stop and self._stop.descriptor in ready:
-                self.close()
+                    raise self._lost(None) from None
+            if self._stop.descriptor in ready:
                 raise StoppedError
             if left == 0:
-                self.close()
-                raise ChildLostError(f"timed out after {timeout:g} s", timed_out=True)
+                raise self._lost(timeout)
 
-    def take_output(self) -> str:
-        """What the child has printed since the last time."""
-        if self.usage is None:
-            self._read_output()
+    def close(self) -> Usage:
+        if self._usage is None:
+            self._end(kill=True)
+        return self._usage or Usage()
+
+    def _lost(self, timeout: float | None) -> ChildLostError:
+        how, subcase = self._end(kill=bool(timeout))
+        how = f"timed out after {timeout:g} s" if timeout else f"the worker crashed: {how}"
+        return ChildLostError(self._capture.text() + how, bool(timeout), subcase or None)
+
+    def _take_output(self) -> str:
+        self._read_output()
         text, self._capture = self._capture.text(), Capture()
         return text
-
-    def close(self) -> None:
-        if self.usage is None:
-            self._end(kill=True)
 
     def _read_output(self) -> None:
         with contextlib.suppress(BlockingIOError):
             self._capture.add(os.read(self._output, 1 << 20))
 
-    def _end(self, *, kill: bool) -> str:
+    def _end(self, *, kill: bool) -> tuple[str, str]:
+        """How the child ended, and in which subcase."""
         if not kill:  # let the keeper see how the child died; it may also only have shut its pipe
             ended = os.pidfd_open(self._keeper)
             select.select([ended], [], [], 5)
@@ -127,12 +124,11 @@ class Child:
         os.waitid(os.P_PID, self._keeper, os.WEXITED | os.WNOWAIT)
         with contextlib.suppress(ProcessLookupError):  # in case the keeper itself was killed
             os.killpg(self._keeper, signal.SIGKILL)
-        _, status, self.usage = os.wait4(self._keeper, 0)
+        _, status, used = os.wait4(self._keeper, 0)
+        self._usage = Usage(used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)
         self._read_output()
         os.close(self._output)
-        self.last_subcase = (
-            os.pread(self._note, 4096, 0).partition(b"\0")[0].decode(errors="replace")
-        )
+        subcase = os.pread(self._note, 4096, 0).partition(b"\0")[0].decode(errors="replace")
         os.close(self._note)
         self._replies.close()
         with contextlib.suppress(BrokenPipeError):
@@ -140,8 +136,8 @@ class Child:
         code = os.waitstatus_to_exitcode(status)
         number = -code if code < 0 else code - 128
         if 0 < number < 32:
-            return f"killed by {signal.Signals(number).name} ({signal.strsignal(number)})"
-        return f"exited with code {code}"
+            return f"killed by {signal.Signals(number).name} ({signal.strsignal(number)})", subcase
+        return f"exited with code {code}", subcase
 
 
 def _keep(runner: int, main: Callable[[], None], *descriptors: int) -> NoReturn:

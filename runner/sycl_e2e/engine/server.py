@@ -7,76 +7,96 @@ import os
 import pickle
 import re
 import resource
+import shlex
 import sys
+import time
 import traceback
-from dataclasses import dataclass
+from collections.abc import Iterator
 from pathlib import Path
 
-from sycl_e2e.engine.process import REPLIES, REQUESTS
+from sycl_e2e.engine.process import REPLIES, REQUESTS, Usage
 from sycl_e2e.errors import BuildError, UsageError
 from sycl_e2e.listing.catalog import Catalog
-from sycl_e2e.model.cases import SUBCASE_DESCRIPTOR, Case, Device, Outcome, Settings
+from sycl_e2e.model.cases import Target
+from sycl_e2e.model.ids import CaseId
+from sycl_e2e.model.outcomes import Outcome
+from sycl_e2e.model.settings import Settings
+from sycl_e2e.model.suite import SUBCASE_DESCRIPTOR
 
 _libc = ctypes.CDLL(None)
 
 
-@dataclass
-class Start:
-    case: Case
-    settings: Settings
+class Server:
+    """Passes requests to the suites. It times them itself, as a paused runner could not.
 
-    def __call__(self, catalog: Catalog) -> list[Device] | UsageError:
+    Requests name cases by id, since the runner may be on another machine.
+    """
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._tests, self._cases = catalog.tests, catalog.cases
+        self._targets: dict[tuple[str, str], Target] = {}  # by runtime and id
+        self._outcomes: Iterator[Outcome] = iter(())
+        self._largest_child = 0
+
+    def start(self, test: CaseId, settings: Settings) -> tuple[list[Target], float] | UsageError:
+        (suite, cases), began = self._tests[test], time.perf_counter()
         try:
-            return catalog.executors[self.case.test.name].start(self.case.device, self.settings)
+            targets = suite.start(cases[0].test, settings)
         except UsageError as error:
             return error
+        self._targets |= {(cases[0].test.runtime, target.id): target for target in targets}
+        return targets, time.perf_counter() - began
 
+    def lacking(self, ids: list[CaseId], target: Target) -> dict[CaseId, list[str]]:
+        cases = map(self._cases.__getitem__, ids)
+        lacks = ((c.id, self._tests[c.test.name][0].lacking(c, target)) for c in cases)
+        return {case_id: features for case_id, features in lacks if features}
 
-@dataclass
-class Compile:
-    cases: list[Case]
-    settings: Settings
-
-    def __call__(self, catalog: Catalog) -> tuple[str, bool] | None:
-        """Nothing, or the log of a failure and whether it is shared."""
+    def build(
+        self, test: CaseId, ids: list[CaseId], device: str, settings: Settings
+    ) -> tuple[str | None, float]:
+        """The log of a failure, if any, and the seconds."""
+        (suite, (first, *_)), began, log = self._tests[test], time.perf_counter(), None
+        target = self._targets[first.test.runtime, device]
         try:
-            catalog.executors[self.cases[0].test.name].build(self.cases, self.settings)
-        except BuildError as error:
-            return str(error), error.shared
-        except Exception:
-            return traceback.format_exc(), False
-        return None
+            suite.build(first.test, [self._cases[name] for name in ids], target, settings)
+        except Exception as error:
+            log = str(error) if isinstance(error, BuildError) else traceback.format_exc()
+        return log, time.perf_counter() - began
 
+    def run(self, ids: list[CaseId], device: str, settings: Settings) -> Outcome:
+        """Begins a batch, and gives its first outcome."""
+        cases = [self._cases[name] for name in ids]
+        suite, target = (
+            self._tests[cases[0].test.name][0],
+            self._targets[cases[0].test.runtime, device],
+        )
+        self._outcomes = suite.run(cases, target, settings)
+        return self.next_outcome()
 
-@dataclass
-class Run:
-    case: Case
-    settings: Settings
+    def next_outcome(self) -> Outcome:
+        began = time.perf_counter()
+        outcome = next(self._outcomes)
+        outcome.seconds = time.perf_counter() - began
+        return outcome
 
-    def __call__(self, catalog: Catalog) -> Outcome:
-        return catalog.executors[self.case.test.name].run(self.case, self.settings)
+    def reproducer(
+        self, case_id: CaseId, target: Target, settings: Settings, subcase: str | None
+    ) -> str:
+        case = self._cases[case_id]
+        words = self._tests[case.test.name][0].reproducer(case, target, settings, subcase)
+        words += [f"--timeout={settings.timeout:g}"] if settings.timeout else []
+        return shlex.join(["sycl-e2e", "run", "-v", *words])
 
-
-@dataclass
-class Usage:
-    cpu_seconds: float = 0.0
-    peak_mb: float = 0.0
-    resident_mb: float = 0.0
-
-
-class Measure:
-    """CPU time so far, and peak memory since the last measurement."""
-
-    largest_child = 0
-
-    def __call__(self, catalog: Catalog) -> Usage:
+    def usage(self) -> Usage:
+        """CPU time so far, and peak memory since the last measurement."""
         own, children = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
         with open("/proc/self/status") as status:
             peak, resident = map(int, re.findall(r"Vm(?:HWM|RSS):\s*(\d+)", status.read()))
         with contextlib.suppress(OSError):
             Path("/proc/self/clear_refs").write_text("5")  # restarts the peak
-        if children.ru_maxrss > Measure.largest_child:  # this one cannot be restarted
-            Measure.largest_child = children.ru_maxrss
+        if children.ru_maxrss > self._largest_child:  # this one cannot be restarted
+            self._largest_child = children.ru_maxrss
             peak = max(peak, children.ru_maxrss)
         cpu = own.ru_utime + own.ru_stime + children.ru_utime + children.ru_stime
         return Usage(cpu, peak / 1024, resident / 1024)
@@ -86,13 +106,16 @@ def serve(catalog: Catalog) -> None:
     if "dpctl" in sys.modules:
         _restart(catalog)
     faulthandler.disable()  # pytest's writes to a descriptor that is closed here
-    _answer(catalog)
+    _answer(Server(catalog))
 
 
-def _answer(catalog: Catalog) -> None:
+def _answer(server: Server) -> None:
+    folder = os.getcwd()
     with open(REQUESTS, "rb") as requests, open(REPLIES, "wb") as replies:
         while requests.peek(1):
-            reply = pickle.load(requests)(catalog)
+            method, arguments = pickle.load(requests)
+            reply = method(server, *arguments)
+            os.chdir(folder)  # a case must not move the next one
             sys.stdout.flush()
             _libc.fflush(None)  # a kernel's printf belongs to its own case
             pickle.dump(reply, replies)
@@ -102,7 +125,7 @@ def _answer(catalog: Catalog) -> None:
 def _restart(catalog: Catalog) -> None:
     """A SYCL runtime does not survive fork, so start afresh and list the same paths again."""
     recipe = os.memfd_create("catalog", 0)
-    os.write(recipe, pickle.dumps((sys.path, catalog.project, catalog.params, catalog.paths)))
+    os.write(recipe, pickle.dumps((sys.path, catalog.project, catalog.options, catalog.paths)))
     os.lseek(recipe, 0, os.SEEK_SET)
     for descriptor in (REQUESTS, REPLIES, SUBCASE_DESCRIPTOR):
         os.set_inheritable(descriptor, True)
@@ -114,8 +137,8 @@ def _resume(recipe: int) -> None:
     for descriptor in (REQUESTS, REPLIES, SUBCASE_DESCRIPTOR):
         os.set_inheritable(descriptor, False)
     with open(recipe, "rb") as file:
-        sys.path[:], project, params, paths = pickle.load(file)
-    catalog = Catalog(project, params)
+        sys.path[:], project, options, paths = pickle.load(file)
+    catalog = Catalog(project, options.params, options.arguments)
     for path in paths:
         catalog.add(path)
-    _answer(catalog)
+    _answer(Server(catalog))

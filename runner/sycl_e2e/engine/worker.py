@@ -1,122 +1,162 @@
 """One slot of parallelism: a warm child process, replaced whenever it is lost."""
 
+import contextlib
 import time
-from typing import Any
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
-from sycl_e2e.engine import server
-from sycl_e2e.engine.process import Child, ChildLostError, Stop
-from sycl_e2e.errors import BuildError, UsageError
-from sycl_e2e.listing.catalog import Catalog
-from sycl_e2e.model.cases import DPCTL, Case, Device, Kind, Outcome, Settings, Verdict
+from sycl_e2e.engine.process import ChildLostError, Usage
+from sycl_e2e.engine.server import Server
+from sycl_e2e.errors import UsageError
+from sycl_e2e.model.cases import Case, Target, Test
+from sycl_e2e.model.ids import CaseId
+from sycl_e2e.model.outcomes import Outcome, Reason, Verdict
+from sycl_e2e.model.settings import Settings
 
-_KERNEL_TIMEOUT, _SCRIPT_TIMEOUT = 120.0, 1200.0
-_START_TIMEOUT, _BUILD_TIMEOUT = 120.0, 600.0
-_GRACE_FOR_LITS_TIMER = 1.0
+_START_TIMEOUT = 120.0
+_GRACE = 1.0  # a suite's own timer comes first, as it can say more
+Arguments = ParamSpec("Arguments")
+Reply = TypeVar("Reply")
+
+
+class Connection(Protocol):
+    """A process that runs a `Server`, on this machine or another."""
+
+    def call(self, request: object, timeout: float | None) -> tuple[Any, str]:
+        """The reply, and what was printed meanwhile. Raises `ChildLostError`."""
+
+    def close(self) -> Usage:
+        """Kills it with all that it started, and says what they used."""
 
 
 class Worker:
-    def __init__(self, catalog: Catalog, settings: Settings, stop: Stop | None = None) -> None:
-        self.catalog, self.settings, self.stop = catalog, settings, stop
-        self.built: list[Case] | None = None
-        self.cases_run = 0  # in the present process
+    """Asks its process for one build or one outcome at a time, so it knows what to blame."""
+
+    def __init__(self, connect: Callable[[], Connection]) -> None:
+        self.connect = connect
         self.startup_seconds = 0.0
-        self._child: Child | None = None
-        self._devices: dict[tuple[str, str], list[Device]] = {}
-        self._measured = 0.0  # the CPU time of the present process that is accounted for
-        self._usage = server.Usage()
-
-    def start(self, case: Case) -> list[Device]:
-        """Bring up what the case runs on, and say which devices that is."""
-        key = case.test.runtime, case.device
-        began = time.perf_counter()
-        for last_try in (False, True):
-            if key in self._devices:
-                break
-            try:
-                reply, _ = self._call(server.Start(case, self.settings), _START_TIMEOUT)
-            except ChildLostError as error:
-                if last_try:
-                    raise UsageError(f"a worker could not start: {error}") from None
-                continue
-            if isinstance(reply, UsageError):
-                raise reply
-            self._devices[key] = reply
-            self.startup_seconds += time.perf_counter() - began
-        return self._devices[key]
-
-    def build(self, cases: list[Case]) -> None:
-        """A build that fails leaves the one before it usable."""
-        limit = self._timeout(cases[0], self.settings)
-        if limit:  # --timeout is for one case, and a short one must not fail a sound compilation
-            limit = (
-                limit * len(cases)
-                if cases[0].test.kind is Kind.SPLIT
-                else max(limit, _BUILD_TIMEOUT)
-            )
-        failure, output = self._call(server.Compile(cases, self.settings), limit)
-        if failure:
-            raise BuildError(output + failure[0], shared=failure[1])
-        self.built = cases
-
-    def run(self, case: Case, settings: Settings) -> tuple[Outcome, bool]:
-        """The outcome, and whether the process was lost to it."""
-        self.cases_run += 1
-        limit = self._timeout(case, settings)
-        if settings.timeout and case.test.runtime != DPCTL:
-            limit += _GRACE_FOR_LITS_TIMER
-        try:
-            outcome, output = self._call(server.Run(case, settings), limit)
-        except ChildLostError as error:
-            verdict = Verdict.TIMEOUT if error.timed_out else Verdict.FAIL
-            subcase = error.subcase if case.test.runtime == DPCTL else None
-            return Outcome(verdict, str(error), subcase or None), True
-        outcome.output = output + outcome.output
-        if outcome.verdict is Verdict.TIMEOUT:
-            self.close()  # lit's timer misses processes that have left their parent
-        return outcome, False
-
-    def measure(self) -> server.Usage:
-        """What has been used since the last measurement."""
-        try:
-            if self._child:
-                now, _ = self._call(server.Measure(), _START_TIMEOUT)
-                self._account(now.cpu_seconds, now.peak_mb)
-                self._usage.resident_mb = now.resident_mb
-        except ChildLostError:
-            pass
-        usage, self._usage = self._usage, server.Usage()
-        return usage
+        self._usage = Usage()  # since the last measurement
+        self._child: Connection | None = None
+        self.close()
 
     def close(self) -> None:
-        if child := self._child:
-            child.close()
-            if child.usage:
-                self._account(
-                    child.usage.ru_utime + child.usage.ru_stime, child.usage.ru_maxrss / 1024
-                )
-        self._child, self._devices, self.built = None, {}, None
-        self._measured = self.cases_run = 0
+        if self._child:
+            self._account(self._child.close())
+        self._child = None
+        self._targets: dict[str, list[Target]] = {}  # by runtime
+        self._coming: deque[CaseId] = deque()  # the rest of the batch that the process is in
+        self._settings: Settings | None = None  # of that batch
+        self._accounted = 0.0  # CPU seconds
+        self.built: set[CaseId] = set()
+        self.cases_run = 0
 
-    def _account(self, cpu_seconds: float, peak_mb: float) -> None:
-        self._usage.cpu_seconds += max(cpu_seconds - self._measured, 0)
-        self._usage.peak_mb = max(self._usage.peak_mb, peak_mb)
-        self._measured = cpu_seconds
+    def start(self, test: Test, settings: Settings, *, again: bool = True) -> list[Target]:
+        """Bring up what the test runs on."""
+        if test.runtime not in self._targets:
+            try:
+                reply, _ = self._ask(_START_TIMEOUT, Server.start, test.name, settings)
+            except ChildLostError as error:
+                if again:
+                    return self.start(test, settings, again=False)
+                raise UsageError(f"a worker could not start: {error.output}") from None
+            if isinstance(reply, UsageError):
+                raise reply
+            self._targets[test.runtime] = reply[0]
+            self.startup_seconds += reply[1]
+        return self._targets[test.runtime]
 
-    def _timeout(self, case: Case, settings: Settings) -> float:
-        default = _KERNEL_TIMEOUT if case.test.runtime == DPCTL else _SCRIPT_TIMEOUT
-        limits = (settings.timeout, self.catalog.project.config.timeout, default)
-        return next(limit for limit in limits if limit is not None)
+    def lacking(self, cases: Sequence[Case], target: Target) -> dict[CaseId, list[str]]:
+        return self._ask(None, Server.lacking, [case.id for case in cases], target)[0]
 
-    def _call(self, request: object, timeout: float) -> tuple[Any, str]:
-        child = self._child = self._child or Child(lambda: server.serve(self.catalog), self.stop)
+    def build(self, test: Test, cases: Sequence[Case], device: str, settings: Settings) -> Outcome:
+        """PASS, or a build error. If it may not come again, its `retries` are left open."""
+        ids, began = [case.id for case in cases], time.perf_counter()
+        # --timeout is for one case, and a short one must not fail a sound compilation.
+        one, whole = _timeout(test, settings), test.traits.build_timeout
+        limit = one and (max(one, whole) if whole else one * max(len(cases), 1))
         try:
-            return child.call(request, timeout), child.take_output()
+            (log, seconds), output = self._ask(
+                limit, Server.build, test.name, ids, device, settings
+            )
         except ChildLostError as error:
+            failure = _lost(error, began)
+        else:
+            if log is None:
+                self.built = set(ids) or self.built
+                return Outcome(Verdict.PASS, seconds=seconds)
+            failure = Outcome(Verdict.FAIL, output=output + log, seconds=seconds, retries=0)
+        failure.reason, failure.subcase = Reason.BUILD_ERROR, None
+        failure.output = f"compilation failed:\n{failure.output}"
+        return failure
+
+    def run(
+        self, case: Case, following: Callable[[], Sequence[Case]], device: str, settings: Settings
+    ) -> Outcome:
+        """The case's outcome. If it begins a batch, the cases `following` are the rest."""
+        limit, began = _timeout(case.test, settings), time.perf_counter()
+        limit += _GRACE if limit and not case.test.traits.in_worker else 0
+        self.cases_run += 1
+        try:
+            if self._settings == settings and self._coming and self._coming.popleft() == case.id:
+                outcome, output = self._ask(limit, Server.next_outcome)
+            else:
+                self._coming, self._settings = deque(other.id for other in following()), settings
+                ids = [case.id, *self._coming]
+                outcome, output = self._ask(limit, Server.run, ids, device, settings)
+        except ChildLostError as error:
+            return _lost(error, began)
+        outcome.output = output + outcome.output
+        if outcome.spoils_worker:
             self.close()
-            reason = str(error) if error.timed_out else f"the worker crashed: {error}"
-            raise ChildLostError(
-                child.take_output() + reason, timed_out=error.timed_out, subcase=child.last_subcase
-            ) from None
+        return outcome
+
+    def reproducer(
+        self, case: Case, target: Target, settings: Settings, subcase: str | None
+    ) -> str:
+        """A command that runs only this case, with the same inputs."""
+        with contextlib.suppress(ChildLostError):
+            return self._ask(None, Server.reproducer, case.id, target, settings, subcase)[0]
+        return ""
+
+    def measure(self) -> Usage:
+        """What has been used since the last measurement."""
+        with contextlib.suppress(ChildLostError):
+            if self._child:
+                self._account(self._ask(_START_TIMEOUT, Server.usage)[0])
+        usage, self._usage = self._usage, Usage()
+        return usage
+
+    def _account(self, now: Usage) -> None:
+        cpu = self._usage.cpu_seconds + max(now.cpu_seconds - self._accounted, 0)
+        self._usage = Usage(cpu, max(self._usage.peak_mb, now.peak_mb), now.resident_mb)
+        self._accounted = now.cpu_seconds
+
+    def _ask(
+        self,
+        timeout: float | None,
+        method: Callable[Concatenate[Server, Arguments], Reply],
+        *arguments: Arguments.args,
+        **_: Arguments.kwargs,
+    ) -> tuple[Reply, str]:
+        self._child = self._child or self.connect()
+        try:
+            return self._child.call((method, arguments), timeout)
         except BaseException:
-            self.close()  # its reply would be taken for that of the next request
+            self.close()  # a late reply would be taken for that of the next request
             raise
+
+
+def _timeout(test: Test, settings: Settings) -> float:
+    limits = (settings.timeout, settings.config_timeout, test.traits.timeout)
+    return next(limit for limit in limits if limit is not None)
+
+
+def _lost(error: ChildLostError, began: float) -> Outcome:
+    verdict, reason = (
+        (Verdict.TIMEOUT, Reason.TIMEOUT) if error.timed_out else (Verdict.FAIL, Reason.CRASH)
+    )
+    seconds = time.perf_counter() - began
+    return Outcome(
+        verdict, reason, error.output, error.subcase, seconds=seconds, spoils_worker=True
+    )

@@ -1,34 +1,36 @@
-"""All the cases under some paths, with what runs each."""
+"""All the cases under some paths, with the suite that runs each."""
 
-import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 from msgspec.structs import replace
 
 from sycl_e2e.errors import UsageError
-from sycl_e2e.listing.project import Project, is_lit_suite, is_ours, lit_root
-from sycl_e2e.model.cases import Case, Executor
-
-if TYPE_CHECKING:
-    from sycl_e2e.suites.lit.discovery import LitDiscovery
+from sycl_e2e.listing.project import Project
+from sycl_e2e.model.cases import Case
+from sycl_e2e.model.ids import CaseId
+from sycl_e2e.model.suite import Suite, SuiteOptions
+from sycl_e2e.suites import KINDS
 
 _NEVER_SUITES = ("Output", "__pycache__", "node_modules", "site-packages")
 
 
 class Catalog:
-    def __init__(self, project: Project, params: Mapping[str, str]) -> None:
-        self.project, self.params = project, dict(params)
+    """Offers each path to each kind of test, and keeps what they find."""
+
+    def __init__(
+        self, project: Project, params: Mapping[str, Any], arguments: Sequence[str] = ()
+    ) -> None:
+        self.project = project
+        self.options = SuiteOptions(project.root, project.config, dict(params), arguments)
         self.paths: list[Path] = []
-        self.cases: dict[str, Case] = {}
-        self.executors: dict[str, Executor] = {}  # by test
-        self.origins: dict[str, Path] = {}  # the path under which each test was found
-        self._files: dict[Path, list[Case]] = {}
-        self._lit: LitDiscovery | None = None
+        self.cases: dict[CaseId, Case] = {}
+        self.tests: dict[CaseId, tuple[Suite, list[Case]]] = {}
+        self._suites = [kind(self.options) for kind in KINDS]
 
     @classmethod
-    def of(cls, project: Project, params: Mapping[str, str]) -> "Catalog":
+    def of(cls, project: Project, params: Mapping[str, Any]) -> "Catalog":
         catalog = cls(project, params)
         for path in project.paths:
             catalog.add(path)
@@ -37,65 +39,46 @@ class Catalog:
     def add(self, path: Path) -> list[Case]:
         """The cases under a path, whether or not another path has added them already."""
         self.paths.append(path)
-        cases = self._list(path)
-        for test in {case.test.name for case in cases}:
-            self.origins.setdefault(test, path)
-        return cases
+        return list(self._list(path, self._suites, named=True))
 
-    def _list(self, path: Path) -> list[Case]:
-        cases: list[Case] = []
-        if lit_root(path):
-            # Only a lit suite's config can say whether a test_*.py there is one of ours.
-            cases, sources = self._lit_tests(path)
-            if sources is None or (cases and sources.is_file()):
-                return cases
-            path = sources
-        if path.is_file():
-            return self._python_tests(path) if path.suffix == ".py" else []
-        for folder, subfolders, names in os.walk(path, followlinks=True, onerror=_unreadable):
-            for file in (Path(folder, name) for name in sorted(names) if name.endswith(".py")):
-                if file.name.startswith("test_") or (file.stem.endswith("_test") and is_ours(file)):
-                    cases += self._python_tests(file)
-            visible = [n for n in sorted(subfolders) if n[0] != "." and n not in _NEVER_SUITES]
-            subfolders[:] = []
-            for name in visible:
-                child = Path(folder, name)
-                if is_lit_suite(child):
-                    cases += self._list(child)
-                elif not (child.is_symlink() and child.is_relative_to(child.resolve())):  # a loop
-                    subfolders.append(name)
-        return cases
+    def _list(self, path: Path, suites: list[Suite], *, named: bool) -> Iterator[Case]:
+        for suite in suites:
+            if found := suite.discover(path, named=named):
+                for cases in found.tests:
+                    yield from self._add_test(suite, cases)
+                if found.rest:
+                    others = [other for other in suites if other is not suite]
+                    yield from self._list(found.rest, others, named=named)
+                return
+        for child in _children(path) if path.is_dir() else ():
+            nested = [s for s in self._suites if s in suites or s.root(child) == child]
+            yield from self._list(child, nested, named=False)
 
-    def _lit_tests(self, path: Path) -> tuple[list[Case], Path | None]:
-        from sycl_e2e.suites.lit.discovery import LitDiscovery  # lit is slow to import
-
-        self._lit = self._lit or LitDiscovery(self.project.config, self.params)
-        tests, python_sources = self._lit.list_path(path)
-        for cases, executor in tests:
-            known = self.cases.get(cases[0].id)
-            if not known or known.test != cases[0].test:  # paths may overlap
-                self._add_test(cases, executor)
-        return [self.cases[case.id] for cases, _ in tests for case in cases], python_sources
-
-    def _python_tests(self, path: Path) -> list[Case]:
-        from sycl_e2e.suites.kernels.discovery import list_file  # and so is numpy
-
-        if path not in self._files:
-            tests = list_file(path, self.project.root)
-            self._files[path] = [case for test in tests for case in self._add_test(*test)]
-        return self._files[path]
-
-    def _add_test(self, cases: list[Case], executor: Executor) -> list[Case]:
+    def _add_test(self, suite: Suite, cases: list[Case]) -> list[Case]:
         test = cases[0].test
-        if self.executors.setdefault(test.name, executor) is not executor:
-            raise UsageError(f"two tests are named {test.name}; rename the one in {test.path}")
+        if known := self.tests.get(test.name):
+            if known[1][0].test != test:
+                raise UsageError(f"two tests are named {test.name}; rename the one in {test.path}")
+            return known[1]  # paths may overlap
         if tags := tuple(self.project.config.rule(test.name).tags):
             cases = [replace(case, tags=case.tags + tags) for case in cases]
         for case in cases:
             if self.cases.setdefault(case.id, case) is not case:
                 raise UsageError(f"two cases are named {case.id}; give an axis distinct values")
+        self.tests[test.name] = suite, cases
         return cases
 
 
-def _unreadable(error: OSError) -> None:
-    raise UsageError(f"cannot list {error.filename}: {error.strerror}")
+def _children(folder: Path) -> list[Path]:
+    """Files first, then the folders that may hold tests."""
+    try:
+        children = sorted(folder.iterdir())
+    except OSError as error:
+        raise UsageError(f"cannot list {folder}: {error.strerror}") from None
+    folders = [
+        child
+        for child in children
+        if child.is_dir() and child.name[0] != "." and child.name not in _NEVER_SUITES
+        if not (child.is_symlink() and child.is_relative_to(child.resolve()))  # a loop
+    ]
+    return [child for child in children if not child.is_dir()] + folders

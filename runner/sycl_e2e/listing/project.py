@@ -1,24 +1,29 @@
 """Finds the folder, config and costs that some paths belong to."""
 
+import functools
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sycl_e2e.errors import UsageError
+from sycl_e2e.model.cases import Case
 from sycl_e2e.model.config import CONFIG_FILE, Config
+from sycl_e2e.scheduling import partitions
 from sycl_e2e.scheduling.costs import Costs
 from sycl_e2e.store import cost_file, files
+from sycl_e2e.suites import suite_root
 from sycl_e2e.text import printable
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the built-in suite; an editable install finds it in the checkout.
 BUILTIN = _PACKAGE / "builtin" if (_PACKAGE / "builtin").is_dir() else _PACKAGE.parents[1]
-_LIT_CONFIGS = ("lit.site.cfg.py", "lit.site.cfg", "lit.cfg.py", "lit.cfg")
 
 
 @dataclass(frozen=True)
 class Project:
+    """A config, and the paths of its suites that a command is about."""
+
     folder: Path  # holds the config and the costs, or would
     config: Config
     paths: list[Path]  # what to list
@@ -49,6 +54,9 @@ class Project:
     def costs(self) -> Costs:
         return cost_file.load(self.folder / cost_file.NAME)
 
+    def share(self, cases: Sequence[Case], which: tuple[int, int]) -> partitions.Share:
+        return partitions.share(cases, which, self.costs() if which[1] > 1 else {}, self.config)
+
 
 def locate(paths: Sequence[Path]) -> Project:
     """With no paths: the suite that the working directory is in, or else the built-in one."""
@@ -58,14 +66,20 @@ def locate(paths: Sequence[Path]) -> Project:
         if not path.exists():
             raise UsageError(f"{path} does not exist")
     paths = list(map(_absolute, paths))
-    found = [_configured(path) for path in paths]
+    load = functools.cache(_load)
+    found = [_configured(path, load) for path in paths]
     if len({project and project.folder for project in found}) > 1:
         raise UsageError(f"these paths do not share one {CONFIG_FILE}; run them separately")
     if project := found[0]:
         inside = [inner for path in paths for inner in project.expand(path)]
         return replace(project, paths=inside)
-    folders = [lit_root(path) or (path if path.is_dir() else path.parent) for path in paths]
+    folders = [suite_root(path) or (path if path.is_dir() else path.parent) for path in paths]
     return Project(Path(os.path.commonpath(folders)), Config(), list(paths))
+
+
+def whole(paths: Sequence[str]) -> Project:
+    """All of the suite that the paths are in."""
+    return locate([locate([Path(path) for path in paths]).folder])
 
 
 def _absolute(path: Path) -> Path:
@@ -85,34 +99,22 @@ def writable(project: Project) -> Project:
     return _load(Path.cwd())
 
 
-def lit_root(path: Path) -> Path | None:
-    return next((folder for folder in (path, *path.parents) if is_lit_suite(folder)), None)
-
-
-def is_lit_suite(folder: Path) -> bool:
-    return any(os.path.isfile(os.path.join(folder, name)) for name in _LIT_CONFIGS)
-
-
 def _default() -> Project:
     here = Path.cwd()
-    configured = _configured(here)
+    configured = _configured(here, _load)
     if configured and configured.folder == here:
         return configured
-    if configured or lit_root(here) or any(map(is_ours, here.glob("test_*.py"))):
+    if configured or suite_root(here):
         return locate([here])
     return _load(BUILTIN)
 
 
-def is_ours(file: Path) -> bool:
-    return b"sycl_e2e" in file.read_bytes()
-
-
-def _configured(path: Path) -> Project | None:
+def _configured(path: Path, load: Callable[[Path], Project]) -> Project | None:
     """The nearest config above, if the path is in one of its suites."""
     adopted = [Path.cwd()] if path.is_relative_to(_PACKAGE / "builtin") else []
     for folder in (*adopted, path, *path.parents):
         if (folder / CONFIG_FILE).is_file():
-            project = _load(folder)
+            project = load(folder)
             if path in (folder, project.root) or any(
                 path.is_relative_to(suite) for suite in project.paths
             ):

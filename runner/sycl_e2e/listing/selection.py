@@ -5,22 +5,33 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.listing.project import BUILTIN, locate
 from sycl_e2e.model.cases import Case
+from sycl_e2e.model.ids import CaseId
 from sycl_e2e.store.files import note
+from sycl_e2e.suites import suite_root
 from sycl_e2e.text import counted
 
 
 @dataclass(frozen=True)
 class Selection:
+    """What the user asked for."""
+
     targets: Sequence[str] = ()  # paths, `path::case` or case ids
     filter: str | None = None
     filter_out: str | None = None
     tags: Sequence[str] = ()
-    params: Mapping[str, str] = field(default_factory=dict)
+    params: Mapping[str, Any] = field(default_factory=dict)
+    arguments: Sequence[str] = ()  # see `SuiteOptions`
+    narrow: Callable[[list[Case]], list[Case]] = list  # a front end's own filters
+
+
+def parse_params(words: Iterable[str]) -> dict[str, str]:
+    return {name: value for name, _, value in (word.partition("=") for word in words)}
 
 
 def select(selection: Selection) -> tuple[Catalog, list[Case]]:
@@ -29,7 +40,7 @@ def select(selection: Selection) -> tuple[Catalog, list[Case]]:
     project = locate([path for path, _ in targets])
     if not targets and project.folder == BUILTIN and _hides_a_suite(Path.cwd()):
         note("there is no suite in this folder, so the built-in one is used; give a PATH for yours")
-    catalog = Catalog(project, selection.params)
+    catalog = Catalog(project, selection.params, selection.arguments)
     listed = [
         (_list(catalog, path), selector) for path, selector in targets or [(project.root, "")]
     ]
@@ -37,21 +48,20 @@ def select(selection: Selection) -> tuple[Catalog, list[Case]]:
     by_id = {case.id for group in groups for case in group}
     for cases, selector in listed:
         if selector:
-            test = cases[0].test.name
-            file = test if " :: " in test else test.rpartition("::")[0]
-            groups.append(_named(cases, f"{file}::{selector}"))
+            first = cases[0].id
+            groups.append(_named(cases, CaseId.of(first.suite, first.file, selector)))
         elif not any(case.id in by_id for case in cases):  # or it only says where an id is from
             groups.append(cases)
-    kept = {case.id for case in filtered([c for group in groups for c in group], selection)}
+    matching = filtered([case for group in groups for case in group], selection)
+    kept = {case.id for case in selection.narrow(matching)}
     groups = [[case for case in group if case.id in kept] for group in groups]
     opt_in = project.config.opt_in
-    chosen = {case.id for group in groups for case in hold_back(group, opt_in, selection.tags)}
+    chosen = {case.id for group in groups for case in in_tiers(group, opt_in, selection.tags)}
     return catalog, [case for case in catalog.cases.values() if case.id in chosen]
 
 
 def _hides_a_suite(folder: Path) -> bool:
-    below = (path for pattern in ("*/lit.cfg*", "*/test_*.py") for path in folder.glob(pattern))
-    return not folder.is_relative_to(BUILTIN) and any(below)
+    return not folder.is_relative_to(BUILTIN) and any(map(suite_root, folder.glob("*/")))
 
 
 def _list(catalog: Catalog, path: Path) -> list[Case]:
@@ -62,8 +72,7 @@ def _list(catalog: Catalog, path: Path) -> list[Case]:
 
 
 def _named(cases: list[Case], prefix: str) -> list[Case]:
-    under = (f"{prefix}/", f"{prefix}::")
-    found = [c for c in cases if c.id == prefix] or [c for c in cases if c.id.startswith(under)]
+    found = [c for c in cases if c.id == prefix] or [c for c in cases if c.id.is_under(prefix)]
     if not found:
         raise UsageError(f"no case is named '{prefix}'; `sycl-e2e list` prints the ids")
     return found
@@ -77,10 +86,10 @@ def filtered(cases: list[Case], selection: Selection) -> list[Case]:
     return kept
 
 
-def hold_back(
+def in_tiers(
     cases: list[Case], opt_in: Sequence[str], tags: Sequence[str], named: Iterable[str] = ()
 ) -> list[Case]:
-    """Leave out the opt-in tiers that were not asked for, unless nothing else is selected."""
+    """The cases outside the opt-in tiers that were not asked for, or all if there are none."""
     if unknown := set(tags) - {"all", *opt_in}:
         tiers = ", ".join([*opt_in, "all"])
         raise UsageError(
@@ -91,12 +100,13 @@ def hold_back(
 
 
 def _is_id(target: str) -> bool:
-    return "::" in target and (" :: " in target or not os.path.exists(target.partition("::")[0]))
+    spelled = CaseId(target)
+    return bool(spelled.suite or (spelled.selector and not os.path.exists(spelled.file)))
 
 
 def _split(target: str) -> tuple[Path, str]:
-    path, _, selector = (target, "", "") if os.path.exists(target) else target.partition("::")
-    return Path(path), selector
+    spelled = CaseId(target)
+    return (Path(target), "") if os.path.exists(target) else (Path(spelled.file), spelled.selector)
 
 
 def _regex(flag: str, pattern: str | None) -> Callable[[str], object] | None:

@@ -1,49 +1,51 @@
-"""Tests, cases, devices and verdicts: the words of docs/architecture.md as data."""
-
-from enum import StrEnum
-from typing import Protocol
+"""Tests, their cases, and the devices that they run on."""
 
 from msgspec import Struct
 
-DPCTL = "dpctl"
-SUBCASE_DESCRIPTOR = 5  # where a worker notes the subcase in flight, in case it dies in it
-BUILD_FAILED = "compilation failed:"  # how the output of such a case begins
-NO_DEVICE = "Ran on no device"  # how the output of such an UNSUPPORTED lit test begins
+from sycl_e2e.model.ids import CaseId
+
+Limit = tuple[str, int]  # a name, and how many shards may run under it at once
 
 
-class Kind(StrEnum):
-    SYCL = "sycl"
-    OPENCL = "opencl"
-    SCRIPT = "script"  # a lit test that runs whole
-    SPLIT = "split"  # a lit test whose statements are cases
+class Traits(Struct, frozen=True, kw_only=True):
+    """All that the engine may know about how one sort of test differs from another."""
+
+    name: str  # for the record
+    timeout: float  # for one case, unless the user gives another
+    case_guess: float  # seconds, until a case has been measured
+    compile_guess: float = 0.0  # what each build costs besides its cases; 0 if there is no build
+    compile_share: float = 0.0  # the part of a case's cost that is expected to be in the build
+    build_timeout: float | None = None  # None for that of all its cases together
+    most_cases: int = 1_000_000  # in one build
+    ordered: bool = False  # neighbours share compile work, so a cut keeps them together
+    in_worker: bool = False  # cases run inside the worker's own process, and can damage it
 
 
 class Test(Struct, frozen=True, gc=False):
-    name: str
+    """A Python function with axes, or a file with `RUN:` lines."""
+
+    name: CaseId
     path: str
-    kind: Kind
-    runtime: str = DPCTL  # or its lit suite; a worker starts each runtime once
-    limit: tuple[str, int] | None = None  # a lit parallelism group and its size
+    traits: Traits
+    runtime: str = ""  # tests with the same one see the same devices; a worker starts it once
+    limit: Limit | None = None  # the suite's own, such as a lit parallelism group
 
 
 class Case(Struct, frozen=True, gc=False):
-    id: str
+    """One point of a test: the unit of verdict, cost, selection and quarantine."""
+
+    id: CaseId
     test: Test
     tags: tuple[str, ...] = ()
-    device: str = ""  # set when planned; lit tests choose their own devices
 
     @property
     def variant(self) -> str:
-        return variant_of(self.id, self.test.name)
-
-
-def variant_of(case_id: str, test: str) -> str:
-    """What tells a case from the others of its test: all after `test/` or `test::`."""
-    rest = case_id[len(test) :]
-    return rest[2 if rest.startswith("::") else 1 :]
+        return self.id.variant(self.test.name)
 
 
 class Device(Struct, frozen=True):
+    """A SYCL device, as its runtime describes it."""
+
     id: str  # a filter string
     name: str
     platform: str
@@ -60,59 +62,8 @@ class Device(Struct, frozen=True):
         return ", ".join(filter(None, (self.model, f"driver {self.driver}", self.compiler)))
 
 
-class Verdict(StrEnum):
-    """lit's result words in lit's order, and QUARANTINED."""
+class Target(Struct, frozen=True):
+    """Where one run of a case happens: on one device, or on all that the test itself chooses."""
 
-    SKIPPED = "SKIPPED"
-    UNSUPPORTED = "UNSUPPORTED"
-    PASS = "PASS"
-    FLAKYPASS = "FLAKYPASS"
-    XFAIL = "XFAIL"
-    QUARANTINED = "QUARANTINED"
-    UNRESOLVED = "UNRESOLVED"
-    TIMEOUT = "TIMEOUT"
-    FAIL = "FAIL"
-    XPASS = "XPASS"
-
-    @property
-    def failed(self) -> bool:
-        return self in (Verdict.UNRESOLVED, Verdict.TIMEOUT, Verdict.FAIL, Verdict.XPASS)
-
-    @property
-    def green(self) -> bool:
-        return not self.failed and self is not Verdict.SKIPPED
-
-
-class Settings(Struct, frozen=True):
-    """How cases are run. Workers get a copy."""
-
-    seed: int = 0
-    subcase: str | None = None
-    timeout: float | None = None  # None for the default of the test's kind, 0 for no limit
-    retries: int = 0
-    jit_cache: str | None = None
-    device_threads: int = 2
-    evidence: str | None = None  # the folder for evidence of wrong results
-    run: str = ""
-    copy: int | None = None  # which of several simultaneous copies of a test this is
-
-
-class Outcome(Struct):
-    """One attempt at a case, before retries and the config have had their say."""
-
-    verdict: Verdict
-    output: str = ""
-    subcase: str | None = None
-    inputs: str = ""  # a digest of what a failing subcase was given
-    compile_seconds: float = 0.0
-    retries: int | None = None  # where the test itself says how many it allows
-
-
-class Executor(Protocol):
-    """Builds and runs one test's cases inside a worker."""
-
-    def start(self, device: str, settings: Settings) -> list[Device]: ...
-
-    def build(self, cases: list[Case], settings: Settings) -> None: ...
-
-    def run(self, case: Case, settings: Settings) -> Outcome: ...
+    id: str = ""  # the device's, if there is just one
+    devices: tuple[Device, ...] = ()

@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from sycl_e2e.model.cases import Device
+from sycl_e2e.model.cases import Device, Limit
+from sycl_e2e.model.ids import CaseId
 from sycl_e2e.text import matches
 
 CONFIG_FILE = "shard_config.yaml"
@@ -25,6 +26,8 @@ class Rule(Struct, frozen=True):
 
 
 class Scope(Struct, frozen=True, kw_only=True):
+    """The cases and devices that an entry is about."""
+
     case: Text | list[Text]
     device: Text = "*"
     driver: Text = "*"
@@ -44,6 +47,8 @@ class Scope(Struct, frozen=True, kw_only=True):
 
 
 class KnownFailure(Scope, frozen=True, kw_only=True):
+    """A failure that is expected until somebody mends it."""
+
     reason: Text
     compiles: bool = True  # if not, the case is built apart, and spares its shard a search
     always: bool = True  # if not, as with a read of stale memory, a pass proves no cure
@@ -51,6 +56,8 @@ class KnownFailure(Scope, frozen=True, kw_only=True):
 
 
 class Quarantine(Scope, frozen=True, kw_only=True):
+    """A rare failure, with the rate that clean runs must disprove."""
+
     tracker: Text
     reason: Text
     date: datetime.date
@@ -67,6 +74,8 @@ class Balanced(Struct, frozen=True):
 
 
 class Config(Struct, frozen=True):
+    """The whole file."""
+
     version: Literal[1] = 1
     suites: list[Text] = []
     builtin: bool = False
@@ -81,12 +90,11 @@ class Config(Struct, frozen=True):
     quarantine: list[Quarantine] = []
     balanced: Balanced | None = None
 
-    def rule(self, test: str) -> Rule:
+    def rule(self, test: CaseId) -> Rule:
         """All the rules for a test as one; a later rule wins."""
         merged = _NO_RULE
         for rule in self.tests:
-            # lit's `suite :: ` prefix is optional.
-            if matches(rule.match, test) or matches(rule.match, test.partition(" :: ")[2]):
+            if matches(rule.match, test) or matches(rule.match, test.in_suite):
                 merged = Rule(
                     test,
                     rule.shards or merged.shards,
@@ -99,14 +107,12 @@ class Config(Struct, frozen=True):
     def overdue(self, today: datetime.date) -> list[Quarantine]:
         return [e for e in self.quarantine if (today - e.date).days > self.quarantine_days]
 
-    def device_limit(self, devices: Sequence[Device]) -> tuple[str, int] | None:
-        limits = [
-            (device.id, limit)
-            for pattern, limit in self.max_shards.items()
+    def device_limits(self, devices: Sequence[Device]) -> list[Limit]:
+        return [
+            (device.id, min(sizes))
             for device in devices
-            if is_device(pattern, device)
+            if (sizes := [n for name, n in self.max_shards.items() if is_device(name, device)])
         ]
-        return min(limits, key=lambda limit: limit[1], default=None)
 
 
 _NO_RULE = Rule("*")

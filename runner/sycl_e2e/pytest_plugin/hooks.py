@@ -1,51 +1,66 @@
 """The pytest entry point. It loads in every pytest run, so it wakes only for a suite of ours."""
 
+import contextlib
+import os
+import threading
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
 if TYPE_CHECKING:
-    from sycl_e2e.pytest_plugin.items import Suites
+    from sycl_e2e.pytest_plugin.collection import Collection
 
-CHANNEL = "sycl_e2e_channel"
-_SUITES = pytest.StashKey["Suites"]()
+_CHANNEL = "sycl_e2e_channel"
+_COLLECTION = pytest.StashKey["Collection"]()
 _IN_LIT_SUITE = pytest.StashKey[dict[Path, bool]]()
-_CHANNELS = pytest.StashKey[dict[Any, Any]]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("sycl-e2e").addoption
-    add("--sycl-device", metavar="FILTER", help="the device, such as opencl:cpu")
+    add("--sycl-device", action="append", default=[], metavar="FILTER", help="such as opencl:cpu")
     add("--sycl-seed", type=int, default=0, metavar="N", help="for the inputs")
     add("--sycl-timeout", type=float, metavar="S", help="per case; 0 for none")
     add("--sycl-retries", type=int, default=0, metavar="N", help="for a failed case")
     add("--sycl-tag", action="append", default=[], metavar="TAG", help="add an opt-in tier")
     add("--sycl-param", action="append", default=[], metavar="NAME=VALUE", help="for lit configs")
     add("--sycl-partition", metavar="K/M", help="one machine's share")
-    add("--sycl-record", metavar="FILE", help="where to write the record, besides the history")
+    add("--sycl-record", type=Path, metavar="FILE", help="the record, besides the history's")
 
 
-def _suites(config: pytest.Config) -> "Suites":
-    if _SUITES not in config.stash:
-        from sycl_e2e.pytest_plugin.items import Suites
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    """The earliest hook: an old record must go before a bad flag or conftest can end the run."""
+    options = early_config.known_args_namespace
+    only_looking = options.collectonly or options.help
+    if options.sycl_record and not only_looking and "PYTEST_XDIST_WORKER" not in os.environ:
+        from sycl_e2e.pytest_plugin.session import outputs, usage_errors
 
-        config.stash[_SUITES] = Suites(config)
-        config.pluginmanager.register(config.stash[_SUITES])
-    return config.stash[_SUITES]
+        with usage_errors():
+            outputs(options).clear()
+
+
+def _collection(config: pytest.Config) -> "Collection":
+    if _COLLECTION not in config.stash:
+        from sycl_e2e.pytest_plugin.collection import Collection
+
+        channel = getattr(config, "workerinput", {}).get(_CHANNEL)
+        config.stash[_COLLECTION] = Collection(config, channel)
+        config.pluginmanager.register(config.stash[_COLLECTION])
+    return config.stash[_COLLECTION]
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_pycollect_makeitem(collector: pytest.Collector, name: str) -> list[Any] | None:
     if name == "__sycl_e2e_tests__":  # the list that the `test` decorator keeps in its module
-        return _suites(collector.config).items(collector)
+        return _collection(collector.config).items(collector)
     return None
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
     known = parent.config.stash.setdefault(_IN_LIT_SUITE, {})
     if _in_our_lit_suite(file_path.parent, known):
-        return _suites(parent.config).script_file(file_path, parent)
+        return _collection(parent.config).file(file_path, parent)
     return None
 
 
@@ -58,20 +73,23 @@ def _in_our_lit_suite(folder: Path, known: dict[Path, bool]) -> bool:
     return known[folder]
 
 
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    """Here, it comes after -k and -m, and before plugins such as pytest-split."""
+    if _COLLECTION in config.stash:
+        config.stash[_COLLECTION].select(items)
+
+
 @pytest.hookimpl(optionalhook=True)
 def pytest_configure_node(node: Any) -> None:
-    """A line to each xdist worker: it sends the cases it collected, and is sent its shards."""
-    channel = node.workerinput[CHANNEL] = node.gateway.newchannel()
-    node.config.stash.setdefault(_CHANNELS, {})[node] = channel
+    """A line to each xdist worker, which is used only if that collects cases."""
+    channel = node.workerinput[_CHANNEL] = node.gateway.newchannel()
 
+    def wait_for_cases() -> None:
+        with contextlib.suppress(EOFError, OSError):
+            announcement = channel.receive()
+            from sycl_e2e.pytest_plugin.controller import enlist
 
-@pytest.hookimpl(optionalhook=True)
-def pytest_xdist_node_collection_finished(node: Any) -> None:
-    channels = node.config.stash[_CHANNELS]
-    try:
-        announcement = channels[node].receive(timeout=0)  # it was sent before the collection
-    except (channels[node].TimeoutError, EOFError):
-        return
-    from sycl_e2e.pytest_plugin.scheduler import take_over
+            enlist(node.config, channel, announcement)
 
-    take_over(node.config, announcement, channels)
+    threading.Thread(target=wait_for_cases, daemon=True).start()

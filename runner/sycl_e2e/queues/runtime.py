@@ -13,7 +13,8 @@ import dpctl
 import dpctl.memory
 
 from sycl_e2e.errors import BuildError, UsageError
-from sycl_e2e.model.cases import Device, Kind, Settings
+from sycl_e2e.model.cases import Device
+from sycl_e2e.model.settings import Settings
 
 _MEMORY = {
     "device": dpctl.memory.MemoryUSMDevice,
@@ -76,11 +77,11 @@ class Queue:
         self._queue = dpctl.SyclQueue(device, property="in_order")
 
     def build(
-        self, kind: Kind, source: str, names: list[str], options: list[str]
+        self, language: str, source: str, names: list[str], options: list[str]
     ) -> dict[str, Kernel]:
         """The kernels that the source has of those named."""
         bridge = _bridge()
-        build = bridge.build_sycl if kind is Kind.SYCL else bridge.build_opencl
+        build = bridge.build_sycl if language == "sycl" else bridge.build_opencl
         try:
             kernels = build(self._queue, source, names, options)
         except RuntimeError as error:

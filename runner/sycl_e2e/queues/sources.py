@@ -4,13 +4,11 @@ import re
 import shlex
 from pathlib import Path
 
-from sycl_e2e.model.cases import Kind
 
-
-def translation_unit(kind: Kind, path: Path, kernels: list[str]) -> tuple[str, list[str]]:
+def translation_unit(language: str, path: Path, kernels: list[str]) -> tuple[str, list[str]]:
     """The source, and the name that each kernel has in it."""
     include = f'#include "{path}"\n'
-    if kind is Kind.SYCL:
+    if language == "sycl":
         return include, kernels
     # OpenCL C has no templates. "sum T=int" includes the file once more, with those macros set
     # and its kernels renamed.

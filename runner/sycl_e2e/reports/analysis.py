@@ -7,7 +7,8 @@ from statistics import median_low
 
 from msgspec import Struct
 
-from sycl_e2e.model.cases import Verdict
+from sycl_e2e.model.ids import CaseId
+from sycl_e2e.model.outcomes import Verdict
 from sycl_e2e.results.record import CaseResult, Record
 from sycl_e2e.scheduling.costs import learn
 from sycl_e2e.text import counted
@@ -16,18 +17,24 @@ _WRONG = (Verdict.FAIL, Verdict.TIMEOUT, Verdict.QUARANTINED)
 
 
 class Slower(Struct):
+    """A test or a case that took longer than it used to."""
+
     name: str
     usual: float
     now: float
 
 
 class Flake(Struct):
+    """A case that has both passed and failed."""
+
     name: str
     failures: int
     runs: int
 
 
 class Analysis(Struct):
+    """All that the reports say of one run, besides its record."""
+
     record: Record
     trend: list[Record]  # runs of the same cases, oldest first, ending with this one
     wall: float
@@ -48,9 +55,9 @@ class Analysis(Struct):
 
 
 def analyse(
-    record: Record, earlier: Sequence[Record], split_pattern: Callable[[str], str | None]
+    record: Record, earlier: Sequence[Record], advise: Callable[[CaseId], str | None]
 ) -> Analysis:
-    """`earlier` is newest first. `split_pattern` proposes how to split a C++ test."""
+    """`earlier` is newest first. `advise` may know how to divide a case."""
     wall = record.wall_seconds or max((s.start + s.wall_seconds for s in record.shards), default=0)
     work = sum(shard.wall_seconds for shard in record.shards)
     longest, case = _longest(record)
@@ -60,7 +67,7 @@ def analyse(
         bottleneck, advice = "unknown", "This run timed no shard."
     elif longest > spread:
         bottleneck = f"{case.id}, {longest:.2f} s with its set-up"
-        advice = _shorten(case, split_pattern)
+        advice = advise(case.id) or "More workers will not help. Shorten or divide this case."
     elif wall > 1.1 * bound + 0.5:
         last = max(record.shards, key=lambda shard: shard.start + shard.wall_seconds)
         bottleneck = (
@@ -98,14 +105,6 @@ def _longest(record: Record) -> tuple[float, CaseResult | None]:
 
     case = max(record.cases, key=alone, default=None)
     return (alone(case) if case else 0.0), case
-
-
-def _shorten(case: CaseResult, split_pattern: Callable[[str], str | None]) -> str:
-    if case.id == case.test and case.id.endswith((".c", ".cc", ".cpp", ".cxx")):
-        if pattern := split_pattern(case.test):
-            return f"If its calls in main are independent, add the line `// SPLIT: {pattern}`."
-        return "Make main a list of independent calls, and name them with a `// SPLIT:` line."
-    return "More workers will not help. Shorten this case, or divide it into several."
 
 
 def _slower(record: Record, earlier: Sequence[Record]) -> list[Slower]:

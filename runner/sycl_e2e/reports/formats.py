@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 import msgspec
 
-from sycl_e2e.model.cases import Verdict
+from sycl_e2e.model.outcomes import Verdict
 from sycl_e2e.results.record import CaseResult, Record
 from sycl_e2e.text import printable
 

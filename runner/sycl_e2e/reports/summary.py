@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from sycl_e2e.model.cases import NO_DEVICE, Verdict
+from sycl_e2e.model.outcomes import Reason, Verdict
 from sycl_e2e.reports.console import say, table
 from sycl_e2e.results.record import Record
 from sycl_e2e.text import counted
@@ -26,7 +26,7 @@ def print_summary(record: Record, *, excluded: int = 0, quiet: bool = False) -> 
     named = record.named_cases()
     if not quiet:
         _print_group(
-            "Tests That Ran On No Device", [n for n, c in named if c.output.startswith(NO_DEVICE)]
+            "Tests That Ran On No Device", [n for n, c in named if c.reason is Reason.NO_DEVICE]
         )
     for verdict, label in LABELS.items():
         if verdict.failed or (verdict in (Verdict.FLAKYPASS, Verdict.QUARANTINED) and not quiet):

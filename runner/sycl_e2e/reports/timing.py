@@ -16,6 +16,8 @@ _TEXT_ROWS, _MARKDOWN_ROWS, _MARKDOWN_FAILURES = 200, 30, 20
 
 
 class Table(NamedTuple):
+    """One table of a report, in any format."""
+
     title: str
     header: Sequence[str]
     rows: list[Sequence[str]]  # numbers first, and a name last

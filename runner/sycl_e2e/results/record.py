@@ -1,24 +1,31 @@
 """What a run measured. These classes are the record's file format: see docs/formats.md."""
 
 from collections import Counter
+from collections.abc import Iterable
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from sycl_e2e.model.cases import Device, Kind, Verdict, variant_of
+from sycl_e2e.model.cases import Device
+from sycl_e2e.model.ids import CaseId
+from sycl_e2e.model.outcomes import Reason, Verdict
 
-FORMAT, VERSION = "sycl-e2e record", 1
+FORMAT, VERSION = "sycl-e2e record", 2
 Seconds = Annotated[float, Meta(ge=0, le=1e9)]
 
 
 class Attempt(Struct):
+    """A failed run of a case that was then tried again."""
+
     verdict: Verdict
     seconds: Seconds
     output: str
 
 
 class CaseResult(Struct, omit_defaults=True, gc=False):
-    id: str
+    """How one case ended on one device."""
+
+    id: CaseId
     test: str
     verdict: Verdict
     seconds: Seconds
@@ -26,24 +33,29 @@ class CaseResult(Struct, omit_defaults=True, gc=False):
     shard: int | None = None
     output: str = ""
     reproducer: str = ""
+    reason: Reason | None = None
     crashed: bool = False
     earlier: tuple[Attempt, ...] = ()  # the failed attempts before the last one
 
     @property
     def variant(self) -> str:
-        return variant_of(self.id, self.test)
+        return self.id.variant(self.test)
 
 
 class Build(Struct):
     """One compilation that succeeded."""
 
     test: str
-    kind: Kind
+    kind: str
     cases: list[str]
     seconds: Seconds
+    compile_guess: Seconds = 0.0  # these two are the test's traits
+    ordered: bool = False
 
 
 class ShardResult(Struct, kw_only=True):
+    """Where the time of one shard went."""
+
     index: int
     name: str
     worker: Annotated[int, Meta(ge=0, le=1_000_000)]
@@ -60,6 +72,8 @@ class ShardResult(Struct, kw_only=True):
 
 
 class Record(Struct, kw_only=True):
+    """One run, or several partitions merged."""
+
     format: str = FORMAT
     version: int = VERSION
     run: str
@@ -72,7 +86,7 @@ class Record(Struct, kw_only=True):
     cached: bool = False
     plan: str = ""
     partition: tuple[int, int] = (1, 1)
-    selected: list[str] = []  # the ids in all partitions of the plan
+    selected: list[CaseId] = []  # the ids in all partitions of the plan
     assigned: int = 0  # how many results this run owes
     devices: list[Device] = []
     predicted_seconds: Seconds = 0.0
@@ -89,10 +103,20 @@ class Record(Struct, kw_only=True):
         whole = len(self.cases) == self.assigned and not self.problems
         return whole and all(case.verdict.green for case in self.cases)
 
+    @property
+    def several_devices(self) -> bool:
+        return len({case.device for case in self.cases} - {""}) > 1
+
     def named_cases(self) -> list[tuple[str, CaseResult]]:
-        several = len({case.device for case in self.cases} - {""}) > 1
+        several = self.several_devices
         return [(result_name(case, several), case) for case in self.cases]
 
 
 def result_name(case: CaseResult, several_devices: bool) -> str:
-    return f"{case.id} on {case.device}" if several_devices and case.device else case.id
+    return f"{case.id} on {case.device}" if several_devices and case.device else str(case.id)
+
+
+def worst(results: Iterable[CaseResult]) -> CaseResult:
+    """The result that speaks for several, such as one case's on each device."""
+    order = list(Verdict)
+    return max(results, key=lambda result: (not result.verdict.green, order.index(result.verdict)))

@@ -7,18 +7,18 @@ from statistics import median
 
 from msgspec import Struct
 
-from sycl_e2e.model.cases import Kind, Verdict
+from sycl_e2e.model.outcomes import Verdict
 from sycl_e2e.results.record import Build, Record, Seconds
 
 HOST = "host"  # the device model of tests that use no device
-# The part of a compilation that every shard pays, until builds of different sizes show it.
-COMPILE_GUESS = {Kind.SYCL: 1.2, Kind.OPENCL: 0.05, Kind.SCRIPT: 0.0, Kind.SPLIT: 5.0}
 _SAMPLES = 7
 
 
 class TestCost(Struct, omit_defaults=True, forbid_unknown_fields=True):
+    """What one test costs on one device model."""
+
     cases: dict[str, Seconds]  # by variant; each includes its own share of the compilation
-    compile: Seconds = 0.0
+    compile: Seconds = 0.0  # what every build pays, whichever cases it holds
 
     @property
     def total(self) -> float:
@@ -26,6 +26,8 @@ class TestCost(Struct, omit_defaults=True, forbid_unknown_fields=True):
 
 
 class DeviceCosts(Struct, forbid_unknown_fields=True):
+    """What one device model costs to open, and its tests by name."""
+
     startup: Seconds = 0.0
     tests: dict[str, TestCost] = {}
 
@@ -77,26 +79,28 @@ def _typical(seconds: list[float]) -> float:
 
 
 def _test_cost(samples: _Samples) -> TestCost:
+    """Each case pays for its run, and for its share of the builds that held it."""
     fixed = _fixed_compile_cost(samples.builds[:64])
     shares: dict[str, list[tuple[int, float]]] = defaultdict(list)
     for build in samples.builds:
         size = len(build.cases)
         for variant in build.cases:
             shares[variant].append((size, max(build.seconds - fixed, 0) / size))
-    split = any(build.kind is Kind.SPLIT for build in samples.builds)
+    ordered = any(build.ordered for build in samples.builds)
     cases = {}
     for variant, seconds in (samples.expected_failures | samples.passed).items():
         cases[variant] = _typical(seconds[:_SAMPLES])
         if seen := shares.get(variant, [])[:_SAMPLES]:
             # Statements differ widely, and the smallest piece says most about each. Kernels are
             # alike, and the largest build is least disturbed by the fixed cost.
-            best = (min if split else max)(size for size, _ in seen)
+            best = (min if ordered else max)(size for size, _ in seen)
             near = [share for size, share in seen if best / 1.5 <= size <= best * 1.5]
             cases[variant] += _typical(near)
     return TestCost(cases, fixed)
 
 
 def _fixed_compile_cost(builds: list[Build]) -> float:
+    """Where a line through small and large builds meets size 0, or else a guess."""
     if not builds:
         return 0.0
     by_size = defaultdict(list)
@@ -111,7 +115,7 @@ def _fixed_compile_cost(builds: list[Build]) -> float:
     ]
     if intercepts:
         return min(max(median(intercepts), cheapest / 50), cheapest)
-    return min(COMPILE_GUESS[builds[0].kind], 0.8 * cheapest)
+    return min(builds[0].compile_guess, 0.8 * cheapest)
 
 
 def overlay(old: Costs, new: Costs) -> Costs:
@@ -127,44 +131,3 @@ def overlay(old: Costs, new: Costs) -> Costs:
             tests[name] = TestCost(known.cases | cost.cases, (known if partial else cost).compile)
         merged[model] = DeviceCosts(after.startup or before.startup, tests)
     return merged
-
-
-def settle(old: Costs, new: Costs) -> Costs:
-    """`new` as it should be stored: rounded, and equal to `old` where only noise differs."""
-    settled = {}
-    for model, after in new.items():
-        before = old.get(model, DeviceCosts())
-        drifted = _differs(_total(before), _total(after), 0.15, 1.0)
-        trifle = min(max(_total(before) / 50, 0.25), 3.0)  # seconds that no plan would notice
-        tests = {}
-        for name, cost in after.tests.items():
-            known = before.tests.get(name)
-            same = known and not drifted and not _changed(known, cost, trifle)
-            tests[name] = known if known and same else _rounded(cost)
-        moved = model not in old or _differs(before.startup, after.startup, 0.5, 0.5)
-        settled[model] = DeviceCosts(_round(after.startup) if moved else before.startup, tests)
-    return settled
-
-
-def _changed(old: TestCost, new: TestCost, trifle: float) -> bool:
-    return (
-        old.cases.keys() != new.cases.keys()
-        or _differs(old.total, new.total, 1 / 3, trifle)
-        or any(_differs(old.cases[name], now, 0.5, trifle) for name, now in new.cases.items())
-    )
-
-
-def _differs(old: float, new: float, share: float, seconds: float) -> bool:
-    return abs(new - old) > max(share * old, seconds)
-
-
-def _total(costs: DeviceCosts) -> float:
-    return sum(cost.total for cost in costs.tests.values())
-
-
-def _round(seconds: float) -> float:
-    return round(float(f"{seconds:.3g}"), 4)
-
-
-def _rounded(cost: TestCost) -> TestCost:
-    return TestCost({name: _round(s) for name, s in cost.cases.items()}, _round(cost.compile))

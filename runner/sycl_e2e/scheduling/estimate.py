@@ -1,30 +1,35 @@
 """Prices the selected cases, guessing from siblings where nothing was measured."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from statistics import fmean, median
 
 from msgspec import Struct
 
-from sycl_e2e.model.cases import Case, Device, Kind, Test
+from sycl_e2e.model.cases import Case, Limit, Target, Test
 from sycl_e2e.model.config import Config
-from sycl_e2e.scheduling.costs import COMPILE_GUESS, Costs, TestCost
+from sycl_e2e.scheduling.costs import Costs, TestCost
 
-_CASE_GUESS = {Kind.SYCL: 0.05, Kind.OPENCL: 0.03, Kind.SCRIPT: 1.0, Kind.SPLIT: 20.0}
-DevicesOf = Callable[[Case], Sequence[Device]]
+
+class Place(Struct, frozen=True):
+    """A target, and the limits that a shard there counts against."""
+
+    target: Target
+    limits: tuple[Limit, ...]
 
 
 class Work(Struct, gc=False):
-    """One test's selected cases on one device, with all that the planner needs to know."""
+    """Cases of one test that are each to run once, with all that the scheduler needs to know."""
 
     cases: list[Case]
     seconds: list[float]
+    places: tuple[Place, ...] = (Place(Target(), ()),)  # any one of them will do
     compile: float = 0.0
     startup: float = 0.0
     measured: bool = True
+    trusted: bool = True  # measured on this very model of device
     pinned: int | None = None
     alone: bool = False
-    limits: tuple[tuple[str, int], ...] = ()
 
     @property
     def test(self) -> Test:
@@ -34,57 +39,63 @@ class Work(Struct, gc=False):
     def total(self) -> float:
         return self.compile + sum(self.seconds)
 
+    @property
+    def longest(self) -> float:
+        """What no cut can shorten."""
+        return self.compile + max(self.seconds)
 
-def estimate(
-    cases: Iterable[Case], costs: Costs, config: Config, devices_of: DevicesOf = lambda case: ()
-) -> list[Work]:
-    grouped: dict[tuple[str, str], list[Case]] = defaultdict(list)
+
+def by_test(cases: Iterable[Case]) -> list[list[Case]]:
+    grouped: dict[str, list[Case]] = defaultdict(list)
     for case in cases:
-        grouped[case.test.name, case.device].append(case)
-    folders = _Folders(costs)
-    return [
-        _price(group, costs, config, devices_of(group[0]), folders) for group in grouped.values()
-    ]
+        grouped[case.test.name].append(case)
+    return list(grouped.values())
 
 
-def _price(
-    cases: list[Case], costs: Costs, config: Config, devices: Sequence[Device], folders: "_Folders"
-) -> Work:
-    test = cases[0].test
-    rule = config.rule(test.name)
-    cost, startup = _lookup(costs, test.name, devices)
-    if cost and test.kind is Kind.SPLIT and "" in cost.cases and len(cost.cases) == 1:
-        # Measured whole, before it was split.
-        fixed = min(COMPILE_GUESS[Kind.SPLIT], cost.total / 2)
-        cost = TestCost({"": (cost.total - fixed) / len(cases)}, fixed)
-    if cost is None:
-        guess = folders.typical(test.name) if test.kind is Kind.SCRIPT else None
-        seconds = [_CASE_GUESS[test.kind] if guess is None else guess] * len(cases)
-    elif test.kind is Kind.SCRIPT:
-        seconds = [cost.cases.get("", cost.total)]
-    else:
-        sibling = median(cost.cases.values())
-        seconds = [cost.cases.get(case.variant, sibling) for case in cases]
-    fixed = cost.compile if cost and test.kind is not Kind.SCRIPT else COMPILE_GUESS[test.kind]
-    limits = (test.limit, config.device_limit(devices) if devices else None)
-    return Work(
-        cases,
-        seconds,
-        fixed,
-        startup,
-        cost is not None,
-        rule.shards,
-        rule.alone,
-        tuple(filter(None, limits)),
-    )
+def estimate(cases: Iterable[Case], costs: Costs, config: Config) -> list[Work]:
+    """The work of a run whose devices are not known."""
+    return list(map(Estimator(costs, config).work, by_test(cases)))
 
 
-def _lookup(costs: Costs, test: str, devices: Sequence[Device]) -> tuple[TestCost | None, float]:
-    """The test's cost on its own device, or else on the first that has one."""
-    for model in (*(device.model for device in devices), *costs):
-        if (known := costs.get(model)) and (cost := known.tests.get(test)) and cost.cases:
-            return cost, known.startup
-    return None, 0.0
+class Estimator:
+    """Turns the cases of one test at a time into work."""
+
+    def __init__(self, costs: Costs, config: Config) -> None:
+        self._costs, self._config, self._folders = costs, config, _Folders(costs)
+
+    def work(self, cases: list[Case], targets: Sequence[Target] = (Target(),)) -> Work:
+        test, rule = cases[0].test, self._config.rule(cases[0].test.name)
+        own = [test.limit] if test.limit else []
+        places = tuple(Place(t, (*own, *self._config.device_limits(t.devices))) for t in targets)
+        models = [device.model for target in targets for device in target.devices]
+        for model in (*models, *self._costs):  # its own device's costs, or else any other's
+            known = self._costs.get(model)
+            if known and (cost := known.tests.get(test.name)) and cost.cases:
+                seconds, fixed = _priced(cases, cost)
+                startup, measured, trusted = known.startup, True, model in models or not models
+                break
+        else:
+            seconds, fixed = [self._guess(test)] * len(cases), test.traits.compile_guess
+            startup, measured, trusted = 0.0, False, False
+        return Work(
+            cases, seconds, places, fixed, startup, measured, trusted, rule.shards, rule.alone
+        )
+
+    def _guess(self, test: Test) -> float:
+        beside = None if test.traits.compile_guess else self._folders.typical(test.name)
+        return test.traits.case_guess if beside is None else beside
+
+
+def _priced(cases: list[Case], cost: TestCost) -> tuple[list[float], float]:
+    """The seconds of each case, and of a build."""
+    guess = cases[0].test.traits.compile_guess
+    if not guess:  # it has no build, though it may have been measured in pieces that had
+        return [cost.cases.get(case.variant, cost.total / len(cases)) for case in cases], 0.0
+    if cases[0].variant and list(cost.cases) == [""]:  # measured whole, before it was split
+        fixed = min(guess, cost.total / 2)
+        return [(cost.total - fixed) / len(cases)] * len(cases), fixed
+    sibling = median(cost.cases.values())
+    return [cost.cases.get(case.variant, sibling) for case in cases], cost.compile
 
 
 class _Folders:
@@ -106,4 +117,4 @@ class _Folders:
 
 
 def _folder(test: str) -> str:
-    return test[: max(test.rfind("/"), test.rfind("::"), 0)]
+    return test[: max(test.rfind("/"), test.rfind(":"), 0)]

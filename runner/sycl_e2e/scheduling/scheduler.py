@@ -1,36 +1,164 @@
-"""Decides which shard may start next. A state machine, with no threads or processes."""
+"""Decides what each worker does next. A state machine, with no processes and no clock."""
 
-from collections import Counter, deque
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from sycl_e2e.scheduling.planner import Shard
+from msgspec import Struct
+
+from sycl_e2e.model.cases import Case
+from sycl_e2e.scheduling.backlog import Backlog
+from sycl_e2e.scheduling.batches import Batch, Pace
+from sycl_e2e.scheduling.estimate import Place, Work
+
+_WORTH_A_CUT = 0.01  # of the whole run
+_LONGEST_PACK = 2.0  # seconds
 
 
-class Dispatcher:
-    """Hands out shards in plan order, passing over those whose group is full."""
+class Policy(Struct, frozen=True):
+    """How eagerly tests are cut. The planner chooses one by simulation."""
 
-    def __init__(self, shards: Sequence[Shard]) -> None:
-        self._shards = shards
-        self.waiting = deque(range(len(shards)))
-        self._running: set[int] = set()
-        self._in_group: Counter[str] = Counter()
-        self._exclusive = False
+    stretch: float = 1.0  # a shard may take this many times a worker's fair share of what is left
+    pieces: dict[str, int] = {}  # the fewest for a test, by name
+    pack: bool = True  # whether tiny tests share a shard
 
-    def take(self) -> int | None:
-        """The index of a shard to start now, if any may."""
-        for index in () if self._exclusive else self.waiting:
-            shard = self._shards[index]
-            if shard.alone and self._running:
-                break
-            if all(self._in_group[group] < size for group, size in shard.limits):
-                self.waiting.remove(index)
-                self._running.add(index)
-                self._in_group.update(group for group, _ in shard.limits)
-                self._exclusive = shard.alone
-                return index
-        return None
 
-    def release(self, index: int) -> None:
-        self._running.remove(index)
-        self._in_group.subtract(group for group, _ in self._shards[index].limits)
-        self._exclusive = False
+class Shard(Struct, gc=False):
+    """The cases that a worker is given at once. It may lose some of them to an idle one."""
+
+    name: str
+    cases: list[Case]
+    seconds: float
+    worker: int
+    backlog: Backlog
+
+
+class _Queue:
+    """Waiting batches that have the same places and the same pace, the longest last."""
+
+    def __init__(self, batches: list[Batch], pace: Pace) -> None:
+        batches.sort(key=lambda batch: (-batch.build - batch.run, batch.work.test.name))
+        self.batches, self._pace = batches[::-1], pace
+        self._build, self._run = sum(b.build for b in batches), sum(b.run for b in batches)
+
+    @property
+    def seconds(self) -> float:
+        return self._pace.seconds(self._build, self._run)
+
+    def pop(self) -> Batch:
+        batch = self.batches.pop()
+        self._build, self._run = self._build - batch.build, self._run - batch.run
+        return batch
+
+
+class Scheduler:
+    """Gives out the longest test first, cut to the time that is left, within every limit."""
+
+    def __init__(self, works: Sequence[Work], workers: int, policy: Policy) -> None:
+        self._policy, self._workers = policy, _usable(works, workers)
+        self._critical = max((work.longest for work in works), default=0.0)
+        paces: dict[object, Pace] = defaultdict(Pace)
+        alike: dict[tuple[Pace, object], list[Batch]] = defaultdict(list)
+        for work in works:
+            pace = paces[work.test.traits.name, work.measured]
+            pieces = work.pinned or policy.pieces.get(work.test.name, 1)
+            own = Pace(pace) if work.cases[1:] else pace
+            batch = Batch(work, own, range(len(work.cases)), pieces)
+            alike[pace, (work.places, work.alone, work.test.runtime)].append(batch)
+        self._queues = [_Queue(batches, pace) for (pace, _), batches in alike.items()]
+        self._running: dict[int, Backlog] = {}  # by worker
+        self._in_use: Counter[str] = Counter()  # by limit
+        self._started: set[int] = set()  # workers
+        self.parts: Counter[str] = Counter()  # how many shards each test that was cut has had
+
+    @property
+    def done(self) -> bool:
+        return not (self._queues or self._running)
+
+    def take(self, worker: int, now: float, *, steal: bool = True) -> Shard | None:
+        """Called by an idle worker, again and again until it is given a shard or all is done."""
+        first = next(iter(self._running.values()), None)
+        if first and first.work.alone:
+            return None
+        batches = self._waiting(now) or (self._stolen(worker, now) if steal else [])
+        if not batches or not (place := self._place(batches[0].work)):
+            return None
+        backlog = self._running[worker] = Backlog(batches, place, now)
+        self._in_use.update(name for name, _ in place.limits)
+        self._started.add(worker)
+        cases = [case for batch in batches for case in batch.cases]
+        return Shard(self._name(batches), cases, sum(b.seconds for b in batches), worker, backlog)
+
+    def release(self, worker: int) -> None:
+        """Called when the worker's shard has ended."""
+        backlog = self._running.pop(worker)
+        self._in_use.subtract(name for name, _ in backlog.place.limits)
+        backlog.pace.tried = True
+
+    def _place(self, work: Work) -> Place | None:
+        """Where the work could start now."""
+        if work.alone and self._running:
+            return None
+        free = (p for p in work.places if all(self._in_use[name] < n for name, n in p.limits))
+        return next(free, None)
+
+    def _waiting(self, now: float) -> list[Batch]:
+        startable = [queue for queue in self._queues if self._place(queue.batches[-1].work)]
+        if not startable:
+            return []
+        if any(queue.batches[-1].positions[1:] for queue in startable):
+            for backlog in self._running.values():
+                backlog.note_delay(now)
+        queue = max(startable, key=lambda q: (q.batches[-1].work.alone, q.batches[-1].seconds))
+        waiting = sum(other.seconds for other in self._queues)
+        batches = [queue.pop()]
+        if (share := self._share(batches[0], waiting, now)) < 1:
+            batches[0], rest = batches[0].cut(share)
+            self._queues += [_Queue([rest], rest.pace)] if rest.positions else []
+        elif self._policy.pack and not batches[0].work.alone:
+            room = min((now + waiting / self._workers) * _WORTH_A_CUT, _LONGEST_PACK)
+            room -= batches[0].seconds
+            while queue.batches and queue.batches[-1].pieces == 1:
+                if (room := room - queue.batches[-1].seconds) <= 0:
+                    break
+                batches.append(queue.pop())
+        if not queue.batches:
+            self._queues.remove(queue)
+        return batches
+
+    def _share(self, batch: Batch, waiting: float, now: float) -> float:
+        """How much of the batch to take, so that all workers end together."""
+        work, fixed = batch.work, batch.fixed_seconds
+        if work.pinned or work.alone or self._workers == 1 or len(batch.positions) == 1:
+            return 1 / batch.pieces
+        left = waiting + fixed + sum(other.seconds_left(now) for other in self._running.values())
+        fair = max(left / self._workers, self._critical - now)
+        room, divisible = self._policy.stretch * fair - fixed, batch.seconds - fixed
+        if not (work.trusted or batch.pace.tried):  # learn from a small piece first
+            room = min(room, max(room / 4, 2 * fixed))
+        if divisible - max(room, 0) <= _WORTH_A_CUT * (now + fair):
+            return 1 / batch.pieces
+        return min(max(room, 0) / divisible, 1 / batch.pieces)
+
+    def _stolen(self, worker: int, now: float) -> list[Batch]:
+        busy = [backlog for backlog in self._running.values() if self._place(backlog.work)]
+        for backlog in sorted(busy, key=lambda backlog: -backlog.seconds_left(now)):
+            delay = 0.0 if worker in self._started else backlog.work.startup
+            if batches := backlog.surrender(now, delay):
+                return batches
+        return []
+
+    def _name(self, batches: list[Batch]) -> str:
+        name = batches[0].work.test.name
+        if len(batches[0].positions) < len(batches[0].work.cases):
+            self.parts[name] += 1
+            return f"{name} (part {self.parts[name]})"
+        return f"{name} and {len(batches) - 1} more" if batches[1:] else str(name)
+
+
+def _usable(works: Sequence[Work], workers: int) -> int:
+    """How many workers the limits let run at once."""
+    limits = {place.limits for work in works for place in work.places}
+    if not (limits and all(limits)):
+        return workers
+    tightest = {min(some, key=lambda limit: limit[1]) for some in limits}
+    return min(workers, sum(size for _, size in tightest))

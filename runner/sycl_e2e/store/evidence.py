@@ -11,13 +11,17 @@ import numpy as np
 
 from sycl_e2e.errors import UsageError
 from sycl_e2e.oracle import Array
+from sycl_e2e.store import files
 
+FOLDER = files.STATE / "evidence"
 _BYTES_PER_ARRAY = 1 << 20
 _ARRAYS = 12
 _FILES_KEPT = 100
 
 
 class Evidence(msgspec.Struct, kw_only=True):
+    """What `replay` needs to run a wrong result again."""
+
     version: int = 1
     path: str  # the test's file
     selector: str  # what follows the path in the case's id
@@ -46,23 +50,23 @@ def pack(evidence: Evidence, arrays: dict[str, Array]) -> bytes:
     return archive.getvalue()
 
 
-def save(folder: Path, evidence: Evidence, arrays: dict[str, Array]) -> Path:
+def save(evidence: Evidence, arrays: dict[str, Array]) -> Path:
     key = hashlib.sha256(msgspec.json.encode(evidence)).hexdigest()[:12]
-    path, partial = folder / f"{key}.npz", folder / f"{key}.partial"
-    folder.mkdir(parents=True, exist_ok=True)
+    path, partial = FOLDER / f"{key}.npz", FOLDER / f"{key}.partial"
+    FOLDER.mkdir(parents=True, exist_ok=True)
     try:
         partial.write_bytes(pack(evidence, arrays))
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
     with contextlib.suppress(OSError):  # another worker may be pruning too
-        for old in newest_first(folder)[_FILES_KEPT:]:
+        for old in newest_first()[_FILES_KEPT:]:
             old.unlink()
     return path
 
 
-def newest_first(folder: Path) -> list[Path]:
-    return sorted(folder.glob("*.npz"), key=lambda path: path.stat().st_mtime, reverse=True)
+def newest_first() -> list[Path]:
+    return sorted(FOLDER.glob("*.npz"), key=lambda path: path.stat().st_mtime, reverse=True)
 
 
 def load(path: Path) -> Evidence:

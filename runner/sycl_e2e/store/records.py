@@ -8,12 +8,16 @@ from pathlib import Path
 import msgspec
 
 from sycl_e2e.errors import UsageError
+from sycl_e2e.model.ids import CaseId
+from sycl_e2e.model.outcomes import Reason, Verdict
 from sycl_e2e.results.record import FORMAT, VERSION, CaseResult, Record
 from sycl_e2e.store import files
 
 HISTORY = files.STATE / "runs"
 _RUNS_KEPT, _MEGABYTES_KEPT = 50, 256
 _TAIL = b"\n]}\n"
+_encode = msgspec.json.Encoder(enc_hook=str).encode
+_decode = msgspec.json.Decoder(Record, dec_hook=lambda _, text: CaseId(_text(text))).decode
 
 
 class _Header(msgspec.Struct):
@@ -34,17 +38,41 @@ def parse(path: Path, text: str) -> Record:
         header = msgspec.json.decode(text, type=_Header)
         if header.format != FORMAT:
             raise UsageError(f"{path} is not a record; `sycl-e2e run --record FILE` writes one")
-        if header.version != VERSION:
+        if header.version not in (1, VERSION):
             raise UsageError(f"{path} has version {header.version}; upgrade sycl-e2e to read it")
-        return msgspec.json.decode(text, type=Record)
+        return _from_version_1(_decode(text)) if header.version == 1 else _decode(text)
     except (msgspec.DecodeError, RecursionError) as error:
         raise UsageError(
             f"{path} is not a whole record ({error}); `sycl-e2e run --record FILE` writes one"
         ) from None
 
 
-def save(path: Path, record: Record) -> None:
-    files.write(path, msgspec.json.encode(record) + b"\n")
+def _text(value: object) -> str:
+    return msgspec.convert(value, str)
+
+
+def _from_version_1(record: Record) -> Record:
+    """Version 1 told a build's traits by its kind, and a failure's reason by its output."""
+    record.version = VERSION
+    for build in (build for shard in record.shards for build in shard.builds):
+        build.compile_guess = {"sycl": 1.2, "opencl": 0.05, "split": 5.0}.get(build.kind, 0.0)
+        build.ordered = build.kind == "split"
+    for case in record.cases:
+        if case.output.startswith("compilation failed:"):
+            case.reason = Reason.BUILD_ERROR
+        elif case.output.startswith("Ran on no device"):
+            case.reason = Reason.NO_DEVICE
+        else:
+            case.reason = {
+                Verdict.FAIL: Reason.CRASH if case.crashed else Reason.WRONG_RESULT,
+                Verdict.TIMEOUT: Reason.TIMEOUT,
+                Verdict.UNRESOLVED: Reason.BROKEN_TEST,
+            }.get(case.verdict)
+    return record
+
+
+def encode(record: Record) -> bytes:
+    return _encode(record) + b"\n"
 
 
 def history(suite: str | None = None, megabytes: int = _MEGABYTES_KEPT) -> Iterator[Record]:
@@ -65,6 +93,12 @@ def history(suite: str | None = None, megabytes: int = _MEGABYTES_KEPT) -> Itera
             return
 
 
+def latest_suite(record: Record | None = None) -> list[str]:
+    """The folder of the suite that ran last, if it is still there."""
+    record = record or next(history(), None)
+    return [record.suite] if record and os.path.exists(record.suite) else []
+
+
 def _newest_first() -> list[Path]:
     return sorted(HISTORY.glob("*.json"), reverse=True)  # the names begin with the time
 
@@ -82,13 +116,13 @@ class _Journal:
     """A record on disk that is valid JSON after every result, so that a kill loses nothing."""
 
     def __init__(self, path: Path, record: Record) -> None:
-        head = msgspec.json.encode(record).removesuffix(b"]}")
+        head = _encode(record).removesuffix(b"]}")
         files.write(path, head + _TAIL)
         self._descriptor = os.open(path, os.O_WRONLY)
         self._end, self._separator = len(head), b"\n"
 
     def append(self, case: CaseResult) -> None:
-        entry = self._separator + msgspec.json.encode(case)
+        entry = self._separator + _encode(case)
         size = self._end + len(_TAIL)
         # Claim the room first, as blank space: a full disk then leaves the JSON valid.
         if os.pwrite(self._descriptor, b" " * len(entry), size) < len(entry):
@@ -104,7 +138,7 @@ class Recorder:
     """Keeps a running record in the history and in the user's file."""
 
     def __init__(self, record: Record, path: Path | None = None) -> None:
-        self.record, self._path = record, path
+        self.record = record
         self._in_history = HISTORY / f"{record.run}.json"
         self._journals: list[_Journal] = []
         self._warned = False
@@ -121,13 +155,12 @@ class Recorder:
                 journal.append(case)
 
     def finish(self) -> None:
+        """Completes the history. The user's file is completed with the other outputs."""
         for journal in self._journals:
             journal.close()
         with self._only_warning():
-            save(self._in_history, self.record)
+            files.write(self._in_history, encode(self.record))
             _prune()
-        if self._path:
-            save(self._path, self.record)
 
     @contextlib.contextmanager
     def _only_warning(self) -> Iterator[None]:

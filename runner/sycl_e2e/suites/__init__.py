@@ -1,1 +1,13 @@
-"""The kinds of test, one to a folder."""
+"""The kinds of test, one to a folder. A new kind implements `Suite` and is added here."""
+
+from pathlib import Path
+
+from sycl_e2e.model.suite import Suite
+from sycl_e2e.suites.kernels.suite import KernelSuite
+from sycl_e2e.suites.lit.suite import LitSuite
+
+KINDS: tuple[type[Suite], ...] = (LitSuite, KernelSuite)  # the first that takes a path has it
+
+
+def suite_root(path: Path) -> Path | None:
+    return next(filter(None, (kind.root(path) for kind in KINDS)), None)

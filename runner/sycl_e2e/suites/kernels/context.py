@@ -23,6 +23,8 @@ Element = DType | np.dtype[Any] | type[np.generic]
 
 
 class WrongResultError(AssertionError):
+    """A check failed. It keeps both sides, for the evidence."""
+
     def __init__(self, message: str, got: Array, expected: Expected) -> None:
         super().__init__(message)
         self.got, self.expected = got, expected

@@ -5,10 +5,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 from sycl_e2e.dtypes import DType
-from sycl_e2e.model.cases import Kind
 from sycl_e2e.text import one_line
 
 REGISTRY = "__sycl_e2e_tests__"
@@ -18,6 +17,8 @@ Body = Callable[..., None]
 
 @dataclass(frozen=True)
 class Definition:
+    """What the `test` decorator was given."""
+
     function: Body
     source: Path
     kernel: Names
@@ -28,10 +29,10 @@ class Definition:
     options: list[str]
 
     @property
-    def kind(self) -> Kind:
-        return Kind.OPENCL if self.source.suffix == ".cl" else Kind.SYCL
+    def language(self) -> str:
+        return "opencl" if self.source.suffix == ".cl" else "sycl"
 
-    def points(self) -> Iterator[tuple[str, SimpleNamespace]]:
+    def points(self) -> Iterator[tuple[str, "Point"]]:
         """Each case's part of the id, and its parameters."""
         labels = ([label(axis, value) for value in values] for axis, values in self.axes.items())
         for names, values in zip(
@@ -39,11 +40,24 @@ class Definition:
         ):
             point = SimpleNamespace(**dict(zip(self.axes, values, strict=True)))
             if self.where is None or self.where(point):
-                yield "/".join(names), point
+                yield "/".join(names), Point(self, point)
 
-    def needs(self, point: SimpleNamespace) -> list[str]:
-        types = (value for value in vars(point).values() if isinstance(value, DType))
-        return [*(t.aspect for t in types if t.aspect), *resolve(self.requires, point)]
+
+class Point(NamedTuple):
+    """One case's values of the axes."""
+
+    definition: Definition
+    values: SimpleNamespace
+
+    @property
+    def kernels(self) -> list[str]:
+        return resolve(self.definition.kernel, self.values)
+
+    @property
+    def needs(self) -> list[str]:
+        types = (value for value in vars(self.values).values() if isinstance(value, DType))
+        required = resolve(self.definition.requires, self.values)
+        return list(dict.fromkeys([*(t.aspect for t in types if t.aspect), *required]))
 
 
 def test(
@@ -68,7 +82,7 @@ def test(
             function,
             Path(module["__file__"]).resolve().parent / source,
             kernel,
-            {axis: list(values) for axis, values in (axes or {}).items()},
+            {axis: _in_order(values) for axis, values in (axes or {}).items()},
             where,
             requires,
             tags,
@@ -82,6 +96,11 @@ def test(
 
 
 test.__test__ = False  # type: ignore[attr-defined]  # or pytest would collect the decorator
+
+
+def _in_order(values: Iterable[Any]) -> list[Any]:
+    # A set's order differs between processes, which must all list the same cases alike.
+    return sorted(values, key=str) if isinstance(values, set | frozenset) else list(values)
 
 
 def resolve(names: Names, point: SimpleNamespace) -> list[str]:

@@ -4,17 +4,25 @@ import os
 import sys
 import traceback
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 
 from sycl_e2e.errors import UsageError
-from sycl_e2e.model.cases import Case, Executor, Test
-from sycl_e2e.suites.kernels.definition import REGISTRY, Definition, resolve
-from sycl_e2e.suites.kernels.executor import KernelExecutor
+from sycl_e2e.model.cases import Case, Test, Traits
+from sycl_e2e.model.ids import CaseId
+from sycl_e2e.suites.kernels.definition import REGISTRY, Definition, Point, resolve
 from sycl_e2e.text import one_line
 
+# More kernels in one compilation gain nothing and take a worker towards 1 GB.
+_traits = partial(Traits, timeout=120, build_timeout=600, most_cases=160, in_worker=True)
+TRAITS = {
+    "sycl": _traits(name="sycl", case_guess=0.05, compile_guess=1.2, compile_share=0.7),
+    "opencl": _traits(name="opencl", case_guess=0.03, compile_guess=0.05, compile_share=0.6),
+}
 
-def list_file(path: Path, root: Path) -> list[tuple[list[Case], Executor]]:
+
+def list_file(path: Path, root: Path) -> list[list[tuple[Case, Point]]]:
     try:
         return list(_list(path, root))
     except UsageError:
@@ -26,26 +34,26 @@ def list_file(path: Path, root: Path) -> list[tuple[list[Case], Executor]]:
         raise UsageError(f"{where}: cannot list tests: {type(error).__name__}: {error}") from None
 
 
-def _list(path: Path, root: Path) -> Iterator[tuple[list[Case], Executor]]:
+def _list(path: Path, root: Path) -> Iterator[list[tuple[Case, Point]]]:
     prefix = one_line(os.path.relpath(path, root))
+    names = set()
     for definition in _definitions(path):
-        test = Test(f"{prefix}::{definition.function.__name__}", str(path), definition.kind)
+        name = CaseId.of("", prefix, definition.function.__name__)
+        if name in names:
+            raise UsageError(f"two tests are named {name}; rename one")
+        names.add(name)
+        test = Test(name, str(path), TRAITS[definition.language])
         if not definition.source.is_file():
             raise UsageError(f"{test.name}: its kernel file {definition.source} does not exist")
         points = list(definition.points())
         if not points:
             raise UsageError(f"{test.name} has no cases: an axis is empty, or `where` refuses all")
-        resolve(definition.kernel, points[0][1])  # a bad format string is an error here, not later
-        cases = [
-            Case(
-                f"{test.name}/{variant}" if variant else test.name,
-                test,
-                tuple(resolve(definition.tags, point)),
-            )
+        if not points[0][1].kernels:  # a bad format string, too, is an error here and not later
+            raise UsageError(f"{name} names no kernel")
+        yield [
+            (Case(name.below(variant), test, tuple(resolve(definition.tags, point.values))), point)
             for variant, point in points
         ]
-        by_variant = {case.variant: point for case, (_, point) in zip(cases, points, strict=True)}
-        yield cases, KernelExecutor(definition, by_variant)
 
 
 def _definitions(path: Path) -> list[Definition]:

@@ -15,8 +15,9 @@ import lit.Test
 import lit.TestRunner
 
 from sycl_e2e.errors import UsageError
-from sycl_e2e.model.cases import NO_DEVICE, Device
+from sycl_e2e.model.cases import Device
 from sycl_e2e.model.config import is_device
+from sycl_e2e.model.outcomes import Reason
 from sycl_e2e.suites.lit import features, toolchain
 from sycl_e2e.suites.lit.splitting import CASE_VARIABLE
 
@@ -62,6 +63,8 @@ def configure(config: Any, params: Mapping[str, str], compiler: Path | None) -> 
 
 
 class SyclTest(lit.formats.ShTest):  # type: ignore[misc]
+    """Builds a test once, and repeats its `%{run}` lines for each device."""
+
     def __init__(self, compiler: Path | None, mode: str, params: Mapping[str, str]) -> None:
         super().__init__()
         self._compiler, self._mode, self._params = compiler, mode, dict(params)
@@ -129,7 +132,9 @@ class SyclTest(lit.formats.ShTest):  # type: ignore[misc]
             devices = [device for device in devices if not why[device]]
             if not devices:
                 details = "; ".join(f"on {d.id} it {', '.join(why[d])}" for d in why)
-                return lit.Test.Result(lit.Test.UNSUPPORTED, f"{NO_DEVICE}: {details}")
+                result = lit.Test.Result(lit.Test.UNSUPPORTED, f"Ran on no device: {details}")
+                result.sycl_e2e_reason = Reason.NO_DEVICE
+                return result
             # One verdict cannot be both, so devices that are expected to fail give way to others.
             sound = [d for d in devices if not features.obstacles([], xfails, {*host, *d.features})]
             devices, xfail = sound or devices, not sound

@@ -1,46 +1,57 @@
 """Lists a lit suite's tests with lit's own discovery."""
 
-import os
-from collections.abc import Iterator, Mapping
+import sys
 from pathlib import Path
 from typing import Any
 
+import lit.cl_arguments
 import lit.discovery
 import lit.LitConfig
+import lit.main
 
 from sycl_e2e.errors import UsageError
-from sycl_e2e.model.cases import Case, Executor, Kind, Test
-from sycl_e2e.model.config import Config
+from sycl_e2e.model.cases import Case, Test, Traits
+from sycl_e2e.model.ids import CaseId
+from sycl_e2e.model.suite import SuiteOptions
 from sycl_e2e.store.files import warn
 from sycl_e2e.suites.lit import splitting
-from sycl_e2e.suites.lit.executor import ScriptExecutor
+from sycl_e2e.suites.lit.commands import standing_in
+from sycl_e2e.suites.lit.execution import LitTest
 from sycl_e2e.text import one_line
 
 PROGRAM = "sycl-e2e"  # how a lit config can tell that it is this runner that loads it
+WHOLE = Traits(name="script", timeout=1200, case_guess=1)
+SPLIT = Traits(
+    name="split", timeout=1200, case_guess=20, compile_guess=5, compile_share=0.8, ordered=True
+)
+# lit's options that its `LitConfig` takes under the same name.
+_PASSED_ON = (
+    *("path", "diagnostic_level", "useValgrind", "valgrindLeakCheck", "valgrindArgs", "debug"),
+    *("order", "per_test_coverage", "gtest_sharding", "update_tests"),
+)
 
 
 class LitDiscovery:
-    def __init__(self, config: Config, params: Mapping[str, str]) -> None:
-        self._config = config
+    """Loads each lit config once, with the options that lit itself would have."""
+
+    def __init__(self, options: SuiteOptions) -> None:
+        self._config = options.config
         self._suites: dict[str, Any] = {}
         self._local_configs: dict[Any, Any] = {}
+        with standing_in(sys, "argv", [PROGRAM, *(options.arguments or ["."])]):
+            self._options = lit.cl_arguments.parse_args()  # which reads LIT_XFAIL and its kin
         self._lit = lit.LitConfig.LitConfig(
+            **{name: getattr(self._options, name) for name in _PASSED_ON},
             progname=PROGRAM,
-            path=[],
-            diagnostic_level="note",
-            useValgrind=False,
-            valgrindLeakCheck=False,
-            valgrindArgs=[],
             noExecute=False,
-            debug=False,
             isWindows=False,
-            order="lexical",
-            params=params,
+            params=options.params,
+            config_prefix=self._options.configPrefix,
             parallelism_groups={},
         )
 
-    def list_path(self, path: Path) -> tuple[list[tuple[list[Case], Executor]], Path | None]:
-        """The lit tests, and where to look for Python tests if the suite says that it has some."""
+    def list_path(self, path: Path) -> tuple[list[LitTest], Path | None]:
+        """The lit tests, and where to look for others if the suite says that it has some."""
         try:
             suite, inside = lit.discovery.getTestSuite(str(path), self._lit, self._suites)
             found = lit.discovery.getTestsInSuite(
@@ -51,29 +62,28 @@ class LitDiscovery:
             tests = None
         if tests is None or self._lit.numErrors:
             raise UsageError(f"lit could not load the suite of {path}; its message is above")
-        has_python_tests = getattr(suite.config, "sycl_e2e_python_tests", False)
-        sources = Path(suite.getSourcePath(inside)) if has_python_tests else None
+        lit.main.mark_xfail(tests, self._options)
+        lit.main.mark_unsupported(tests, self._options)
+        has_others = getattr(suite.config, "sycl_e2e_python_tests", False)
+        sources = Path(suite.getSourcePath(inside)) if has_others else None
         return list(map(self._prepare, tests)), sources
 
-    def _prepare(self, test: Any) -> tuple[list[Case], Executor]:
-        name, split = test.getFullName(), None
+    def site_folder(self, test: LitTest) -> Path | None:
+        """`llvm-lit` maps source folders to build folders; without it, only the latter work."""
+        return Path(test.cases[0].test.runtime) if "config_map" in self._lit.params else None
+
+    def _prepare(self, found: Any) -> LitTest:
+        name, source, split = CaseId(one_line(found.getFullName())), found.getSourcePath(), None
         try:
-            if os.path.isfile(test.getSourcePath()):
-                split = splitting.find(Path(test.getSourcePath()), self._config.rule(name).split)
+            if not found.xfails:  # only some statements would have the expected failure
+                split = splitting.find(source, self._config.rule(name).split)
         except splitting.UnsafeSplitError as reason:
             warn(f"{name} runs whole, not split: {reason}")
-        return list(self._cases(test, split)), ScriptExecutor(test, self._lit, split)
-
-    def _cases(self, lit_test: Any, split: splitting.Split | None) -> Iterator[Case]:
-        group = lit_test.config.parallelism_group
-        group = group(lit_test) if callable(group) else group
+        group = found.config.parallelism_group
+        group = group(found) if callable(group) else group
         size = self._lit.parallelism_groups.get(group)
-        test = Test(
-            one_line(lit_test.getFullName()),
-            lit_test.getSourcePath(),
-            Kind.SPLIT if split else Kind.SCRIPT,
-            runtime=lit_test.suite.exec_root,
-            limit=(f"group {group}", size) if size else None,
-        )
-        for name in split.statements if split else [""]:
-            yield Case(f"{test.name}::{name}" if name else test.name, test)
+        limit = (f"group {group}", size) if size else None
+        test = Test(name, source, SPLIT if split else WHOLE, found.suite.exec_root, limit)
+        parts = split.statements if split else ()
+        cases = [Case(CaseId.of(name.suite, name.in_suite, part), test) for part in parts]
+        return LitTest(cases or [Case(name, test)], found, self._lit, split)

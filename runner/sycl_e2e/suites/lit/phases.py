@@ -3,17 +3,23 @@
 import os
 import re
 import shlex
+from typing import NamedTuple
 
 _COMPILER = re.compile(r"(.*-)?(icpx|icx|clang\+\+|clang|g\+\+|gcc|c\+\+|cc)(-[\d.]+)?")
 _WRAPPERS = ("ccache", "sccache", "cached_build.py")
 _LINE = re.compile(r"(%dbg\([^)]*\))?(.*)", re.DOTALL)
 
 
-def separate(script: list[str], temporary: str) -> tuple[list[str], list[str], list[str]]:
-    """The build commands, the files they write, and the commands after them.
+class Phases(NamedTuple):
+    """A script's build commands, the files that they write, and the commands after them."""
 
-    Where it is not plain that the rest only uses what was built, the build is empty.
-    """
+    build: list[str]
+    products: list[str]
+    rest: list[str]
+
+
+def separate(script: list[str], temporary: str) -> Phases:
+    """Where it is not plain that the rest only uses what was built, the build is empty."""
     build: list[str] = []
     products: list[str] = []
     rest = list(script)
@@ -28,8 +34,14 @@ def separate(script: list[str], temporary: str) -> tuple[list[str], list[str], l
         rest[:1] = [f"{label} {after}"] if after else []
     runs_a_product = any(word in products for line in rest for word in _commands(line))
     if not runs_a_product or any(" -o " in line for line in rest):
-        return [], [], script
-    return build, products, rest
+        return Phases([], [], script)
+    return Phases(build, products, rest)
+
+
+def is_compiler(words: list[str]) -> bool:
+    names = [os.path.basename(word) for word in words]
+    wrapped = (names[i + 1] for i in range(len(names) - 1) if names[i] in _WRAPPERS)
+    return bool(_COMPILER.fullmatch(next(wrapped, names[0])))
 
 
 def _words(command: str) -> list[str]:
@@ -45,12 +57,8 @@ def _product(command: str, temporary: str) -> str | None:
     words = _words(command)
     if "-o" not in words[:-1] or any(set(word) <= set("|&;<>") for word in words):
         return None
-    names = [os.path.basename(word) for word in words]
-    compiler = next(
-        (names[i + 1] for i in range(len(names) - 1) if names[i] in _WRAPPERS), names[0]
-    )
     product = words[words.index("-o") + 1]
-    return product if _COMPILER.fullmatch(compiler) and product.startswith(temporary) else None
+    return product if is_compiler(words) and product.startswith(temporary) else None
 
 
 def _commands(line: str) -> list[str]:

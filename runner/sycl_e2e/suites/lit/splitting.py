@@ -1,5 +1,6 @@
 """Finds the independent statements of a C++ test's `main`, and writes pieces that keep some."""
 
+import os
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -42,12 +43,14 @@ class UnsafeSplitError(Exception):
 
 @dataclass(frozen=True)
 class Split:
+    """A C++ file, and the statements of it that are cases."""
+
     path: Path
     text: bytes
     statements: dict[str, tuple[int, int]]  # each case's byte range
 
-    def number(self, name: str) -> int:
-        return list(self.statements).index(name)
+    def number(self, name: str | None) -> int:
+        return -1 if name is None else list(self.statements).index(name)
 
     def piece(self, kept: Collection[str]) -> bytes:
         """The file with only these cases, each on its old line and able to run alone."""
@@ -68,10 +71,11 @@ class Split:
         return b'%s"%s"' % (include[1], bytes(beside)) if beside.is_file() else include[0]
 
 
-def find(path: Path, configured: str | None) -> Split | None:
+def find(source: str, configured: str | None) -> Split | None:
     """The split that the file or the config asks for, if either does."""
-    if configured is None and path.suffix not in SUFFIXES:
+    if not ((configured or source.endswith(SUFFIXES)) and os.path.isfile(source)):
         return None
+    path = Path(source)
     text = _read(path)
     patterns = [p.strip() for p in re.findall(r"(?m)^\s*//\s*SPLIT:(.*)", _decode(text))]
     patterns = [configured] if configured else patterns

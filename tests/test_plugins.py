@@ -55,11 +55,12 @@ def test_lits_flags_reach_the_engine(cli):
     eventually(lambda: not cli.processes())
 
 
-def test_lit_shows_a_split_test_as_its_pieces(cli):
+def test_lit_shows_a_split_test_as_its_statements(cli):
     suite = cli.suite("split")
     cli.write("split/lit.cfg.py", (suite / "lit.cfg.py").read_text() + SHARDED)
     output = cli.call("lit", "split", "-j1", "-Dworkers=3", "-Dseed=5")
-    assert "PASS: split :: calls.cpp (3 of 3)" in output
+    assert output.count("PASS: split :: calls.cpp::") == 6
+    assert "PASS: split :: calls.cpp (1 of 1)" in cli.call("lit", "split", "--filter=cpp$")
     assert (cli.history()[0]["seed"], len(cli.history()[0]["cases"])) == (5, 6)
     assert "PASS: split :: calls.cpp::Test<4>() (1 of 1)" in cli.call(
         "lit", "split", "--filter=<4>"
@@ -125,7 +126,7 @@ def test_the_plugin_is_inert_outside_our_suites(cli):
         """
         import sys
         def test_modules():
-            assert not {"numpy", "msgspec", "lit", "sycl_e2e.core"} & sys.modules.keys()
+            assert not {"numpy", "msgspec", "lit", "sycl_e2e.model"} & sys.modules.keys()
         """,
     )
     assert "sycl-e2e shards" not in cli.call("pytest", "-n1") + cli.call("pytest")

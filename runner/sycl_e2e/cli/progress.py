@@ -2,14 +2,16 @@
 
 import sys
 import time
-from dataclasses import dataclass
+from argparse import Namespace
 from typing import TYPE_CHECKING, Self
 
-from sycl_e2e.model.cases import Verdict
+from sycl_e2e.engine.events import CaseFinished, CaseRepeated, Event, RunFinished, RunStarted
+from sycl_e2e.model.outcomes import Verdict
 from sycl_e2e.reports.console import say
 from sycl_e2e.reports.formats import details
-from sycl_e2e.results.record import CaseResult, Record, result_name
-from sycl_e2e.scheduling.planner import Plan
+from sycl_e2e.reports.summary import print_slowest, print_summary
+from sycl_e2e.results.record import CaseResult, result_name
+from sycl_e2e.store.files import warn
 from sycl_e2e.text import counted
 
 if TYPE_CHECKING:
@@ -19,41 +21,48 @@ _BRIEF_LINES = 30
 _RULE = "*" * 20
 
 
-@dataclass(frozen=True)
-class Verbosity:
-    quiet: bool
-    succinct: bool
-    verbose: bool
-    show_all: bool
-
-
 class Progress:
-    def __init__(self, record: Record, plan: Plan, verbosity: Verbosity) -> None:
-        self._record, self._verbosity = record, verbosity
-        self._several = len({case.device for s in plan.shards for case in s.cases} - {""}) > 1
-        self._weights = [shard.seconds / len(shard.cases) + 1e-6 for shard in plan.shards]
-        self._total = sum(shard.seconds + 1e-6 * len(shard.cases) for shard in plan.shards)
-        self._done, self._failed = 0.0, 0
-        self._bar = _bar() if sys.stdout.isatty() and not verbosity.quiet else None
-        if not verbosity.quiet:
-            for device in record.devices:
-                say(f"-- {device.id}: {device}")
-            cases, shards = counted(record.assigned, "case"), counted(len(plan.shards), "shard")
-            say(f"-- Testing: {cases} in {shards}, {counted(plan.workers, 'worker')} --")
+    """Shows a run's events. `flags` has the switches -q, -s, -v, -a and --time-tests."""
 
-    def __enter__(self) -> Self:
+    def __init__(self, flags: Namespace, excluded: int) -> None:
+        self._flags, self._excluded = flags, excluded
+        self._done, self._failed = 0.0, 0
+        self._bar = _bar() if sys.stdout.isatty() and not flags.quiet else None
+
+    def show(self, event: Event) -> None:
+        match event:
+            case RunStarted():
+                self._start(event)
+            case CaseFinished(result):
+                self._show_case(result)
+            case RunFinished(record, stopped):
+                if self._bar:
+                    self._bar.stop()
+                if stopped and Verdict.SKIPPED in record.counts():
+                    warn(f"{stopped}; the remaining cases did not run")
+                if self._flags.time_tests:
+                    print_slowest(record)
+                print_summary(record, excluded=self._excluded, quiet=self._flags.quiet)
+
+    def _start(self, event: RunStarted) -> None:
+        self._record, plan = event.record, event.plan
+        self._several = max(event.targets.values(), default=1) > 1
+        if not self._flags.quiet:
+            for device in event.record.devices:
+                say(f"-- {device.id}: {device}")
+            cases, shards = (
+                counted(event.record.assigned, "case"),
+                counted(len(plan.shards), "shard"),
+            )
+            say(f"-- Testing: {cases} in {shards}, {counted(plan.workers, 'worker')} --")
         if self._bar:
+            self._weights = {c.id: s.seconds / len(s.cases) for s in plan.shards for c in s.cases}
+            self._total = sum(shard.seconds for shard in plan.shards)
             self._task = self._bar.add_task("", total=self._total, eta=self._eta())
             self._bar.start()
-        return self
 
-    def __exit__(self, *error: object) -> None:
-        if self._bar:
-            self._bar.stop()
-
-    def show(self, case: CaseResult) -> None:
-        how, count = self._verbosity, f"{len(self._record.cases)} of {self._record.assigned}"
-        self._done += self._weights[case.shard or 0]
+    def _show_case(self, case: CaseResult) -> None:
+        how, count = self._flags, f"{len(self._record.cases)} of {self._record.assigned}"
         self._failed += case.verdict.failed
         flaky = case.verdict in (Verdict.FLAKYPASS, Verdict.QUARANTINED)
         detailed = case.verdict.failed or how.show_all or (flaky and not how.quiet)
@@ -64,6 +73,7 @@ class Progress:
             if self._bar:
                 self._bar.start()
         if self._bar:
+            self._done += self._weights.get(case.id, 0.0)
             failed = f", {self._failed} failed" if self._failed else ""
             self._bar.update(
                 self._task, completed=self._done, description=count + failed, eta=self._eta()
@@ -74,9 +84,7 @@ class Progress:
         colour = "red" if verdict.failed else "green" if verdict is Verdict.PASS else "yellow"
         say(f": {name} ({count})", word=(verdict, colour))
         if detailed and (lines := details(case).splitlines()):
-            if len(lines) > _BRIEF_LINES and not (
-                self._verbosity.verbose or self._verbosity.show_all
-            ):
+            if len(lines) > _BRIEF_LINES and not (self._flags.verbose or self._flags.show_all):
                 half = _BRIEF_LINES // 2
                 lines[half:-half] = ["[... -v shows it all ...]"]
             heading = [f"{_RULE} TEST '{name}' FAILED {_RULE}"] if verdict.failed else []
@@ -84,7 +92,7 @@ class Progress:
 
     def _eta(self) -> str:
         """The prediction at first, giving way to the pace so far as the work gets done."""
-        share = self._done / self._total if self._total else 1.0
+        share = min(self._done / self._total, 1) if self._total else 1.0
         elapsed = time.time() - self._record.started
         left = (1 - share) * ((1 - share) * self._record.predicted_seconds + elapsed)
         return f"ETA {int(left // 60)}:{int(left % 60):02}"
@@ -105,21 +113,22 @@ def _bar() -> "rich.progress.Progress":
     )
 
 
-class StatusLine:
+class StressProgress:
     """Running counts on stderr: rewritten in place on a terminal, a line now and then on a pipe."""
 
     def __enter__(self) -> Self:
-        self._shown = time.monotonic()
+        self._shown, self._runs, self._failures = time.monotonic(), 0, 0
         return self
 
     def __exit__(self, *error: object) -> None:
         self._overwrite("")
 
-    def show(self, text: str) -> None:
-        self._overwrite(text)
-        if not sys.stderr.isatty() and time.monotonic() > self._shown + 2:
-            self._shown = time.monotonic()
-            say(text, sys.stderr)
+    def show(self, event: Event) -> None:
+        if isinstance(event, CaseRepeated):
+            self._runs, self._failures = self._runs + 1, self._failures + event.failed
+        if time.monotonic() > self._shown + (0.2 if sys.stderr.isatty() else 2):
+            self._shown, text = time.monotonic(), f"{self._runs:,} runs, {self._failures:,} failed"
+            self._overwrite(text) if sys.stderr.isatty() else say(text, sys.stderr)
 
     def _overwrite(self, text: str) -> None:
         if sys.stderr.isatty():

@@ -1,0 +1,45 @@
+"""Turns flags into the listing's and the engine's terms."""
+
+import os
+from argparse import Namespace
+
+from sycl_e2e.engine import machine
+from sycl_e2e.errors import UsageError
+from sycl_e2e.listing.selection import Selection, parse_params
+from sycl_e2e.model.settings import Settings
+from sycl_e2e.scheduling.partitions import parse_partition
+from sycl_e2e.store.files import jit_cache
+
+
+def workers(args: Namespace) -> int:
+    limit = os.getenv("LIT_MAX_WORKERS", "")
+    return args.workers or (limit.isdecimal() and int(limit)) or machine.default_workers()
+
+
+def settings(args: Namespace) -> Settings:
+    """From whichever of the execution flags the command has."""
+    flags = vars(args)
+    return Settings(
+        seed=flags.get("seed", 0),
+        subcase=flags.get("subcase"),
+        timeout=flags.get("timeout"),
+        retries=flags.get("max_retries_per_test", 0),
+        devices=tuple(flags.get("devices", ())),
+        jit_cache=jit_cache() if flags.get("jit_cache") else None,
+    )
+
+
+def params(args: Namespace) -> dict[str, str]:
+    return settings(args).as_params() | parse_params(args.param)
+
+
+def selection(args: Namespace) -> Selection:
+    return Selection(args.targets, args.filter, args.filter_out, args.tag, params(args))
+
+
+def partition(args: Namespace) -> tuple[int, int]:
+    if args.partition:
+        return parse_partition(args.partition)
+    if (args.num_shards is None) != (args.run_shard is None):
+        raise UsageError("--num-shards and --run-shard go together; or use --partition K/M")
+    return parse_partition(f"{args.run_shard or 1}/{args.num_shards or 1}")

@@ -1,0 +1,36 @@
+"""The result files that a run or a merge was asked for."""
+
+import contextlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from sycl_e2e.errors import UsageError
+from sycl_e2e.reports import formats
+from sycl_e2e.results.record import Record
+from sycl_e2e.store import files, records
+
+
+class Outputs(NamedTuple):
+    """Where each format goes, if anywhere."""
+
+    record: Path | None = None
+    lit_json: Path | None = None
+    junit: Path | None = None
+    trace: Path | None = None
+
+    def clear(self, sparing: Sequence[Path] = ()) -> None:
+        """A front end's first act: an earlier green must not outlive a run that cannot start."""
+        for path in filter(None, self):
+            if path.is_dir():
+                raise UsageError(f"{path} is a folder; name a file to write")
+            spared = path.is_symlink() or path.resolve() in map(Path.resolve, sparing)
+            with contextlib.suppress(OSError):
+                if path.is_file() and not spared:
+                    path.unlink()
+
+    def write(self, record: Record) -> None:
+        renderers = (records.encode, formats.lit_json, formats.junit, formats.trace)
+        for path, render in zip(self, renderers, strict=True):
+            if path:
+                files.write(path, render(record))

@@ -1,0 +1,122 @@
+"""Runs a shard on a worker, so that each fault costs only the case that has it."""
+
+import time
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from sycl_e2e.engine.lanes import Lane
+from sycl_e2e.engine.worker import Worker
+from sycl_e2e.errors import UsageError
+from sycl_e2e.model.cases import Case, Target, Test
+from sycl_e2e.model.outcomes import Outcome, Reason
+from sycl_e2e.model.settings import Settings
+from sycl_e2e.results.record import Build, ShardResult
+from sycl_e2e.scheduling.scheduler import Shard
+
+_RETIRE_ABOVE_MB = 600
+
+
+class ShardRun:
+    """Builds the shard's batches and attempts their cases, and accounts for the time."""
+
+    def __init__(self, lane: Lane, shard: Shard, settings: Settings, result: ShardResult) -> None:
+        self.lane, self.settings, self.result = lane, settings, result
+        self.worker, self._device = lane.worker, shard.backlog.place.target.id
+        self._began, self._startup_before = time.perf_counter(), self.worker.startup_seconds
+        self._batch: list[Case] = []
+        self._failure: Outcome | None = None  # of the batch's build
+        self._room = 0  # for other cases, in a build after a crash
+        self._retire = False
+        self._test = shard.cases[0].test
+        self.target = shard.backlog.place.target
+
+    def batches(self) -> Iterator[list[Case]]:
+        """Each batch once it is built, or has failed to build and cannot be divided."""
+        self._start(self.worker)
+        while batch := self.lane.next_batch():
+            self._batch, self._test, self._room = batch, batch[0].test, len(batch)
+            self._failure = self._build(self.worker, batch)
+            # Spare a search for the cases at fault if the file itself is broken.
+            if self._failure and batch[1:] and not (batch[2:] and self._build(self.worker, [])):
+                self.lane.halve()
+                continue
+            if self._failure:
+                self._failure.seconds /= len(batch)
+            yield batch
+
+    def attempt(self, case: Case, settings: Settings) -> Outcome:
+        """Run a case of the batch once. After a crash, that takes a new process and a new build."""
+        failure, traits = self._failure, self._test.traits
+        if not failure and traits.compile_guess and case.id not in self.worker.built:
+            # More crashes must not each recompile it all. A binary on disk is still there.
+            smaller = traits.in_worker and settings.copy is None
+            cases = [case, *self.lane.upcoming()[: self._room]] if smaller else self._batch
+            failure = self._build(self.worker, cases)
+        outcome = replace(failure) if failure else self._run(self.worker, case, settings)
+        self._room //= 2 if outcome.spoils_worker else 1
+        return outcome
+
+    def attempt_afresh(self, case: Case, settings: Settings) -> Outcome:
+        """Run a case again, untouched by whatever ran before it."""
+        if not (self._test.traits.in_worker or self._failure):  # it starts fresh processes anyway
+            return self.attempt(case, settings)
+        fresh = Worker(self.worker.connect)
+        try:
+            return self._build(fresh, [case]) or self._run(fresh, case, settings)
+        finally:
+            fresh.close()
+            self.result.startup_seconds += fresh.startup_seconds
+            self.result.cpu_seconds += fresh.measure().cpu_seconds
+
+    def finish(self) -> ShardResult:
+        usage, result = self.worker.measure(), self.result
+        result.wall_seconds = time.perf_counter() - self._began
+        result.startup_seconds += self.worker.startup_seconds - self._startup_before
+        result.cpu_seconds += usage.cpu_seconds
+        result.peak_memory_mb = round(usage.peak_mb, 1)
+        result.device_model = self.target.devices[0].model if self.target.devices else ""
+        if self._retire or (self._test.traits.in_worker and usage.resident_mb > _RETIRE_ABOVE_MB):
+            self.worker.close()
+            self.worker.measure()
+        return result
+
+    def _start(self, worker: Worker) -> None:
+        self.target = _target(worker, self._test, self.settings, self._device)
+
+    def _build(self, worker: Worker, cases: list[Case]) -> Outcome | None:
+        """The failure, if there is one."""
+        test, traits = self._test, self._test.traits
+        if not traits.compile_guess:
+            return None
+        self._start(worker)
+        outcome = worker.build(test, cases, self._device, self.settings)
+        self.result.compile_seconds += outcome.seconds
+        if outcome.spoils_worker and self.settings.jit_cache:
+            # The cache itself may be at fault: DPC++ 2026.2's crashes on bfloat16 kernels.
+            self.settings, self._retire = replace(self.settings, jit_cache=None), True
+            return self._build(worker, cases)
+        if outcome.reason:
+            return outcome
+        if variants := [case.variant for case in cases]:
+            measured = test.name, traits.name, variants, outcome.seconds
+            self.result.builds.append(Build(*measured, traits.compile_guess, traits.ordered))
+        return None
+
+    def _run(self, worker: Worker, case: Case, settings: Settings) -> Outcome:
+        self._start(worker)
+        goes_on = worker is self.worker and settings.copy is None
+        outcome = worker.run(case, self.lane.upcoming if goes_on else list, self._device, settings)
+        self.result.compile_seconds += outcome.compile_seconds
+        self.result.run_seconds += max(outcome.seconds - outcome.compile_seconds, 0)
+        # A kernel that went wrong may have damaged more than its buffers.
+        self._retire |= case.test.traits.in_worker and outcome.reason is Reason.WRONG_RESULT
+        return outcome
+
+
+def _target(worker: Worker, test: Test, settings: Settings, device: str) -> Target:
+    """The target as this worker sees it, which may be from another machine."""
+    for target in worker.start(test, settings):
+        if target.id == device:
+            return target
+    raise UsageError(f"a worker does not see the device {device}")

@@ -1,0 +1,53 @@
+"""The ways in which a case can end."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+
+class Verdict(StrEnum):
+    """lit's result words in lit's order, and QUARANTINED."""
+
+    SKIPPED = "SKIPPED"
+    UNSUPPORTED = "UNSUPPORTED"
+    PASS = "PASS"
+    FLAKYPASS = "FLAKYPASS"
+    XFAIL = "XFAIL"
+    QUARANTINED = "QUARANTINED"
+    UNRESOLVED = "UNRESOLVED"
+    TIMEOUT = "TIMEOUT"
+    FAIL = "FAIL"
+    XPASS = "XPASS"
+
+    @property
+    def failed(self) -> bool:
+        return self in (Verdict.UNRESOLVED, Verdict.TIMEOUT, Verdict.FAIL, Verdict.XPASS)
+
+    @property
+    def green(self) -> bool:
+        return not self.failed and self is not Verdict.SKIPPED
+
+
+class Reason(StrEnum):
+    """Why a case did not pass."""
+
+    WRONG_RESULT = "wrong result"
+    BUILD_ERROR = "build error"  # a crash or a hang of the compiler too
+    CRASH = "crash"
+    TIMEOUT = "timeout"
+    BROKEN_TEST = "broken test"
+    NO_DEVICE = "no device"
+
+
+class Outcome(Struct):
+    """One attempt at a case, before retries and the config have had their say."""
+
+    verdict: Verdict
+    reason: Reason | None = None
+    output: str = ""
+    subcase: str | None = None
+    inputs: str = ""  # a digest of what a failing subcase was given
+    seconds: float = 0.0
+    compile_seconds: float = 0.0  # the part of `seconds` that went to a build
+    retries: int | None = None  # where the test itself says how many it allows
+    spoils_worker: bool = False  # the next case needs a new process

@@ -1,0 +1,27 @@
+"""How cases are run."""
+
+from msgspec import Struct
+
+
+class Settings(Struct, frozen=True, kw_only=True):
+    """What a front end asks of each case. Workers get a copy."""
+
+    seed: int = 0
+    subcase: str | None = None
+    timeout: float | None = None  # None for the test's default, 0 for no limit
+    retries: int = 0
+    devices: tuple[str, ...] = ()  # filter strings; each case runs on each
+    compiler: str | None = None  # for kernels; None for dpctl's
+    compiler_flags: str = ""
+    jit_cache: str | None = None  # its folder
+    evidence: bool = True  # whether a wrong result is saved
+    # The coordinator fills in the rest.
+    run: str = ""
+    config_timeout: float | None = None
+    device_threads: int = 2
+    copy: int | None = None  # which of several simultaneous copies of a test this is
+
+    def as_params(self) -> dict[str, str]:
+        """The settings that lit configs must know while they load."""
+        params = {"sycl_devices": ";".join(self.devices), "jit_cache": self.jit_cache}
+        return {name: value for name, value in params.items() if value}

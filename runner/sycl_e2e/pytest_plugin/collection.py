@@ -1,0 +1,152 @@
+"""Collects and selects cases as pytest items."""
+
+import itertools
+import os
+import re
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import pytest
+from _pytest.skipping import evaluate_skip_marks
+
+from sycl_e2e.engine.stopping import StopReason
+from sycl_e2e.errors import UsageError
+from sycl_e2e.listing.catalog import Catalog
+from sycl_e2e.listing.project import locate
+from sycl_e2e.listing.selection import in_tiers, parse_params
+from sycl_e2e.model.cases import Case
+from sycl_e2e.model.ids import CaseId
+from sycl_e2e.pytest_plugin.host import Host, announce
+from sycl_e2e.pytest_plugin.items import CaseItem, Reporter
+from sycl_e2e.pytest_plugin.session import SessionRun, settings, usage_errors
+from sycl_e2e.scheduling.partitions import Share, parse_partition
+from sycl_e2e.suites import suite_root
+
+
+class SuiteFile(pytest.File):
+    """A file that is a test of a named suite, where pytest would otherwise see none."""
+
+    collection: "Collection"
+
+    def collect(self) -> list[CaseItem]:
+        return self.collection.items(self)
+
+
+class Collection:
+    """A plugin for the process that collects: pytest itself, or an xdist worker."""
+
+    def __init__(self, config: pytest.Config, channel: Any) -> None:
+        self._config, self._option = config, config.option
+        self._channel = channel  # to xdist's controller, if there is one
+        self._catalog: Catalog | None = None
+        self._by_file: dict[str, list[Case]] = defaultdict(list)
+        self._collected: set[str] = set()
+        self._markers: set[str] = set()
+        self._share: Share | None = None
+        self._reporter: Reporter | None = None
+
+    def file(self, path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+        if not self._cases_in(path, of_suite=True):
+            return None
+        file = SuiteFile.from_parent(parent, path=path)
+        file.collection = self
+        return file
+
+    def items(self, parent: pytest.Collector) -> list[CaseItem]:
+        cases = self._cases_in(parent.path, of_suite=isinstance(parent, SuiteFile))
+        self._collected.add(os.path.realpath(parent.path))
+        for tag in {tag for case in cases for tag in case.tags} - self._markers:
+            self._markers.add(tag)
+            self._config.addinivalue_line("markers", f"{tag}: a tag of a sycl-e2e suite")
+        return [CaseItem.from_parent(parent, name=_name(case.id), case=case) for case in cases]
+
+    def _cases_in(self, path: Path, *, of_suite: bool) -> list[Case]:
+        with usage_errors():
+            catalog = self._catalog = self._catalog or self._empty_catalog(path)
+            # Only listing the whole of a suite applies its own rules, such as lit's `excludes`.
+            target = (suite_root(path) if of_suite else None) or path
+            if target not in catalog.paths:
+                own, known = locate([target]), len(catalog.cases)
+                if own.config_path.exists() and own.folder != catalog.project.folder:
+                    raise UsageError(f"{path} has another shard_config.yaml; run each suite alone")
+                catalog.add(target)
+                for case in itertools.islice(catalog.cases.values(), known, None):
+                    self._by_file[os.path.realpath(case.test.path)].append(case)
+        return [c for c in self._by_file[os.path.realpath(path)] if bool(c.id.suite) == of_suite]
+
+    def _empty_catalog(self, path: Path) -> Catalog:
+        project = locate([path])
+        if not project.config_path.exists():
+            # The folder that was asked for then decides the ids, as it does for `sycl-e2e run`.
+            asked = (Path(CaseId(arg).file).resolve() for arg in self._config.args)
+            project = locate([next(filter(path.is_relative_to, asked), path)])
+        params = settings(self._option).as_params() | parse_params(self._option.sycl_param)
+        return Catalog(project, params)
+
+    def select(self, items: list[pytest.Item]) -> None:
+        """Leaves out the tiers that were not asked for, and the other partitions."""
+        ours = [item for item in items if isinstance(item, CaseItem)]
+        if not (ours and self._catalog):
+            return
+        project, option = self._catalog.project, self._option
+        marks = set(re.split(r"[\s()]+", option.markexpr)) & set(project.config.opt_in)
+        asked = {CaseId(arg).selector for arg in self._config.args}
+        failed = self._config.cache.get("cache/lastfailed", {}) if vars(option).get("lf") else {}
+        named = (item.case.id for item in ours if item.name in asked or item.nodeid in failed)
+        with usage_errors():
+            self._refuse_losses()
+            tags = [*option.sycl_tag, *marks]
+            cases = in_tiers([item.case for item in ours], project.config.opt_in, tags, named)
+            self._share = project.share(cases, parse_partition(option.sycl_partition or "1/1"))
+        mine = {case.id for case in self._share.cases}
+        dropped = dict.fromkeys(item for item in ours if item.case.id not in mine)
+        items[:] = [item for item in items if item not in dropped]
+        self._config.hook.pytest_deselected(items=list(dropped))
+
+    def _refuse_losses(self) -> None:
+        """pytest passes over some folders, such as `build`, that lit looks into."""
+        option = self._option
+        if option.ignore or option.ignore_glob or getattr(option, "lf", False):
+            return
+        folders = [Path(arg).resolve() for arg in self._config.args if os.path.isdir(arg)]
+        for file, cases in self._by_file.items():
+            lost = cases and cases[0].id.suite and file not in self._collected
+            if lost and any(map(Path(file).is_relative_to, folders)):
+                raise UsageError(f"pytest did not collect {cases[0].id}; see its norecursedirs")
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        option, catalog, share = self._option, self._catalog, self._share
+        if not (share and catalog) or option.collectonly or option.setuponly:
+            return
+        ours = [item for item in session.items if isinstance(item, CaseItem)]
+        items = {str(item.case.id): item for item in ours if not evaluate_skip_marks(item)}
+        share.cases = [item.case for item in items.values()]  # other plugins may have dropped some
+        self._reporter = Reporter(session, items)
+        self._config.pluginmanager.register(self._reporter)
+        if self._channel:
+            announce(self._channel, catalog, share)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> None:
+        """Cases come first. pytest's own loop then runs the ordinary tests."""
+        catalog, share, reporter = self._catalog, self._share, self._reporter
+        if not (catalog and share and reporter):
+            return
+        if self._channel:
+            Host(catalog, reporter).serve(self._channel)
+        elif not session.testsfailed or self._option.continue_on_collection_errors:
+            run = SessionRun(self._config, catalog, 1, reporter.report)
+            run.run(share)
+            # Or pytest's loop would take the failures so far for errors of collection.
+            self._option.continue_on_collection_errors = True
+            if run.coordinator.stop.reason is StopReason.INTERRUPTED:
+                raise KeyboardInterrupt
+            if session.shouldfail:
+                raise session.Failed(session.shouldfail)
+
+
+def _name(case_id: CaseId) -> str:
+    # pytest splits a node id at each ::, which a C++ statement may hold.
+    return (case_id.selector.replace("::", ":") if case_id.suite else case_id.selector) or "RUN"

@@ -1,0 +1,134 @@
+"""Under xdist the coordinator runs in the controller, and each of its workers is on a node.
+
+xdist's own scheduling is left alone. Nodes come to its items only once the run has ended.
+"""
+
+import contextlib
+import pickle
+import queue
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+import pytest
+
+from sycl_e2e.engine.process import ChildLostError, Usage
+from sycl_e2e.engine.stopping import Stop, StoppedError, StopReason
+from sycl_e2e.errors import UsageError
+from sycl_e2e.listing.catalog import Catalog
+from sycl_e2e.pytest_plugin.host import Host
+from sycl_e2e.pytest_plugin.session import SessionRun
+from sycl_e2e.results.record import CaseResult
+
+_CONTROLLER = pytest.StashKey["Controller"]()
+_POLL, _WAIT_FOR_A_NODE = 0.05, 120.0
+_enlisting = threading.Lock()
+
+
+def enlist(config: pytest.Config, channel: Any, announcement: bytes) -> None:
+    """Called in a thread of its own for each node. They all announce the same cases."""
+    with _enlisting:
+        if first := _CONTROLLER not in config.stash:
+            config.stash[_CONTROLLER] = Controller(config)
+        config.stash[_CONTROLLER].add(channel)
+    if first:
+        config.stash[_CONTROLLER].run(*pickle.loads(announcement))
+
+
+class Controller:
+    """Gives each of the coordinator's threads a node, and another if that is lost."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._config, self._xdist = config, config.pluginmanager.getplugin("dsession")
+        self._channels: list[Any] = []
+        self._free: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._mine = threading.local()
+        self._ended = threading.Event()
+
+    def add(self, channel: Any) -> None:
+        self._channels.append(channel)
+        self._free.put(channel)
+        if self._ended.is_set():
+            channel.send(None)
+
+    def run(self, project: Any, params: Any, share: Any) -> None:
+        xdist: Any = self._xdist
+        try:
+            while not (xdist.shuttingdown or (xdist.sched and xdist.sched.collection_is_completed)):
+                time.sleep(_POLL)
+            catalog, workers = Catalog(project, params), xdist.sched.numnodes
+            run = SessionRun(self._config, catalog, workers, self._report, self._connect)
+            self._stop = run.coordinator.stop
+            self._config.pluginmanager.register(self)
+            run.run(share)
+        finally:
+            with _enlisting:
+                self._ended.set()
+                for channel in self._channels:
+                    with contextlib.suppress(OSError):
+                        channel.send(None)
+
+    def _connect(self, stop: Stop) -> "_RemoteChild":
+        return _RemoteChild(self._node(), stop)
+
+    def _report(self, results: list[CaseResult]) -> None:
+        # After a stop this may not be heard. The record has it, and decides the exit code.
+        while not self._stop.reason:
+            with contextlib.suppress(ChildLostError):
+                _ask(self._node(), self._stop, Host.report, results)
+                return
+
+    def _node(self) -> Any:
+        deadline = time.monotonic() + _WAIT_FOR_A_NODE
+        while not hasattr(self._mine, "channel") or self._mine.channel.isclosed():
+            if self._stop.reason:
+                raise StoppedError
+            if time.monotonic() > deadline:
+                raise UsageError("an xdist worker was lost, and not replaced")
+            with contextlib.suppress(queue.Empty):
+                self._mine.channel = self._free.get(timeout=_POLL)
+        return self._mine.channel
+
+    def pytest_handlecrashitem(self, crashitem: str, report: Any, sched: Any) -> None:
+        """xdist blames an item that the node had not reached. The case in flight has failed."""
+        if not self._ended.is_set():
+            with contextlib.suppress(NotImplementedError):
+                sched.mark_test_pending(crashitem)
+                report.outcome = "rerun"
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self) -> None:
+        self._stop(StopReason.INTERRUPTED)
+        self._ended.wait()
+
+
+class _RemoteChild:
+    """A `Connection` to a child of a node."""
+
+    def __init__(self, channel: Any, stop: Stop) -> None:
+        self._channel, self._stop = channel, stop
+
+    def call(self, request: object, timeout: float | None) -> Any:
+        reply = _ask(self._channel, self._stop, Host.call, id(self), request, timeout)
+        if isinstance(reply, ChildLostError):
+            raise reply
+        return reply
+
+    def close(self) -> Usage:
+        with contextlib.suppress(ChildLostError, StoppedError):  # the node then closes it itself
+            return Usage(*_ask(self._channel, self._stop, Host.close, id(self)))
+        return Usage()
+
+
+def _ask(channel: Any, stop: Stop, method: Callable[..., object], *arguments: object) -> Any:
+    try:
+        if not stop.reason:
+            channel.send(pickle.dumps((method, arguments)))
+        while not stop.reason:
+            with contextlib.suppress(channel.TimeoutError):
+                return pickle.loads(channel.receive(_POLL))
+    except (EOFError, OSError):
+        channel.close()
+        raise ChildLostError("its xdist worker crashed while running it", False, None) from None
+    raise StoppedError

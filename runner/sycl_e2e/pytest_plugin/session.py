@@ -1,0 +1,106 @@
+"""Runs the collected cases through a coordinator, in the process that has the terminal."""
+
+import contextlib
+from argparse import Namespace
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import pytest
+
+from sycl_e2e.engine.coordinator import Coordinator, Request
+from sycl_e2e.engine.events import CaseFinished, Event, RunStarted
+from sycl_e2e.engine.outputs import Outputs
+from sycl_e2e.errors import UsageError
+from sycl_e2e.listing.catalog import Catalog
+from sycl_e2e.model.outcomes import Verdict
+from sycl_e2e.model.settings import Settings
+from sycl_e2e.reports import console, timing
+from sycl_e2e.results.record import CaseResult, Record
+from sycl_e2e.scheduling.partitions import Share
+
+_SHARDS_SHOWN = 30
+
+
+def outputs(options: Namespace) -> Outputs:
+    return Outputs(options.sycl_record)
+
+
+def settings(options: Namespace) -> Settings:
+    if min(options.sycl_seed, options.sycl_retries, options.sycl_timeout or 0) < 0:
+        raise UsageError("--sycl-seed, --sycl-retries and --sycl-timeout take no negatives")
+    return Settings(
+        seed=options.sycl_seed,
+        timeout=options.sycl_timeout,
+        retries=options.sycl_retries,
+        devices=tuple(options.sycl_device),
+    )
+
+
+@contextlib.contextmanager
+def usage_errors() -> Iterator[None]:
+    try:
+        yield
+    except UsageError as error:
+        raise pytest.UsageError(str(error)) from None
+
+
+class SessionRun:
+    """A plugin that passes on each case's results, and keeps pytest's exit code honest."""
+
+    def __init__(
+        self,
+        config: pytest.Config,
+        catalog: Catalog,
+        workers: int,
+        report: Callable[[list[CaseResult]], None],
+        connect: Any = None,
+    ) -> None:
+        options, self._report = config.option, report
+        request = Request(
+            settings(options), workers, outputs(options), None, options.maxfail or None
+        )
+        self.coordinator = Coordinator(catalog, request, self._on_event, connect)
+        self._results: dict[str, list[CaseResult]] = defaultdict(list)
+        self._each = vars(options).get("dist") == "each"
+        self._record: Record | None = None
+        self._error = "the cases did not run"
+        config.pluginmanager.register(self)
+
+    def run(self, share: Share) -> None:
+        try:
+            if self._each:
+                raise UsageError("--dist each would run a case more than once; use --dist load")
+            self.coordinator.run(share)
+            self._error = ""
+        except UsageError as error:
+            self._error = str(error)
+
+    def _on_event(self, event: Event) -> None:
+        if isinstance(event, RunStarted):
+            self._record, self._owed = event.record, event.targets
+        elif isinstance(event, CaseFinished):
+            (results := self._results[event.result.id]).append(event.result)
+            if len(results) == self._owed[event.result.id]:
+                self._report(self._results.pop(event.result.id))
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if self._error or not self._record:
+            session.exitstatus = pytest.ExitCode.USAGE_ERROR
+        elif session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
+            # A surplus partition collects nothing, and is green.
+            session.exitstatus = pytest.ExitCode(0 if self._record.green else 1)
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self._error:
+            terminalreporter.line(f"sycl-e2e: error: {self._error}", red=True)
+        if not self._record:
+            return
+        if (table := timing.shard_table(self._record)).rows:
+            terminalreporter.section("sycl-e2e shards (seconds)")
+            terminalreporter.line(console.table(table.header, table.rows, _SHARDS_SHOWN))
+        for name, case in self._record.named_cases():
+            if case.verdict is Verdict.FLAKYPASS:
+                terminalreporter.line(f"FLAKYPASS {name}", yellow=True)
+        if unrun := self._record.counts()[Verdict.SKIPPED]:
+            terminalreporter.line(f"sycl-e2e: {unrun} selected cases did not run", red=True)

@@ -1,0 +1,92 @@
+"""Python tests as a `Suite`. numpy and the SYCL runtime are imported only when they are needed."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sycl_e2e.errors import BuildError
+from sycl_e2e.model.cases import Case, Target, Test
+from sycl_e2e.model.ids import CaseId
+from sycl_e2e.model.outcomes import Outcome
+from sycl_e2e.model.settings import Settings
+from sycl_e2e.model.suite import Found, SuiteOptions
+
+if TYPE_CHECKING:
+    from sycl_e2e.queues.runtime import Kernel, Queue
+    from sycl_e2e.suites.kernels.definition import Definition, Point
+
+
+class KernelSuite:
+    """Functions under the `test` decorator. A batch is one compilation of its cases' kernels."""
+
+    def __init__(self, options: SuiteOptions) -> None:
+        self._root = options.root
+        self._files: dict[Path, list[list[Case]]] = {}
+        self.points: dict[str, Point] = {}  # by case
+        self._definitions: dict[str, Definition] = {}  # by test
+        self._queues: dict[str, Queue] = {}  # by device
+        self._kernels: dict[str, Kernel] = {}  # of the last build that succeeded
+
+    @staticmethod
+    def root(path: Path) -> Path | None:
+        return path if any(map(_is_ours, path.glob("test_*.py"))) else None
+
+    def discover(self, path: Path, *, named: bool) -> Found | None:
+        usual = path.name.startswith("test_") or (path.name.endswith("_test.py") and _is_ours(path))
+        if not (path.suffix == ".py" and (named or usual) and path.is_file()):
+            return None
+        from sycl_e2e.suites.kernels.discovery import list_file
+
+        if path not in self._files:
+            tests = list_file(path, self._root)
+            self.points |= {case.id: point for test in tests for case, point in test}
+            self._definitions |= {test[0][0].test.name: test[0][1].definition for test in tests}
+            self._files[path] = [[case for case, _ in test] for test in tests]
+        return Found(self._files[path])
+
+    def advice(self, case: Case) -> None:
+        return None
+
+    def start(self, test: Test, settings: Settings) -> list[Target]:
+        from sycl_e2e.queues import runtime
+
+        runtime.configure(settings)
+        queues = map(runtime.open_queue, settings.devices or [""])
+        self._queues = {queue.device.id: queue for queue in queues}
+        return [Target(name, (queue.device,)) for name, queue in self._queues.items()]
+
+    def lacking(self, case: Case, target: Target) -> list[str]:
+        features = target.devices[0].features
+        return [feature for feature in self.points[case.id].needs if feature not in features]
+
+    def build(self, test: Test, cases: list[Case], target: Target, settings: Settings) -> None:
+        from sycl_e2e.suites.kernels.execution import compile_kernels
+
+        definition = self._definitions[test.name]
+        wanted = dict.fromkeys(name for case in cases for name in self.points[case.id].kernels)
+        try:
+            built = compile_kernels(self._queues[target.id], definition, list(wanted))
+        except BuildError as error:
+            if cases or "error:" in str(error):  # a runtime may refuse a sound file with no kernel
+                raise
+        else:
+            self._kernels = built if cases else self._kernels
+
+    def run(self, cases: list[Case], target: Target, settings: Settings) -> Iterator[Outcome]:
+        from sycl_e2e.suites.kernels.execution import run_case
+
+        for case in cases:
+            point, queue = self.points[case.id], self._queues[target.id]
+            yield run_case(case, point, queue, self._kernels, settings)
+
+    def reproducer(
+        self, case: Case, target: Target, settings: Settings, subcase: str | None
+    ) -> list[str]:
+        words: list[str] = [CaseId.of("", os.path.relpath(case.test.path), case.id.selector)]
+        words += ["--seed", str(settings.seed), "--device", target.id]
+        return [*words, "--subcase", subcase] if subcase else words
+
+
+def _is_ours(file: Path) -> bool:
+    return b"sycl_e2e" in file.read_bytes()

@@ -1,0 +1,70 @@
+"""Runs one lit test through its suite's own format."""
+
+import copy
+from typing import Any
+
+import lit.TestRunner
+import lit.worker
+
+from sycl_e2e.errors import BuildError
+from sycl_e2e.model.cases import Case, Target
+from sycl_e2e.model.outcomes import Outcome, Reason, Verdict
+from sycl_e2e.model.settings import Settings
+from sycl_e2e.suites.lit.commands import standing_in
+from sycl_e2e.suites.lit.script import Piece, Script
+from sycl_e2e.suites.lit.splitting import Split
+
+_REASONS = {
+    Verdict.FAIL: Reason.WRONG_RESULT,
+    Verdict.TIMEOUT: Reason.TIMEOUT,
+    Verdict.UNRESOLVED: Reason.BROKEN_TEST,
+}
+
+
+class LitTest:
+    """One of lit's tests, and the cases that it is divided into."""
+
+    def __init__(self, cases: list[Case], test: Any, lit_config: Any, split: Split | None) -> None:
+        self.cases, self.name = cases, cases[0].test.name
+        self._test, self._lit_config, self._split = test, lit_config, split
+        self._built: list[str] = []  # the statements in the last piece that was built
+
+    def targets(self, settings: Settings) -> list[Target]:
+        """A test repeats its own `%{run}` lines for each device."""
+        describe = getattr(self._test.config.test_format, "sycl_devices", None)
+        return [Target("", tuple(describe(self._test.config)) if describe else ())]
+
+    def build(self, cases: list[Case], target: Target, settings: Settings) -> None:
+        assert self._split, "a whole test builds as it runs"
+        statements = [case.variant for case in cases]
+        outcome = self._execute(Piece(self._split, statements), target, settings)
+        if outcome.verdict in (Verdict.FAIL, Verdict.TIMEOUT):
+            raise BuildError(outcome.output)
+        self._built = statements or self._built
+
+    def run(self, case: Case, target: Target, settings: Settings) -> Outcome:
+        piece = Piece(self._split, self._built, case.variant) if self._split else None
+        return self._execute(piece, target, settings)
+
+    def _execute(self, piece: Piece | None, target: Target, settings: Settings) -> Outcome:
+        test = copy.copy(self._test)  # lit adds to these lists each time it reads the test
+        test.xfails, test.requires = list(test.xfails), list(test.requires)
+        test.unsupported, test.config = list(test.unsupported), copy.copy(test.config)
+        test.allowed_retries = getattr(test.config, "test_retry_attempts", settings.retries)
+        script = Script(piece, settings)
+        if settings.timeout is not None:
+            # The flag overrides the suite. lit's own timer can say which command hung.
+            test.config.maxIndividualTestTime = 0 if script.only_builds else settings.timeout
+        with standing_in(lit.TestRunner, "_runShTest", script.run):
+            test.setResult(lit.worker._execute(test, self._lit_config))
+        code = test.result.code
+        unknown = Verdict.FAIL if code.isFailure else Verdict.PASS  # a format may add codes
+        verdict = Verdict.__members__.get(code.name, unknown)
+        return Outcome(
+            verdict,
+            getattr(test.result, "sycl_e2e_reason", None) or _REASONS.get(verdict),
+            str(test.result.output or ""),
+            compile_seconds=script.compile_seconds,
+            retries=script.retries,
+            spoils_worker=verdict is Verdict.TIMEOUT,  # lit's timer misses detached processes
+        )

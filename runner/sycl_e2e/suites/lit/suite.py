@@ -1,0 +1,79 @@
+"""lit suites as a `Suite`. lit is slow to load, so it is imported only for a path inside one."""
+
+import os
+from collections.abc import Iterator
+from functools import cache, cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sycl_e2e.model.cases import Case, Target, Test
+from sycl_e2e.model.outcomes import Outcome
+from sycl_e2e.model.settings import Settings
+from sycl_e2e.model.suite import Found, SuiteOptions
+
+if TYPE_CHECKING:
+    from sycl_e2e.suites.lit.discovery import LitDiscovery
+    from sycl_e2e.suites.lit.execution import LitTest
+
+_CONFIGS = ("lit.site.cfg.py", "lit.site.cfg", "lit.cfg.py", "lit.cfg")
+
+
+class LitSuite:
+    """Whatever lit discovers, run by its own format. A batch is one build of a split test."""
+
+    def __init__(self, options: SuiteOptions) -> None:
+        self._options = options
+        self._tests: dict[str, LitTest] = {}
+        self._origins: dict[str, Path] = {}  # the path under which each test was found
+        self._root_of_folder = cache(self.root)
+
+    @staticmethod
+    def root(path: Path) -> Path | None:
+        for folder in (path, *path.parents):
+            if any(os.path.isfile(os.path.join(folder, name)) for name in _CONFIGS):
+                return folder
+        return None
+
+    def discover(self, path: Path, *, named: bool) -> Found | None:
+        if not self._root_of_folder(path if path.is_dir() else path.parent):
+            return None
+        tests, sources = self._discovery.list_path(path)
+        for test in tests:
+            self._tests.setdefault(test.name, test)
+            self._origins.setdefault(test.name, self._discovery.site_folder(test) or path)
+        a_lit_test = tests and sources and sources.is_file()  # even if it is named like ours
+        return Found([test.cases for test in tests], None if a_lit_test else sources)
+
+    @cached_property
+    def _discovery(self) -> "LitDiscovery":
+        from sycl_e2e.suites.lit.discovery import LitDiscovery
+
+        return LitDiscovery(self._options)
+
+    def advice(self, case: Case) -> str | None:
+        from sycl_e2e.suites.lit import splitting
+
+        if case.variant or not case.test.path.endswith(splitting.SUFFIXES):
+            return None
+        if pattern := splitting.propose(Path(case.test.path)):
+            return f"If its calls in main are independent, add the line `// SPLIT: {pattern}`."
+        return "Make main a list of independent calls, and name them with a `// SPLIT:` line."
+
+    def start(self, test: Test, settings: Settings) -> list[Target]:
+        return self._tests[test.name].targets(settings)
+
+    def lacking(self, case: Case, target: Target) -> list[str]:
+        return []  # only the format can tell, as it runs the test
+
+    def build(self, test: Test, cases: list[Case], target: Target, settings: Settings) -> None:
+        self._tests[test.name].build(cases, target, settings)
+
+    def run(self, cases: list[Case], target: Target, settings: Settings) -> Iterator[Outcome]:
+        for case in cases:
+            yield self._tests[case.test.name].run(case, target, settings)
+
+    def reproducer(
+        self, case: Case, target: Target, settings: Settings, subcase: str | None
+    ) -> list[str]:
+        params = [f"-D{k}={v}" for k, v in self._options.params.items() if isinstance(v, str)]
+        return [os.path.relpath(self._origins[case.test.name]), case.id, *params]

@@ -1,0 +1,98 @@
+"""Every kind of test ends in the same ways, for the same reasons."""
+
+import shlex
+
+import pytest
+
+from conftest import ROOT
+from sycl_e2e.listing.selection import Selection, select
+from sycl_e2e.suites import KINDS
+
+ENDINGS = {
+    "pass": ("PASS", None),
+    "fail": ("FAIL", "wrong result"),
+    "skip": ("UNSUPPORTED", None),
+    "crash": ("FAIL", "crash"),
+    "hang": ("TIMEOUT", "timeout"),
+    "flood": ("FAIL", "wrong result"),
+    "unbuildable": ("FAIL", "build error"),
+    "last": ("PASS", None),
+}
+IN_C = {
+    "fail": "return 1",
+    "crash": "abort()",
+    "hang": "sleep(1000)",
+    "flood": 'for (int i = 0; i < 1000000; ++i) puts("flood flood"); return 1',
+    "unbuildable": "static_assert(N != N)",
+}
+HEAD = "// RUN: g++ %s -o %t.out\n// RUN: %t.out\n#include <cstdio>\n#include <cstdlib>\n#include <unistd.h>\n"
+
+
+def function(ending):
+    return f"template <int N> int do_{ending}() {{ {IN_C.get(ending, '')}; return 0; }}\n"
+
+
+def kernels(cli):
+    cli.write("s/faults.cl", (ROOT / "tests/suites/faults/faults.cl").read_text())
+    cli.write(
+        "s/test_a.py",
+        f"""
+        import numpy as np
+        from sycl_e2e import test
+        FAULTS = {{"fail": 1, "flood": 1, "crash": 2, "hang": 3, "unbuildable": 4}}
+
+        @test("faults.cl", lambda p: f"sum FAULT={{FAULTS.get(p.ending, 0)}}", axes={{"ending": {list(ENDINGS)}}})
+        def a(ctx, ending):
+            if ending == "skip":
+                ctx.unsupported("not here")
+            print("flood flood\\n" * 1_000_000 * (ending == "flood"))
+            values, out = np.arange(8, dtype=np.int32), ctx.output(8, np.int32)
+            ctx.launch(ctx.input(values), out, 0, global_size=8, local_size=8)
+            ctx.check(out, values.sum())
+        """,
+    )
+
+
+def whole_lit_tests(cli):
+    tests = {
+        f"{e}.cpp": f"{HEAD}{function(e)}int main() {{ return do_{e}<0>(); }}" for e in ENDINGS
+    }
+    cli.lit_suite(tests | {"skip.cpp": "// REQUIRES: absent\n// RUN: false"})
+
+
+def split_lit_tests(cli):
+    endings = [ending for ending in ENDINGS if ending != "skip"]
+    calls = "".join(f"errors += do_{ending}<0>();\n" for ending in endings)
+    head = f"// SPLIT: ^errors\n{HEAD}{''.join(map(function, ENDINGS))}"
+    skip = f"// REQUIRES: absent\n{head}int errors; int main() {{ errors += do_skip<0>(); }}"
+    cli.lit_suite(
+        {"a.cpp": f"{head}int main() {{ int errors = 0;\n{calls}return errors; }}", "b.cpp": skip}
+    )
+
+
+MAKERS = [kernels, whole_lit_tests, split_lit_tests]
+
+
+@pytest.mark.parametrize("make", MAKERS)
+def test_each_ending_costs_only_its_own_case_and_can_be_reproduced(cli, make):
+    make(cli)
+    cli("run", "s", "-j1", "--timeout=4", "--record=r.json", code=1)
+    cases = cli.json("r.json")["cases"]
+    results = {ending: case for case in cases for ending in ENDINGS if ending in case["id"]}
+    assert len(cases) == len(ENDINGS)
+    assert {e: (case["verdict"], case.get("reason")) for e, case in results.items()} == ENDINGS
+    assert "flood flood" in results["flood"]["output"] and len(results["flood"]["output"]) < 70_000
+    for ending in ("fail", "crash", "unbuildable"):
+        cli.call(*shlex.split(results[ending]["reproducer"]), "--record=again.json", code=1)
+        (again,) = cli.json("again.json")["cases"]
+        assert (again["id"], again["reason"]) == (results[ending]["id"], ENDINGS[ending][1])
+    assert not cli.processes()
+
+
+def test_no_kind_is_left_out_of_that(cli):
+    found = set()
+    for make in MAKERS:
+        make(cli)
+        catalog, _ = select(Selection([str(cli / "s")]))
+        found |= {type(suite) for suite, _ in catalog.tests.values()}
+    assert found == set(KINDS)

@@ -1,0 +1,119 @@
+"""The scheduler as a state machine: no process, no thread and no clock."""
+
+import random
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmarks.simulation import play
+from sycl_e2e.model import cases as model
+from sycl_e2e.model.cases import Case, Target
+from sycl_e2e.model.ids import CaseId
+from sycl_e2e.scheduling.estimate import Place, Work
+from sycl_e2e.scheduling.scheduler import Policy, Scheduler
+from sycl_e2e.suites.kernels.discovery import TRAITS
+from sycl_e2e.suites.lit.discovery import SPLIT, WHOLE
+
+SECONDS = st.sampled_from([0.0, 0.001, 0.05, 1.0, 3.0, 30.0])
+
+
+def work(name, seconds, limits=(), traits=TRAITS["sycl"], **fields):
+    test = model.Test(CaseId(name), "", traits)
+    cases = [Case(test.name.below(str(n)), test) for n in range(len(seconds))]
+    return Work(cases, list(seconds), (Place(Target(), tuple(limits)),), **fields)
+
+
+def names(shards):
+    return [shard and shard.name for shard in shards]
+
+
+def test_an_exclusive_shard_goes_first_and_a_full_limit_is_passed_over():
+    gpu = [("gpu", 1)]
+    works = [
+        work("a", [9], gpu),
+        work("b", [8], gpu),
+        work("c", [7]),
+        work("solo", [1], alone=True),
+    ]
+    scheduler = Scheduler(works, 3, Policy())
+    assert names(scheduler.take(worker, 0) for worker in range(2)) == ["solo", None]
+    scheduler.release(0)
+    assert names(scheduler.take(worker, 1) for worker in range(3)) == ["a", "c", None]
+    scheduler.release(0)
+    assert scheduler.take(2, 2).name == "b" and not scheduler.done
+    scheduler.release(1)
+    scheduler.release(2)
+    assert scheduler.done
+
+
+WORKS = st.lists(
+    st.tuples(
+        st.lists(SECONDS, min_size=1, max_size=12),
+        st.lists(st.sampled_from([("gpu", 1), ("group", 2)]), unique=True),
+        st.sampled_from([TRAITS["sycl"], SPLIT, WHOLE]),
+        st.fixed_dictionaries(
+            {
+                "compile": SECONDS,
+                "alone": st.sampled_from([False, False, False, True]),
+                "pinned": st.sampled_from([None, None, 1, 3]),
+                "trusted": st.booleans(),
+            }
+        ),
+    ),
+    min_size=1,
+    max_size=7,
+)
+
+
+@given(WORKS, st.integers(1, 9), st.integers())
+def test_however_wrong_the_costs_each_case_runs_once_within_its_limits(specs, workers, seed):
+    works = {f"t{n}": work(f"t{n}", *spec[:3], **spec[3]) for n, spec in enumerate(specs)}
+    rng = random.Random(seed)
+    real = {case.id: rng.choice([0.01, 1, 20]) for w in works.values() for case in w.cases}
+    steps = play(list(works.values()), workers, lambda _: 0.5, lambda case: real[case.id])
+    assert sorted(case.id for _, case, _, _ in steps) == sorted(real)
+    for _, case, began, _ in steps:
+        running = [works[c.test.name] for _, c, start, end in steps if start <= began < end]
+        assert len(running) == 1 or not any(other.alone for other in running)
+        for limit in works[case.test.name].places[0].limits:
+            assert sum(limit in other.places[0].limits for other in running) <= limit[1]
+
+
+def span(works, workers, build, run):
+    return max(end for *_, end in play(works, workers, build, run))
+
+
+def test_an_idle_worker_takes_cases_only_if_that_pays_for_its_build():
+    works = [work("long", [1.0], traits=WHOLE), work("t", [0.01] * 40, compile=0.1)]
+
+    def workers_of_t(build):
+        steps = play(works, 2, lambda cases: build * (len(cases[0].test.name) == 1), lambda _: 1.0)
+        return len({worker for worker, case, _, _ in steps if case.test.name == "t"})
+
+    assert (workers_of_t(build=0.4), workers_of_t(build=400)) == (2, 1)
+
+
+def test_tests_that_were_packed_as_tiny_are_shared_out_when_they_are_not():
+    works = [work("big", [300.0], traits=WHOLE)]
+    works += [work(f"t{n}", [0.001], traits=WHOLE) for n in range(40)]
+    assert span(works, 8, lambda _: 0, lambda _: 1.0) <= 7
+
+
+def test_what_has_not_started_is_cut_by_what_the_first_pieces_took():
+    works = [work(name, [0.05] * 150, compile=1.0, trusted=False) for name in "abcdefgh"]
+
+    def build(cases):
+        return 1 + len(cases) * (0.7 if cases[0].test.name == "a" else 0.035)
+
+    bound = (8 + 150 * 0.7 + 7 * 150 * 0.035 + 1200 * 0.015) / 8
+    uncut = 1 + 150 * 0.7
+    assert span(works, 8, build, lambda _: 0.015) < (bound + uncut) / 2
+
+
+def test_the_halves_of_a_failed_build_go_to_idle_workers():
+    scheduler = Scheduler([work("t", [0.01] * 8, compile=5.0, pinned=1)], 2, Policy())
+    backlog = scheduler.take(0, 0).backlog
+    assert len(backlog.next_batch(0)) == 8 and scheduler.take(1, 1) is None
+    backlog.halve()
+    halves = backlog.next_batch(5), scheduler.take(1, 5).cases
+    assert [[case.variant for case in half] for half in halves] == [list("0123"), list("4567")]

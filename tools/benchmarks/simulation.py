@@ -1,0 +1,53 @@
+"""Plays a whole run through the real scheduler, with costs that differ from its estimates."""
+
+import heapq
+from collections.abc import Callable, Iterator, Sequence
+
+from sycl_e2e.model.cases import Case
+from sycl_e2e.scheduling.estimate import Work
+from sycl_e2e.scheduling.planner import plan
+from sycl_e2e.scheduling.scheduler import Scheduler
+
+Step = tuple[int, Case, float, float]  # a worker, its case, and when that began and ended
+_POLL = 0.1  # as in the engine
+
+
+def play(
+    works: Sequence[Work],
+    workers: int,
+    build_seconds: Callable[[list[Case]], float],
+    run_seconds: Callable[[Case], float],
+) -> list[Step]:
+    scheduler = Scheduler(works, workers, plan(works, workers).policy)
+    steps: list[Step] = []
+    now = 0.0
+
+    def work(worker: int) -> Iterator[float | None]:
+        """Yields how long each step takes, or None while it is idle."""
+        while not scheduler.done:
+            if not (shard := scheduler.take(worker, now)):
+                yield None
+                continue
+            while batch := shard.backlog.next_batch(now):
+                yield build_seconds(batch)
+                while case := shard.backlog.next_case(now):
+                    steps.append((worker, case, now, now + run_seconds(case)))
+                    yield run_seconds(case)
+            scheduler.release(worker)
+
+    lanes = [work(worker) for worker in range(workers)]
+    due = [(0.0, worker) for worker in range(workers)]
+    idle: list[int] = []
+    while due:
+        now, worker = heapq.heappop(due)
+        for seconds in lanes[worker]:
+            if seconds is None:
+                idle.append(worker)
+            else:
+                heapq.heappush(due, (now + seconds, worker))
+            break
+        # One idle worker looks again after each step, and in a long step now and then.
+        if idle and (idle[-1] != worker or not due or due[0][0] > now + _POLL):
+            pause = _POLL if idle[-1] == worker else 0.0
+            heapq.heappush(due, (now + max(pause, pause * now / 100), idle.pop()))
+    return steps
