@@ -5,7 +5,7 @@ import shlex
 import shutil
 
 import pytest
-from ruamel.yaml import YAML
+import yaml
 
 from conftest import ROOT, tool
 from sycl_e2e.cli.flags import parser
@@ -68,7 +68,7 @@ def test_the_workflow_is_valid_and_its_commands_work(cli):
     cli.call(tool("actionlint"), workflow)
     cli.lit_suite({f"{n}.test": "RUN: true" for n in range(5)})
     cli.write("shard_config.yaml", "suites: [s]\n")
-    for job in YAML().load(workflow)["jobs"].values():
+    for job in yaml.safe_load(workflow.read_text())["jobs"].values():
         for partition in job.get("strategy", {}).get("matrix", {}).get("partition", [0]):
             env = {"PARTITION": str(partition), "GITHUB_STEP_SUMMARY": "summary.md"}
             for step in job["steps"]:
