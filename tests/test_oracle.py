@@ -120,3 +120,109 @@ def test_scans_count_the_initial_value_once_and_start_from_the_identity():
 def test_nan_is_required_of_a_sum_of_both_infinities():
     expected = oracle.reduce(t.PLUS, np.array([np.inf, 1, -np.inf], np.float32))
     assert oracle.wrong(np.array([np.nan, np.inf, 1], np.float32), expected).tolist() == [0, 1, 1]
+
+
+def test_a_complex_sum_is_judged_part_by_part():
+    expected = oracle.reduce(t.PLUS, [[1 + 2j, 3 + 4j]])
+    assert expected.value.tolist() == [4 + 6j] and expected.allowed is None
+    assert oracle.wrong([4 + 6j, 4 + 99j, 4, 6j], expected).tolist() == [0, 1, 1, 1]
+    assert oracle.scan(t.PLUS, [1j, 2], init=1 + 1j).value.tolist() == [1 + 2j, 3 + 2j]
+    # The error that the large real part may have must not excuse the small imaginary one.
+    expected = oracle.reduce(t.PLUS, np.array([1e6 + 0.001j, 0.1 + 0.002j], np.complex64))
+    got = np.array([1000000.1 + 0.003j, 1000000.1 + 0.004j], np.complex64)
+    assert oracle.wrong(got, expected).tolist() == [0, 1]
+    expected = oracle.reduce(t.PLUS, [complex(1, np.nan), 2])
+    assert oracle.wrong([complex(3, np.nan), complex(4, np.nan)], expected).tolist() == [0, 1]
+
+
+@given(SEEDS, st.sampled_from([np.complex64, np.complex128]), st.integers(2, 200))
+def test_every_order_of_a_complex_sum_is_accepted_and_no_dropped_term(rng, dtype, length):
+    row = (rng.uniform(1, 2, length) - 1e-5j * rng.uniform(1, 2, length)).astype(dtype)
+    expected, got = oracle.reduce(t.PLUS, row), any_order(rng, t.PLUS, row)
+    assert not oracle.wrong(got, expected).any()
+    assert oracle.wrong(got - 1j * row[0].imag, expected).all()
+
+
+@given(SEEDS, st.sampled_from(t.INTEGERS), st.integers(0, 5))
+def test_an_integer_matmul_is_exact_or_some_order_overflows(rng, dtype, depth):
+    info = np.iinfo(dtype.numpy)
+    top = 2 ** (info.bits // 2) if info.min else 2 ** (info.bits - 1)
+    a, b = (rng.integers(-top * (info.min < 0), top, depth, dtype.numpy) for _ in range(2))
+    products = [int(x) * int(y) for x, y in zip(a, b, strict=True)]
+    lowest, highest = (sum(pick(p, 0) for p in products) for pick in (min, max))
+    if info.min and not info.min <= lowest <= highest <= info.max:
+        with pytest.raises(BrokenTestError, match="overflows"):
+            oracle.matmul(a[None], b[:, None])
+    else:
+        expected = oracle.matmul(a[None], b[:, None])
+        total = sum(products) if info.min else sum(products) % 2**info.bits
+        assert expected.value.tolist() == [[total]] and expected.allowed is None
+
+
+def test_a_result_of_another_type_is_compared_without_rounding():
+    assert oracle.wrong(np.array([2.0**53]), np.array([2**53 + 1])).all()
+    assert oracle.wrong(np.array([2**53 + 1]), np.array([2.0**53])).all()
+    assert oracle.wrong([4 + 99j, 4 + 0j], oracle.reduce(t.PLUS, [1.0, 3.0])).tolist() == [1, 0]
+
+
+def test_a_term_far_below_the_others_makes_a_sum_inexact():
+    with pytest.raises(BrokenTestError, match="blind"):
+        oracle.reduce(t.PLUS, [1e-300, 2.0**1000, -(2.0**1000)])
+
+
+def test_init_may_have_any_type_that_converts_to_the_same_number():
+    values = np.ones((2, 1), np.float32)
+    assert oracle.reduce(t.PLUS, values, init=[1, 2]).value.tolist() == [2, 3]
+    assert oracle.reduce(t.MINIMUM, values, init=0.1).value.tolist() == [np.float32(0.1)] * 2
+
+
+@pytest.mark.parametrize("dtype", [bool, np.int8, np.float16, np.float64, np.complex64])
+@pytest.mark.parametrize("shape", [(0, 3), (2, 0)])
+def test_empty_arrays_keep_their_shape(dtype, shape):
+    values = np.zeros(shape, dtype)
+    assert oracle.reduce(t.PLUS, values).value.tolist() == [0] * shape[0]
+    for exclusive in (False, True):
+        assert oracle.scan(t.PLUS, values, exclusive=exclusive).value.shape == shape
+
+
+ONES, PAIRS = np.ones((2, 3), np.int8), np.zeros(2, [("a", int), ("b", int)])
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: oracle.wrong(ONES[0], oracle.Expected(ONES)), "shape"),
+        (lambda: oracle.wrong(ONES[:, :1], oracle.Expected(ONES[0])), "shape"),
+        (lambda: oracle.wrong(ONES[0, :1], oracle.Expected(ONES[0, :0])), "shape"),
+        (lambda: oracle.Expected(np.ones(3), np.zeros((2, 3))), "shape"),
+        (lambda: oracle.wrong([4.0], oracle.reduce(t.PLUS, [4 + 0j])), "complex"),
+        (lambda: oracle.wrong([1], oracle.reduce(t.PLUS, [0.3, 0.7])), "rounded"),
+        (lambda: oracle.wrong(PAIRS, PAIRS), "one field"),
+        (lambda: oracle.wrong(["1"], [1.0]), "number type"),
+        (lambda: oracle.reduce(t.PLUS, ONES.astype(object)), "number type"),
+        (lambda: oracle.reduce(t.PLUS, np.ma.masked_equal([1, 2], 2)), "mask"),
+        (lambda: oracle.reduce(t.PLUS, [[1], [1, 2]]), "differ in length"),
+        (lambda: oracle.reduce(t.MAXIMUM, [2**63 + 1, -1]), "round an integer"),
+        (lambda: oracle.reduce(t.PLUS, 3), "single number"),
+        (lambda: oracle.reduce(t.PLUS, np.ones(2, np.longdouble)), "no plus"),
+        (lambda: oracle.reduce(t.PLUS, [1 + 0.1j, 1 + 0.7j, 1 - 0.8j]), "blind"),
+        (lambda: oracle.reduce(t.MULTIPLIES, [1j, 1j]), "no multiplies"),
+        (lambda: oracle.scan(t.MINIMUM, [1j, 1j]), "no minimum"),
+        (lambda: oracle.reduce(t.BIT_OR, [1.0]), "no bit_or"),
+        (lambda: oracle.reduce(t.LOGICAL_OR, ONES), "no logical_or"),
+        (lambda: oracle.reduce(np.add, ONES), "operator"),
+        (lambda: oracle.reduce(t.PLUS, ONES, init=ONES[0]), "shape"),
+        (lambda: oracle.reduce(t.PLUS, ONES, init=0.5), "cannot hold"),
+        (lambda: oracle.scan(t.PLUS, ONES, init=np.array([1, 257])), "cannot hold"),
+        (lambda: oracle.reduce(t.PLUS, [1.0], init=1j), "cannot hold"),
+        (lambda: oracle.reduce(t.MAXIMUM, np.ones(1, np.float16), init=1e6), "cannot hold"),
+        (lambda: oracle.matmul(ONES, ONES), "cannot be multiplied"),
+        (lambda: oracle.matmul(ONES, ONES.T / 2), "cast"),
+        (lambda: oracle.matmul([[1j]], [[1j]]), "no multiplies"),
+        (lambda: oracle.matmul([[np.nan]], [[1.0]]), "not finite"),
+        (lambda: oracle.matmul(*np.full((2, 1, 1), 65535, np.uint16)), "overflows"),
+    ],
+)
+def test_what_cannot_be_judged_is_refused(call, message):
+    with pytest.raises(BrokenTestError, match=message):
+        call()

@@ -2,7 +2,7 @@
 
 The tolerance follows from the inputs and cannot be chosen: it is zero where every partial result
 is representable, and a proven worst case otherwise. Inputs for which SYCL promises nothing are
-refused.
+refused, and so is whatever the oracle cannot judge.
 """
 
 from dataclasses import dataclass
@@ -10,27 +10,45 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from sycl_e2e.dtypes import BIT_AND, LOGICAL_AND, MAXIMUM, MINIMUM, MULTIPLIES, PLUS, Op, float_info
+from sycl_e2e.dtypes import (
+    BIT_AND,
+    LOGICAL_AND,
+    LOGICAL_OR,
+    MAXIMUM,
+    MINIMUM,
+    MULTIPLIES,
+    PLUS,
+    Op,
+    float_info,
+)
 from sycl_e2e.errors import BrokenTestError
 
 __all__ = ["Expected", "identity", "matmul", "reduce", "scan", "wrong"]
 
 Array = NDArray[Any]
+_INEXACT = ("bfloat16", "float16", "float32", "float64", "complex64", "complex128")
 
 
 @dataclass(frozen=True)
 class Expected:
-    """Reference values, and how far each result may be from its own. None means not at all."""
+    """Reference values, and how far each result may be from its own. None means not at all.
+
+    A complex `allowed` holds a bound for the real part and one for the imaginary part.
+    """
 
     value: Array
     allowed: Array | None = None
 
     def __post_init__(self) -> None:
-        if self.allowed is not None and np.any(
-            (self.allowed != 0) & ~(self.allowed < np.abs(self.value))
-        ):
+        object.__setattr__(self, "value", _numbers(self.value, "the expected value"))
+        if self.allowed is None:
+            return
+        allowed = _stretched(_numbers(self.allowed, "`allowed`"), self.value.shape, "`allowed`")
+        object.__setattr__(self, "allowed", allowed)
+        parts = (np.real, np.imag) if allowed.dtype.kind == "c" else (np.asarray,)
+        if any(np.any((f(allowed) != 0) & ~(f(allowed) < np.abs(f(self.value)))) for f in parts):
             raise BrokenTestError(
                 "this check is blind: its error bound would accept 0 as the answer. "
                 "Use exactly summable inputs, fewer terms, or terms of one sign."
@@ -42,6 +60,7 @@ class Expected:
 
 def identity(op: Op, dtype: np.dtype[Any]) -> Any:
     """The value that `op` leaves others unchanged by."""
+    _refuse_undefined(op, dtype)
     if op in (MINIMUM, MAXIMUM):
         if dtype.kind in "iu":
             return dtype.type(np.iinfo(dtype).max if op is MINIMUM else np.iinfo(dtype).min)
@@ -50,15 +69,21 @@ def identity(op: Op, dtype: np.dtype[Any]) -> Any:
     return ~dtype.type(0) if op is BIT_AND else dtype.type(op in (MULTIPLIES, LOGICAL_AND))
 
 
-def reduce(op: Op, values: Array, *, init: Array | None = None, atomic: bool = False) -> Expected:
+def reduce(
+    op: Op, values: ArrayLike, *, init: ArrayLike | None = None, atomic: bool = False
+) -> Expected:
     """Reduce along the last axis. `init` has a value per row; `atomic` allows truncation."""
+    values = _terms(op, values)
     if init is not None or not values.shape[-1]:
         values = _after(identity(op, values.dtype) if init is None else init, values)
     return _fold(op, values, running=False, atomic=atomic)[..., 0]
 
 
-def scan(op: Op, values: Array, *, init: Array | None = None, exclusive: bool = False) -> Expected:
+def scan(
+    op: Op, values: ArrayLike, *, init: ArrayLike | None = None, exclusive: bool = False
+) -> Expected:
     """Scan along the last axis. `init` has a value per row."""
+    values = _terms(op, values)
     if init is None and not exclusive:
         return _fold(op, values, running=True)
     terms = _after(identity(op, values.dtype) if init is None else init, values)
@@ -67,10 +92,65 @@ def scan(op: Op, values: Array, *, init: Array | None = None, exclusive: bool = 
     return _fold(op, terms, running=True)[..., 1:]
 
 
-def matmul(a: Array, b: Array) -> Expected:
-    """The product of finite float matrices, summed in any order, with any rounding."""
+def matmul(a: ArrayLike, b: ArrayLike) -> Expected:
+    """The product of real matrices in the type of `a`, summed in any order, with any rounding."""
+    a, b = _terms(MULTIPLIES, a), _terms(MULTIPLIES, b)
+    if not np.can_cast(b.dtype, a.dtype):
+        raise BrokenTestError(f"cast {a.dtype} and {b.dtype} to the type that the kernel sums in")
+    try:
+        return _matrix_product(a, b.astype(a.dtype, copy=False))
+    except ValueError:
+        raise BrokenTestError(f"shapes {a.shape} and {b.shape} cannot be multiplied") from None
+
+
+def wrong(got: ArrayLike, expected: Expected | ArrayLike) -> NDArray[np.bool_]:
+    """Which results are wrong, in the shape of `got`. NaN is right only for a reference of NaN."""
+    got = _numbers(got, "the result")
+    if not isinstance(expected, Expected):
+        expected = Expected(_numbers(expected, "the expected value"))
+    value, allowed = expected.value, expected.allowed
+    _stretched(value, got.shape, "the expected value")
+    if value.dtype.kind == "c" and got.dtype.kind != "c":
+        raise BrokenTestError(f"the result is {got.dtype}, but a complex one is expected")
+    if got.dtype.kind in "biu" and allowed is not None and np.any(allowed):
+        raise BrokenTestError(f"the result is {got.dtype}, but a rounded float is expected")
+    if got.dtype.kind == "b":  # one that holds neither 0 nor 1 is wrong, though numpy calls it True
+        got = got.view(np.uint8)
+    if got.dtype.kind != "c":
+        return _differs(got, value, allowed)
+    if allowed is None or allowed.dtype.kind == "c":
+        real, imag = (
+            _differs(part(got), part(value), None if allowed is None else part(allowed))
+            for part in (np.real, np.imag)
+        )
+        return np.asarray(real | imag)
+    with np.errstate(invalid="ignore"):  # a real bound is on the distance
+        return np.asarray(wrong(got, value) & ~(np.abs(got - value) <= allowed))
+
+
+def _differs(got: Array, value: Array, allowed: Array | None) -> NDArray[np.bool_]:
+    integers = [array.itemsize for array in (got, value) if array.dtype.kind in "biu"]
+    if len(integers) == 2:
+        return np.asarray(got != value)
+    with np.errstate(invalid="ignore", over="ignore"):
+        # A double would round a 64-bit integer.
+        got = got.astype(np.result_type(got.dtype, np.longdouble if 8 in integers else np.float64))
+        right = got == value
+        if not right.all():
+            right |= np.isnan(got) & np.isnan(value)
+            if allowed is not None:
+                right |= np.abs(got - value) <= allowed
+    return np.asarray(~right)
+
+
+def _matrix_product(a: Array, b: Array) -> Expected:
+    if a.dtype.kind in "biu":
+        product = a @ b
+        _refuse_matrix_overflow(a, b)
+        return Expected(product)
     form = _format(a.dtype)
     wide_a, wide_b = a.astype(np.float64), b.astype(np.float64)
+    _require(np.isfinite(wide_a).all() and np.isfinite(wide_b).all(), "a factor is not finite")
     magnitude = np.abs(wide_a) @ np.abs(wide_b)
     _require(magnitude <= form.largest, "some order of this product overflows")
     whole = (wide_a == np.rint(wide_a)).all() and (wide_b == np.rint(wide_b)).all()
@@ -80,22 +160,6 @@ def matmul(a: Array, b: Array) -> Expected:
     relative = np.expm1(terms * np.log1p(2 * form.roundoff + form.wide_roundoff))
     allowed = relative * magnitude + 2 * terms * form.tiny
     return Expected(a.astype(form.wide) @ b.astype(form.wide), allowed)
-
-
-def wrong(got: Array, expected: Expected) -> NDArray[np.bool_]:
-    """Which results are wrong. NaN is right only where the reference is NaN."""
-    value = expected.value
-    if got.dtype.kind in "biu":
-        # A bool that holds neither 0 nor 1 is wrong, though numpy would call it True.
-        return np.asarray((got.view(np.uint8) if got.dtype.kind == "b" else got) != value)
-    with np.errstate(invalid="ignore", over="ignore"):
-        got = got.astype(np.result_type(value.dtype, np.float64))
-        right = got == value
-        if not right.all():
-            right |= np.isnan(got) & np.isnan(value)
-            if expected.allowed is not None:
-                right |= np.abs(got - value) <= expected.allowed
-    return np.asarray(~right)
 
 
 @dataclass(frozen=True)
@@ -123,9 +187,65 @@ def _format(dtype: np.dtype[Any]) -> _Format:
     )
 
 
-def _after(first: Any, values: Array) -> Array:
+def _numbers(given: ArrayLike, what: str) -> Array:
+    """An array of plain numbers that has lost nothing of what was given."""
+    try:
+        array = np.asarray(given)
+    except ValueError:
+        raise BrokenTestError(f"the rows of {what} differ in length; pad them") from None
+    if array.dtype.kind not in "biufc" and array.dtype.name != "bfloat16":
+        cure = "take one field at a time" if array.dtype.names else "cast it to a number type"
+        raise BrokenTestError(f"{what} has the type {array.dtype}; {cure}")
+    if isinstance(given, list | tuple) and array.dtype.kind in "fc":
+        pairs = zip(np.array(given, object).flat, array.ravel().tolist(), strict=True)
+        if any(isinstance(old, int) and old != new for old, new in pairs):
+            raise BrokenTestError(f"numpy would round an integer of {what}; give it a dtype")
+    if type(given) is not np.ndarray and hasattr(given, "mask"):
+        raise BrokenTestError(f"{what} has a mask, which would be ignored; fill or index it")
+    return array
+
+
+def _stretched(array: Array, shape: tuple[int, ...], what: str) -> Array:
+    try:
+        return array if array.shape == shape else np.broadcast_to(array, shape)
+    except ValueError:
+        raise BrokenTestError(f"{what} has the shape {array.shape}, and must fit {shape}") from None
+
+
+def _terms(op: Op, values: ArrayLike) -> Array:
+    terms = _numbers(values, "the input")
+    if not terms.ndim:
+        raise BrokenTestError("the input is a single number; give an array of terms")
+    _refuse_undefined(op, terms.dtype)
+    return terms if terms.dtype.isnative else terms.astype(terms.dtype.newbyteorder())
+
+
+@cache
+def _refuse_undefined(op: Op, dtype: np.dtype[Any]) -> None:
+    if not (isinstance(op, Op) and isinstance(dtype, np.dtype)):
+        raise BrokenTestError("give an operator of sycl_e2e.dtypes, and a numpy dtype")
+    if dtype.kind in "biu":
+        defined = dtype.kind == "b" or op not in (LOGICAL_AND, LOGICAL_OR)
+    else:
+        ops = (PLUS,) if dtype.kind == "c" else (PLUS, MULTIPLIES, MINIMUM, MAXIMUM)
+        defined = dtype.name in _INEXACT and op in ops
+    if not defined:
+        raise BrokenTestError(f"the oracle has no {op} on {dtype}; check against a plain array")
+
+
+def _after(first: ArrayLike, values: Array) -> Array:
+    """The rows, each with its initial value in front."""
+    init = _stretched(_numbers(first, "`init`"), values.shape[:-1], "`init`")
     terms = np.empty((*values.shape[:-1], values.shape[-1] + 1), values.dtype)
-    terms[..., 0], terms[..., 1:] = first, values
+    with np.errstate(all="ignore"):
+        terms[..., 0], terms[..., 1:] = init if values.dtype.kind == "c" else init.real, values
+    if init.dtype != values.dtype:
+        changed = wrong(terms[..., 0] + 0j if init.dtype.kind == "c" else terms[..., 0], init)
+        # A Python float has no width of its own, so it may round, as a literal does in C++.
+        if type(first) is float and values.dtype.kind not in "biu":
+            changed &= ~np.isfinite(terms[..., 0])
+        if changed.any():
+            raise BrokenTestError(f"{values.dtype} cannot hold `init`; cast both to one type")
     return terms
 
 
@@ -144,6 +264,13 @@ def _fold(op: Op, terms: Array, *, running: bool, atomic: bool = False) -> Expec
     if terms.dtype.kind in "biu":
         _refuse_overflow(op, terms)
         return Expected(_apply(op.numpy, terms, running))
+    if terms.dtype.kind == "c":  # the parts of a sum never meet
+        real, imag = (
+            _fold(op, t, running=running, atomic=atomic) for t in (terms.real, terms.imag)
+        )
+        bounds = [0.0 if part.allowed is None else part.allowed for part in (real, imag)]
+        exact = real.allowed is None and imag.allowed is None
+        return Expected(_complex(real.value, imag.value), None if exact else _complex(*bounds))
     form = _format(terms.dtype)
     # 16-bit floats and float atomics may round toward zero, which doubles the error of a step.
     step = form.roundoff * (2 if atomic or terms.dtype.itemsize == 2 else 1) + form.wide_roundoff
@@ -155,6 +282,28 @@ def _fold(op: Op, terms: Array, *, running: bool, atomic: bool = False) -> Expec
             return _product(terms, form, step, running)
     _require(~np.isnan(terms), "minimum and maximum are unspecified for NaN")
     return Expected(_apply(op.numpy, terms, running))
+
+
+def _complex(real: Any, imag: Any) -> Array:
+    """Unlike real + 1j * imag, this keeps an infinite part from making the other NaN."""
+    joined = np.empty(np.broadcast(real, imag).shape, np.result_type(real, imag, np.complex128))
+    joined.real, joined.imag = real, imag
+    return joined
+
+
+def _refuse_matrix_overflow(a: Array, b: Array) -> None:
+    wide = np.longdouble if a.dtype.itemsize == 8 else np.float64
+    problem = "some order of this product overflows a signed integer"
+    if a.dtype == np.uint16:  # C++ multiplies these as signed int
+        rows = b if b.ndim == 1 else b.max(-1, initial=0)
+        columns = a if a.ndim == 1 else a.max(-2, initial=0)
+        _require(columns.astype(wide) * rows < 2**31, problem)
+    elif a.dtype.kind == "i":
+        a_up, a_down, b_up, b_down = (
+            np.maximum(sign * factor.astype(wide), 0) for factor in (a, b) for sign in (1, -1)
+        )
+        positive, negative = a_up @ b_up + a_down @ b_down, a_up @ b_down + a_down @ b_up
+        _require(np.maximum(positive, negative - 1) <= np.iinfo(a.dtype).max, problem)
 
 
 def _refuse_overflow(op: Op, terms: Array) -> None:
@@ -184,8 +333,7 @@ def _sum(terms: Array, form: _Format, step: float, running: bool) -> Expected:
     # In double, `reach` is itself rounded, so one on the limit may really be above it.
     on_limit = (mantissa == 0.5) & (form.precision < 53)
     quantum = np.maximum(np.ldexp(1.0, exponent - on_limit - form.precision), form.tiny)
-    multiples = finite / quantum
-    exact = (multiples == np.rint(multiples)).all(-1, keepdims=True)
+    exact = (np.rint(finite / quantum) * quantum == finite).all(-1, keepdims=True)
     if exact.all():
         return Expected(_apply(np.add, terms, running))
     value = _apply(np.add, terms.astype(form.wide, copy=False), running)
