@@ -19,6 +19,7 @@ from sycl_e2e.scheduling.costs import HOST, Costs, DeviceCosts, TestCost, learn,
 from sycl_e2e.scheduling.estimate import estimate
 from sycl_e2e.scheduling.stored_costs import without_noise
 from sycl_e2e.store import config_file, cost_file, files, records, timings
+from sycl_e2e.store.names import match
 from sycl_e2e.text import counted
 
 
@@ -55,22 +56,30 @@ def main(args: Namespace) -> int:
 
 
 def _read(paths: Sequence[Path]) -> tuple[list[Record], dict[Path, list[timings.Timing]]]:
-    runs, imported = {}, {}
+    runs, imported, empty = {}, {}, []
     for path in paths:
         text = files.read_text(path, timings.LIMIT_MEGABYTES)
         if records.is_record(text):
             record = records.parse(path, text)
             runs[record.run] = record
-        else:
+            continue
+        try:
             imported[path] = timings.parse(path, text)
+        except timings.EmptyError:
+            empty.append(path)
+            if len(empty) == len(paths):
+                raise
+    for path in empty:
+        files.note(f"{path}: left out, as it holds no timings")
     return sorted(runs.values(), key=lambda record: record.started, reverse=True), imported
 
 
 def _matched(path: Path, found: list[timings.Timing], catalog: Catalog, old: Costs) -> Costs:
-    pairs = timings.match(found, catalog.cases.values())
+    pairs = match(found, catalog.cases.values())
     say(f"{path}: {len(pairs):,} of {counted(len(found), 'id')} matched a case")
     costs: Costs = {}
-    for case, timing in pairs:
+    # Of a case that ran on several devices, the slowest run counts.
+    for case, timing in sorted(pairs, key=lambda pair: pair[1].seconds or 0):
         if timing.passed and timing.seconds is not None:
             name = str(case.test.name)
             model = next((model for model in old if name in old[model].tests), HOST)
