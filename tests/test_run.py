@@ -35,7 +35,7 @@ def test_each_fault_costs_only_its_own_case(cli):
     cli("run", *SOUND, "--subcase=size=4", "--record=part.json")
     assert "only part of each case" in cli("merge", "part.json", code=1)
     junit = ElementTree.parse(cli / "junit.xml").getroot()
-    assert [junit.get(count) for count in ("tests", "failures", "skipped")] == ["10", "5", "1"]
+    assert [junit[0].get(count) for count in ("tests", "failures", "skipped")] == ["10", "5", "1"]
     assert not cli.processes()
 
 
