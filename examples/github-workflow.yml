@@ -6,6 +6,8 @@ on:
   schedule:
     - cron: "0 3 * * 1"
 
+permissions: {contents: read}
+
 jobs:
   build:
     runs-on: ubuntu-latest
@@ -57,11 +59,12 @@ jobs:
       - run: sycl-e2e report records/*.json --markdown "$GITHUB_STEP_SUMMARY"
         if: always()
 
+  # GitHub starts no checks for a pull request that GITHUB_TOKEN opens. Store a fine-grained token
+  # that may write this repository's contents and pull requests as the secret REBALANCE_TOKEN.
   rebalance:
     needs: merge
     if: github.event_name == 'schedule'
     runs-on: ubuntu-latest
-    permissions: {contents: write, pull-requests: write}
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
@@ -74,6 +77,7 @@ jobs:
       - run: sycl-e2e rebalance records/*.json --workers 4
       - uses: peter-evans/create-pull-request@v7
         with:
+          token: ${{ secrets.REBALANCE_TOKEN }}
           add-paths: shard_co*
           branch: rebalance
           title: Rebalance the test shards
