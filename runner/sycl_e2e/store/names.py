@@ -39,21 +39,20 @@ def match(timings: Iterable[Timing], cases: Iterable[Case]) -> list[tuple[Case, 
     for timing in timings:
         for name, suite in _readings(timing.name):
             readers[name].append((timing, suite))
-    found: dict[str, dict[str, dict[Timing, set[Case]]]] = defaultdict(dict)  # by scope and base
-    for case in cases:
+    found: dict[str, dict[str, dict[Timing, set[str]]]] = defaultdict(dict)  # by scope and base
+    by_id: dict[str, Case] = {case.id: case for case in cases}
+    for case in by_id.values():
         for name, scope, base in _spellings(case):
             for timing, suite in readers.get(name, ()):
-                found[scope + suite].setdefault(base, defaultdict(set))[timing].add(case)
-    named: dict[Timing, set[Case]] = defaultdict(set)
+                found[scope + suite].setdefault(base, defaultdict(set))[timing].add(case.id)
+    named: dict[Timing, set[str]] = defaultdict(set)
     for bases in found.values():
         most = max(map(len, bases.values()))
         best = [base for base, explained in bases.items() if len(explained) == most]
         for base in [_ID] if _ID in best else best:
-            for timing, candidates in bases[base].items():
-                named[timing] |= candidates
-    return [
-        (candidates.pop(), timing) for timing, candidates in named.items() if len(candidates) == 1
-    ]
+            for timing, ids in bases[base].items():
+                named[timing] |= ids
+    return [(by_id[ids.pop()], timing) for timing, ids in named.items() if len(ids) == 1]
 
 
 def _readings(written: str) -> Iterator[tuple[str, str]]:
