@@ -2,7 +2,7 @@
 
 import re
 import sys
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -31,11 +31,12 @@ def is_filled(value: Any) -> bool:
     return isinstance(value, dict | list) and bool(value)
 
 
-class Style:
+class Style(NamedTuple):
     """How far a document indents a mapping and a dash, and how it spells the dash."""
 
-    def __init__(self, step: int, offset: int, dash: str) -> None:
-        self.step, self.offset, self.dash = step, offset, dash
+    step: int
+    offset: int
+    dash: str
 
     def lines(self, value: Any) -> list[str]:
         """A value as a block, from column 0."""

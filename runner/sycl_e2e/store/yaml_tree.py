@@ -166,6 +166,8 @@ def _collection(opening: Any, children: list[Node], end: int) -> Node:
 def _cure(context: str, text: str, offset: int) -> str:
     if "alias" in context:
         return _STAR
+    if "anchor" in context:
+        return "; name an anchor with letters, digits, - and _"
     if text[offset : offset + 1] == "\t":
         return "; indent with spaces, not tabs"
     if "\xa0" in text:
