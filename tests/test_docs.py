@@ -77,6 +77,12 @@ def test_the_workflow_is_valid_and_its_commands_work(cli):
     assert "5 passed" in (cli / "summary.md").read_text() and (cli / "shard_costs.json").exists()
 
 
+def test_the_workflows_pull_request_has_a_token_that_starts_checks():
+    jobs = yaml.safe_load((ROOT / "examples/github-workflow.yml").read_text())["jobs"]
+    (step,) = (s for s in jobs["rebalance"]["steps"] if "pull-request" in s.get("uses", ""))
+    assert re.search(r"secrets\.(?!GITHUB_TOKEN)", step["with"]["token"])
+
+
 def test_the_deterministic_driver_bugs_reproduce(cli):
     env = {"OCL_ICD_FILENAMES": tool("PoCL", "pocl/lib/libpocl.so")}
     folder = ROOT / "examples/driver_bugs"
