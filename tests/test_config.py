@@ -40,10 +40,10 @@ def test_comments_stay_in_place_when_entries_come_and_go(tmp_path):
     text = "balanced:\n  workers: 2  # why\n  shards:\n    a: 2\n    b: 2\n\n# next\nmargin: 0.1\n"
     path.write_text(text)
     with config_file.editing(path) as document:
-        config_file.update(document, "balanced", {"workers": 2, "shards": {"a": 3, "c": 2}})
+        document["balanced"] = {"workers": 2, "shards": {"a": 3, "c": 2}}
     assert path.read_text() == text.replace("a: 2\n    b", "a: 3\n    c")
     with config_file.editing(path) as document:
-        config_file.update(document, "balanced", {"workers": 2, "shards": {}})
+        document["balanced"] = {"workers": 2, "shards": {}}
     assert path.read_text().endswith("# why\n  shards: {}\n\n# next\nmargin: 0.1\n")
 
 

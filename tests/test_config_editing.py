@@ -37,9 +37,7 @@ def count(document):
 
 
 def shards(**wanted):
-    return lambda document: config_file.update(
-        document, "balanced", {"workers": 2, "shards": wanted}
-    )
+    return lambda document: document.update(balanced={"workers": 2, "shards": wanted})
 
 
 def block(dash, fields=NEW):
@@ -220,7 +218,6 @@ def test_random_edits_keep_the_meaning_the_comments_and_the_other_keys(tmp_path,
         ("tests:\n- match: s :: a", ":2: .*put quotes"),
         ("tests:\n- <<: 3", ":2: << takes a mapping"),
         ("max_shards:\n  {a,b}: 1", ":2: put quotes around a key"),
-        ("opt_in: &v1.2 [a]", ":1: .*name an anchor with"),
         ("tests: &t [*t]", ":1: no anchor"),
         ("margin: 0\n---\nmargin: 1", ":3: a second document"),
         ("# éééééé\nmargin: \x1b\n\n\n\n\n", ":2: .*control characters"),
@@ -253,3 +250,9 @@ def test_a_config_near_the_size_limit_is_read_in_moments(tmp_path):
     start = time.process_time()
     assert len(config_file.load(tmp_path / "c.yaml").tests) == 20_000
     assert time.process_time() - start < 2
+
+
+def test_forms_that_libyaml_refuses_are_still_read_and_edited(tmp_path):
+    before = "opt_in: &v1.2 [::a]\nsuites: *v1.2\n"
+    after = edited(tmp_path, before, lambda document: document.update(margin=0.5))
+    assert after == before + "margin: 0.5\n"

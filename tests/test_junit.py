@@ -3,7 +3,8 @@
 import re
 from xml.etree import ElementTree
 
-from sycl_e2e.model.cases import Verdict
+from sycl_e2e.model.ids import CaseId
+from sycl_e2e.model.outcomes import Verdict
 from sycl_e2e.reports.junit import junit
 from sycl_e2e.results.record import Attempt, CaseResult, Record
 
@@ -28,7 +29,7 @@ def every_outcome():
     retried = (Verdict.FLAKYPASS, Verdict.FAIL, Verdict.QUARANTINED)
     earlier = (Attempt(Verdict.TIMEOUT, 2, "hung \x1b"), Attempt(Verdict.FAIL, 1, "<wrong>"))
     return [
-        CaseResult(f"test_a.py::t/{v}", "test_a.py::t", v, 1 / 3, output="\0", earlier=earlier * (v in retried))
+        CaseResult(CaseId(f"test_a.py::t/{v}"), "test_a.py::t", v, 1 / 3, output="\0", earlier=earlier * (v in retried))
         for v in Verdict
     ]  # fmt: skip
 
@@ -58,7 +59,7 @@ def test_counts_attempts_and_problems_are_reported():
 
 def test_what_follows_the_last_dot_of_a_class_names_the_file_or_the_suite():
     ids = ["e2e/test_a.py::t/x=1.5", "test_v1.2.py::t", "llvm-19.1 :: Sub/a.cpp::f(1)"]
-    root = report([CaseResult(name, name, Verdict.PASS, 1) for name in ids])
+    root = report([CaseResult(CaseId(name), name, Verdict.PASS, 1) for name in ids])
     assert [(case.get("classname"), case.get("name")) for case in root.iter("testcase")] == [
         ("e2e.test_a", "t/x=1.5"),
         ("llvm-19_1", "Sub/a.cpp::f(1)"),

@@ -12,9 +12,12 @@ import pytest
 
 from sycl_e2e.errors import UsageError
 from sycl_e2e.model import cases as model
+from sycl_e2e.model.ids import CaseId
+from sycl_e2e.model.outcomes import Verdict
 from sycl_e2e.reports.junit import junit
 from sycl_e2e.results.record import CaseResult, Record
 from sycl_e2e.store import names, timings
+from sycl_e2e.suites.lit.discovery import WHOLE
 
 
 def seconds(path, text):
@@ -74,13 +77,13 @@ def test_empty_files_are_skipped_only_among_others(cli):
 
 
 def kernel(file, rest):
-    test = model.Test(f"{file}::{rest.partition('/')[0]}", f"/repo/{file}", model.Kind.SYCL)
-    return model.Case(f"{file}::{rest}", test)
+    test = model.Test(CaseId(f"{file}::{rest.partition('/')[0]}"), f"/repo/{file}", WHOLE)
+    return model.Case(CaseId(f"{file}::{rest}"), test)
 
 
 def script(file, rest=""):
-    test = model.Test(f"v1.0 :: {file}", f"/repo/e2e/{file}", model.Kind.SCRIPT)
-    return model.Case(test.name + rest, test)
+    test = model.Test(CaseId(f"v1.0 :: {file}"), f"/repo/e2e/{file}", WHOLE)
+    return model.Case(CaseId(test.name + rest), test)
 
 
 # Several differ only in punctuation, or in a folder.
@@ -123,7 +126,7 @@ def test_what_lit_writes_matches(tmp_path, slashes_split):
 @pytest.mark.parametrize("devices", [[""], ["opencl:cpu:0", "cuda:gpu:0"]])
 def test_our_own_junit_matches(devices):
     results = [
-        CaseResult(case.id, case.test.name, model.Verdict.PASS, TIMES[case.id], device)
+        CaseResult(case.id, case.test.name, Verdict.PASS, TIMES[case.id], device)
         for case in CASES
         for device in devices
     ]

@@ -95,10 +95,11 @@ def scan(
 def matmul(a: ArrayLike, b: ArrayLike) -> Expected:
     """The product of real matrices in the type of `a`, summed in any order, with any rounding."""
     a, b = _terms(MULTIPLIES, a), _terms(MULTIPLIES, b)
-    if not np.can_cast(b.dtype, a.dtype):
+    rounds = a.dtype.kind not in "biuc" and b.dtype.kind != "c"
+    if not (rounds or np.can_cast(b.dtype, a.dtype)):
         raise BrokenTestError(f"cast {a.dtype} and {b.dtype} to the type that the kernel sums in")
     try:
-        return _matrix_product(a, b.astype(a.dtype, copy=False))
+        return _matrix_product(a, b if rounds else b.astype(a.dtype, copy=False))
     except ValueError:
         raise BrokenTestError(f"shapes {a.shape} and {b.shape} cannot be multiplied") from None
 
@@ -241,8 +242,8 @@ def _after(first: ArrayLike, values: Array) -> Array:
         terms[..., 0], terms[..., 1:] = init if values.dtype.kind == "c" else init.real, values
     if init.dtype != values.dtype:
         changed = wrong(terms[..., 0] + 0j if init.dtype.kind == "c" else terms[..., 0], init)
-        # A Python float has no width of its own, so it may round, as a literal does in C++.
-        if type(first) is float and values.dtype.kind not in "biu":
+        # A float may round to the type of the values, as it does in C++.
+        if init.dtype.kind != "c" and values.dtype.kind not in "biu":
             changed &= ~np.isfinite(terms[..., 0])
         if changed.any():
             raise BrokenTestError(f"{values.dtype} cannot hold `init`; cast both to one type")

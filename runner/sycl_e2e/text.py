@@ -1,6 +1,8 @@
 """Keeps users' text inert and bounded."""
 
 import re
+import shlex
+from collections.abc import Iterable
 from functools import cache
 
 OUTPUT_LIMIT = 64 * 1024
@@ -14,6 +16,22 @@ def printable(text: str) -> str:
 
 def one_line(text: str) -> str:
     return text if text.isprintable() else printable(text).replace("\n", r"\n").replace("\t", r"\t")
+
+
+def shell_command(words: Iterable[str]) -> str:
+    """A command to paste into bash, even if a word holds control characters or is not UTF-8."""
+
+    def quoted(word: str) -> str:
+        if word.isprintable():
+            return shlex.quote(word)
+        data = word.encode(errors="surrogateescape")
+        return "$'" + re.sub(r"[^ -&(-\[\]-~]", _hex, data.decode("latin-1")) + "'"
+
+    return " ".join(map(quoted, words))
+
+
+def _hex(match: re.Match[str]) -> str:
+    return f"\\x{ord(match[0]):02x}"
 
 
 def shortened(text: str) -> str:

@@ -157,6 +157,6 @@ def _store(project: Project, old: Costs, new: Costs, plan: planner.Plan) -> None
                 "workers": plan.workers,
                 "shards": {str(name): n for name, n in sorted(plan.splits.items())},
             }
-            config_file.update(document, "balanced", wanted)
+            document["balanced"] = wanted
     names = " and ".join(os.path.relpath(path) for path in written)
     say(f"Wrote {names}." if written else "Nothing changed beyond noise; no file was written.")

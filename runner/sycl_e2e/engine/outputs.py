@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sycl_e2e.errors import UsageError
-from sycl_e2e.reports import formats
+from sycl_e2e.reports import formats, junit
 from sycl_e2e.results.record import Record
 from sycl_e2e.store import files, records
 
@@ -30,7 +30,7 @@ class Outputs(NamedTuple):
                     path.unlink()
 
     def write(self, record: Record) -> None:
-        renderers = (records.encode, formats.lit_json, formats.junit, formats.trace)
+        renderers = (records.encode, formats.lit_json, junit.junit, formats.trace)
         for path, render in zip(self, renderers, strict=True):
             if path:
                 files.write(path, render(record))

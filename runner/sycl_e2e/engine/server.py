@@ -7,7 +7,6 @@ import os
 import pickle
 import re
 import resource
-import shlex
 import sys
 import time
 import traceback
@@ -22,6 +21,8 @@ from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.outcomes import Outcome
 from sycl_e2e.model.settings import Settings
 from sycl_e2e.model.suite import SUBCASE_DESCRIPTOR
+from sycl_e2e.store import sources
+from sycl_e2e.text import shell_command
 
 _libc = ctypes.CDLL(None)
 
@@ -47,10 +48,16 @@ class Server:
         self._targets |= {(cases[0].test.runtime, target.id): target for target in targets}
         return targets, time.perf_counter() - began
 
-    def lacking(self, ids: list[CaseId], target: Target) -> dict[CaseId, list[str]]:
+    def obstacles(self, ids: list[CaseId], target: Target) -> dict[CaseId, str]:
         cases = map(self._cases.__getitem__, ids)
-        lacks = ((c.id, self._tests[c.test.name][0].lacking(c, target)) for c in cases)
-        return {case_id: features for case_id, features in lacks if features}
+        found = ((c.id, self._tests[c.test.name][0].obstacle(c, target)) for c in cases)
+        return {case_id: why for case_id, why in found if why}
+
+    def fingerprint(self, ids: list[CaseId]) -> str:
+        tests = {self._cases[name].test.name: self._cases[name].test for name in ids}
+        return sources.digest(
+            self._tests[name][0].fingerprint(tests[name]) for name in sorted(tests)
+        )
 
     def build(
         self, test: CaseId, ids: list[CaseId], device: str, settings: Settings
@@ -77,7 +84,7 @@ class Server:
     def next_outcome(self) -> Outcome:
         began = time.perf_counter()
         outcome = next(self._outcomes)
-        outcome.seconds = time.perf_counter() - began
+        outcome.seconds = outcome.seconds or time.perf_counter() - began
         return outcome
 
     def reproducer(
@@ -86,7 +93,7 @@ class Server:
         case = self._cases[case_id]
         words = self._tests[case.test.name][0].reproducer(case, target, settings, subcase)
         words += [f"--timeout={settings.timeout:g}"] if settings.timeout else []
-        return shlex.join(["sycl-e2e", "run", "-v", *words])
+        return shell_command(["sycl-e2e", "run", "-v", *words])
 
     def usage(self) -> Usage:
         """CPU time so far, and peak memory since the last measurement."""
@@ -110,11 +117,13 @@ def serve(catalog: Catalog) -> None:
 
 
 def _answer(server: Server) -> None:
-    folder = os.getcwd()
+    folder, process = os.getcwd(), os.getpid()
     with open(REQUESTS, "rb") as requests, open(REPLIES, "wb") as replies:
         while requests.peek(1):
             method, arguments = pickle.load(requests)
             reply = method(server, *arguments)
+            if os.getpid() != process:  # a test has forked, and its copy has come back here
+                os._exit(0)
             os.chdir(folder)  # a case must not move the next one
             sys.stdout.flush()
             _libc.fflush(None)  # a kernel's printf belongs to its own case

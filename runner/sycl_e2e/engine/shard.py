@@ -59,7 +59,8 @@ class ShardRun:
 
     def attempt_afresh(self, case: Case, settings: Settings) -> Outcome:
         """Run a case again, untouched by whatever ran before it."""
-        if not (self._test.traits.in_worker or self._failure):  # it starts fresh processes anyway
+        traits = self._test.traits
+        if not (traits.in_worker or traits.runs_ahead or self._failure):  # it is fresh anyway
             return self.attempt(case, settings)
         fresh = Worker(self.worker.connect)
         try:

@@ -47,11 +47,10 @@ def survey(
     for alike in by_runtime.values():
         for target in worker.start(alike[0].test, settings):
             found.devices += [device for device in target.devices if device not in found.devices]
-            lacking = worker.lacking(alike, target)
+            obstacles = worker.obstacles(alike, target)
             shared, apart = [], []
             for case in alike:
-                if case.id in lacking:
-                    why = f"the device lacks {', '.join(lacking[case.id])}"
+                if why := obstacles.get(case.id):
                     found.unsupported.append((case, target, why))
                 elif all(
                     k.compiles for k in known_failures(project.config, case.id, target.devices)

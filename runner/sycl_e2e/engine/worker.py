@@ -1,6 +1,7 @@
 """One slot of parallelism: a warm child process, replaced whenever it is lost."""
 
 import contextlib
+import sys
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -66,8 +67,13 @@ class Worker:
             self.startup_seconds += reply[1]
         return self._targets[test.runtime]
 
-    def lacking(self, cases: Sequence[Case], target: Target) -> dict[CaseId, list[str]]:
-        return self._ask(None, Server.lacking, [case.id for case in cases], target)[0]
+    def obstacles(self, cases: Sequence[Case], target: Target) -> dict[CaseId, str]:
+        found, warnings = self._ask(None, Server.obstacles, [case.id for case in cases], target)
+        sys.stderr.write(warnings)
+        return found
+
+    def fingerprint(self, ids: list[CaseId]) -> str:
+        return self._ask(None, Server.fingerprint, ids)[0]
 
     def build(self, test: Test, cases: Sequence[Case], device: str, settings: Settings) -> Outcome:
         """PASS, or a build error. If it may not come again, its `retries` are left open."""
@@ -98,7 +104,8 @@ class Worker:
         limit += _GRACE if limit and not case.test.traits.in_worker else 0
         self.cases_run += 1
         try:
-            if self._settings == settings and self._coming and self._coming.popleft() == case.id:
+            same = self._settings == settings or case.test.traits.runs_ahead
+            if same and self._coming and self._coming.popleft() == case.id:
                 outcome, output = self._ask(limit, Server.next_outcome)
             else:
                 self._coming, self._settings = deque(other.id for other in following()), settings

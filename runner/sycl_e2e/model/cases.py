@@ -19,6 +19,7 @@ class Traits(Struct, frozen=True, kw_only=True):
     most_cases: int = 1_000_000  # in one build
     ordered: bool = False  # neighbours share compile work, so a cut keeps them together
     in_worker: bool = False  # cases run inside the worker's own process, and can damage it
+    runs_ahead: bool = False  # a batch goes on to its next case without being asked
 
 
 class Test(Struct, frozen=True, gc=False):
@@ -28,7 +29,8 @@ class Test(Struct, frozen=True, gc=False):
     path: str
     traits: Traits
     runtime: str = ""  # tests with the same one see the same devices; a worker starts it once
-    limit: Limit | None = None  # the suite's own, such as a lit parallelism group
+    limits: tuple[Limit, ...] = ()  # the suite's own, such as a lit parallelism group
+    alone: bool = False  # the suite itself lets nothing run beside it
 
 
 class Case(Struct, frozen=True, gc=False):

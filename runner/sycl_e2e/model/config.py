@@ -20,7 +20,7 @@ class Rule(Struct, frozen=True):
 
     match: Text
     shards: Count | None = None
-    alone: bool = False
+    alone: bool | None = None
     split: Text | None = None
     tags: list[Text] = []
 
@@ -98,7 +98,7 @@ class Config(Struct, frozen=True):
                 merged = Rule(
                     test,
                     rule.shards or merged.shards,
-                    rule.alone or merged.alone,
+                    merged.alone if rule.alone is None else rule.alone,
                     rule.split or merged.split,
                     merged.tags + rule.tags,
                 )

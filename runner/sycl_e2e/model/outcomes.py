@@ -47,7 +47,7 @@ class Outcome(Struct):
     output: str = ""
     subcase: str | None = None
     inputs: str = ""  # a digest of what a failing subcase was given
-    seconds: float = 0.0
+    seconds: float = 0.0  # the worker measures it, unless the suite knows better
     compile_seconds: float = 0.0  # the part of `seconds` that went to a build
     retries: int | None = None  # where the test itself says how many it allows
     spoils_worker: bool = False  # the next case needs a new process

@@ -1,6 +1,6 @@
 """The one protocol that a kind of test implements."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -46,11 +46,14 @@ class Suite(Protocol):
     def advice(self, case: Case) -> str | None:
         """How the user could divide a case that is too long."""
 
+    def fingerprint(self, test: Test) -> Iterable[Path | str]:
+        """The files and settings that decide what the test does. `merge` compares their content."""
+
     def start(self, test: Test, settings: Settings) -> list[Target]:
         """Bring up the test's runtime, and say where its cases will run."""
 
-    def lacking(self, case: Case, target: Target) -> list[str]:
-        """The features that the case needs and the target lacks, as far as is quick to tell."""
+    def obstacle(self, case: Case, target: Target) -> str | None:
+        """Why the case is UNSUPPORTED on the target, as far as is quick to tell."""
 
     def build(self, test: Test, cases: list[Case], target: Target, settings: Settings) -> None:
         """Compile what the cases share, or with no cases what any build would hold.
@@ -59,7 +62,10 @@ class Suite(Protocol):
         """
 
     def run(self, cases: list[Case], target: Target, settings: Settings) -> Iterator[Outcome]:
-        """An outcome for each case, in order. A case begins only when its outcome is asked for."""
+        """An outcome for each case, in order.
+
+        A case begins only when its outcome is asked for, unless the test `runs_ahead`.
+        """
 
     def reproducer(
         self, case: Case, target: Target, settings: Settings, subcase: str | None

@@ -42,6 +42,7 @@ class Collection:
         self._catalog: Catalog | None = None
         self._by_file: dict[str, list[Case]] = defaultdict(list)
         self._collected: set[str] = set()
+        self._given: set[pytest.Collector] = set()
         self._markers: set[str] = set()
         self._share: Share | None = None
         self._reporter: Reporter | None = None
@@ -54,6 +55,10 @@ class Collection:
         return file
 
     def items(self, parent: pytest.Collector) -> list[CaseItem]:
+        module = parent.getparent(pytest.Module) or parent
+        if module in self._given:  # asked again for each test of the file
+            return []
+        self._given.add(module)
         cases = self._cases_in(parent.path, of_suite=isinstance(parent, SuiteFile))
         self._collected.add(os.path.realpath(parent.path))
         for tag in {tag for case in cases for tag in case.tags} - self._markers:

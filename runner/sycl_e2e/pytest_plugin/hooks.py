@@ -51,8 +51,9 @@ def _collection(config: pytest.Config) -> "Collection":
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_pycollect_makeitem(collector: pytest.Collector, name: str) -> list[Any] | None:
-    if name == "__sycl_e2e_tests__":  # the list that the `test` decorator keeps in its module
+def pytest_pycollect_makeitem(collector: pytest.Collector, name: str, obj: Any) -> list[Any] | None:
+    # What the `test` decorator returns, or the list that it keeps in the module.
+    if name == "__sycl_e2e_tests__" or type(obj).__module__.endswith("kernels.definition"):
         return _collection(collector.config).items(collector)
     return None
 

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from sycl_e2e.model.cases import Verdict
+from sycl_e2e.model.ids import CaseId
+from sycl_e2e.model.outcomes import Verdict
 from sycl_e2e.reports.formats import details
 from sycl_e2e.results.record import CaseResult, Record
 from sycl_e2e.store.names import class_and_name
@@ -16,7 +17,7 @@ def junit(record: Record) -> bytes:
     """One <testsuite> for each Python file or lit suite, and one for a merge's problems."""
     suites: dict[str, list[tuple[str, CaseResult]]] = defaultdict(list)
     for name, case in sorted(record.named_cases(), key=lambda pair: pair[0]):
-        suites[printable(name).partition("::")[0].strip()].append((printable(name), case))
+        suites[printable(case.id.suite or case.id.file)].append((printable(name), case))
     root = Element("testsuites", time=f"{record.wall_seconds or 0:.3f}")
     for title, members in suites.items():
         seconds = sum(case.seconds for _, case in members)
@@ -36,7 +37,7 @@ def junit(record: Record) -> bytes:
 
 
 def _testcase(full_name: str, case: CaseResult) -> Element:
-    classname, name = class_and_name(full_name)
+    classname, name = class_and_name(CaseId(full_name))
     element = Element("testcase", classname=classname, name=name, time=f"{case.seconds:.3f}")
     if case.verdict is Verdict.SKIPPED:  # a case left unrun must not look green
         SubElement(element, "error", message="the case was selected but did not run")

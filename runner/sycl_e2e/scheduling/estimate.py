@@ -65,7 +65,7 @@ class Estimator:
 
     def work(self, cases: list[Case], targets: Sequence[Target] = (Target(),)) -> Work:
         test, rule = cases[0].test, self._config.rule(cases[0].test.name)
-        own = [test.limit] if test.limit else []
+        own, alone = test.limits, test.alone or bool(rule.alone)
         places = tuple(Place(t, (*own, *self._config.device_limits(t.devices))) for t in targets)
         models = [device.model for target in targets for device in target.devices]
         for model in (*models, *self._costs):  # its own device's costs, or else any other's
@@ -77,9 +77,7 @@ class Estimator:
         else:
             seconds, fixed = [self._guess(test)] * len(cases), test.traits.compile_guess
             startup, measured, trusted = 0.0, False, False
-        return Work(
-            cases, seconds, places, fixed, startup, measured, trusted, rule.shards, rule.alone
-        )
+        return Work(cases, seconds, places, fixed, startup, measured, trusted, rule.shards, alone)
 
     def _guess(self, test: Test) -> float:
         beside = None if test.traits.compile_guess else self._folders.typical(test.name)

@@ -52,11 +52,6 @@ def editing(path: Path) -> Iterator[dict[str, Any]]:
         files.write(path, (_BOM * stored.startswith(_BOM) + after).encode())
 
 
-def update(mapping: Any, key: str, value: Any) -> None:
-    """Set a key of a document that is being edited."""
-    mapping[key] = value
-
-
 def _unshared(value: Any) -> Any:
     """A copy in which a change to an entry does not reach the aliases of that entry."""
     if isinstance(value, dict):

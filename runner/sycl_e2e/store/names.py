@@ -12,6 +12,7 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from sycl_e2e.model.cases import Case
+from sycl_e2e.model.ids import CaseId
 from sycl_e2e.store.timings import Timing
 from sycl_e2e.text import one_line
 
@@ -26,11 +27,12 @@ class _Spelling(NamedTuple):
     base: str
 
 
-def class_and_name(case_id: str) -> tuple[str, str]:
+def class_and_name(case_id: CaseId) -> tuple[str, str]:
     """A case in our JUnit. Readers take what follows the last dot of a class for its name."""
-    outer, _, inner = case_id.partition("::")
-    dotted = outer.strip().removesuffix(".py").replace(".", "_").replace("/", ".")
-    return dotted, inner.strip() or outer
+    outer = case_id.suite or case_id.file
+    inner = case_id.in_suite if case_id.suite else case_id.selector
+    dotted = outer.removesuffix(".py").replace(".", "_").replace("/", ".")
+    return dotted, inner or outer
 
 
 def match(timings: Iterable[Timing], cases: Iterable[Case]) -> list[tuple[Case, Timing]]:
@@ -70,18 +72,18 @@ def _readings(written: str) -> Iterator[tuple[str, str]]:
 
 
 def _spellings(case: Case) -> Iterator[_Spelling]:
-    outer, _, inner = case.id.partition("::")
     ours = [case.id, "::".join(class_and_name(case.id))]
-    if outer.endswith(" "):  # lit's `suite :: path`
-        suite, file = outer[:-1], case.test.name.partition(" :: ")[2]
-        ours.append(f"{suite}::{inner.strip()}")  # the JUnit of version 0.1
+    if suite := case.id.suite:
+        file = case.test.name.in_suite
+        ours.append(f"{suite}::{case.id.in_suite}")  # the JUnit of version 0.1
         for name in (*ours, *_lit_junit(suite, file, case.id[len(case.test.name) :])):
             yield _Spelling(name, f"suite {suite}", _ID)
-        yield _Spelling(inner[1:], "lit's times", suite)
+        yield _Spelling(case.id.in_suite, "lit's times", suite)
         for base, file in _relative_paths(case.test.path):
             for name in _pytest(file, case.variant.replace("::", ":") or "RUN"):
                 yield _Spelling(name, "files", base)
         return
+    inner = case.id.selector
     yield from (_Spelling(name, "files", _ID) for name in ours)
     for base, file in _relative_paths(case.test.path):
         under_lit = f"{_ANY_SUITE} :: {file}::{inner}", *_lit_junit(_ANY_SUITE, file, f"::{inner}")

@@ -84,7 +84,7 @@ class Node(Struct, eq=False, gc=False):
 def parse(text: str) -> Node:
     """The one document of a text. With nothing in it, that is an empty mapping."""
     try:
-        root = _compose(yaml.parse(text, yaml.CBaseLoader))
+        root = _compose_either(text)
     except yaml.MarkedYAMLError as error:
         offset = error.problem_mark.index if error.problem_mark else 0
         cure = _cure(str(error.context), text, offset)
@@ -93,6 +93,19 @@ def parse(text: str) -> Node:
         offset = len(text.encode()[: error.position].decode(errors="ignore"))
         raise InvalidError(offset, f"not valid YAML: {error.reason}; delete it") from None
     return root if root and root.value is not None else Node({}, 0, 0, block=True)
+
+
+def _compose_either(text: str) -> Node | None:
+    """libyaml is quick, but refuses a few forms of YAML 1.2, such as an anchor with a dot."""
+    try:
+        return _compose(yaml.parse(text, yaml.CBaseLoader))
+    except yaml.MarkedYAMLError as refusal:
+        import ruamel.yaml
+
+        try:
+            return _compose(ruamel.yaml.YAML(typ="safe", pure=True).parse(text))
+        except ruamel.yaml.error.YAMLError:
+            raise refusal from None
 
 
 def meaning(text: str) -> Any:
@@ -109,16 +122,17 @@ def _compose(events: Iterator[Any]) -> Node | None:
     opened: list[tuple[Any, list[Node]]] = [(None, [])]
     for event in events:
         start, end = event.start_mark.index, event.end_mark.index
-        if isinstance(event, yaml.ScalarEvent):
+        kind = type(event).__name__  # the two parsers have classes of their own
+        if kind == "ScalarEvent":
             node = Node(_scalar(event), start, end, event.anchor, event.style in ("|", ">"))
-        elif isinstance(event, yaml.CollectionStartEvent):
+        elif kind in ("SequenceStartEvent", "MappingStartEvent"):
             opened.append((event, []))
             if len(opened) > _NESTING + 1:
                 raise InvalidError(start, f"nested deeper than the limit of {_NESTING} levels")
             continue
-        elif isinstance(event, yaml.CollectionEndEvent):
+        elif kind in ("SequenceEndEvent", "MappingEndEvent"):
             node = _collection(*opened.pop(), end)
-        elif isinstance(event, yaml.AliasEvent):
+        elif kind == "AliasEvent":
             if not (target := anchors.get(str(event.anchor))):
                 raise InvalidError(start, f"no anchor is named {event.anchor}{_STAR}")
             node = Node(target.value, start, end, target=target, size=target.size)
@@ -148,7 +162,7 @@ def _collection(opening: Any, children: list[Node], end: int) -> Node:
     node.size += sum([child.size for child in children])
     if node.size > _VALUES:
         raise InvalidError(node.start, f"aliases make this more than {_VALUES:,} values")
-    if isinstance(opening, yaml.SequenceStartEvent):
+    if type(opening).__name__ == "SequenceStartEvent":
         node.value = [child.value for child in children]
         return node
     node.value = {}
@@ -166,8 +180,6 @@ def _collection(opening: Any, children: list[Node], end: int) -> Node:
 def _cure(context: str, text: str, offset: int) -> str:
     if "alias" in context:
         return _STAR
-    if "anchor" in context:
-        return "; name an anchor with letters, digits, - and _"
     if text[offset : offset + 1] == "\t":
         return "; indent with spaces, not tabs"
     if "\xa0" in text:

@@ -1,7 +1,10 @@
 """The `test` decorator: a function, its axes and its kernel file."""
 
+import inspect
 import itertools
+import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
@@ -11,8 +14,11 @@ from sycl_e2e.dtypes import DType
 from sycl_e2e.text import one_line
 
 REGISTRY = "__sycl_e2e_tests__"
+# While a file is being listed: all that it defines, through whichever modules.
+DEFINED: ContextVar[list["Definition"]] = ContextVar("defined")
 Names = str | Sequence[str] | Callable[[Any], str | Sequence[str]]
 Body = Callable[..., None]
+_INCLUDES = ("-I", "-isystem", "-iquote", "-include")
 
 
 @dataclass(frozen=True)
@@ -27,6 +33,7 @@ class Definition:
     requires: Names
     tags: Names
     options: list[str]
+    skipped: str = ""  # why the file could not be imported here
 
     @property
     def language(self) -> str:
@@ -68,7 +75,7 @@ def test(
     where: Callable[[Any], object] | None = None,
     requires: Names = (),
     tags: Names = (),
-    options: Sequence[str] = (),
+    options: str | Sequence[str] = (),
 ) -> Callable[[Body], Definition]:
     """Make a test of a function that takes a `Context` and one argument for each axis.
 
@@ -77,25 +84,37 @@ def test(
     """
 
     def define(function: Body) -> Definition:
-        module = function.__globals__
+        module = inspect.unwrap(function).__globals__
+        folder = Path(module["__file__"]).resolve().parent
         definition = Definition(
             function,
-            Path(module["__file__"]).resolve().parent / source,
+            folder / source,
             kernel,
             {axis: _in_order(values) for axis, values in (axes or {}).items()},
             where,
             requires,
             tags,
-            list(options),
+            _anchored(shlex.split(options) if isinstance(options, str) else options, folder),
         )
         # A list, not the module's names: a second test of the same name must not hide the first.
         module.setdefault(REGISTRY, []).append(definition)
+        DEFINED.get([]).append(definition)
         return definition
 
     return define
 
 
 test.__test__ = False  # type: ignore[attr-defined]  # or pytest would collect the decorator
+
+
+def _anchored(options: Sequence[str], folder: Path) -> list[str]:
+    """Include paths are from the test's folder, if they are found there."""
+    anchored = []
+    for before, option in itertools.pairwise(["", *options]):
+        flag = "" if before in _INCLUDES else next(filter(option.startswith, _INCLUDES), None)
+        path = "" if flag is None else option.removeprefix(flag)
+        anchored.append(f"{flag}{folder / path}" if path and (folder / path).exists() else option)
+    return anchored
 
 
 def _in_order(values: Iterable[Any]) -> list[Any]:

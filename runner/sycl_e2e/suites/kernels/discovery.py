@@ -1,5 +1,7 @@
 """Lists the cases of a `test_*.py` file."""
 
+import dataclasses
+import inspect
 import os
 import sys
 import traceback
@@ -7,11 +9,13 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from sycl_e2e.errors import UsageError
 from sycl_e2e.model.cases import Case, Test, Traits
 from sycl_e2e.model.ids import CaseId
-from sycl_e2e.suites.kernels.definition import REGISTRY, Definition, Point, resolve
+from sycl_e2e.suites.kernels.definition import DEFINED, Definition, Point, resolve
+from sycl_e2e.suites.kernels.helpers import Helpers
 from sycl_e2e.text import one_line
 
 # More kernels in one compilation gain nothing and take a worker towards 1 GB.
@@ -22,12 +26,15 @@ TRAITS = {
 }
 
 
-def list_file(path: Path, root: Path) -> list[list[tuple[Case, Point]]]:
+def list_file(path: Path, root: Path, helpers: Helpers) -> list[list[tuple[Case, Point]]]:
+    helpers.enter(path.parent)
     try:
         return list(_list(path, root))
     except UsageError:
         raise
-    except (Exception, SystemExit) as error:
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:  # pytest's outcomes and sys.exit are not Exceptions
         frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
         line = frames[-1].lineno if frames else getattr(error, "lineno", None)
         where = f"{path}:{line}" if line else path
@@ -57,11 +64,37 @@ def _list(path: Path, root: Path) -> Iterator[list[tuple[Case, Point]]]:
 
 
 def _definitions(path: Path) -> list[Definition]:
-    if str(path.parent) not in sys.path:
-        sys.path.insert(0, str(path.parent))  # for helpers beside the test
     module = ModuleType(f"sycl_e2e_suite_{path.stem}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
-    # Compiled afresh: cached bytecode can miss an edit made within the same second.
-    exec(compile(path.read_bytes(), str(path), "exec"), vars(module))
-    return list(vars(module).get(REGISTRY, ()))
+    defined: list[Definition] = []
+    listing = DEFINED.set(defined)
+    try:
+        # Compiled afresh: cached bytecode can miss an edit made within the same second.
+        exec(compile(path.read_bytes(), str(path), "exec"), vars(module))
+    except BaseException as error:
+        if type(error).__name__ not in ("Skipped", "SkipTest"):  # as from pytest.importorskip
+            raise
+        return [Definition(whole_file, path, "none", {}, None, (), (), [], str(error) or "skipped")]
+    finally:
+        DEFINED.reset(listing)
+    # A test that a helper module keeps for itself counts only where it is imported.
+    here = [value for value in vars(module).values() if isinstance(value, Definition)]
+    made = [d for d in defined if not _kept_elsewhere(d, vars(module))]
+    return list({id(d): _beside(path, d) for d in made + here}.values())
+
+
+def whole_file() -> None:
+    """Stands for the tests of a file that skips itself."""
+
+
+def _kept_elsewhere(definition: Definition, module: dict[str, Any]) -> bool:
+    home = inspect.unwrap(definition.function).__globals__
+    return home is not module and any(value is definition for value in home.values())
+
+
+def _beside(path: Path, definition: Definition) -> Definition:
+    """A decorator from another folder can hide which file a test is in."""
+    beside = path.parent / definition.source.name
+    moved = not definition.source.exists() and beside.exists()
+    return dataclasses.replace(definition, source=beside) if moved else definition

@@ -11,6 +11,8 @@ from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.outcomes import Outcome
 from sycl_e2e.model.settings import Settings
 from sycl_e2e.model.suite import Found, SuiteOptions
+from sycl_e2e.store.sources import with_headers
+from sycl_e2e.suites.kernels.helpers import Helpers
 
 if TYPE_CHECKING:
     from sycl_e2e.queues.runtime import Kernel, Queue
@@ -22,6 +24,7 @@ class KernelSuite:
 
     def __init__(self, options: SuiteOptions) -> None:
         self._root = options.root
+        self._helpers = Helpers()
         self._files: dict[Path, list[list[Case]]] = {}
         self.points: dict[str, Point] = {}  # by case
         self._definitions: dict[str, Definition] = {}  # by test
@@ -39,7 +42,7 @@ class KernelSuite:
         from sycl_e2e.suites.kernels.discovery import list_file
 
         if path not in self._files:
-            tests = list_file(path, self._root)
+            tests = list_file(path, self._root, self._helpers)
             self.points |= {case.id: point for test in tests for case, point in test}
             self._definitions |= {test[0][0].test.name: test[0][1].definition for test in tests}
             self._files[path] = [[case for case, _ in test] for test in tests]
@@ -47,6 +50,10 @@ class KernelSuite:
 
     def advice(self, case: Case) -> None:
         return None
+
+    def fingerprint(self, test: Test) -> Iterator[Path]:
+        yield from sorted(Path(test.path).parent.glob("*.py"))  # with its helpers
+        yield from with_headers(self._definitions[test.name].source)
 
     def start(self, test: Test, settings: Settings) -> list[Target]:
         from sycl_e2e.queues import runtime
@@ -56,9 +63,11 @@ class KernelSuite:
         self._queues = {queue.device.id: queue for queue in queues}
         return [Target(name, (queue.device,)) for name, queue in self._queues.items()]
 
-    def lacking(self, case: Case, target: Target) -> list[str]:
-        features = target.devices[0].features
-        return [feature for feature in self.points[case.id].needs if feature not in features]
+    def obstacle(self, case: Case, target: Target) -> str | None:
+        from sycl_e2e.suites.kernels.features import obstacle
+
+        point = self.points[case.id]
+        return point.definition.skipped or obstacle(point.needs, target.devices[0].features)
 
     def build(self, test: Test, cases: list[Case], target: Target, settings: Settings) -> None:
         from sycl_e2e.suites.kernels.execution import compile_kernels
@@ -76,6 +85,7 @@ class KernelSuite:
     def run(self, cases: list[Case], target: Target, settings: Settings) -> Iterator[Outcome]:
         from sycl_e2e.suites.kernels.execution import run_case
 
+        self._helpers.enter(Path(cases[0].test.path).parent)
         for case in cases:
             point, queue = self.points[case.id], self._queues[target.id]
             yield run_case(case, point, queue, self._kernels, settings)

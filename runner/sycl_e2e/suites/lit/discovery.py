@@ -82,8 +82,8 @@ class LitDiscovery:
         group = found.config.parallelism_group
         group = group(found) if callable(group) else group
         size = self._lit.parallelism_groups.get(group)
-        limit = (f"group {group}", size) if size else None
-        test = Test(name, source, SPLIT if split else WHOLE, found.suite.exec_root, limit)
+        limits = ((f"group {group}", size),) if size else ()
+        test = Test(name, source, SPLIT if split else WHOLE, found.suite.exec_root, limits)
         parts = split.statements if split else ()
         cases = [Case(CaseId.of(name.suite, name.in_suite, part), test) for part in parts]
         return LitTest(cases or [Case(name, test)], found, self._lit, split)

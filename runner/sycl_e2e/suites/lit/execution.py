@@ -1,6 +1,7 @@
 """Runs one lit test through its suite's own format."""
 
 import copy
+from pathlib import Path
 from typing import Any
 
 import lit.TestRunner
@@ -28,6 +29,18 @@ class LitTest:
         self.cases, self.name = cases, cases[0].test.name
         self._test, self._lit_config, self._split = test, lit_config, split
         self._built: list[str] = []  # the statements in the last piece that was built
+
+    @property
+    def folders(self) -> list[Path]:
+        """From the suite's source folder down to the test's."""
+        suite, path = self._test.suite, self._test.path_in_suite
+        return [Path(suite.getSourcePath(path[:depth])) for depth in range(len(path))]
+
+    @property
+    def marks(self) -> str:
+        """What lit's options, such as --xfail, have said of the test."""
+        test = self._test
+        return repr((test.xfails, test.xfail_not, test.unsupported, test.unsupported_not))
 
     def targets(self, settings: Settings) -> list[Target]:
         """A test repeats its own `%{run}` lines for each device."""

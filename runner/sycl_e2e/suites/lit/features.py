@@ -7,22 +7,9 @@ from collections.abc import Iterable, Set
 
 from lit.BooleanExpression import BooleanExpression
 
-_BACKENDS_AND_KINDS = (
-    "cpu",
-    "gpu",
-    "accelerator",
-    "opencl",
-    "level_zero",
-    "cuda",
-    "hip",
-    "native_cpu",
-)
-_ASPECTS = (
-    *("cpu", "gpu", "accelerator", "fp16", "fp64", "atomic64", "image", "queue_profiling"),
-    *("online_compiler", "online_linker", "host_debuggable", "emulated", "custom"),
-    *(f"usm_{kind}_allocations" for kind in ("device", "host", "shared", "system")),
-    *(f"usm_atomic_{kind}_allocations" for kind in ("host", "shared")),
-)
+from sycl_e2e.model.features import ASPECTS, BACKENDS, DEVICE_TYPES
+
+_BACKENDS_AND_KINDS = (*BACKENDS, *DEVICE_TYPES)
 _VOCABULARY = frozenset(
     (
         *("linux", "windows", "system-linux", "system-windows", "true"),
@@ -30,7 +17,7 @@ _VOCABULARY = frozenset(
         *("target-spir", "target-nvidia", "target-amd", "target-native_cpu"),
         *_BACKENDS_AND_KINDS,
         *(f"any-device-is-{name}" for name in _BACKENDS_AND_KINDS),
-        *(f"aspect-{name}" for name in _ASPECTS),
+        *(f"aspect-{name}" for name in ASPECTS),
     )
 )
 _OF_A_DEVICE = re.compile(
@@ -66,7 +53,7 @@ def misspellings(rules: Iterable[str], available: Set[str]) -> list[tuple[str, s
         (name, near)
         for name in sorted(suspects)
         for near in difflib.get_close_matches(name.lower(), known, 1, 0.8)
-        or [f"aspect-{name}"] * (name in _ASPECTS)
+        or [f"aspect-{name}"] * (name in ASPECTS)
     ]
 
 

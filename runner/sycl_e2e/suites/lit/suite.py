@@ -10,12 +10,14 @@ from sycl_e2e.model.cases import Case, Target, Test
 from sycl_e2e.model.outcomes import Outcome
 from sycl_e2e.model.settings import Settings
 from sycl_e2e.model.suite import Found, SuiteOptions
+from sycl_e2e.store.sources import with_headers
 
 if TYPE_CHECKING:
     from sycl_e2e.suites.lit.discovery import LitDiscovery
     from sycl_e2e.suites.lit.execution import LitTest
 
 _CONFIGS = ("lit.site.cfg.py", "lit.site.cfg", "lit.cfg.py", "lit.cfg")
+_LOCAL_CONFIGS = ("lit.local.cfg.py", "lit.local.cfg")
 
 
 class LitSuite:
@@ -59,11 +61,19 @@ class LitSuite:
             return f"If its calls in main are independent, add the line `// SPLIT: {pattern}`."
         return "Make main a list of independent calls, and name them with a `// SPLIT:` line."
 
+    def fingerprint(self, test: Test) -> Iterator[Path | str]:
+        lit_test = self._tests[test.name]
+        yield from with_headers(Path(test.path))
+        # Not the site's config, which holds the paths of one machine.
+        for folder in lit_test.folders:
+            yield from (folder / name for name in (*_CONFIGS[2:], *_LOCAL_CONFIGS))
+        yield lit_test.marks
+
     def start(self, test: Test, settings: Settings) -> list[Target]:
         return self._tests[test.name].targets(settings)
 
-    def lacking(self, case: Case, target: Target) -> list[str]:
-        return []  # only the format can tell, as it runs the test
+    def obstacle(self, case: Case, target: Target) -> None:
+        return None  # only the format can tell, as it runs the test
 
     def build(self, test: Test, cases: list[Case], target: Target, settings: Settings) -> None:
         self._tests[test.name].build(cases, target, settings)

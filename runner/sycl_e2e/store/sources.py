@@ -1,0 +1,54 @@
+"""Says which version of some tests is on this machine."""
+
+import contextlib
+import functools
+import hashlib
+import os
+import re
+import subprocess
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+_INCLUDE = re.compile(rb'(?m)^[ \t]*#[ \t]*include[ \t]*"([^"\0\n]+)"')
+
+
+def with_headers(source: Path) -> list[Path]:
+    """The file, and those that it includes from beside itself, however indirectly."""
+    found = [source]
+    for file in found:
+        with contextlib.suppress(OSError):
+            names = map(os.fsdecode, _INCLUDE.findall(file.read_bytes()))
+            headers = dict.fromkeys((file.parent / name).resolve() for name in names)
+            found += [header for header in headers if header not in found]
+    return found
+
+
+def digest(tests: Iterable[Iterable[Path | str]]) -> str:
+    """Of the files' content alone, so that it is the same in any folder."""
+
+    @functools.cache
+    def content(path: Path) -> bytes:
+        with contextlib.suppress(OSError), path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").digest()
+        return b""
+
+    whole = hashlib.sha256()
+    for parts in tests:
+        whole.update(repr([content(p) if isinstance(p, Path) else p for p in parts]).encode())
+    return whole.hexdigest()[:16]
+
+
+def commit(folder: Path, paths: Sequence[Path]) -> str:
+    """The commit, with a mark for any edits under the paths. Empty if git does not track them."""
+
+    def git(*words: str | Path) -> bytes:
+        with contextlib.suppress(OSError):
+            return subprocess.run(["git", "-C", folder, *words], capture_output=True).stdout
+        return b""
+
+    inside = [path.absolute() for path in paths[:100]]  # a command line has its limits
+    if not git("ls-files", "--", *inside):
+        return ""
+    head = git("rev-parse", "--verify", "--quiet", "HEAD").decode()[:12]
+    edits = git("diff-index", "--patch", "--full-index", "HEAD", "--", *inside)
+    return f"{head} with edits {hashlib.sha256(edits).hexdigest()[:8]}" if edits else head

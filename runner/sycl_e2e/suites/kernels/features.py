@@ -1,0 +1,19 @@
+"""Compares what a case requires with what a device has."""
+
+import difflib
+import re
+from collections.abc import Sequence
+
+from sycl_e2e.model.features import ASPECTS, BACKENDS
+from sycl_e2e.store.files import warn
+
+_OPEN_ENDED = re.compile(r"sg-\d+|(cl|cles|ext|__opencl_c)_\w+|atomic[-_].+")
+
+
+def obstacle(needs: Sequence[str], features: Sequence[str]) -> str | None:
+    lacking = [name for name in needs if name not in features]
+    for name in lacking:
+        if not (name in ASPECTS or name in BACKENDS or _OPEN_ENDED.fullmatch(name)):
+            near = difflib.get_close_matches(name.lower(), [*ASPECTS, *features], 1, 0)
+            warn(f"a test requires '{name}', which is no feature that we know; is it '{near[0]}'?")
+    return f"the device lacks {', '.join(lacking)}" if lacking else None
