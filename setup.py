@@ -47,11 +47,11 @@ class BuildWithSuite(build_py):  # type: ignore[misc]
 setup(
     cmdclass={"build_ext": BuildBridge, "build_py": BuildWithSuite},
     ext_modules=[
-        # OpenCL's symbols are left open; queues/runtime.py loads their library first.
         Extension(
             "sycl_e2e.queues._bridge",
             ["runner/sycl_e2e/queues/_bridge.cpp"],
-            libraries=["sycl"],
+            depends=["runner/sycl_e2e/queues/native.cpp"],
+            libraries=["sycl", "dl"],
             extra_compile_args=["-std=c++17", "-O1", "-g0", "-w"],
         )
     ],

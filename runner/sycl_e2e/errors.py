@@ -19,3 +19,11 @@ class BuildError(Exception):
 
 class DeviceLostError(Exception):
     """The device no longer answers in this process."""
+
+
+class RestartError(Exception):
+    """Only a new process, which loads this library before any other, can do what was asked."""
+
+    def __init__(self, library: str) -> None:
+        super().__init__(library)
+        self.first_line = f"import ctypes; ctypes.CDLL({library!r})"  # of its Python program

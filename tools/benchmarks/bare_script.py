@@ -5,12 +5,12 @@ import sys
 from pathlib import Path
 
 from sycl_e2e.model.settings import Settings
-from sycl_e2e.queues import runtime
+from sycl_e2e.queues import opening
+from sycl_e2e.queues.base import Pointer
 from sycl_e2e.queues.sources import translation_unit
 
 KERNELS = Path(__file__).resolve().parents[2] / "e2e/kernels"
-runtime.configure(Settings())
-queue = runtime.open_queue("")
+queue = opening.open_queue("", Settings())
 if sys.argv[1] == "opencl":
     axes = itertools.product(
         ("int", "uint", "long", "ulong", "half", "float", "double"),
@@ -27,6 +27,7 @@ else:
     )
     wanted = [f"work_group<{name}, sycl::{op}<{t}>, 0, 1, {t}>" for t, name, op in axes]
     kind, file, options = "sycl", "group.cpp", []
-memory = [queue.allocate(2048, "device") for _ in range(3)]
+memory = [Pointer(queue.allocate(2048, "device"), 0) for _ in range(3)]
 for kernel in queue.build(kind, *translation_unit(kind, KERNELS / file, wanted), options).values():
     queue.submit(kernel, memory, [256], [64])
+queue.wait()

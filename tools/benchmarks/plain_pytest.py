@@ -12,12 +12,12 @@ import pytest
 from sycl_e2e.listing.selection import Selection, select
 from sycl_e2e.model.cases import Case
 from sycl_e2e.model.settings import Settings
-from sycl_e2e.queues import runtime
+from sycl_e2e.queues import opening
+from sycl_e2e.queues.base import Kernel
 from sycl_e2e.suites.kernels.context import Context
 from sycl_e2e.suites.kernels.execution import compile_kernels
 
-runtime.configure(Settings())
-QUEUE = runtime.open_queue("")
+QUEUE = opening.open_queue("", Settings())
 CATALOG, SELECTED = select(Selection(["e2e"]))
 KNOWN = CATALOG.project.config.known_failures
 CASES = [c for c in SELECTED if not any(known.covers(c.id, [QUEUE.device]) for known in KNOWN)]
@@ -30,7 +30,7 @@ def parts(case: Case) -> tuple[Any, Any, list[str]]:
 
 
 @functools.cache
-def kernels_of(test_file: str, source: Path) -> dict[str, runtime.Kernel]:
+def kernels_of(test_file: str, source: Path) -> dict[str, Kernel]:
     alike = [parts(case) for case in CASES if case.test.path == test_file]
     alike = [part for part in alike if part[0].source == source]
     names = dict.fromkeys(name for _, _, kernels in alike for name in kernels)

@@ -51,10 +51,16 @@ def _devices(add: Callable[..., object], hint: str) -> None:
     add("--device", action="append", default=[], dest="devices", metavar="FILTER", help=hint)
 
 
+def _compiler(add: Callable[..., object]) -> None:
+    add("--compiler", metavar="PATH", help="a DPC++ to test, with its own runtime")
+    add("--compiler-flags", default="", metavar="FLAGS", help="for every SYCL kernel")
+
+
 def _execution(parser: Parser) -> None:
     add = parser.add_argument_group("execution").add_argument
     add("-j", "--workers", type=_WORKERS, metavar="N", help="default: what cores and memory allow")
     _devices(add, "such as opencl:cpu")
+    _compiler(add)
     add("--timeout", type=_SECONDS, metavar="S", help="per case; 0 for none")
     add("--seed", type=_NATURAL, default=0, metavar="N", help="for the inputs (default: 0)")
     add("--subcase", metavar="NAME", help="only this subcase, as a failure names it")
@@ -110,6 +116,7 @@ def _plan(parser: Parser) -> None:
     add("--num-shards", type=_WORKERS, default=1, metavar="M", help="machines")
     add("--timings", type=Path, metavar="FILE", help="plan another tool's timings, with no suite")
     _devices(add, "open it, to plan for what it supports")
+    _compiler(add)
     add("--json", action="store_true")
 
 
@@ -160,6 +167,7 @@ def _replay(parser: Parser) -> None:
     add("evidence", nargs="?", type=Path, metavar="FILE", help="default: the latest evidence")
     add("--count", type=_COUNT, default=100, metavar="N", help="runs (default: 100)")
     _devices(add, "default: the same one")
+    _compiler(add)
 
 
 def _quarantine(parser: Parser) -> None:
@@ -187,7 +195,10 @@ def _quarantine(parser: Parser) -> None:
 _COMMANDS: dict[str, tuple[str, Callable[[Parser], None]]] = {
     "run": ("run tests in parallel shards", _run),
     "list": ("print the ids of the selected cases", _list),
-    "devices": ("list devices, drivers and features", lambda parser: None),
+    "devices": (
+        "list devices, drivers and features",
+        lambda parser: _compiler(parser.add_argument),
+    ),
     "plan": ("show how a run would be cut, and its lower bound", _plan),
     "rebalance": ("learn costs from records, and store the splits", _rebalance),
     "merge": ("check that partitions ran every case exactly once", _merge),

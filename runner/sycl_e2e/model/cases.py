@@ -54,6 +54,7 @@ class Device(Struct, frozen=True):
     driver: str
     features: tuple[str, ...] = ()
     compiler: str = ""
+    runtime: str = ""  # the libsycl that kernel tests loaded
 
     @property
     def model(self) -> str:
@@ -61,7 +62,8 @@ class Device(Struct, frozen=True):
         return f"{self.platform}: {self.name}"
 
     def __str__(self) -> str:
-        return ", ".join(filter(None, (self.model, f"driver {self.driver}", self.compiler)))
+        parts = self.model, f"driver {self.driver}", self.compiler, self.runtime
+        return ", ".join(filter(None, parts))
 
 
 class Target(Struct, frozen=True):

@@ -1,138 +1,87 @@
-// What dpctl 0.22 cannot do: compile SYCL C++ at run time, give the log of a failed
-// OpenCL C build, and tell a kernel's parameter types or a device's OpenCL extensions.
-#define CL_TARGET_OPENCL_VERSION 300
+// What dpctl 0.22 cannot do: everything in native.cpp, and compiling SYCL C++ at run time.
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
-#include <sycl/backend.hpp>
-#include <sycl/kernel_bundle.hpp>
-#include <sycl/queue.hpp>
-
-#include <cxxabi.h>
-#include <memory>
-#include <stdexcept>
-#include <string>
-#include <vector>
-
 #include "dpctl_capi.h"
+#include "native.cpp"
+
+#include <cstring>
+#include <link.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 namespace {
 
-namespace ext = sycl::ext::oneapi::experimental;
-using Strings = std::vector<std::string>;
-constexpr auto opencl = sycl::backend::opencl;
+// The run-time compiler carries its toolchain's files in a table of these.
+struct EmbeddedFile {
+  const char *path;
+  size_t path_size;
+  const char *data;
+  size_t data_size;
+};
 
-Strings strings(PyObject *list) {
-  Strings result;
-  for (Py_ssize_t i = 0; i < PyList_Size(list); ++i) {
-    const char *text = PyUnicode_AsUTF8(PyList_GetItem(list, i));
-    if (!text) throw std::invalid_argument("expected a list of str");
-    result.emplace_back(text);
-  }
-  return result;
-}
+struct Move {
+  ElfW(Addr) library;
+  std::string path;
+  size_t prefix;
+};
 
-void add_kernel(PyObject *kernels, const std::string &name, sycl::kernel kernel) {
-  auto *wrapped = reinterpret_cast<PyObject *>(
-      SyclKernel_Make(reinterpret_cast<DPCTLSyclKernelRef>(&kernel), name.c_str()));
-  PyDict_SetItemString(kernels, name.c_str(), wrapped);
-  Py_DECREF(wrapped);
-}
-
-void build_sycl(sycl::queue &queue, const char *source, const Strings &names,
-                const Strings &options, PyObject *kernels) {
-  auto text = ext::create_kernel_bundle_from_source(queue.get_context(),
-                                                    ext::source_language::sycl, source);
-  auto bundle = ext::build(text, {queue.get_device()},
-                           ext::properties{ext::registered_names{names}, ext::build_options{options}});
-  for (const auto &name : names)
-    if (bundle.ext_oneapi_has_kernel(name)) add_kernel(kernels, name, bundle.ext_oneapi_get_kernel(name));
-}
-
-void build_opencl(sycl::queue &queue, const char *source, const Strings &names,
-                  const Strings &options, PyObject *kernels) {
-  if (queue.get_backend() != opencl) throw std::runtime_error("OpenCL C needs an OpenCL device");
-  cl_device_id device = sycl::get_native<opencl>(queue.get_device());
-  cl_context context = sycl::get_native<opencl>(queue.get_context());
-  cl_program program = clCreateProgramWithSource(context, 1, &source, nullptr, nullptr);
-  std::string flags;
-  for (const auto &option : options) flags += option + " ";
-  if (cl_int code = clBuildProgram(program, 1, &device, flags.c_str(), nullptr, nullptr)) {
-    size_t size = 0;
-    clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_LOG, 0, nullptr, &size);
-    std::string log(size, '\0');
-    clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_LOG, size, log.data(), nullptr);
-    clReleaseProgram(program);
-    throw std::runtime_error("clBuildProgram returned " + std::to_string(code) + "\n" + log);
-  }
-  for (const auto &name : names)
-    if (cl_kernel kernel = clCreateKernel(program, name.c_str(), nullptr)) {
-      add_kernel(kernels, name, sycl::make_kernel<opencl>(kernel, queue.get_context()));
-      clReleaseKernel(kernel);
+int move_in_library(dl_phdr_info *library, size_t, void *data) {
+  auto &move = *static_cast<Move *>(data);
+  if (library->dlpi_addr != move.library) return 0;
+  for (auto *part = library->dlpi_phdr; part < library->dlpi_phdr + library->dlpi_phnum; ++part) {
+    if (part->p_type != PT_GNU_RELRO) continue;
+    size_t begin = move.library + part->p_vaddr, end = begin + part->p_memsz;
+    for (size_t at = begin; at + sizeof(EmbeddedFile) <= end; at += sizeof(void *)) {
+      auto &file = *reinterpret_cast<EmbeddedFile *>(at);
+      size_t path = reinterpret_cast<size_t>(file.path);
+      if (file.path_size != move.path.size() || path < move.library || path >= begin) continue;
+      if (std::memcmp(file.path, move.path.data(), file.path_size)) continue;
+      size_t page = at - at % getpagesize(), size = at + sizeof file - page;
+      if (mprotect(reinterpret_cast<void *>(page), size, PROT_READ | PROT_WRITE)) return 0;
+      file.path += move.prefix, file.path_size -= move.prefix;
+      mprotect(reinterpret_cast<void *>(page), size, PROT_READ);
+      return 1;
     }
-  clReleaseProgram(program);
-}
-
-template <auto Build> PyObject *build(PyObject *, PyObject *args) {
-  PyObject *queue, *names, *options;
-  const char *source;
-  if (!PyArg_ParseTuple(args, "O!sO!O!", &PySyclQueueType, &queue, &source, &PyList_Type, &names,
-                        &PyList_Type, &options))
-    return nullptr;
-  PyObject *kernels = PyDict_New();
-  try {
-    auto ref = SyclQueue_GetQueueRef(reinterpret_cast<PySyclQueueObject *>(queue));
-    Build(*reinterpret_cast<sycl::queue *>(ref), source, strings(names), strings(options), kernels);
-    return kernels;
-  } catch (const std::exception &error) {
-    Py_DECREF(kernels);
-    return PyErr_Format(PyExc_RuntimeError, "%s", error.what());
   }
+  return 0;
 }
 
-std::string opencl_signature(const sycl::kernel &kernel) {
-  cl_kernel native = sycl::get_native<opencl>(kernel);
-  std::string types;
-  char name[1024];
-  for (cl_uint i = 0;
-       !clGetKernelArgInfo(native, i, CL_KERNEL_ARG_TYPE_NAME, sizeof name, name, nullptr); ++i)
-    types += (i ? ", " : "") + std::string(name);
-  clReleaseKernel(native);
-  return "(" + types + ")";
+// dpctl's object for a kernel of native.cpp.
+PyObject *wrap_kernel(PyObject *, PyObject *address) {
+  auto kernel = static_cast<DPCTLSyclKernelRef>(PyLong_AsVoidPtr(address));
+  return reinterpret_cast<PyObject *>(SyclKernel_Make(kernel, ""));
 }
 
-// Text that ends in the parameter list. A SYCL kernel has one in its mangled name.
-PyObject *signature(PyObject *, PyObject *args) {
-  PyObject *wrapped;
-  if (!PyArg_ParseTuple(args, "O!", &PySyclKernelType, &wrapped)) return nullptr;
-  auto &kernel = *reinterpret_cast<sycl::kernel *>(
-      SyclKernel_GetKernelRef(reinterpret_cast<PySyclKernelObject *>(wrapped)));
-  std::string name = kernel.get_info<sycl::info::kernel::function_name>();
-  std::unique_ptr<char, void (*)(void *)> plain(
-      abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), std::free);
-  if (plain && name.rfind("_Z", 0) == 0) return PyUnicode_FromString(plain.get());
-  return PyUnicode_FromString(kernel.get_backend() == opencl ? opencl_signature(kernel).c_str() : "()");
-}
-
-PyObject *extensions(PyObject *, PyObject *args) {
-  PyObject *wrapped;
-  if (!PyArg_ParseTuple(args, "O!", &PySyclDeviceType, &wrapped)) return nullptr;
-  auto &device = *reinterpret_cast<sycl::device *>(
-      SyclDevice_GetDeviceRef(reinterpret_cast<PySyclDeviceObject *>(wrapped)));
-  std::string names;
-  if (device.get_backend() == opencl)
-    for (const auto &name : device.get_info<sycl::info::device::extensions>()) names += name + " ";
-  return PyUnicode_FromString(names.c_str());
-}
-
-PyMethodDef methods[] = {{"build_sycl", build<build_sycl>, METH_VARARGS, nullptr},
-                         {"build_opencl", build<build_opencl>, METH_VARARGS, nullptr},
-                         {"signature", signature, METH_VARARGS, nullptr},
-                         {"extensions", extensions, METH_VARARGS, nullptr},
-                         {}};
+PyMethodDef methods[] = {{"wrap_kernel", wrap_kernel, METH_O, nullptr}, {}};
 PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_bridge", nullptr, -1, methods};
 
 } // namespace
+
+extern "C" int e2e_build_sycl(sycl::queue *queue, const char *source, const char **options, size_t option_count,
+                              const char **names, size_t count, sycl::kernel **kernels) {
+  using Strings = std::vector<std::string>;
+  return guarded([&] {
+    auto unit = syclex::create_kernel_bundle_from_source(queue->get_context(), syclex::source_language::sycl, source);
+    auto bundle = syclex::build(unit, {queue->get_device()},
+                                syclex::properties{syclex::registered_names{Strings(names, names + count)},
+                                                   syclex::build_options{Strings(options, options + option_count)}});
+    for (size_t i = 0; i < count; ++i)
+      if (std::string name = names[i]; bundle.ext_oneapi_has_kernel(name))
+        kernels[i] = new sycl::kernel(bundle.ext_oneapi_get_kernel(name));
+  });
+}
+
+// Takes `prefix` off the path of a file that `compiler` carries, in this process's memory only.
+extern "C" int e2e_move_embedded_file(const char *compiler, const char *prefix, const char *path) {
+  return guarded([&] {
+    link_map *library = nullptr;
+    void *handle = dlopen(compiler, RTLD_LAZY);
+    if (!handle || dlinfo(handle, RTLD_DI_LINKMAP, &library)) throw std::runtime_error(dlerror());
+    Move move{library->l_addr, std::string(prefix) + path, std::strlen(prefix)};
+    if (!dl_iterate_phdr(move_in_library, &move)) throw std::runtime_error("it does not carry " + move.path);
+  });
+}
 
 PyMODINIT_FUNC PyInit__bridge() {
   import_dpctl();

@@ -30,6 +30,8 @@ class Evidence(msgspec.Struct, kw_only=True):
     device: str
     inputs: str  # a digest of all of them, cut or not
     message: str
+    compiler: str | None = None
+    compiler_flags: str = ""
 
 
 def digest(inputs: list[Array]) -> str:

@@ -4,27 +4,20 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from sycl_e2e import dtypes
 from sycl_e2e.errors import BrokenTestError
+from sycl_e2e.queues.base import Argument, Kernel, LocalMemory, Queue
 from sycl_e2e.suites.kernels.buffers import Buffer
-
-if TYPE_CHECKING:
-    from sycl_e2e.queues.runtime import Kernel, Queue
 
 _TYPES = {
     spelling: dtype.numpy
     for dtype in (dtypes.BOOL, *dtypes.INTEGERS, *dtypes.FLOATS)
     for spelling in (dtype.cpp.removeprefix("sycl::"), dtype.cl)
 } | {"long long": np.dtype("int64"), "unsigned long long": np.dtype("uint64")}
-
-
-@dataclass(frozen=True)
-class LocalMemory:
-    size: int
 
 
 @dataclass(frozen=True)
@@ -53,28 +46,29 @@ def _parameters(signature: str) -> list[_Parameter]:
     return parameters
 
 
-def marshal(queue: "Queue", name: str, kernel: "Kernel", args: Sequence[object]) -> list[Any]:
-    if len(args) != kernel.arity:
-        raise BrokenTestError(f"{name} takes {kernel.arity} arguments, but got {len(args)}")
+def marshal(name: str, kernel: Kernel, args: Sequence[object]) -> list[Argument]:
     parameters: Sequence[_Parameter | None] = _parameters(kernel.signature)
+    arity = len(parameters) if kernel.arity is None and kernel.signature else kernel.arity
+    if arity not in (None, len(args)):
+        raise BrokenTestError(f"{name} takes {arity} arguments, but got {len(args)}")
     if len(parameters) != len(args):  # the driver does not tell the types
         parameters = [None] * len(args)
     marshalled = []
     for position, (arg, parameter) in enumerate(zip(args, parameters, strict=True), 1):
         try:
-            marshalled.append(_marshal(queue, arg, parameter))
+            marshalled.append(_marshal(arg, parameter))
         except (TypeError, OverflowError) as error:
             wanted = f" is `{parameter.text}`," if parameter else ""
             raise BrokenTestError(f"argument {position} of {name}{wanted} got {error}") from None
     return marshalled
 
 
-def _marshal(queue: "Queue", arg: object, parameter: _Parameter | None) -> Any:
+def _marshal(arg: object, parameter: _Parameter | None) -> Argument:
     wanted = parameter.dtype if parameter else None
     if isinstance(arg, LocalMemory):
         if parameter and wanted is not None and not parameter.pointer:
             raise TypeError("local memory")
-        return queue.local_memory(arg.size)
+        return arg
     if isinstance(arg, Buffer):
         if (parameter and not parameter.pointer) or (wanted is not None and wanted != arg.dtype):
             raise TypeError(f"a buffer of {arg.dtype}")
@@ -87,11 +81,11 @@ def _marshal(queue: "Queue", arg: object, parameter: _Parameter | None) -> Any:
         raise TypeError(f"a {type(arg).__name__}; pass a buffer or a numpy scalar")
     if (parameter and parameter.pointer) or (wanted is not None and wanted != arg.dtype):
         raise TypeError(f"a scalar of {arg.dtype}")
-    return queue.scalar(arg.tobytes())
+    return arg.tobytes()
 
 
 def ranges(
-    queue: "Queue", kernel: "Kernel", items: int | Sequence[int], group: int | Sequence[int]
+    queue: Queue, kernel: Kernel, items: int | Sequence[int], group: int | Sequence[int]
 ) -> tuple[list[int], list[int]]:
     items, group = (
         [int(n) for n in (r if isinstance(r, Sequence) else [r])] for r in (items, group)

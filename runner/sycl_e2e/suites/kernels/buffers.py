@@ -1,14 +1,13 @@
 """Device memory between two guard bands."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from sycl_e2e.errors import BrokenTestError
 from sycl_e2e.oracle import Array
-
-if TYPE_CHECKING:
-    from sycl_e2e.queues.runtime import Queue
+from sycl_e2e.queues.base import Pointer, Queue
+from sycl_e2e.queues.memory import Region
 
 GUARD = 1024  # bytes on each side
 # Repeated, these bytes make very high and very low values of every type, so that a read past the
@@ -21,7 +20,7 @@ class Buffer:
 
     def __init__(
         self,
-        queue: "Queue",
+        queue: Queue,
         name: str,
         shape: tuple[int, ...],
         dtype: np.dtype[Any],
@@ -37,19 +36,20 @@ class Buffer:
         size = dtype.itemsize
         for extent in shape:
             size *= extent
-        self._image = np.empty(size + 2 * GUARD, np.uint8)
-        self._image.fill(poison)
-        self.initial = self._interior(self._image)
+        image = np.empty(size + 2 * GUARD, np.uint8)
+        image.fill(poison)
+        self.initial = self._interior(image)
         if values is not None:
             self.initial[...] = values
-        self._allocation = queue.allocate(self._image.size, memory)
-        self._allocation.copy_from_host(self._image)
-        self.pointer = queue.view(self._allocation, GUARD)
+        self._region = Region(queue, image, memory)
+
+    @property
+    def pointer(self) -> Pointer:
+        return self._region.pointer(GUARD)
 
     def read(self) -> Array:
         """The contents now. Fails the case if a kernel wrote outside them."""
-        image = np.empty_like(self._image)
-        self._allocation.copy_to_host(image)
+        image = self._region.read()
         intact = bytes([self.poison]) * GUARD
         for band, side in (
             (image[GUARD - 1 :: -1], "before the start"),

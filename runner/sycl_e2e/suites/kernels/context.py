@@ -3,7 +3,7 @@
 import hashlib
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -11,12 +11,10 @@ from sycl_e2e import oracle
 from sycl_e2e.dtypes import DType
 from sycl_e2e.errors import BrokenTestError, UnsupportedError
 from sycl_e2e.oracle import Array, Expected
+from sycl_e2e.queues.base import Kernel, LocalMemory, Queue
 from sycl_e2e.suites.kernels import arguments
 from sycl_e2e.suites.kernels.buffers import POISONS, Buffer
 from sycl_e2e.suites.kernels.definition import label
-
-if TYPE_CHECKING:
-    from sycl_e2e.queues.runtime import Kernel, Queue
 
 Shape = int | Sequence[int]
 Element = DType | np.dtype[Any] | type[np.generic]
@@ -35,8 +33,8 @@ class Context:
 
     def __init__(
         self,
-        queue: "Queue",
-        kernels: list[tuple[str, "Kernel"]],
+        queue: Queue,
+        kernels: list[tuple[str, Kernel]],
         seed: str,
         only: str | None,
         announce: Callable[[str], object],
@@ -85,15 +83,15 @@ class Context:
 
     def local(self, count: int, dtype: Element) -> object:
         """Work-group memory, for a `work_group_memory<T[]>` or a `local T *` parameter."""
-        return arguments.LocalMemory(count * _numpy(dtype).itemsize)
+        return LocalMemory(count * _numpy(dtype).itemsize)
 
     def launch(self, *args: object, global_size: Shape, local_size: Shape, kernel: int = 0) -> None:
-        """Run one of the case's kernels, by its place in the test's list, and wait for it."""
+        """Start one of the case's kernels, by its place in the test's list. A read waits for it."""
         if not 0 <= kernel < len(self._kernels):
             raise BrokenTestError(f"kernel={kernel}, but the test names {len(self._kernels)}")
         name, compiled = self._kernels[kernel]
         items, group = arguments.ranges(self._queue, compiled, global_size, local_size)
-        marshalled = arguments.marshal(self._queue, name, compiled, args)
+        marshalled = arguments.marshal(name, compiled, args)
         for _, buffer in self._buffers:
             buffer.verified = False
         self._queue.submit(compiled, marshalled, items, group)

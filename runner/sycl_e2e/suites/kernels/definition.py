@@ -64,7 +64,8 @@ class Point(NamedTuple):
     def needs(self) -> list[str]:
         types = (value for value in vars(self.values).values() if isinstance(value, DType))
         required = resolve(self.definition.requires, self.values)
-        return list(dict.fromkeys([*(t.aspect for t in types if t.aspect), *required]))
+        backend = ["opencl"] if self.definition.language == "opencl" else []
+        return list(dict.fromkeys([*backend, *(t.aspect for t in types if t.aspect), *required]))
 
 
 def test(

@@ -2,35 +2,35 @@
 
 import os
 import traceback
-from typing import TYPE_CHECKING
 
 from sycl_e2e.errors import BrokenTestError, BuildError, DeviceLostError, UnsupportedError
 from sycl_e2e.model.cases import Case
 from sycl_e2e.model.outcomes import Outcome, Reason, Verdict
 from sycl_e2e.model.settings import Settings
 from sycl_e2e.model.suite import SUBCASE_DESCRIPTOR
+from sycl_e2e.queues.base import Kernel, Queue
 from sycl_e2e.queues.sources import translation_unit
 from sycl_e2e.store import evidence
 from sycl_e2e.suites.kernels.context import Context, WrongResultError
 from sycl_e2e.suites.kernels.definition import Definition, Point
 from sycl_e2e.text import printable
 
-if TYPE_CHECKING:
-    from sycl_e2e.queues.runtime import Kernel, Queue
-
 _OPENCL_OPTIONS = ["-cl-std=CL3.0", "-cl-kernel-arg-info"]
 
 
 def run_case(
-    case: Case, point: Point, queue: "Queue", built: dict[str, "Kernel"], settings: Settings
+    case: Case, point: Point, queue: Queue, built: dict[str, Kernel], settings: Settings
 ) -> Outcome:
     # Not the folders in the id, which depend on where a suite without a config is entered.
     seed = f"{settings.seed} {os.path.basename(case.id.file)} {case.id.selector}"
     kernels = [(name, built[name]) for name in point.kernels]
     context = Context(queue, kernels, seed, settings.subcase, _announce)
     try:
-        point.definition.function(context, **vars(point.values))
-        context._finish()
+        try:
+            point.definition.function(context, **vars(point.values))
+            context._finish()
+        finally:
+            queue.wait()  # or a kernel that is still running would harm the next case
     except UnsupportedError as error:
         return Outcome(Verdict.UNSUPPORTED, output=str(error))
     except AssertionError as error:
@@ -44,9 +44,7 @@ def run_case(
     return Outcome(Verdict.PASS)
 
 
-def compile_kernels(
-    queue: "Queue", definition: Definition, wanted: list[str]
-) -> dict[str, "Kernel"]:
+def compile_kernels(queue: Queue, definition: Definition, wanted: list[str]) -> dict[str, Kernel]:
     language, path = definition.language, definition.source
     source, names = translation_unit(language, path, wanted)
     options = [*(_OPENCL_OPTIONS if language == "opencl" else ()), *definition.options]
@@ -82,6 +80,8 @@ def _wrong_result(
             device=device,
             inputs=outcome.inputs,
             message=printable(message),
+            compiler=settings.compiler and printable(settings.compiler),
+            compiler_flags=printable(settings.compiler_flags),
         )
         arrays |= {f"input{number}": array for number, array in enumerate(inputs, 1)}
         try:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from sycl_e2e.model.features import ASPECTS, BACKENDS
 from sycl_e2e.store.files import warn
 
-_OPEN_ENDED = re.compile(r"sg-\d+|(cl|cles|ext|__opencl_c)_\w+|atomic[-_].+")
+_OPEN_ENDED = re.compile(r"sg-\d+|(cl|cles|ext|__opencl_c)_\w+|(atomic|fence|arch)[-_].+")
 
 
 def obstacle(needs: Sequence[str], features: Sequence[str]) -> str | None:

@@ -15,7 +15,7 @@ from sycl_e2e.store.sources import with_headers
 from sycl_e2e.suites.kernels.helpers import Helpers
 
 if TYPE_CHECKING:
-    from sycl_e2e.queues.runtime import Kernel, Queue
+    from sycl_e2e.queues.base import Kernel, Queue
     from sycl_e2e.suites.kernels.definition import Definition, Point
 
 
@@ -56,10 +56,9 @@ class KernelSuite:
         yield from with_headers(self._definitions[test.name].source)
 
     def start(self, test: Test, settings: Settings) -> list[Target]:
-        from sycl_e2e.queues import runtime
+        from sycl_e2e.queues import opening
 
-        runtime.configure(settings)
-        queues = map(runtime.open_queue, settings.devices or [""])
+        queues = (opening.open_queue(selector, settings) for selector in settings.devices or [""])
         self._queues = {queue.device.id: queue for queue in queues}
         return [Target(name, (queue.device,)) for name, queue in self._queues.items()]
 
@@ -95,6 +94,8 @@ class KernelSuite:
     ) -> list[str]:
         words: list[str] = [CaseId.of("", os.path.relpath(case.test.path), case.id.selector)]
         words += ["--seed", str(settings.seed), "--device", target.id]
+        words += ["--compiler", settings.compiler] if settings.compiler else []
+        words += [f"--compiler-flags={settings.compiler_flags}"] if settings.compiler_flags else []
         return [*words, "--subcase", subcase] if subcase else words
 
 

@@ -1,0 +1,165 @@
+"""The interface of a queue, and the part of it that is the same for every SYCL runtime."""
+
+import weakref
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sycl_e2e.errors import BrokenTestError, BuildError, DeviceLostError
+from sycl_e2e.queues.devices import Found
+from sycl_e2e.queues.native import Native, NativeError
+
+Bytes = NDArray[np.uint8]
+_MOST_IN_FLIGHT = 256
+_NOT_COPIED = np.frombuffer(b"not copied yet\xa5\x5a", np.uint8)
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    """A compiled kernel. `signature` ends in its parameter list, or is empty."""
+
+    address: int  # of its sycl::kernel
+    signature: str
+    arity: int | None  # where the driver tells it
+    max_work_group_size: int
+
+
+@dataclass(frozen=True, eq=False)
+class Allocation:
+    """Unified shared memory, which is freed along with this object."""
+
+    address: int
+    size: int
+    memory: str  # device, shared or host
+    owner: object = None
+
+
+@dataclass(frozen=True)
+class Pointer:
+    """A kernel argument that points into an allocation."""
+
+    allocation: Allocation
+    offset: int
+
+
+@dataclass(frozen=True)
+class LocalMemory:
+    """A kernel argument that gives each work-group `size` bytes."""
+
+    size: int
+
+
+Argument = Pointer | LocalMemory | bytes
+
+
+class Queue(ABC):
+    """An in-order queue on one device. Only `read` and `wait` block.
+
+    On a GPU that several workers share, each wait costs a turn among their contexts. Any method
+    but `build` raises DeviceLostError once the device, or its context, is beyond use.
+    """
+
+    def __init__(self, found: Found, native: Native, address: int) -> None:
+        self.device = found.device
+        self.max_work_group_size, self.max_sizes = found.max_work_group_size, found.max_sizes
+        self.address = address  # of the sycl::queue
+        self.launches = 0
+        self._found, self._native = found, native
+        self._in_flight: list[object] = []  # what unfinished commands use, and must outlive them
+
+    @abstractmethod
+    def _build_sycl(self, source: str, names: list[str], options: list[str]) -> list[int]:
+        """The address of each kernel, or 0 for one that is not there."""
+
+    @abstractmethod
+    def _allocate(self, size: int, memory: str) -> Allocation | None:
+        """None if there is no such memory to be had."""
+
+    @abstractmethod
+    def _launch(
+        self, kernel: Kernel, args: Sequence[Argument], items: list[int], group: list[int]
+    ) -> None:
+        """Raises NativeError if the runtime refuses."""
+
+    def build(
+        self, language: str, source: str, names: list[str], options: list[str]
+    ) -> dict[str, Kernel]:
+        """The kernels that the source has of those named."""
+        widths = f"-DSYCL_E2E_SUB_GROUP_SIZES={','.join(map(str, self._found.sub_group_sizes))}"
+        try:
+            if language == "sycl":
+                built = self._build_sycl(source, names, [widths, *options])
+            else:
+                arguments = self.address, source, " ".join(options)
+                built = self._native.kernels("build_opencl", *arguments, names=names)
+            return {name: self._kernel(at) for name, at in zip(names, built, strict=True) if at}
+        except NativeError as error:
+            raise BuildError(str(error)) from None
+
+    def allocate(self, size: int, memory: str) -> Allocation:
+        if allocation := self._allocate(size, memory):
+            return allocation
+        self.wait()  # a lost device has no memory either
+        raise BrokenTestError(f"the device cannot allocate {size:,} bytes of {memory} memory")
+
+    def write(self, target: Allocation, data: Bytes) -> None:
+        """Copy `data`, which must not change until the next wait, to the start of `target`."""
+        self._in_flight.append((target, data))
+        self._call("copy", target.address, data.ctypes.data, data.size)
+
+    def read(self, source: Allocation, size: int) -> Bytes:
+        """The first `size` bytes of `source`, once every command has finished."""
+        data = np.empty(size, np.uint8)
+        start = data[: _NOT_COPIED.size]
+        start[:] = _NOT_COPIED
+        self._in_flight.append(data)
+        self._call("copy", data.ctypes.data, source.address, size)
+        self.wait()
+        # OpenCL drops the commands after a failed one, and need not say so in a wait.
+        if start.tobytes() == _NOT_COPIED.tobytes():
+            raise DeviceLostError(f"{self.device.id} did not carry out a copy")
+        return data
+
+    def submit(
+        self, kernel: Kernel, args: Sequence[Argument], items: list[int], group: list[int]
+    ) -> None:
+        """Start a kernel on the global range `items`, in work-groups of `group`."""
+        if len(self._in_flight) > _MOST_IN_FLIGHT:
+            self.wait()
+        self._in_flight.append((kernel, args))
+        self.launches += 1
+        try:
+            self._launch(kernel, args, items, group)
+        except NativeError as error:
+            self.wait()  # a lost device refuses every launch
+            raise AssertionError(f"the device refused the launch: {error}") from None
+
+    def wait(self) -> None:
+        self._call("wait")
+        self._in_flight.clear()
+
+    def _call(self, name: str, *args: int) -> None:
+        try:
+            self._native.call(name, self.address, *args)
+        except NativeError as error:
+            raise DeviceLostError(f"{self.device.id}: {error}") from None
+
+    def _kernel(self, address: int) -> Kernel:
+        most, arity, signature = self._native.lines("describe_kernel", self.address, address)
+        kernel = Kernel(address, signature, int(arity) if arity else None, int(most))
+        weakref.finalize(kernel, self._native.call, "release_kernel", address).atexit = False
+        return kernel
+
+
+class Runtime(ABC):
+    """A SYCL runtime with its compiler. A process loads only one."""
+
+    found: list[Found]  # its devices, the default one first
+    libraries: str  # the folder of its libsycl
+
+    @abstractmethod
+    def open(self, found: Found) -> Queue:
+        """Raises UsageError if kernels cannot be built for that device."""

@@ -1,0 +1,158 @@
+"""The queue of `--compiler`: kernels built by the user's compiler, run on its own runtime."""
+
+import fcntl
+import hashlib
+import itertools
+import os
+import sys
+import weakref
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from sycl_e2e.errors import BuildError, DeviceLostError, UsageError
+from sycl_e2e.queues import kernel_library, native, releases
+from sycl_e2e.queues.base import Allocation, Argument, Kernel, LocalMemory, Pointer, Queue, Runtime
+from sycl_e2e.queues.compiler import Compiler
+from sycl_e2e.queues.devices import Found, describe
+from sycl_e2e.queues.native import Native, NativeError
+
+_PROBE = Path(__file__).with_name("probe.cpp")
+_TARGETS = {"cuda": "nvptx64-nvidia-cuda", "hip": "amdgcn-amd-amdhsa", "native_cpu": "native_cpu"}
+
+
+class CompilerRuntime(Runtime):
+    """The libsycl beside a compiler, with the drivers that it finds. A CPU is the default."""
+
+    def __init__(self, name: str, flags: list[str]) -> None:
+        if "dpctl" in sys.modules:
+            raise UsageError("with --compiler no test may import dpctl, which has its own libsycl")
+        self._compiler = compiler = Compiler(name, flags)
+        self.libraries = str(compiler.libraries)
+        releases.need_newest_libstdcxx(compiler.libraries)
+        try:
+            self._cache = _cache_folder(compiler)
+            library = self._once("native.so", self._build_native)
+            self._native = Native(library)
+            next_device = (self._native.address("device", index) for index in itertools.count())
+            self._handles = list(itertools.takewhile(bool, next_device))
+        except (BuildError, NativeError, OSError) as error:
+            raise compiler.broken("cannot build and load a SYCL library", error) from None
+        libsycl = releases.loaded_libsycl()
+        if libsycl.parent != (compiler.libraries / "libsycl.so").resolve().parent:
+            raise UsageError(
+                f"two SYCL releases would be mixed: {compiler.path} and {libsycl}. "
+                "Take the library out of LD_PRELOAD and --compiler-flags."
+            )
+        releases.refuse_mixture(libsycl)
+        found = describe(self._native, self._handles, compiler.version, releases.identify(libsycl))
+        self.found = sorted(found, key=lambda one: "cpu" not in one.device.features)
+
+    def open(self, found: Found) -> Queue:
+        try:
+            address = self._native.address("queue", self._handles[found.place])
+        except NativeError as error:
+            raise UsageError(f"{found.device.id} cannot be opened: {error}") from None
+        queue = CompilerQueue(found, self._native, address, self._compiler)
+        try:
+            self._once(f"works-on-{_digest(found.device)}", lambda mark: _probe(queue, mark))
+        except (BuildError, AssertionError, DeviceLostError) as error:
+            problem = f"cannot build and run a kernel for {found.device.id}"
+            raise self._compiler.broken(problem, error) from None
+        return queue
+
+    def _build_native(self, library: Path) -> None:
+        self._compiler.link(["-O1", "-w"], native.SOURCE, library)
+
+    def _once(self, name: str, make: Callable[[Path], None]) -> Path:
+        """A file of the cache. One worker makes it while the others wait."""
+        path = self._cache / name
+        with open(self._cache / "lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not path.exists():
+                unfinished = path.with_suffix(".new")
+                unfinished.unlink(missing_ok=True)
+                make(unfinished)
+                unfinished.rename(path)
+        return path
+
+
+class CompilerQueue(Queue):
+    """Allocates and launches through native.cpp, as that compiler built it."""
+
+    def __init__(self, found: Found, native: Native, address: int, compiler: Compiler) -> None:
+        super().__init__(found, native, address)
+        self._compiler = compiler
+        self._target: list[str] = []
+        chosen = any(f.startswith(("-fsycl-targets", "--offload-arch")) for f in compiler.flags)
+        if found.backend in _TARGETS and not chosen:
+            self._target = [f"-fsycl-targets={_TARGETS[found.backend]}"]
+            if found.architecture:
+                self._target += ["-Xsycl-target-backend", f"--offload-arch={found.architecture}"]
+
+    def _build_sycl(self, source: str, names: list[str], options: list[str]) -> list[int]:
+        symbols = kernel_library.load(self._compiler, source, names, [*self._target, *options])
+        return self._native.kernels("find", self.address, names=symbols)
+
+    def _allocate(self, size: int, memory: str) -> Allocation | None:
+        try:
+            address = self._native.address("allocate", self.address, size, memory)
+        except NativeError:
+            return None
+        if not address:
+            return None
+        allocation = Allocation(address, size, memory)
+        weakref.finalize(
+            allocation, self._native.call, "free", self.address, address
+        ).atexit = False
+        return allocation
+
+    def _launch(
+        self, kernel: Kernel, args: Sequence[Argument], items: list[int], group: list[int]
+    ) -> None:
+        table = np.array([_entry(arg) for arg in args], np.uint64)
+        sizes = np.array(items + group, np.uint64)
+        arguments = table.ctypes.data, len(args), sizes.ctypes.data, len(items)
+        self._native.call("launch", self.address, kernel.address, *arguments)
+
+
+def _entry(arg: Argument) -> tuple[int, int, int]:
+    """An `Argument` of native.cpp."""
+    if isinstance(arg, Pointer):
+        return 0, arg.allocation.address + arg.offset, 0
+    if isinstance(arg, LocalMemory):
+        return 2, 0, arg.size
+    return 1, np.frombuffer(arg, np.uint8).ctypes.data, len(arg)
+
+
+def _probe(queue: Queue, mark: Path) -> None:
+    kernels = queue.build("sycl", f'#include "{_PROBE}"\n', ["probe"], [])
+    if not kernels:
+        raise BuildError("the library holds no code for this device")
+    memory = queue.allocate(64, "device")
+    queue.write(memory, np.zeros(64, np.uint8))
+    queue.submit(kernels["probe"], [Pointer(memory, 0)], [1], [1])
+    if queue.read(memory, 64)[0] != 1:
+        raise AssertionError("a kernel that sets one byte did not set it")
+    mark.touch()
+
+
+def _cache_folder(compiler: Compiler) -> Path:
+    """Where what is built once for a compiler is kept. No kernel of a test is."""
+    files = compiler.path, compiler.libraries / "libsycl.so"
+    stamps = [(file, file.stat().st_mtime_ns, file.stat().st_size) for file in files]
+    key = _digest((stamps, compiler.version, compiler.flags, native.SOURCE.read_bytes()))
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    folder = Path(home, "sycl-e2e", key)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UsageError(
+            f"cannot make {folder}: {error.strerror}. Set XDG_CACHE_HOME to a folder of yours."
+        ) from None
+    return folder
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:16]

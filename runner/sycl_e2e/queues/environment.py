@@ -1,0 +1,34 @@
+"""Sets what drivers read from the environment when they are loaded."""
+
+import os
+
+from sycl_e2e.model.settings import Settings
+
+# For each JIT cache: the variable that turns it off, the value that does, and that of its folder.
+_CACHES = (
+    ("SYCL_CACHE_PERSISTENT", "0", "SYCL_CACHE_DIR"),
+    ("POCL_KERNEL_CACHE", "0", "POCL_CACHE_DIR"),
+    ("NEO_CACHE_PERSISTENT", "0", "NEO_CACHE_DIR"),
+    ("AMD_COMGR_CACHE", "0", "AMD_COMGR_CACHE_DIR"),
+    ("CUDA_CACHE_DISABLE", "1", "CUDA_CACHE_PATH"),
+)
+
+
+def driver_variables(settings: Settings) -> dict[str, str]:
+    threads = str(settings.device_threads)
+    variables = {"DPCPP_CPU_NUM_CUS": threads, "POCL_CPU_MAX_CU_COUNT": threads}
+    # A worker has one stream. CUDA's eight channels would double the time that opening takes.
+    variables["CUDA_DEVICE_MAX_CONNECTIONS"] = os.getenv("CUDA_DEVICE_MAX_CONNECTIONS", "1")
+    # A cache hit skips the compiler under test, so no cache is on unless asked for.
+    for switch, off, folder in _CACHES:
+        variables[switch] = str(1 - int(off)) if settings.jit_cache else off
+        if settings.jit_cache:
+            variables[folder] = settings.jit_cache
+    return variables
+
+
+def configure(settings: Settings) -> None:
+    """Call before the first device query."""
+    os.environ.update(driver_variables(settings))
+    if settings.jit_cache:
+        os.makedirs(settings.jit_cache, exist_ok=True)  # Intel's GPU driver does not make it
