@@ -16,7 +16,11 @@ from sycl_e2e.text import printable
 
 def _parse(argv: Sequence[str] | None) -> Namespace:
     top = parser()
-    args, rest = top.parse_known_args(argv)
+    words = list(sys.argv[1:] if argv is None else argv)
+    while "--compiler-flags" in words[:-1]:  # argparse would take its value for a flag of ours
+        place = words.index("--compiler-flags")
+        words[place : place + 2] = ["=".join(words[place : place + 2])]
+    args, rest = top.parse_known_args(words)
     if args.version:
         from importlib.metadata import version
 

@@ -25,7 +25,14 @@ def main(args: Namespace) -> int:
     rounds = []
     for seed, same_inputs in ((saved.seed, True), (saved.seed + 1, False)):
         devices = tuple(args.devices or [saved.device])
-        settings = Settings(seed=seed, subcase=saved.subcase, devices=devices, evidence=False)
+        settings = Settings(
+            seed=seed,
+            subcase=saved.subcase,
+            devices=devices,
+            compiler=args.compiler or saved.compiler,
+            compiler_flags=args.compiler_flags or ("" if args.compiler else saved.compiler_flags),
+            evidence=False,
+        )
         with StressProgress() as progress:
             coordinator = Coordinator(catalog, Request(settings, 1), progress.show)
             rounds.append(

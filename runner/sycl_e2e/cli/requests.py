@@ -25,6 +25,8 @@ def settings(args: Namespace) -> Settings:
         timeout=flags.get("timeout"),
         retries=flags.get("max_retries_per_test", 0),
         devices=tuple(flags.get("devices", ())),
+        compiler=flags.get("compiler"),
+        compiler_flags=flags.get("compiler_flags", ""),
         jit_cache=jit_cache() if flags.get("jit_cache") else None,
     )
 

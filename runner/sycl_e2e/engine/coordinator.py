@@ -126,6 +126,13 @@ class Coordinator:
                 warn("--subcase has no effect: only kernel cases have subcases")
             if asked.devices and cases and not found.devices:
                 warn("--device has no effect: no selected case uses a device")
+            if not asked.compiler and "dpcpp_compiler" in self._catalog.options.params:
+                for bundled in {device.compiler for device in found.devices if device.runtime}:
+                    warn(
+                        f"dpcpp_compiler builds only tests with RUN: lines. Kernel tests use the "
+                        f"{bundled}; to use yours, pass --compiler (-D compiler= under lit, "
+                        "--sycl-compiler under pytest)"
+                    )
             yield found
 
     def _work(

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from sycl_e2e.engine.process import REPLIES, REQUESTS, Usage
-from sycl_e2e.errors import BuildError, UsageError
+from sycl_e2e.errors import BuildError, RestartError, UsageError
 from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.model.cases import Target
 from sycl_e2e.model.ids import CaseId
@@ -34,19 +34,25 @@ class Server:
     """
 
     def __init__(self, catalog: Catalog) -> None:
-        self._tests, self._cases = catalog.tests, catalog.cases
+        self._catalog, self._tests, self._cases = catalog, catalog.tests, catalog.cases
         self._targets: dict[tuple[str, str], Target] = {}  # by runtime and id
         self._outcomes: Iterator[Outcome] = iter(())
         self._largest_child = 0
 
-    def start(self, test: CaseId, settings: Settings) -> tuple[list[Target], float] | UsageError:
+    def start(
+        self, test: CaseId, settings: Settings
+    ) -> tuple[list[Target], float] | UsageError | RestartError:
         (suite, cases), began = self._tests[test], time.perf_counter()
         try:
             targets = suite.start(cases[0].test, settings)
-        except UsageError as error:
+        except (UsageError, RestartError) as error:
             return error
         self._targets |= {(cases[0].test.runtime, target.id): target for target in targets}
         return targets, time.perf_counter() - began
+
+    def restart(self, first_line: str) -> None:
+        """The new process gives the reply."""
+        _restart(self._catalog, first_line)
 
     def obstacles(self, ids: list[CaseId], target: Target) -> dict[CaseId, str]:
         cases = map(self._cases.__getitem__, ids)
@@ -131,18 +137,18 @@ def _answer(server: Server) -> None:
             replies.flush()
 
 
-def _restart(catalog: Catalog) -> None:
+def _restart(catalog: Catalog, first_line: str = "") -> None:
     """A SYCL runtime does not survive fork, so start afresh and list the same paths again."""
     recipe = os.memfd_create("catalog", 0)
     os.write(recipe, pickle.dumps((sys.path, catalog.project, catalog.options, catalog.paths)))
     os.lseek(recipe, 0, os.SEEK_SET)
     for descriptor in (REQUESTS, REPLIES, SUBCASE_DESCRIPTOR):
         os.set_inheritable(descriptor, True)
-    main = f"from {__name__} import _resume; _resume({recipe})"
+    main = f"{first_line}\nfrom {__name__} import _resume; _resume({recipe}, {bool(first_line)})"
     os.execv(sys.executable, [sys.executable, "-P", "-c", main])
 
 
-def _resume(recipe: int) -> None:
+def _resume(recipe: int, owes_reply: bool) -> None:
     for descriptor in (REQUESTS, REPLIES, SUBCASE_DESCRIPTOR):
         os.set_inheritable(descriptor, False)
     with open(recipe, "rb") as file:
@@ -150,4 +156,6 @@ def _resume(recipe: int) -> None:
     catalog = Catalog(project, options.params, options.arguments)
     for path in paths:
         catalog.add(path)
+    if owes_reply:
+        os.write(REPLIES, pickle.dumps(None))
     _answer(Server(catalog))

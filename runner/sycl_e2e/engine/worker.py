@@ -9,7 +9,7 @@ from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 from sycl_e2e.engine.process import ChildLostError, Usage
 from sycl_e2e.engine.server import Server
-from sycl_e2e.errors import UsageError
+from sycl_e2e.errors import RestartError, UsageError
 from sycl_e2e.model.cases import Case, Target, Test
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.outcomes import Outcome, Reason, Verdict
@@ -57,6 +57,10 @@ class Worker:
         if test.runtime not in self._targets:
             try:
                 reply, _ = self._ask(_START_TIMEOUT, Server.start, test.name, settings)
+                if isinstance(reply, RestartError):
+                    self.close()
+                    self._ask(_START_TIMEOUT, Server.restart, reply.first_line)
+                    return self.start(test, settings, again=again)
             except ChildLostError as error:
                 if again:
                     return self.start(test, settings, again=False)

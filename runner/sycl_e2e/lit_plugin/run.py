@@ -25,7 +25,17 @@ from sycl_e2e.scheduling.partitions import parse_partition
 from sycl_e2e.store.files import jit_cache
 from sycl_e2e.suites import suite_root
 
-_OURS = ("filter", "filter_out", "tag", "device", "seed", "workers", "partition", "record")
+_OURS: tuple[str, ...] = (
+    "filter",
+    "filter_out",
+    "tag",
+    "device",
+    "seed",
+    "workers",
+    "partition",
+    "record",
+)
+_OURS += ("compiler", "compiler_flags")
 
 
 class LitRun:
@@ -47,6 +57,8 @@ class LitRun:
             timeout=lit_config.maxIndividualTestTime,
             retries=lit_config.maxRetriesPerTest or 0,
             devices=tuple(filter(None, params.get("device", "").split(";"))),
+            compiler=params.get("compiler"),
+            compiler_flags=params.get("compiler_flags", ""),
             jit_cache=params["jit_cache"] or jit_cache() if "jit_cache" in params else None,
         )
         self._tests: list[CaseTest] = []

@@ -53,6 +53,13 @@ class KnownFailure(Scope, frozen=True, kw_only=True):
     compiles: bool = True  # if not, the case is built apart, and spares its shard a search
     always: bool = True  # if not, as with a read of stale memory, a pass proves no cure
     output: Text | None = None  # a failure that lacks this text is another failure
+    compiler: Text = "*"
+
+    def covers(self, case_id: str, devices: Sequence[Device]) -> bool:
+        if self.compiler == "*":
+            return super().covers(case_id, devices)
+        built_by_it = [device for device in devices if matches(self.compiler, device.compiler)]
+        return bool(built_by_it) and super().covers(case_id, built_by_it)
 
 
 class Quarantine(Scope, frozen=True, kw_only=True):

@@ -24,4 +24,6 @@ class Settings(Struct, frozen=True, kw_only=True):
     def as_params(self) -> dict[str, str]:
         """The settings that lit configs must know while they load."""
         params = {"sycl_devices": ";".join(self.devices), "jit_cache": self.jit_cache}
+        if self.compiler:
+            params |= {"dpcpp_compiler": self.compiler, "cxx_flags": self.compiler_flags}
         return {name: value for name, value in params.items() if value}

@@ -19,6 +19,8 @@ _IN_LIT_SUITE = pytest.StashKey[dict[Path, bool]]()
 def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("sycl-e2e").addoption
     add("--sycl-device", action="append", default=[], metavar="FILTER", help="such as opencl:cpu")
+    add("--sycl-compiler", metavar="PATH", help="a DPC++ to test, with its own runtime")
+    add("--sycl-compiler-flags", default="", metavar="FLAGS", help="for every SYCL kernel")
     add("--sycl-seed", type=int, default=0, metavar="N", help="for the inputs")
     add("--sycl-timeout", type=float, metavar="S", help="per case; 0 for none")
     add("--sycl-retries", type=int, default=0, metavar="N", help="for a failed case")

@@ -34,6 +34,8 @@ def settings(options: Namespace) -> Settings:
         timeout=options.sycl_timeout,
         retries=options.sycl_retries,
         devices=tuple(options.sycl_device),
+        compiler=options.sycl_compiler,
+        compiler_flags=options.sycl_compiler_flags,
     )
 
 
