@@ -1,7 +1,7 @@
 """Launches and checks one group algorithm; shared by the SYCL and the OpenCL C tests."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +13,14 @@ from sycl_e2e.oracle import Array, Expected
 ALGORITHMS = ("reduce", "inclusive_scan", "exclusive_scan")
 WIDTHS = (4, 8, 16, 32, 64)
 Shape = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a work-group is divided into sub-groups."""
+
+    items: Array  # sub-group after sub-group, each in the order of its lanes
+    lengths: Array  # of the sub-groups
 
 
 def work_groups(dims: int, most: int) -> list[Shape]:
@@ -32,6 +40,37 @@ def around(width: int, most: int) -> list[Shape]:
     return [(size,) for size in dict.fromkeys(sizes) if size <= most]
 
 
+def nearest(ctx: Context, wanted: int) -> int:
+    """As in group.cpp: the device's narrowest width from `wanted` up, or else its widest."""
+    widths = sorted(int(name[3:]) for name in ctx.features if name.startswith("sg-"))
+    return next((width for width in widths if width >= wanted), widths[-1])
+
+
+def consecutive(size: int, width: int) -> Layout:
+    """OpenCL's rule: all sub-groups are whole but the last."""
+    return Layout(np.arange(size), np.minimum(width, np.arange(size, 0, -width)))
+
+
+def ask_layouts(ctx: Context, shapes: list[Shape], width: int, kernel: int) -> dict[int, Layout]:
+    """How the device divides each size of work-group, which SYCL leaves open."""
+    answers = {size: ctx.output((3, 2, size), np.int32) for (size,) in shapes}
+    for size, answer in answers.items():
+        ctx.launch(answer, global_size=2 * size, local_size=size, kernel=kernel)
+    return {size: _layout(ctx, answer.read(), width) for size, answer in answers.items()}
+
+
+def _layout(ctx: Context, answer: Array, width: int) -> Layout:
+    groups, lanes, sizes = answer[:, 0]
+    assert (sizes == width).all(), f"the sub-group size is {sizes[0]}, but {width} was required"
+    ctx.check(answer[:, 1], answer[:, 0])  # or one layout could not stand for every work-group
+    numbers, counts = np.unique(groups, return_counts=True)
+    ctx.check(numbers, np.arange(len(numbers)))
+    assert counts.max() <= width, f"a sub-group has {counts.max()} items; its size is {width}"
+    order, starts = np.lexsort((lanes, groups)), np.cumsum(counts) - counts
+    ctx.check(lanes[order], np.arange(len(lanes)) - starts.repeat(counts))
+    return Layout(order, counts)
+
+
 @dataclass(frozen=True)
 class Collective:
     algorithm: str
@@ -40,6 +79,7 @@ class Collective:
     init: bool = False
     width: int | None = None  # of the sub-groups; None for whole work-groups
     source: DType | None = None  # the type of the inputs, if narrower than the result
+    layouts: Mapping[int, Layout] | None = None  # by work-group size; None for OpenCL's rule
 
     def over_group(self, ctx: Context, shapes: list[Shape]) -> None:
         by_name = {self._name(shape): shape for shape in shapes}
@@ -69,9 +109,10 @@ class Collective:
         for shape, length, pattern, in_place in self._joint_subcases(ctx, shapes):
             size = math.prod(shape)
             groups, grid = self._grid(shape, length)
-            width = self.width or size
-            per_group = math.ceil(size / width)
-            row = (np.arange(groups)[:, None] * per_group + np.arange(size) // width).ravel()
+            layout, sub_group = self._layout(size), np.empty(size, int)
+            per_group = len(layout.lengths)
+            sub_group[layout.items] = np.arange(per_group).repeat(layout.lengths)
+            row = (np.arange(groups)[:, None] * per_group + sub_group).ravel()
             values, first = self._draw(ctx, groups * per_group, length, pattern)
             source = ctx.inout(values) if in_place else ctx.input(values)
             results = row.size if self.algorithm == "reduce" else values.shape
@@ -127,12 +168,14 @@ class Collective:
         ]
         return math.prod(counts), tuple(n * size for n, size in zip(counts, shape, strict=True))
 
-    def _segments(self, size: int) -> list[tuple[slice, int]]:
-        """The columns of the whole sub-groups, and those of the partial one."""
-        width = self.width or size
-        whole = size - size % width
-        segments = [(slice(0, whole), width), (slice(whole, size), size - whole)]
-        return [(columns, length) for columns, length in segments if columns.start < columns.stop]
+    def _layout(self, size: int) -> Layout:
+        return self.layouts[size] if self.layouts else consecutive(size, self.width or size)
+
+    def _segments(self, size: int) -> list[tuple[Array, int]]:
+        """For each length of sub-group, the columns of all that have it."""
+        layout = self._layout(size)
+        lengths = layout.lengths.repeat(layout.lengths)
+        return [(layout.items[lengths == n], n) for n in dict.fromkeys(layout.lengths.tolist())]
 
     def _draw(
         self, ctx: Context, rows: int, length: int, pattern: str

@@ -1,15 +1,24 @@
 """SYCL's group algorithms, on work-groups and sub-groups."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from collectives import ALGORITHMS, WIDTHS, Collective, around, check_sequence, work_groups
+from collectives import (
+    ALGORITHMS,
+    WIDTHS,
+    Collective,
+    Shape,
+    around,
+    ask_layouts,
+    check_sequence,
+    nearest,
+    work_groups,
+)
 from sycl_e2e import Context, test
 from sycl_e2e import dtypes as t
 from sycl_e2e.dtypes import OPS, DType, Op
-from tiers import TYPES, bool_arithmetic, legal, one_of
+from tiers import TYPES, bool_arithmetic, in_turn, legal, one_of
 
 SOURCE = "kernels/group.cpp"
 AXES: dict[str, Any] = {
@@ -21,53 +30,102 @@ AXES: dict[str, Any] = {
 DIMS = (1, 2, 3)
 BOOL_SAMPLE = (t.PLUS, t.BIT_AND)
 one_algorithm = one_of(ALGORITHMS, lambda p: (0, p.algorithm))
+# More dimensions and wider sub-groups compile up to five times as slowly, so get fewer turns.
+TURNS = {
+    "work_group": (1, 2, 1, 3, 1),
+    "sub_group": WIDTHS,
+    "joint_work_group": (1, 2, 1, 3, 1),
+    "joint_sub_group": (4, 8, 16, 4, 32, 4, 8, 4, 64, 8, 4),
+}
 
 
-def sampled(
-    name: str, axis: str, values: tuple[int, ...], turns: tuple[int, ...]
-) -> Callable[[Any], object]:
-    """A test of the whole cross product, of which the default run takes `turns` in rotation."""
-    in_turn = one_of(
-        [(init, value) for init in AXES["init"] for value in turns],
-        lambda p: (len(name) + 4 * ALGORITHMS.index(p.algorithm), (p.init, getattr(p, axis))),
+@dataclass(frozen=True)
+class Near:
+    """Whichever sub-group width of the device is nearest to `wanted`."""
+
+    wanted: int
+
+    def __str__(self) -> str:
+        return f"near={self.wanted}"
+
+
+def eligible(name: str, p: Any) -> bool:
+    """Whether the default tier has this algorithm, operator and type."""
+    if bool_arithmetic(p):
+        return (name, p.algorithm) == ("work_group", "reduce") and p.op in BOOL_SAMPLE
+    if p.dtype is t.BOOL:
+        return name != "joint_work_group" or p.algorithm == "reduce"
+    # The dearest kernels take one algorithm for each operator and type.
+    return name != "joint_sub_group" or not one_algorithm(p)
+
+
+def turn(name: str, p: Any) -> tuple[str, int]:
+    """The `init` and the dimensions or width that the default tier takes for it."""
+    choices = [(init, value) for init in AXES["init"] for value in TURNS[name]]
+    return in_turn(choices, p, len(name) + 4 * ALGORITHMS.index(p.algorithm))
+
+
+def kernel(name: str, p: Any, shape: object) -> str:
+    op, init = f"{p.op.cpp}<{p.dtype.cpp}>", int(p.init == "init")
+    return f"{name}<{p.algorithm}, {op}, {init}, {shape}, {p.dtype.cpp}>"
+
+
+def on_work_groups(name: str) -> Callable[[Any], object]:
+    return test(
+        SOURCE,
+        lambda p: kernel(name, p, p.dims),
+        axes={**AXES, "dims": DIMS},
+        where=legal,
+        tags=lambda p: (
+            ["exhaustive"] * (not eligible(name, p) or turn(name, p) != (p.init, p.dims))
+        ),
     )
 
-    def tags(p: Any) -> list[str]:
-        if bool_arithmetic(p):
-            eligible = (name, p.algorithm) == ("work_group", "reduce") and p.op in BOOL_SAMPLE
-        elif p.dtype is t.BOOL:
-            eligible = name != "joint_work_group" or p.algorithm == "reduce"
-        else:  # the dearest kernels take one algorithm for each operator and type
-            eligible = name != "joint_sub_group" or not one_algorithm(p)
-        return in_turn(p) if eligible else ["exhaustive"]
+
+def on_sub_groups(name: str) -> Callable[[Any], object]:
+    """The default tier's cases take the nearest width that the device has, so none is lost."""
+
+    def kernels(p: Any) -> list[str]:
+        width = -p.width.wanted if isinstance(p.width, Near) else p.width
+        return [kernel(name, p, width), f"layout<{width}>"]
+
+    def exists(p: Any) -> bool:
+        if legal(p) and isinstance(p.width, Near):
+            return eligible(name, p) and turn(name, p) == (p.init, p.width.wanted)
+        return legal(p)
 
     return test(
         SOURCE,
-        lambda p: (
-            f"{name}<{p.algorithm}, {p.op.cpp}<{p.dtype.cpp}>, {int(p.init == 'init')}, "
-            f"{getattr(p, axis)}, {p.dtype.cpp}>"
-        ),
-        axes={**AXES, axis: values},
-        where=legal,
-        tags=tags,
-        requires=["sg-{width}"] if axis == "width" else [],
+        kernels,
+        axes={**AXES, "width": (*WIDTHS, *map(Near, WIDTHS))},
+        where=exists,
+        tags=lambda p: [] if isinstance(p.width, Near) else ["exhaustive"],
+        requires=lambda p: [] if isinstance(p.width, Near) else [f"sg-{p.width}"],
     )
 
 
-# More dimensions and wider sub-groups compile up to five times as slowly, so get fewer turns.
-@sampled("work_group", "dims", DIMS, (1, 2, 1, 3, 1))
+def sub_groups(ctx: Context, width: int | Near) -> tuple[list[Shape], dict[str, Any]]:
+    """The work-groups to try, and what a `Collective` must know of their sub-groups."""
+    size = nearest(ctx, width.wanted) if isinstance(width, Near) else width
+    shapes = around(size, ctx.max_work_group_size)
+    return shapes, {"width": size, "layouts": ask_layouts(ctx, shapes, size, kernel=1)}
+
+
+@on_work_groups("work_group")
 def work_group(ctx: Context, algorithm: str, op: Op, dtype: DType, init: str, dims: int) -> None:
     shapes = work_groups(dims, ctx.max_work_group_size)
     Collective(algorithm, op, dtype, init == "init").over_group(ctx, shapes)
 
 
-@sampled("sub_group", "width", WIDTHS, WIDTHS)
-def sub_group(ctx: Context, algorithm: str, op: Op, dtype: DType, init: str, width: int) -> None:
-    shapes = around(width, ctx.max_work_group_size)
-    Collective(algorithm, op, dtype, init == "init", width).over_group(ctx, shapes)
+@on_sub_groups("sub_group")
+def sub_group(
+    ctx: Context, algorithm: str, op: Op, dtype: DType, init: str, width: int | Near
+) -> None:
+    shapes, division = sub_groups(ctx, width)
+    Collective(algorithm, op, dtype, init == "init", **division).over_group(ctx, shapes)
 
 
-@sampled("joint_work_group", "dims", DIMS, (1, 2, 1, 3, 1))
+@on_work_groups("joint_work_group")
 def joint_work_group(
     ctx: Context, algorithm: str, op: Op, dtype: DType, init: str, dims: int
 ) -> None:
@@ -75,12 +133,12 @@ def joint_work_group(
     Collective(algorithm, op, dtype, init == "init").joint(ctx, shapes)
 
 
-@sampled("joint_sub_group", "width", WIDTHS, (4, 8, 16, 4, 32, 4, 8, 4, 64, 8, 4))
+@on_sub_groups("joint_sub_group")
 def joint_sub_group(
-    ctx: Context, algorithm: str, op: Op, dtype: DType, init: str, width: int
+    ctx: Context, algorithm: str, op: Op, dtype: DType, init: str, width: int | Near
 ) -> None:
-    shapes = around(width, ctx.max_work_group_size)
-    Collective(algorithm, op, dtype, init == "init", width).joint(ctx, shapes)
+    shapes, division = sub_groups(ctx, width)
+    Collective(algorithm, op, dtype, init == "init", **division).joint(ctx, shapes)
 
 
 WIDER = {
@@ -121,9 +179,12 @@ def sequence(ctx: Context, form: str, op: Op, dtype: DType) -> None:
 
 @test(SOURCE, "layout<{width}>", axes={"width": WIDTHS}, requires="sg-{width}")
 def sub_group_layout(ctx: Context, width: int) -> None:
-    """The other tests assume that sub-groups are consecutive items. SYCL leaves that open."""
-    for (size,) in ctx.subcases(size=around(width, ctx.max_work_group_size)):
-        groups, lanes = ctx.output((2, size), np.int32), ctx.output((2, size), np.int32)
-        ctx.launch(groups, lanes, global_size=2 * size, local_size=size)
-        ctx.check(groups, np.arange(size) // width)
-        ctx.check(lanes, np.arange(size) % width)
+    """Each item has one lane of one sub-group, and both are numbered from 0 without gaps."""
+    for shape in ctx.subcases(size=around(width, ctx.max_work_group_size)):
+        ask_layouts(ctx, [shape], width, kernel=0)
+
+
+@test(SOURCE, "size_last<-4>")
+def sub_group_size_last(ctx: Context) -> None:
+    width = nearest(ctx, 4)
+    ask_layouts(ctx, [(2 * width,)], width, kernel=0)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from features import DEVICE_ATOMICS
 from sycl_e2e import Buffer, Context, inputs, oracle, test
 from sycl_e2e import dtypes as t
 from sycl_e2e.dtypes import OPS, DType, Op
@@ -27,10 +28,9 @@ LAYOUTS: dict[int, list[tuple[Shape, Shape]]] = {
 }  # fmt: skip
 
 
-def view(extent: Shape, padded: Shape | None = None) -> np.void:
+def view(ctx: Context, extent: Shape, padded: Shape | None = None) -> Buffer:
     _, rows, pitch = (1, 1, *(padded or extent))[-3:]
-    fields = np.array([*(1, 1, *extent)[-3:], rows * pitch, pitch, 1], np.int64)
-    return np.void(fields.tobytes())
+    return ctx.input(np.array([*(1, 1, *extent)[-3:], rows * pitch, pitch, 1], np.int64))
 
 
 def kernels(p: Any) -> list[str]:
@@ -48,8 +48,10 @@ def possible(p: Any) -> bool:
 
 
 def needs(p: Any) -> list[str]:
-    wide_atomics = getattr(p, "strategy", "atomic") == "atomic" and p.dtype.numpy.itemsize == 8
-    return ["atomic64"] * wide_atomics
+    strategy = getattr(p, "strategy", "atomic")
+    if strategy == "atomic":
+        return [*DEVICE_ATOMICS, *["atomic64"] * (p.dtype.numpy.itemsize == 8)]
+    return [*DEVICE_ATOMICS] if strategy == "last_group" else []
 
 
 class Reduction:
@@ -71,7 +73,7 @@ class Reduction:
         self.arrived = ctx.inout(np.zeros(1, np.uint32)) if strategy == "last_group" else None
 
     def run(self, source: Buffer, out: Buffer, keep: bool) -> None:
-        ctx, first = self.ctx, (source, view(self.extent, source.shape))
+        ctx, first = self.ctx, (source, view(self.ctx, self.extent, source.shape))
         ranges: dict[str, Any] = {"global_size": self.grid, "local_size": self.local}
         if self.strategy == "atomic":
             if not keep:
@@ -86,7 +88,7 @@ class Reduction:
                 left = 1 if self.strategy == "tree" else math.ceil(count / (2 * self.size))
                 target = out if left == 1 else ctx.scratch(left, self.dtype)
                 ctx.launch(
-                    *(partials, view((count,)), target, np.bool_(keep and left == 1)),
+                    *(partials, view(ctx, (count,)), target, np.bool_(keep and left == 1)),
                     global_size=left * self.size,
                     local_size=self.size,
                     kernel=1,
@@ -164,6 +166,7 @@ def whole_range(ctx: Context, strategy: str, op: Op, dtype: DType, dims: int) ->
     SOURCE,
     kernels,
     axes={"strategy": STRATEGIES, "op": (t.PLUS,), "dtype": (t.UINT32, t.FLOAT)},
+    requires=needs,
     tags="concurrency",
 )
 def millions(ctx: Context, strategy: str, op: Op, dtype: DType) -> None:
@@ -185,7 +188,7 @@ def several_at_once(ctx: Context, dtype: DType) -> None:
         out, positive = ctx.inout(terms[:1].repeat(3)), ctx.inout(np.zeros(1, np.uint32))
         ctx.launch(
             ctx.input(terms[1:]),
-            view((length,)),
+            view(ctx, (length,)),
             out,
             positive,
             global_size=5 * size,
@@ -207,18 +210,25 @@ def argmin(ctx: Context, dtype: DType) -> None:
             candidates["value"], candidates["index"] = values, np.arange(length)
             partials, out = ctx.scratch(5, candidate), ctx.output(1, candidate)
             source = ctx.input(candidates)
-            ctx.launch(source, view((length,)), partials, global_size=5 * size, local_size=size)
-            ctx.launch(partials, view((5,)), out, global_size=size, local_size=size)
+            ctx.launch(
+                source, view(ctx, (length,)), partials, global_size=5 * size, local_size=size
+            )
+            ctx.launch(partials, view(ctx, (5,)), out, global_size=size, local_size=size)
             best = out.read()
             ctx.check(best["index"], np.array([values.argmin()]))
             ctx.check(best["value"], oracle.reduce(t.MINIMUM, values))
 
 
-@test(SOURCE, "sum_of_indices<unsigned long>", requires="atomic64", tags=("huge", "concurrency"))
+@test(
+    SOURCE,
+    "sum_of_indices<unsigned long>",
+    requires=("atomic64", *DEVICE_ATOMICS),
+    tags=("huge", "concurrency"),
+)
 def past_two_to_the_31(ctx: Context) -> None:
     count = 2**31 + int(ctx.rng.integers(1, 2**20))
     out = ctx.inout(np.zeros(1, np.uint64))
-    ctx.launch(view((count,)), out, global_size=1024 * 64, local_size=64)
+    ctx.launch(view(ctx, (count,)), out, global_size=1024 * 64, local_size=64)
     ctx.check(out, np.array([count * (count - 1) // 2], np.uint64))
 
 
@@ -236,3 +246,13 @@ def dynamic_local_memory(ctx: Context, form: str) -> None:
         out, local = ctx.output(4, dtype), ctx.local(size, dtype)
         ctx.launch(ctx.input(values), out, local, global_size=4 * size, local_size=size)
         ctx.check(out, oracle.reduce(t.PLUS, values))
+
+
+@test("kernels/by_value.cpp", "sum")
+def struct_by_value(ctx: Context) -> None:
+    layout = np.dtype([("first", np.int64), ("count", np.int32), ("step", np.int16)], align=True)
+    for first, count, step in ctx.subcases(first=(0, 5), count=(1, 129), step=(1, 3)):
+        values = inputs.draw(ctx.rng, t.PLUS, t.INT32, (1, first + count * step))[0]
+        out, part = ctx.output(1, t.INT32), np.array([(first, count, step)], layout)[0]
+        ctx.launch(ctx.input(values), part, out, global_size=64, local_size=64)
+        ctx.check(out, oracle.reduce(t.PLUS, values[first::step]))

@@ -1,14 +1,19 @@
 """Stream-K GEMM, whose partial tiles are reduced across work-groups."""
 
+import itertools
 import math
+from typing import Any
 
 import numpy as np
 
-from sycl_e2e import Context, oracle, test
+from features import DEVICE_ATOMICS
+from sycl_e2e import Buffer, Context, oracle, test
 from sycl_e2e import dtypes as t
 from sycl_e2e.dtypes import DType
-from sycl_e2e.oracle import Array
+from sycl_e2e.oracle import Array, Expected
 
+SOURCE = "kernels/stream_k.cpp"
+STRATEGIES = ("atomic", "linear", "tree")
 TILE_M, TILE_N = 4, 8
 TILE = TILE_M * TILE_N
 # A flag is 4 bytes, so 32 groups fill exactly 128. K leaves every remainder of a step of 4.
@@ -33,15 +38,53 @@ def matrix(ctx: Context, shape: tuple[int, int], dtype: DType, pattern: str) -> 
     return values.astype(dtype.numpy)
 
 
+def kernels(p: Any) -> list[str]:
+    return [f"stream_k<{p.strategy}, {p.dtype.cpp}>", f"clear<{p.dtype.cpp}>"]
+
+
+def needs(p: Any) -> list[str]:
+    return [*DEVICE_ATOMICS, *["atomic64"] * (p.strategy == "atomic" and p.dtype is t.DOUBLE)]
+
+
+class StreamK:
+    """One strategy on a number of groups. Each launch finds the workspace as the last left it."""
+
+    def __init__(self, ctx: Context, strategy: str, groups: int) -> None:
+        self.ctx, self.strategy, self.groups = ctx, strategy, groups
+        self.flags = math.ceil(groups / 2) * 2
+        words = np.full(self.flags + groups * TILE * 2, 0x7B7B7B7B, np.uint32)
+        words[: self.flags] = 0
+        self.workspace, self.control = ctx.inout(words), ctx.inout(np.zeros(2, np.uint32))
+        # Some seconds either way: a GPU takes about a microsecond for each look at a flag.
+        self.spins = np.uint64(2**32 if "cpu" in ctx.features else 2**23)
+
+    def multiply(self, a: Buffer, b: Buffer, c: Buffer) -> None:
+        (m, k), (_, n) = a.shape, b.shape
+        if self.strategy == "atomic":
+            self.ctx.launch(c, global_size=m * n, local_size=TILE, kernel=1)
+        self.ctx.launch(
+            *(a, b, c, *map(np.int32, (m, n, k)), self.workspace, self.control, self.spins),
+            global_size=self.groups * TILE,
+            local_size=TILE,
+        )
+
+    def check(self, c: Buffer, expected: Expected) -> None:
+        assert not self.control.read()[1], "a group gave up waiting for an earlier one"
+        self.ctx.check(c, expected)
+
+    def check_flags(self) -> None:
+        self.ctx.check(self.workspace.read()[: self.flags], np.zeros(self.flags, np.uint32))
+
+
 @test(
-    "kernels/stream_k.cpp",
-    lambda p: [f"stream_k<{p.strategy}, {p.dtype.cpp}>", f"clear<{p.dtype.cpp}>"],
+    SOURCE,
+    kernels,
     axes={
-        "strategy": ("atomic", "linear", "tree"),
+        "strategy": STRATEGIES,
         "dtype": (t.HALF, t.BFLOAT16, t.FLOAT, t.DOUBLE),
         "tiles": ((1, 1), (4, 1), (3, 7)),
     },
-    requires=lambda p: ["atomic64"] * (p.strategy == "atomic" and p.dtype is t.DOUBLE),
+    requires=needs,
     tags="concurrency",
 )
 def gemm(ctx: Context, strategy: str, dtype: DType, tiles: tuple[int, int]) -> None:
@@ -50,21 +93,32 @@ def gemm(ctx: Context, strategy: str, dtype: DType, tiles: tuple[int, int]) -> N
         groups, k = GROUPS_AND_K[split]
         if pattern == "full" and dtype.numpy.itemsize == 2 and k > 30:
             continue  # the error bound of a longer 16-bit sum would tell nothing
-        flags = math.ceil(groups / 2) * 2
-        words = np.full(flags + groups * TILE * 2, 0x7B7B7B7B, np.uint32)
-        words[:flags] = 0
-        workspace, control = ctx.inout(words), ctx.inout(np.zeros(2, np.uint32))
-        problem = np.void(np.array([m, n, k], np.int32).tobytes())
-        for _ in ("fresh", "used"):  # the second launch finds the workspace as the first left it
+        stream_k = StreamK(ctx, strategy, groups)
+        for _ in ("fresh", "used"):
             a, b = matrix(ctx, (m, k), dtype, pattern), matrix(ctx, (k, n), dtype, pattern)
             c = ctx.output((m, n), dtype)
-            if strategy == "atomic":
-                ctx.launch(c, global_size=m * n, local_size=TILE, kernel=1)
-            ctx.launch(
-                *(ctx.input(a), ctx.input(b), c, problem, workspace, control),
-                global_size=groups * TILE,
-                local_size=TILE,
-            )
-            assert not control.read()[1], "a group gave up waiting for an earlier one"
-            ctx.check(c, oracle.matmul(a, b))
-        ctx.check(workspace.read()[:flags], np.zeros(flags, np.uint32))
+            stream_k.multiply(ctx.input(a), ctx.input(b), c)
+            stream_k.check(c, oracle.matmul(a, b))
+        stream_k.check_flags()
+
+
+@test(
+    SOURCE,
+    kernels,
+    axes={"strategy": STRATEGIES, "dtype": (t.FLOAT,)},
+    requires=needs,
+    tags=("huge", "concurrency"),
+)
+def full_device(ctx: Context, strategy: str, dtype: DType) -> None:
+    """100 launches back to back, each of more groups than a large GPU holds at once."""
+    m, n, k = 19 * TILE_M, 13 * TILE_N, 85
+    stream_k = StreamK(ctx, strategy, groups=5003)
+    # The inputs take turns, so that a partial result left by an earlier launch is a wrong one.
+    pairs = [[matrix(ctx, shape, dtype, "exact") for shape in ((m, k), (k, n))] for _ in range(3)]
+    problems = [(ctx.input(a), ctx.input(b), oracle.matmul(a, b)) for a, b in pairs]
+    outputs = [ctx.output((m, n), dtype) for _ in range(100)]
+    for c, (a, b, _) in zip(outputs, itertools.cycle(problems)):
+        stream_k.multiply(a, b, c)
+    for c, (_, _, expected) in zip(outputs, itertools.cycle(problems)):
+        stream_k.check(c, expected)
+    stream_k.check_flags()

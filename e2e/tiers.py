@@ -1,10 +1,11 @@
 """Which points of the large cross products run by default."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from sycl_e2e.dtypes import BOOL, FLOATS, INTEGERS, OPS
 
+T = TypeVar("T")
 TYPES = (BOOL, *INTEGERS, *FLOATS)
 _TURN = {
     (op.name, dtype.name): 5 * o + t for o, op in enumerate(OPS) for t, dtype in enumerate(TYPES)
@@ -20,6 +21,12 @@ def bool_arithmetic(point: Any) -> bool:
     return point.dtype is BOOL and not point.op.name.startswith("logical")
 
 
+def in_turn(choices: Sequence[T], point: Any, offset: int) -> T:
+    """The choice whose turn it is for a point's operator and type."""
+    turn = 7 * (_TURN[point.op.name, point.dtype.name] + offset)  # 7 divides no length here
+    return choices[turn % len(choices)]
+
+
 def one_of(
     choices: Sequence[Any], chosen: Callable[[Any], tuple[int, Any]]
 ) -> Callable[[Any], list[str]]:
@@ -27,7 +34,6 @@ def one_of(
 
     def tags(point: Any) -> list[str]:
         offset, choice = chosen(point)
-        turn = 7 * (_TURN[point.op.name, point.dtype.name] + offset)  # 7 divides no length here
-        return [] if choices[turn % len(choices)] == choice else ["exhaustive"]
+        return [] if in_turn(choices, point, offset) == choice else ["exhaustive"]
 
     return tags

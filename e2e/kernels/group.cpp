@@ -4,6 +4,13 @@
 
 enum Algorithm { reduce, inclusive_scan, exclusive_scan };
 
+// A Width of -N stands for the device's narrowest sub-group size from N up, or else its widest.
+constexpr int size_of(int width) {
+  int found = width;
+  for (int size : {SYCL_E2E_SUB_GROUP_SIZES}) found = found < -width ? size : found;
+  return found;
+}
+
 template <Algorithm A, class Op, class T, class Group, class In, class... Init>
 T over_group(Group group, In x, Init... init) {
   if constexpr (A == reduce)
@@ -56,7 +63,7 @@ KERNEL(Dims) void work_group(const In *in, const T *init, T *out) {
 }
 
 template <Algorithm A, class Op, bool Init, int Width, class T>
-KERNEL(1) SUB_GROUP_SIZE(Width) void sub_group(const T *in, const T *init, T *out) {
+SUB_GROUP_SIZE(size_of(Width)) KERNEL(1) void sub_group(const T *in, const T *init, T *out) {
   auto item = get_nd_item<1>();
   call_over_group<A, Op, Init>(item.get_sub_group(), place(item), in, init, out);
 }
@@ -69,7 +76,7 @@ KERNEL(Dims) void joint_work_group(const In *in, const T *init, T *out, const in
 }
 
 template <Algorithm A, class Op, bool Init, int Width, class T>
-KERNEL(1) SUB_GROUP_SIZE(Width) void joint_sub_group(const T *in, const T *init, T *out,
+SUB_GROUP_SIZE(size_of(Width)) KERNEL(1) void joint_sub_group(const T *in, const T *init, T *out,
                                                      const int *starts, int length) {
   auto item = get_nd_item<1>();
   size_t i = place(item);
@@ -92,8 +99,16 @@ template <class Op, class T> KERNEL(1) void in_a_loop(const T *in, T *out, int p
     out[i] = over_group<reduce, Op, T>(item.get_group(), in[i]);
 }
 
-template <int Width> KERNEL(1) SUB_GROUP_SIZE(Width) void layout(int *groups, int *lanes) {
+void report_layout(int *out) {
   auto item = get_nd_item<1>();
-  groups[place(item)] = item.get_sub_group().get_group_linear_id();
-  lanes[place(item)] = item.get_sub_group().get_local_linear_id();
+  auto sub_group = item.get_sub_group();
+  size_t i = place(item), plane = item.get_global_range(0);
+  out[i] = sub_group.get_group_linear_id();
+  out[i + plane] = sub_group.get_local_linear_id();
+  out[i + 2 * plane] = sub_group.get_max_local_range()[0];
 }
+
+template <int Width> SUB_GROUP_SIZE(size_of(Width)) KERNEL(1) void layout(int *out) { report_layout(out); }
+
+// The other order of the properties. It has a test of its own, as a compiler may drop the second.
+template <int Width> KERNEL(1) SUB_GROUP_SIZE(size_of(Width)) void size_last(int *out) { report_layout(out); }

@@ -3,7 +3,8 @@
 #include "common.hpp"
 #include <sycl/ext/oneapi/work_group_static.hpp>
 
-// A 3-D view of padded memory; a range of fewer dimensions uses the last ones.
+// A 3-D view of padded memory; a range of fewer dimensions uses the last ones. Kernels take it by
+// pointer, so that a compiler which cannot pass a struct (see by_value.cpp) still runs them.
 struct View {
   long extent[3];
   long stride[3];
@@ -53,9 +54,9 @@ template <class Op, class T> void combine_atomically(T &target, T value) {
 
 template <class Op, class T> KERNEL(1) void reset(T *out) { *out = identity<Op, T>(); }
 
-template <class Op, class T, int Dims> KERNEL(Dims) void atomic(const T *in, View view, T *out) {
+template <class Op, class T, int Dims> KERNEL(Dims) void atomic(const T *in, const View *view, T *out) {
   auto item = get_nd_item<Dims>();
-  T total = sycl::reduce_over_group(item.get_group(), fold_share<Op>(item, in, view), Op{});
+  T total = sycl::reduce_over_group(item.get_group(), fold_share<Op>(item, in, *view), Op{});
   if (item.get_group().leader()) combine_atomically<Op>(*out, total);
 }
 
@@ -75,25 +76,25 @@ template <class Op, class T, int Dims> T fold_tree(sycl::group<Dims> group, T va
 
 // The kernels `tree` and `pass` leave one value for each group; the host launches them again.
 template <class Op, class T, int Dims>
-KERNEL(Dims) void tree(const T *in, View view, T *out, bool keep) {
+KERNEL(Dims) void tree(const T *in, const View *view, T *out, bool keep) {
   auto item = get_nd_item<Dims>();
-  T total = fold_tree<Op>(item.get_group(), fold_share<Op>(item, in, view));
+  T total = fold_tree<Op>(item.get_group(), fold_share<Op>(item, in, *view));
   if (item.get_group().leader()) store<Op>(out + item.get_group_linear_id(), total, keep);
 }
 
-template <class Op, class T, int Dims> KERNEL(Dims) void pass(const T *in, View view, T *out, bool keep) {
+template <class Op, class T, int Dims> KERNEL(Dims) void pass(const T *in, const View *view, T *out, bool keep) {
   auto item = get_nd_item<Dims>();
-  T partial = sycl::reduce_over_group(item.get_group(), fold_share<Op>(item, in, view), Op{});
+  T partial = sycl::reduce_over_group(item.get_group(), fold_share<Op>(item, in, *view), Op{});
   if (item.get_group().leader()) store<Op>(out + item.get_group_linear_id(), partial, keep);
 }
 
 // No group waits: whichever arrives last finds all the partial results published.
 template <class Op, class T, int Dims>
-KERNEL(Dims) void last_group(const T *in, View view, T *out, bool keep, T *partials, unsigned *arrived) {
+KERNEL(Dims) void last_group(const T *in, const View *view, T *out, bool keep, T *partials, unsigned *arrived) {
   auto item = get_nd_item<Dims>();
   auto group = item.get_group();
   unsigned groups = group.get_group_linear_range(), before = 0;
-  T total = sycl::reduce_over_group(group, fold_share<Op>(item, in, view), Op{});
+  T total = sycl::reduce_over_group(group, fold_share<Op>(item, in, *view), Op{});
   if (group.leader()) {
     partials[group.get_group_linear_id()] = total;
     before = device_atomic<unsigned>(*arrived).fetch_add(1);
@@ -105,14 +106,14 @@ KERNEL(Dims) void last_group(const T *in, View view, T *out, bool keep, T *parti
   *arrived = 0;
 }
 
-template <class T> KERNEL(1) void several(const T *in, View view, T *out, unsigned *positive) {
+template <class T> KERNEL(1) void several(const T *in, const View *view, T *out, unsigned *positive) {
   auto item = get_nd_item<1>();
   auto group = item.get_group();
   unsigned count = 0;
-  for_share(item, view, [&](long i) { count += in[i] > 0; });
-  T sum = sycl::reduce_over_group(group, fold_share<sycl::plus<T>>(item, in, view), sycl::plus<T>{});
-  T least = sycl::reduce_over_group(group, fold_share<sycl::minimum<T>>(item, in, view), sycl::minimum<T>{});
-  T most = sycl::reduce_over_group(group, fold_share<sycl::maximum<T>>(item, in, view), sycl::maximum<T>{});
+  for_share(item, *view, [&](long i) { count += in[i] > 0; });
+  T sum = sycl::reduce_over_group(group, fold_share<sycl::plus<T>>(item, in, *view), sycl::plus<T>{});
+  T least = sycl::reduce_over_group(group, fold_share<sycl::minimum<T>>(item, in, *view), sycl::minimum<T>{});
+  T most = sycl::reduce_over_group(group, fold_share<sycl::maximum<T>>(item, in, *view), sycl::maximum<T>{});
   count = sycl::reduce_over_group(group, count, sycl::plus<unsigned>{});
   if (!group.leader()) return;
   combine_atomically<sycl::plus<T>>(out[0], sum);
@@ -135,19 +136,19 @@ struct Lesser {
 };
 
 template <class T>
-KERNEL(1) void argmin(const Candidate<T> *in, View view, Candidate<T> *out) {
+KERNEL(1) void argmin(const Candidate<T> *in, const View *view, Candidate<T> *out) {
   auto item = get_nd_item<1>();
   Candidate<T> best{T(0), -1};
-  for_share(item, view, [&](long i) { best = Lesser{}(best, in[i]); });
+  for_share(item, *view, [&](long i) { best = Lesser{}(best, in[i]); });
   best = fold_tree<Lesser>(item.get_group(), best);
   if (item.get_group().leader()) out[item.get_group_linear_id()] = best;
 }
 
 // The values are made from the index, so no memory is needed and a narrow index shows.
-template <class T> KERNEL(1) void sum_of_indices(View view, T *out) {
+template <class T> KERNEL(1) void sum_of_indices(const View *view, T *out) {
   auto item = get_nd_item<1>();
   T total = 0;
-  for_share(item, view, [&](long i) { total += T(i); });
+  for_share(item, *view, [&](long i) { total += T(i); });
   total = sycl::reduce_over_group(item.get_group(), total, sycl::plus<T>{});
   if (item.get_group().leader()) combine_atomically<sycl::plus<T>>(*out, total);
 }

@@ -9,11 +9,6 @@
 
 enum Strategy { atomic, linear, tree };
 constexpr int tile_m = 4, tile_n = 8, tile_k = 4, tile_size = tile_m * tile_n;
-constexpr unsigned long spin_limit = 1ul << 32;
-
-struct Problem {
-  int m, n, k;
-};
 
 // Zero before and after each launch.
 struct Control {
@@ -37,15 +32,18 @@ template <class T> void add_atomically(T *target, Sum<T> value) {
   }
 }
 
-// A flag for each group, and after the flags a partial tile for each group.
+// A flag for each group, and after the flags a partial tile for each group. The leader's release
+// and acquire carry its whole group's accesses, since a barrier orders them with the leader's.
+// So no fence needs device scope, which the CUDA backend does not claim.
 template <class S> struct Workspace {
   unsigned *flags;
   S *partials;
   Control *control;
+  unsigned long spin_limit;
 
   void publish(sycl::group<1> group, int ticket, S value) const {
     partials[ticket * tile_size + group.get_local_id(0)] = value;
-    sycl::group_barrier(group, sycl::memory_scope::device);
+    sycl::group_barrier(group);
     if (group.leader()) device_atomic<unsigned>(flags[ticket]).store(1);
   }
 
@@ -57,7 +55,7 @@ template <class S> struct Workspace {
         if (spins == spin_limit) stalls.fetch_add(1);
       flag.store(0);
     }
-    sycl::group_barrier(group, sycl::memory_scope::device);
+    sycl::group_barrier(group);
     return partials[ticket * tile_size + group.get_local_id(0)];
   }
 };
@@ -65,10 +63,11 @@ template <class S> struct Workspace {
 template <class T> KERNEL(1) void clear(T *c) { c[get_nd_item<1>().get_global_id(0)] = T(0); }
 
 template <Strategy S, class T>
-KERNEL(1) void stream_k(const T *a, const T *b, T *c, Problem p, unsigned *words, Control *control) {
+KERNEL(1) void stream_k(const T *a, const T *b, T *c, int m, int n, int depth, unsigned *words, Control *control,
+                        unsigned long spin_limit) {
   auto group = get_nd_item<1>().get_group();
   int groups = group.get_group_range(0), me = group.get_local_id(0);
-  Workspace<Sum<T>> workspace{words, reinterpret_cast<Sum<T> *>(words + (groups + 1) / 2 * 2), control};
+  Workspace<Sum<T>> workspace{words, reinterpret_cast<Sum<T> *>(words + (groups + 1) / 2 * 2), control, spin_limit};
 
   int ticket = 0;
   if (group.leader()) {
@@ -77,8 +76,8 @@ KERNEL(1) void stream_k(const T *a, const T *b, T *c, Problem p, unsigned *words
   }
   ticket = sycl::group_broadcast(group, ticket);
 
-  int tiles_n = p.n / tile_n, steps = (p.k + tile_k - 1) / tile_k;
-  int total = p.m / tile_m * tiles_n * steps;
+  int tiles_n = n / tile_n, steps = (depth + tile_k - 1) / tile_k;
+  int total = m / tile_m * tiles_n * steps;
   int begin = ticket * total / groups, end = (ticket + 1) * total / groups;
 
   // Last tile first: a group publishes what it owes before it waits for what it is owed.
@@ -86,10 +85,10 @@ KERNEL(1) void stream_k(const T *a, const T *b, T *c, Problem p, unsigned *words
     int tile_begin = tile * steps;
     int row = tile / tiles_n * tile_m + me / tile_n, column = tile % tiles_n * tile_n + me % tile_n;
     int k_begin = (std::max(begin, tile_begin) - tile_begin) * tile_k;
-    int k_end = std::min((end - tile_begin) * tile_k, p.k);
+    int k_end = std::min((end - tile_begin) * tile_k, depth);
     Sum<T> sum = 0;
-    for (int k = k_begin; k < k_end; ++k) sum += Sum<T>(a[row * p.k + k]) * Sum<T>(b[k * p.n + column]);
-    T *result = c + row * p.n + column;
+    for (int k = k_begin; k < k_end; ++k) sum += Sum<T>(a[row * depth + k]) * Sum<T>(b[k * n + column]);
+    T *result = c + row * n + column;
 
     // The tile's owner is its latest ticket; rank counts back from there.
     int first = ((tile_begin + 1) * groups - 1) / total;

@@ -12,7 +12,8 @@ constexpr int side = 4; // of the tile; each work-item computes one element
 
 // `flags` holds one flag for each group, and then the ticket counter.
 SYCL_EXT_ONEAPI_FUNCTION_PROPERTY((sycl::ext::oneapi::experimental::nd_range_kernel<1>))
-void stream_k(const float *a, const float *b, float *c, int k, unsigned *flags, float *partials) {
+void stream_k(const float *a, const float *b, float *c, int k, unsigned *flags, float *partials,
+              long spin_limit) {
   auto group = sycl::ext::oneapi::this_work_item::get_nd_item<1>().get_group();
   int groups = group.get_group_range(0), me = group.get_local_id(0);
   int ticket = sycl::group_broadcast(group, me == 0 ? Atomic(flags[groups]).fetch_add(1) : 0);
@@ -26,13 +27,13 @@ void stream_k(const float *a, const float *b, float *c, int k, unsigned *flags, 
 
   if (!owner) {
     partials[ticket * side * side + me] = sum;
-    sycl::group_barrier(group, sycl::memory_scope::device);
+    sycl::group_barrier(group);
     if (me == 0) Atomic(flags[ticket]).store(1);
     return;
   }
   for (int other = ticket - 1; other >= 0; --other) {
-    for (long spins = 0; me == 0 && !Atomic(flags[other]).load() && spins < 1l << 32; ++spins) {}
-    sycl::group_barrier(group, sycl::memory_scope::device);
+    for (long spins = 0; me == 0 && !Atomic(flags[other]).load() && spins < spin_limit; ++spins) {}
+    sycl::group_barrier(group);
     sum += partials[other * side * side + me];
   }
   c[me] = sum;

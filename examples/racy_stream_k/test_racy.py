@@ -11,8 +11,9 @@ def one_tile(ctx: Context) -> None:
     c = ctx.output((SIDE, SIDE), np.float32)
     flags = ctx.inout(np.zeros(GROUPS + 1, np.uint32))
     partials = ctx.scratch((GROUPS, SIDE, SIDE), np.float32)
+    spin_limit = 2**32 if "cpu" in ctx.features else 2**23  # some seconds
     ctx.launch(
-        *(ctx.input(a), ctx.input(b), c, K, flags, partials),
+        *(ctx.input(a), ctx.input(b), c, K, flags, partials, spin_limit),
         global_size=GROUPS * SIDE * SIDE,
         local_size=SIDE * SIDE,
     )

@@ -141,7 +141,7 @@ MUTANTS = [
     _range(
         "empty range leaves no result",
         "store<Op>(out, total, keep);",
-        "if (view.extent[0] * view.extent[1] * view.extent[2]) store<Op>(out, total, keep);",
+        "if (view->extent[0] * view->extent[1] * view->extent[2]) store<Op>(out, total, keep);",
         "last_group/plus",
     ),
     _range(
@@ -241,7 +241,7 @@ MUTANTS = [
     ),
     _stream_k(
         "last K tile taken as full",
-        "std::min((end - tile_begin) * tile_k, p.k)",
+        "std::min((end - tile_begin) * tile_k, depth)",
         "std::min(end - tile_begin, steps) * tile_k",
         "atomic",
     ),
