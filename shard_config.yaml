@@ -16,24 +16,40 @@ known_failures:
       - "*::whole_range/{last_group,multi_pass}/{plus,multiplies,minimum,maximum,bit_and,bit_or,bit_xor}/bool/*"
     compiles: false
     output: no matching function for call to 'calc'
-    reason: DPC++ 2026.2 takes only the logical operators on bool, for every device
+    reason: DPC++ 2025.3 and 2026.2 take only the logical operators on bool, for every device
   - case: "*::dynamic_local_memory/template"
     compiles: false
+    output: Segmentation fault
+    reason: DPC++ 2025.3 and 2026.2 crash on a dependent work_group_memory parameter, for every device
+  - case: "*::struct_by_value"
+    device: cuda
+    compiler: DPC++ 2026.2.*
+    compiles: false
     output: SIGSEGV
-    reason: DPC++ 2026.2 crashes on a dependent work_group_memory parameter, for every device
+    reason: DPC++ 2026.2's run-time compiler crashes on a struct parameter, for NVIDIA
+  - case: "*::whole_range/atomic/multiplies/{int64,uint64,double}/*"
+    device: cuda
+    compiler: DPC++ 2026.2.*
+    compiles: false
+    output: __clc_atomic_compare_exchange
+    reason: DPC++ 2026.2 has no 64-bit compare-and-swap for NVIDIA
   - case: "*::{,joint_}work_group/*_scan/logical_*"
     device: Intel(R) OpenCL
-    driver: 2026.22.11.*
+    driver: "2026.{20.1,22.11}.*"
     compiles: false
     output: Symbols not found
-    reason: the CPU runtime has no work-group scan for the logical operators
+    reason: the CPU runtime lacks the extension that has work-group scans for the logical operators
   - case:
       - "*test_group.py::sub_group/reduce/multiplies/*"
       - "*test_group.py::sub_group/*_scan/multiplies/*/plain/*"
     device: Intel(R) OpenCL
-    driver: 2026.22.11.*
+    driver: "2026.{20.1,22.11}.*"
     output: partial,
     reason: in a partial sub-group, multiplies returns each work-item's own value
+  - case: "*::sub_group_size_last"
+    compiler: "*Compiler 2025.3.*"
+    output: was required
+    reason: DPC++ 2025.3 ignores a free-function kernel's second property
   - case: "*ranges.cpp::*(queue, sycl::range(0))"
     device: Intel(R) OpenCL
     driver: 2026.20.1.*  # the runtime that comes with icpx 2025.3

@@ -86,9 +86,10 @@ def test_the_workflows_pull_request_has_a_token_that_starts_checks():
 def test_the_deterministic_driver_bugs_reproduce(cli):
     env = {"OCL_ICD_FILENAMES": tool("PoCL", "pocl/lib/libpocl.so")}
     folder = ROOT / "examples/driver_bugs"
-    intel = cli.verdicts(folder, "--filter-out=pocl")
+    intel = cli.verdicts(folder, "--filter-out=pocl|cuda|icpx")
     pocl = cli.verdicts(folder, "--filter=pocl_multiplies", "--device=opencl:cpu:1", env=env)
     assert list((intel | pocl).values()) == ["XFAIL"] * 5
+    assert "cl_khr_work_group_uniform_arithmetic" not in cli("devices")  # so that one is a gap
 
 
 def test_the_empty_range_bug_reproduces(cli):

@@ -8,3 +8,10 @@ known_failures:
   - case: "*{pocl_partial_sub_group,pocl_static_local_memory}"
     always: false
     reason: a result that depends on stale memory or on timing
+  - case: "*::cuda/*"
+    device: cuda
+    compiles: false
+    reason: a kernel that should compile
+  - case: "*::icpx_second_property"
+    compiler: "*Compiler 2025.3.*"
+    reason: a wrong result

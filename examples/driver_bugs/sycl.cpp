@@ -1,4 +1,5 @@
 // Minimal reproducers: see docs/driver-bugs.md.
+#include <sycl/atomic_ref.hpp>
 #include <sycl/ext/oneapi/experimental/work_group_memory.hpp>
 #include <sycl/ext/oneapi/free_function_queries.hpp>
 #include <sycl/ext/oneapi/kernel_properties/properties.hpp>
@@ -32,4 +33,21 @@ KERNEL void static_local_memory(int *x) {
   *mine = group;
   for (volatile int wait = 0; wait < 20000; wait = wait + 1) {}
   x[group] = *mine;
+}
+
+struct Number {
+  long value;
+};
+
+template <class T> KERNEL void struct_by_value(T *x, Number number) { *x = number.value; }
+
+template <class T> KERNEL void compare_and_swap(T *x) {
+  T expected = 2;
+  sycl::atomic_ref<T, sycl::memory_order::relaxed, sycl::memory_scope::device> atomic(*x);
+  atomic.compare_exchange_strong(expected, T(7));
+}
+
+template <int Width>
+KERNEL SYCL_EXT_ONEAPI_FUNCTION_PROPERTY((syclex::sub_group_size<Width>)) void second_property(int *x) {
+  *x = get_nd_item<1>().get_sub_group().get_max_local_range()[0];
 }

@@ -27,3 +27,18 @@ def pocl_static_local_memory(ctx: Context) -> None:
     x = ctx.output(4096, np.int32)
     ctx.launch(x, global_size=4096, local_size=1)
     ctx.check(x, np.arange(4096))
+
+
+@test("sycl.cpp", "{name}<long>", axes={"name": ("struct_by_value", "compare_and_swap")})
+def cuda(ctx: Context, name: str) -> None:
+    x = ctx.inout(np.array([2], np.int64))
+    number = [np.void(np.int64(7).tobytes())] if name == "struct_by_value" else []
+    ctx.launch(x, *number, global_size=1, local_size=1)
+    ctx.check(x, np.array([7]))
+
+
+@test("sycl.cpp", "second_property<4>", requires="sg-4")
+def icpx_second_property(ctx: Context) -> None:
+    x = ctx.output(1, np.int32)
+    ctx.launch(x, global_size=1, local_size=1)
+    ctx.check(x, np.array([4]))
