@@ -110,6 +110,9 @@ class ShardRun:
         outcome = worker.run(case, self.lane.upcoming if goes_on else list, self._device, settings)
         self.result.compile_seconds += outcome.compile_seconds
         self.result.run_seconds += max(outcome.seconds - outcome.compile_seconds, 0)
+        if launch := outcome.launch_seconds:  # learned as a build of no cases
+            self.result.startup_seconds += launch
+            self.result.builds.append(Build(case.test.name, case.test.traits.name, [], launch))
         # A kernel that went wrong may have damaged more than its buffers.
         self._retire |= case.test.traits.in_worker and outcome.reason is Reason.WRONG_RESULT
         return outcome

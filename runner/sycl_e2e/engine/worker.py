@@ -83,7 +83,7 @@ class Worker:
         """PASS, or a build error. If it may not come again, its `retries` are left open."""
         ids, began = [case.id for case in cases], time.perf_counter()
         # --timeout is for one case, and a short one must not fail a sound compilation.
-        one, whole = _timeout(test, settings), test.traits.build_timeout
+        one, whole = settings.timeout_or(test.traits.timeout), test.traits.build_timeout
         limit = one and (max(one, whole) if whole else one * max(len(cases), 1))
         try:
             (log, seconds), output = self._ask(
@@ -104,8 +104,9 @@ class Worker:
         self, case: Case, following: Callable[[], Sequence[Case]], device: str, settings: Settings
     ) -> Outcome:
         """The case's outcome. If it begins a batch, the cases `following` are the rest."""
-        limit, began = _timeout(case.test, settings), time.perf_counter()
+        limit, began = settings.timeout_or(case.test.traits.timeout), time.perf_counter()
         limit += _GRACE if limit and not case.test.traits.in_worker else 0
+        limit = 0 if case.test.traits.times_itself else limit
         self.cases_run += 1
         try:
             same = self._settings == settings or case.test.traits.runs_ahead
@@ -156,11 +157,6 @@ class Worker:
         except BaseException:
             self.close()  # a late reply would be taken for that of the next request
             raise
-
-
-def _timeout(test: Test, settings: Settings) -> float:
-    limits = (settings.timeout, settings.config_timeout, test.traits.timeout)
-    return next(limit for limit in limits if limit is not None)
 
 
 def _lost(error: ChildLostError, began: float) -> Outcome:

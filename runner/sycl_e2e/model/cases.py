@@ -14,12 +14,18 @@ class Traits(Struct, frozen=True, kw_only=True):
     timeout: float  # for one case, unless the user gives another
     case_guess: float  # seconds, until a case has been measured
     compile_guess: float = 0.0  # what each build costs besides its cases; 0 if there is no build
+    launch_guess: float = 0.0  # the same for a batch that has no build, but starts a program
     compile_share: float = 0.0  # the part of a case's cost that is expected to be in the build
     build_timeout: float | None = None  # None for that of all its cases together
     most_cases: int = 1_000_000  # in one build
     ordered: bool = False  # neighbours share compile work, so a cut keeps them together
     in_worker: bool = False  # cases run inside the worker's own process, and can damage it
     runs_ahead: bool = False  # a batch goes on to its next case without being asked
+    times_itself: bool = False  # the suite applies the timeout, so the engine sets no limit
+
+    @property
+    def batch_guess(self) -> float:
+        return self.compile_guess + self.launch_guess
 
 
 class Test(Struct, frozen=True, gc=False):

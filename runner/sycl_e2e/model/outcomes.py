@@ -49,5 +49,6 @@ class Outcome(Struct):
     inputs: str = ""  # a digest of what a failing subcase was given
     seconds: float = 0.0  # the worker measures it, unless the suite knows better
     compile_seconds: float = 0.0  # the part of `seconds` that went to a build
+    launch_seconds: float = 0.0  # besides `seconds`, if a program was started for its batch
     retries: int | None = None  # where the test itself says how many it allows
     spoils_worker: bool = False  # the next case needs a new process

@@ -21,6 +21,11 @@ class Settings(Struct, frozen=True, kw_only=True):
     device_threads: int = 2
     copy: int | None = None  # which of several simultaneous copies of a test this is
 
+    def timeout_or(self, default: float, own: float | None = None) -> float:
+        """The flag's, or else the test's own, or else the config's."""
+        limits = (self.timeout, own, self.config_timeout, default)
+        return next(limit for limit in limits if limit is not None)
+
     def as_params(self) -> dict[str, str]:
         """The settings that lit configs must know while they load."""
         params = {"sycl_devices": ";".join(self.devices), "jit_cache": self.jit_cache}

@@ -43,7 +43,7 @@ class CaseResult(Struct, omit_defaults=True, gc=False):
 
 
 class Build(Struct):
-    """One compilation that succeeded."""
+    """One compilation that succeeded, or with no cases the start of a test program."""
 
     test: str
     kind: str

@@ -37,7 +37,9 @@ class Backlog:
 
     def next_case(self, now: float) -> Case | None:
         """The next case of the batch. The step before it has ended, and corrects the estimates."""
-        if self._step:
+        batch = self._current
+        launching = batch.work.test.traits.launch_guess and len(self._ready) == len(batch.positions)
+        if self._step and not launching:
             ratio, predicted = self._step
             ratio.add(predicted, now - self._since)
         self._step, self._since = None, now
@@ -45,6 +47,8 @@ class Backlog:
             return None
         position = self._ready.popleft()
         self._step = self._current.pace.run, self._current.part([position]).run
+        if launching:  # the program starts with its first case
+            self._step = batch.pace.build, batch.build + self._step[1]
         return self._current.work.cases[position]
 
     def note_delay(self, now: float) -> None:

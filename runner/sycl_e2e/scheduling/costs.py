@@ -53,7 +53,7 @@ def learn(newest_first: Iterable[Record]) -> Costs:
             continue
         models = {shard.index: shard.device_model or HOST for shard in record.shards}
         for shard in record.shards:
-            if shard.startup_seconds:
+            if shard.startup_seconds and all(build.cases for build in shard.builds):
                 startups[models[shard.index]].append(shard.startup_seconds)
             for build in shard.builds:
                 samples[models[shard.index]][build.test].builds.append(build)
@@ -107,6 +107,8 @@ def _fixed_compile_cost(builds: list[Build]) -> float:
     for build in builds:
         by_size[len(build.cases)].append(build.seconds)
     points = sorted((size, _typical(seconds)) for size, seconds in by_size.items())
+    if points[0][0] == 0:
+        return points[0][1]
     cheapest = min(seconds for _, seconds in points)
     intercepts = [
         short - small * (long - short) / (large - small)

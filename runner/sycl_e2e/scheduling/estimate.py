@@ -75,18 +75,18 @@ class Estimator:
                 startup, measured, trusted = known.startup, True, model in models or not models
                 break
         else:
-            seconds, fixed = [self._guess(test)] * len(cases), test.traits.compile_guess
+            seconds, fixed = [self._guess(test)] * len(cases), test.traits.batch_guess
             startup, measured, trusted = 0.0, False, False
         return Work(cases, seconds, places, fixed, startup, measured, trusted, rule.shards, alone)
 
     def _guess(self, test: Test) -> float:
-        beside = None if test.traits.compile_guess else self._folders.typical(test.name)
+        beside = None if test.traits.batch_guess else self._folders.typical(test.name)
         return test.traits.case_guess if beside is None else beside
 
 
 def _priced(cases: list[Case], cost: TestCost) -> tuple[list[float], float]:
     """The seconds of each case, and of a build."""
-    guess = cases[0].test.traits.compile_guess
+    guess = cases[0].test.traits.batch_guess
     if not guess:  # it has no build, though it may have been measured in pieces that had
         return [cost.cases.get(case.variant, cost.total / len(cases)) for case in cases], 0.0
     if cases[0].variant and list(cost.cases) == [""]:  # measured whole, before it was split

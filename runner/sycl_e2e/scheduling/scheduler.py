@@ -135,7 +135,7 @@ class Scheduler:
         room, divisible = self._policy.stretch * fair - fixed, batch.seconds - fixed
         if not (work.trusted or batch.pace.tried):  # learn from a small piece first
             room = min(room, max(room / 4, 2 * fixed))
-        if divisible - max(room, 0) <= _WORTH_A_CUT * (now + fair):
+        if not divisible or divisible - max(room, 0) <= _WORTH_A_CUT * (now + fair):
             return 1 / batch.pieces
         return min(max(room, 0) / divisible, 1 / batch.pieces)
 
