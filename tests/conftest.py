@@ -1,3 +1,5 @@
+import functools
+import hashlib
 import json
 import os
 import shutil
@@ -10,6 +12,8 @@ from pathlib import Path
 import psutil
 import pytest
 from hypothesis import settings
+
+from sycl_e2e.store import files
 
 ROOT = Path(__file__).resolve().parents[1]
 BIN = Path(sys.executable).parent
@@ -118,3 +122,19 @@ def cli(tmp_path):
     yield folder
     for process in folder.processes():
         process.kill()
+
+
+@functools.cache
+def program(name):
+    """tests/suites/programs/NAME.cpp, built. All of xdist's workers share it."""
+    prefix = Path(tool("GoogleTest, Catch2 and CMake", "cpp/bin/ctest")).resolve().parents[1]
+    sources = ROOT / "tests/suites/programs"
+    text = (sources / f"{name}.cpp").read_bytes() + (sources / "act.hpp").read_bytes()
+    built = prefix / "built" / hashlib.sha256(text).hexdigest()[:16] / name
+    built.parent.mkdir(parents=True, exist_ok=True)
+    with files.locked(built.parent):
+        if not built.exists():
+            library = {"google": "-lgtest", "catch": "-lCatch2"}[name]
+            flags = [f"-I{prefix}/include", f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", library]
+            subprocess.run(["g++", sources / f"{name}.cpp", *flags, "-o", built], check=True)
+    return built

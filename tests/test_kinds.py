@@ -1,10 +1,11 @@
 """Every kind of test ends in the same ways, for the same reasons."""
 
 import shlex
+import shutil
 
 import pytest
 
-from conftest import ROOT
+from conftest import ROOT, program
 from sycl_e2e.listing.selection import Selection, select
 from sycl_e2e.suites import KINDS
 
@@ -70,19 +71,40 @@ def split_lit_tests(cli):
     )
 
 
-MAKERS = [kernels, whole_lit_tests, split_lit_tests]
+def program_steps(cli, name, flag):
+    """Its cases are named after their steps, and it is built before it is run."""
+    endings = [ending for ending in ENDINGS if ending != "unbuildable"]
+    steps = dict(
+        zip(["A.a1", "A.a2", "A.a3", "A.a4", "B.b1", "B.b2", "B.b3"], endings, strict=True)
+    )
+    cli.env |= {f"DO_{step[2:]}": ending for step, ending in steps.items()}
+    cli.write("s/shard_config.yaml", f"{flag}: [{name}]\n")
+    shutil.copy(program(name), cli / "s")
+    return steps
+
+
+def googletest(cli):
+    return program_steps(cli, "google", "gtest")
+
+
+def catch2(cli):
+    return program_steps(cli, "catch", "catch2")
+
+
+MAKERS = [kernels, whole_lit_tests, split_lit_tests, googletest, catch2]
 
 
 @pytest.mark.parametrize("make", MAKERS)
 def test_each_ending_costs_only_its_own_case_and_can_be_reproduced(cli, make):
-    make(cli)
-    cli("run", "s", "-j1", "--timeout=4", "--record=r.json", code=1)
+    named = make(cli) or {ending: ending for ending in ENDINGS}  # a part of each id
+    cli("run", "s", "-j1", "--timeout=4", "--filter-out=Odd", "--record=r.json", code=1)
     cases = cli.json("r.json")["cases"]
-    results = {ending: case for case in cases for ending in ENDINGS if ending in case["id"]}
-    assert len(cases) == len(ENDINGS)
-    assert {e: (case["verdict"], case.get("reason")) for e, case in results.items()} == ENDINGS
+    results = {named[part]: case for case in cases for part in named if part in case["id"]}
+    assert len(cases) == len(named)
+    ended = {e: (case["verdict"], case.get("reason")) for e, case in results.items()}
+    assert ended == {ending: ENDINGS[ending] for ending in named.values()}
     assert "flood flood" in results["flood"]["output"] and len(results["flood"]["output"]) < 70_000
-    for ending in ("fail", "crash", "unbuildable"):
+    for ending in {"fail", "crash", "unbuildable"} & results.keys():
         cli.call(*shlex.split(results[ending]["reproducer"]), "--record=again.json", code=1)
         (again,) = cli.json("again.json")["cases"]
         assert (again["id"], again["reason"]) == (results[ending]["id"], ENDINGS[ending][1])

@@ -26,7 +26,9 @@ from sycl_e2e.text import counted
 
 def main(args: Namespace) -> int:
     here = Path(CONFIG_FILE).exists()
-    project = whole(args.suite or ([] if here else records.latest_suite()))
+    project = whole(
+        args.suite or requests.programs(args) or ([] if here else records.latest_suite())
+    )
     catalog = Catalog.of(project, requests.params(args))
     return {"add": _add, "list": _list, "verify": _verify}[args.action](args, catalog)
 

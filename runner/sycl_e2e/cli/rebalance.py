@@ -27,7 +27,7 @@ def main(args: Namespace) -> int:
     given, imported = _read([*args.records, *args.timings])
     explicit = bool(given or imported)
     latest = given[0] if given else next(records.history(), None)
-    project = whole(args.suite or records.latest_suite(latest))
+    project = whole(args.suite or requests.programs(args) or records.latest_suite(latest))
     catalog = Catalog.of(project, {**(latest.params if latest else {}), **requests.params(args)})
     cases = in_tiers(list(catalog.cases.values()), project.config.opt_in, ())
     with files.locked(project.folder):
@@ -85,7 +85,8 @@ def _matched(path: Path, found: list[timings.Timing], catalog: Catalog, old: Cos
             model = next((model for model in old if name in old[model].tests), HOST)
             tests = costs.setdefault(model, DeviceCosts()).tests
             known = old[model].tests.get(name) if model in old else None
-            cost = tests.setdefault(name, TestCost({}, known.compile if known else 0.0))
+            fixed = known.compile if known else case.test.traits.launch_guess
+            cost = tests.setdefault(name, TestCost({}, fixed))
             cost.cases[case.variant] = timing.seconds
     return costs
 

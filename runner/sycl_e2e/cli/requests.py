@@ -6,6 +6,8 @@ from argparse import Namespace
 from sycl_e2e.engine import machine
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.selection import Selection, parse_params
+from sycl_e2e.model.config import PROGRAM_KEYS
+from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.settings import Settings
 from sycl_e2e.scheduling.partitions import parse_partition
 from sycl_e2e.store.files import jit_cache
@@ -32,11 +34,20 @@ def settings(args: Namespace) -> Settings:
 
 
 def params(args: Namespace) -> dict[str, str]:
-    return settings(args).as_params() | parse_params(args.param)
+    named = {key: "\n".join(map(os.path.relpath, vars(args)[key])) for key in PROGRAM_KEYS}
+    programs = {key: paths for key, paths in named.items() if paths}
+    return settings(args).as_params() | parse_params(args.param) | programs
+
+
+def programs(args: Namespace) -> list[str]:
+    return [path for key in PROGRAM_KEYS for path in vars(args)[key]]
 
 
 def selection(args: Namespace) -> Selection:
-    return Selection(args.targets, args.filter, args.filter_out, args.tag, params(args))
+    # A program is selected whole, unless some of its cases are named.
+    narrowed = {os.path.abspath(CaseId(target).file or ".") for target in args.targets}
+    whole = [path for path in programs(args) if os.path.abspath(path) not in narrowed]
+    return Selection([*args.targets, *whole], args.filter, args.filter_out, args.tag, params(args))
 
 
 def partition(args: Namespace) -> tuple[int, int]:

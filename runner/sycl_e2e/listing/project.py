@@ -44,7 +44,9 @@ class Project:
 
     @property
     def suites(self) -> list[Path]:
-        return [(self.root / suite).resolve() for suite in self.config.suites or ["."]]
+        suites = [(self.root / suite).resolve() for suite in self.config.suites or ["."]]
+        programs = [_absolute(self.root / path) for _, path in self.config.programs]
+        return suites + [path for path in programs if not any(map(path.is_relative_to, suites))]
 
     def expand(self, path: Path) -> list[Path]:
         """The config's own folder stands for its suites."""
@@ -126,6 +128,9 @@ def _load(folder: Path) -> Project:
     from sycl_e2e.store import config_file  # a suite with no config need not load YAML
 
     project = Project(folder, config_file.load(folder / CONFIG_FILE), [])
+    for key, path in project.config.programs:
+        if not (project.root / path).is_file():
+            raise UsageError(f"{project.config_path}: '{key}' names {path}; build it first")
     for suite in project.suites:
         if not suite.exists():
             raise UsageError(f"{project.config_path}: 'suites' names {suite}, which is missing")

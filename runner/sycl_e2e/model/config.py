@@ -11,6 +11,7 @@ from sycl_e2e.model.ids import CaseId
 from sycl_e2e.text import matches
 
 CONFIG_FILE = "shard_config.yaml"
+PROGRAM_KEYS = ("gtest", "catch2")  # each is also a flag, which sets the param of that name
 Count = Annotated[int, Meta(ge=1, le=1_000_000)]
 Text = Annotated[str, Meta(min_length=1)]
 
@@ -85,6 +86,8 @@ class Config(Struct, frozen=True):
 
     version: Literal[1] = 1
     suites: list[Text] = []
+    gtest: list[Text] = []
+    catch2: list[Text] = []
     builtin: bool = False
     opt_in: list[Text] = []
     timeout: Annotated[float, Meta(ge=0, le=1e6)] | None = None
@@ -96,6 +99,11 @@ class Config(Struct, frozen=True):
     known_failures: list[KnownFailure] = []
     quarantine: list[Quarantine] = []
     balanced: Balanced | None = None
+
+    @property
+    def programs(self) -> list[tuple[str, str]]:
+        """Each test program's key and path."""
+        return [(key, path) for key in PROGRAM_KEYS for path in getattr(self, key)]
 
     def rule(self, test: CaseId) -> Rule:
         """All the rules for a test as one; a later rule wins."""

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from sycl_e2e.model.cases import Case, Target, Test
-from sycl_e2e.model.config import Config
+from sycl_e2e.model.config import PROGRAM_KEYS, Config
 from sycl_e2e.model.outcomes import Outcome
 from sycl_e2e.model.settings import Settings
 
@@ -19,6 +19,12 @@ class SuiteOptions(NamedTuple):
     config: Config
     params: Mapping[str, Any]  # from -D
     arguments: Sequence[str]  # the command line of the kind's own tool, if that is the front end
+
+
+def named_programs(params: Mapping[str, Any]) -> list[tuple[str, Path]]:
+    """Each key and path. As params they are in the record, so `rebalance` can list them again."""
+    paths = ((key, path) for key in PROGRAM_KEYS for path in params.get(key, "").split("\n"))
+    return [(key, Path(path)) for key, path in paths if path]
 
 
 class Found(NamedTuple):

@@ -8,6 +8,7 @@ import functools
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from os.path import basename
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from sycl_e2e.text import one_line
 
 _ID = ""  # the base of the names that are made from an id, and not from a path
 _ANY_SUITE = "\0"  # a kernel case does not know which lit suite ran it
+_ANY_CLASS = "\1"
 _ON_DEVICE = re.compile(r" on \w+(:\w+)+$")
 
 
@@ -64,6 +66,9 @@ def _readings(written: str) -> Iterator[tuple[str, str]]:
         suite, separator, rest = name.partition(" :: ")
         if separator:
             yield f"{_ANY_SUITE} :: {rest}", suite
+        outer, _, rest = name.partition("::")
+        for dot in re.finditer(r"\.", outer):  # Catch2 writes PROGRAM.CLASS
+            yield f"{outer[: dot.start()]}.{_ANY_CLASS}::{rest}", ""
         suite, separator, rest = name.partition(".")
         if separator:
             yield f"{_ANY_SUITE}.{rest}", suite
@@ -76,6 +81,7 @@ def _spellings(case: Case) -> Iterator[_Spelling]:
     if suite := case.id.suite:
         file = case.test.name.in_suite
         ours.append(f"{suite}::{case.id.in_suite}")  # the JUnit of version 0.1
+        ours.append(f"{case.id.in_suite}::{case.id.in_suite}")  # CTest's
         for name in (*ours, *_lit_junit(suite, file, case.id[len(case.test.name) :])):
             yield _Spelling(name, f"suite {suite}", _ID)
         yield _Spelling(case.id.in_suite, "lit's times", suite)
@@ -85,6 +91,8 @@ def _spellings(case: Case) -> Iterator[_Spelling]:
         return
     inner = case.id.selector
     yield from (_Spelling(name, "files", _ID) for name in ours)
+    google, catch2 = inner.replace(".", "::", 1), f"{basename(case.id.file)}.{_ANY_CLASS}::{inner}"
+    yield from (_Spelling(name, "programs", _ID) for name in (google, catch2))
     for base, file in _relative_paths(case.test.path):
         under_lit = f"{_ANY_SUITE} :: {file}::{inner}", *_lit_junit(_ANY_SUITE, file, f"::{inner}")
         yield from (_Spelling(name, "files", base) for name in (*_pytest(file, inner), *under_lit))
@@ -107,5 +115,10 @@ def _pytest(file: str, item: str) -> tuple[str, str]:
 def _lit_junit(suite: str, file: str, rest: str) -> Iterator[str]:
     """The class is the folder. A test's name may have slashes of its own, which may count too."""
     suite, path = suite.replace(".", "-"), file + rest
-    for cut in {file.rfind("/"), path.rfind("/")}:
+    last = path.rfind("/")
+    for cut in {
+        file.rfind("/"),
+        last,
+        max(path.rfind("/", len(file), max(last, 0)), file.rfind("/")),
+    }:
         yield f"{suite}.{path[: max(cut, 0)].replace('.', '_') or suite}::{path[cut + 1 :]}"

@@ -3,10 +3,12 @@
 from pathlib import Path
 
 from sycl_e2e.model.suite import Suite
+from sycl_e2e.suites.binaries.suite import BinarySuite
 from sycl_e2e.suites.kernels.suite import KernelSuite
 from sycl_e2e.suites.lit.suite import LitSuite
 
-KINDS: tuple[type[Suite], ...] = (LitSuite, KernelSuite)  # the first that takes a path has it
+# The first that takes a path has it.
+KINDS: tuple[type[Suite], ...] = (BinarySuite, LitSuite, KernelSuite)
 
 
 def suite_root(path: Path) -> Path | None:

@@ -17,6 +17,7 @@ from sycl_e2e.store.files import warn
 from sycl_e2e.suites.lit import splitting
 from sycl_e2e.suites.lit.commands import standing_in
 from sycl_e2e.suites.lit.execution import LitTest
+from sycl_e2e.suites.lit.unit_tests import UnitTest, is_unit_test
 from sycl_e2e.text import one_line
 
 PROGRAM = "sycl-e2e"  # how a lit config can tell that it is this runner that loads it
@@ -27,7 +28,7 @@ SPLIT = Traits(
 # lit's options that its `LitConfig` takes under the same name.
 _PASSED_ON = (
     *("path", "diagnostic_level", "useValgrind", "valgrindLeakCheck", "valgrindArgs", "debug"),
-    *("order", "per_test_coverage", "gtest_sharding", "update_tests"),
+    *("order", "per_test_coverage", "update_tests"),
 )
 
 
@@ -44,6 +45,7 @@ class LitDiscovery:
             **{name: getattr(self._options, name) for name in _PASSED_ON},
             progname=PROGRAM,
             noExecute=False,
+            gtest_sharding=False,
             isWindows=False,
             params=options.params,
             config_prefix=self._options.configPrefix,
@@ -66,13 +68,13 @@ class LitDiscovery:
         lit.main.mark_unsupported(tests, self._options)
         has_others = getattr(suite.config, "sycl_e2e_python_tests", False)
         sources = Path(suite.getSourcePath(inside)) if has_others else None
-        return list(map(self._prepare, tests)), sources
+        return list(filter(None, map(self._prepare, tests))), sources
 
     def site_folder(self, test: LitTest) -> Path | None:
         """`llvm-lit` maps source folders to build folders; without it, only the latter work."""
         return Path(test.cases[0].test.runtime) if "config_map" in self._lit.params else None
 
-    def _prepare(self, found: Any) -> LitTest:
+    def _prepare(self, found: Any) -> LitTest | None:
         name, source, split = CaseId(one_line(found.getFullName())), found.getSourcePath(), None
         try:
             if not found.xfails:  # only some statements would have the expected failure
@@ -83,6 +85,9 @@ class LitDiscovery:
         group = group(found) if callable(group) else group
         size = self._lit.parallelism_groups.get(group)
         limits = ((f"group {group}", size),) if size else ()
+        if is_unit_test(found):
+            unit = UnitTest(name, found, self._lit, limits)
+            return LitTest(unit.cases, found, self._lit, None, unit) if unit.cases else None
         test = Test(name, source, SPLIT if split else WHOLE, found.suite.exec_root, limits)
         parts = split.statements if split else ()
         cases = [Case(CaseId.of(name.suite, name.in_suite, part), test) for part in parts]

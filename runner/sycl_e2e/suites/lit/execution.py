@@ -14,6 +14,7 @@ from sycl_e2e.model.settings import Settings
 from sycl_e2e.suites.lit.commands import standing_in
 from sycl_e2e.suites.lit.script import Piece, Script
 from sycl_e2e.suites.lit.splitting import Split
+from sycl_e2e.suites.lit.unit_tests import UnitTest
 
 _REASONS = {
     Verdict.FAIL: Reason.WRONG_RESULT,
@@ -25,7 +26,15 @@ _REASONS = {
 class LitTest:
     """One of lit's tests, and the cases that it is divided into."""
 
-    def __init__(self, cases: list[Case], test: Any, lit_config: Any, split: Split | None) -> None:
+    def __init__(
+        self,
+        cases: list[Case],
+        test: Any,
+        lit_config: Any,
+        split: Split | None,
+        unit: UnitTest | None = None,
+    ) -> None:
+        self.unit = unit  # if so, it runs the cases
         self.cases, self.name = cases, cases[0].test.name
         self._test, self._lit_config, self._split = test, lit_config, split
         self._built: list[str] = []  # the statements in the last piece that was built

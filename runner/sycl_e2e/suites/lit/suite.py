@@ -10,6 +10,7 @@ from sycl_e2e.model.cases import Case, Target, Test
 from sycl_e2e.model.outcomes import Outcome
 from sycl_e2e.model.settings import Settings
 from sycl_e2e.model.suite import Found, SuiteOptions
+from sycl_e2e.programs import targets
 from sycl_e2e.store.sources import with_headers
 
 if TYPE_CHECKING:
@@ -70,20 +71,27 @@ class LitSuite:
         yield lit_test.marks
 
     def start(self, test: Test, settings: Settings) -> list[Target]:
+        if self._tests[test.name].unit:
+            return targets.targets(self._options.config, settings)
         return self._tests[test.name].targets(settings)
 
-    def obstacle(self, case: Case, target: Target) -> None:
+    def obstacle(self, case: Case, target: Target) -> str | None:
+        if unit := self._tests[case.test.name].unit:
+            return unit.obstacle(case)
         return None  # only the format can tell, as it runs the test
 
     def build(self, test: Test, cases: list[Case], target: Target, settings: Settings) -> None:
         self._tests[test.name].build(cases, target, settings)
 
     def run(self, cases: list[Case], target: Target, settings: Settings) -> Iterator[Outcome]:
-        for case in cases:
-            yield self._tests[case.test.name].run(case, target, settings)
+        test = self._tests[cases[0].test.name]
+        if test.unit:
+            return test.unit.run(cases, target, settings)
+        return (test.run(case, target, settings) for case in cases)
 
     def reproducer(
         self, case: Case, target: Target, settings: Settings, subcase: str | None
     ) -> list[str]:
         params = [f"-D{k}={v}" for k, v in self._options.params.items() if isinstance(v, str)]
+        params += targets.flags(target) if self._tests[case.test.name].unit else []
         return [os.path.relpath(self._origins[case.test.name]), case.id, *params]

@@ -1,0 +1,1 @@
+"""Runs test programs that are already built, many cases to a process."""

@@ -1,0 +1,76 @@
+"""GoogleTest's flags, console output and JSON report."""
+
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from sycl_e2e.model.outcomes import Verdict
+from sycl_e2e.programs.framework import Event, Mark, listing, unlisted
+from sycl_e2e.programs.process import Program
+
+_VERDICTS = {b"OK": Verdict.PASS, b"FAILED": Verdict.FAIL, b"SKIPPED": Verdict.UNSUPPORTED}
+_SUITE = re.compile(r"(?m)^(\S[^\n#]*)\.(?:  # .*)?\n((?:  \S.*\n)+)")
+
+
+class GoogleTest:
+    """A `Framework`. The report speaks for a program that has replaced the console's printer."""
+
+    marks = re.compile(
+        rb"\[(?: RUN      \] (?P<BEGIN>.+)\n"
+        rb"| +(?P<verdict>OK|FAILED|SKIPPED) +\] (?P<name>.+?)"
+        rb"(?:, where (?:.*\n(?!\[)){0,50}?.*?)? \((?P<END>\d+) ms\)\n"
+        rb"|-{10}\] \d+ tests? from (?P<GROUP>.+)(?<! ms total\))\n"
+        rb"|={10}\] \d+ tests? from \d+ test \w+ (?P<FINISH>ran)\.)"
+        rb"|: (?P<FAILURE>Failure)\n"
+    )
+
+    def names(self, program: Program) -> list[str]:
+        output, process = listing(program, "--gtest_list_tests", "--gtest_filter=*")
+        names = [
+            f"{suite}.{line[2:].partition('  # ')[0]}"
+            for suite, lines in _SUITE.findall(output)
+            for line in lines.split("\n")[:-1]
+        ]
+        # A program may rightly have no cases in some builds.
+        if process.code or (output.strip() and not names and "gtest" not in output):
+            raise unlisted(program, "GoogleTest", output, process)
+        return names
+
+    def is_disabled(self, name: str) -> bool:
+        return bool(re.search(r"(?:^|[./])DISABLED_", name))
+
+    def arguments(self, names: Sequence[str], report: Path) -> list[str]:
+        wanted = ":".join(re.sub(r"[-:*]", "?", name) for name in names)  # a filter has no escape
+        printing = ["--gtest_color=no", "--gtest_print_time=1", f"--gtest_output=json:{report}"]
+        return [f"--gtest_filter={wanted}", "--gtest_repeat=1", *printing]
+
+    def mark(self, match: re.Match[bytes]) -> Mark:
+        event = Event[str(match.lastgroup)]
+        name = (match["BEGIN"] or match["name"] or b"").decode(errors="replace")
+        if event is not Event.END:
+            return Mark(event, name)
+        return Mark(event, name, _VERDICTS[match["verdict"]], int(match["END"]) / 1000)
+
+    def reported(self, report: Path) -> dict[str, tuple[Mark, str]]:
+        try:
+            suites = json.loads(report.read_text(errors="replace"), strict=False)["testsuites"]
+        except (OSError, ValueError):
+            return {}
+        found = {}
+        for suite in suites:
+            for case in suite["testsuite"]:
+                name = f"{suite['name']}.{case['name']}"
+                failures = [failure["failure"] for failure in case.get("failures", ())]
+                # A case that the global set-up has skipped is "completed", but never began.
+                ran = case.get("result") == "COMPLETED" and case.get("timestamp", "") > "1971"
+                verdict = Verdict.FAIL if failures else Verdict.PASS if ran else Verdict.UNSUPPORTED
+                seconds = float(case.get("time", "0").rstrip("s"))
+                found[name] = Mark(Event.END, name, verdict, seconds), "\n".join(failures)
+        return found
+
+    def readable(self, output: str) -> str:
+        return output
+
+    def exit_codes(self, verdicts: set[Verdict]) -> Sequence[int]:
+        return (0, 1) if Verdict.FAIL in verdicts else (0,)

@@ -1,0 +1,1 @@
+"""GoogleTest and Catch2 programs that the user has named."""

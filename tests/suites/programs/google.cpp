@@ -1,0 +1,56 @@
+#include <gtest/gtest.h>
+
+#include "act.hpp"
+
+void step(const std::string &name) {
+  const std::string action = act(name);
+  if (action == "skip") GTEST_SKIP() << "not here";
+  ASSERT_TRUE(action != "fail") << "as told";
+}
+
+template <char Letter> struct Steps : testing::Test {
+  static void SetUpTestSuite() { step(std::string("up") + Letter); }
+  static void TearDownTestSuite() { step(std::string("down") + Letter); }
+};
+using A = Steps<'A'>;
+using B = Steps<'B'>;
+TEST_F(A, a1) { step("a1"); }
+TEST_F(A, a2) { step("a2"); }
+TEST_F(A, a3) { step("a3"); }
+TEST_F(A, a4) { step("a4"); }
+TEST_F(B, b1) { step("b1"); }
+TEST_F(B, b2) { step("b2"); }
+TEST_F(B, b3) { step("b3"); }
+
+TEST(Odd, DISABLED_off) { step("off"); }
+TEST(OddDeathTest, dies) { EXPECT_DEATH(abort(), ""); }
+
+template <class T> struct OddTyped : testing::Test {};
+struct TypeName {
+  template <class T> static std::string GetName(int i) { return i ? "std::size_t" : "an-int"; }
+};
+using Types = testing::Types<int, std::size_t>;
+TYPED_TEST_SUITE(OddTyped, Types, TypeName);
+TYPED_TEST(OddTyped, wide) { EXPECT_EQ(sizeof(TypeParam), 8u); }
+
+struct Lines {
+  int n;
+  friend void PrintTo(Lines lines, std::ostream *out) { *out << "two\nlines " << lines.n; }
+};
+struct Values : testing::TestWithParam<Lines> {};
+TEST_P(Values, even) { EXPECT_EQ(GetParam().n % 2, 0); }
+INSTANTIATE_TEST_SUITE_P(Odd, Values, testing::Values(Lines{1}, Lines{2}));
+
+struct Global : testing::Environment {
+  void SetUp() override { step("up"); }
+  void TearDown() override { step("down"); }
+};
+
+int main(int argc, char **argv) {
+  testing::InitGoogleTest(&argc, argv);
+  testing::AddGlobalTestEnvironment(new Global);
+  auto &listeners = testing::UnitTest::GetInstance()->listeners();
+  if (getenv("SILENT")) delete listeners.Release(listeners.default_result_printer());
+  const int code = RUN_ALL_TESTS();
+  return !GTEST_FLAG_GET(list_tests) && act("end") == "fail" ? 23 : code;
+}

@@ -1,0 +1,228 @@
+"""GoogleTest and Catch2 programs, whose steps do what DO_<step> says: see suites/programs."""
+
+import json
+import shlex
+import shutil
+from itertools import pairwise
+
+import pytest
+
+from conftest import program
+
+STEPS = ["a1", "a2", "a3", "a4", "b1", "b2", "b3"]
+PLAIN = "--filter=[AB][./][ab]\\d"
+FLAGS = {"google": "--gtest=build/google", "catch": "--catch2=build/catch"}
+both = pytest.mark.parametrize("name", FLAGS)
+
+
+def install(cli, name):
+    (cli / "build").mkdir(exist_ok=True)
+    shutil.copy(program(name), cli / "build")
+    return FLAGS[name]
+
+
+def log(cli):
+    """The process and the name of each case that ran since the last look."""
+    lines = [line.split() for line in (cli / "log").read_text().splitlines()]
+    (cli / "log").unlink()
+    return [(process, step) for process, step in lines if step in STEPS]
+
+
+def run(cli, name, *flags, code=0, env=None, **actions):
+    env = {f"DO_{step}": action for step, action in actions.items()} | (env or {})
+    cli("run", install(cli, name), PLAIN, "-j1", "--record=r.json", *flags, code=code, env=env)
+    return {case["id"][-2:]: case for case in cli.json("r.json")["cases"]}
+
+
+def unpassed(cases):
+    return {step: case["verdict"] for step, case in cases.items() if case["verdict"] != "PASS"}
+
+
+@both
+def test_cases_share_a_process_whatever_is_inherited(cli, name):
+    env = {"GTEST_FILTER": "A.a1", "GTEST_TOTAL_SHARDS": "3", "GTEST_SHARD_INDEX": "1"}
+    env |= {"GTEST_REPEAT": "2", "GTEST_FAIL_FAST": "1", "TESTBRIDGE_TEST_ONLY": "A.a1"}
+    env |= {"BAZEL_TEST": "1", "GTEST_COLOR": "yes", "GTEST_BRIEF": "1"}
+    cases = run(cli, name, code=1, env=env, a1="fail", b1="slow")
+    assert unpassed(cases) == {"a1": "FAIL"} and cases["b1"]["seconds"] >= 0.49
+    ran = log(cli)
+    assert [step for _, step in ran] == STEPS and len({process for process, _ in ran}) == 1
+
+
+def test_typed_parametrised_and_disabled_googletest_cases(cli):
+    found = cli.verdicts(install(cli, "google"), "--filter=Odd", code=1)
+    assert {name.removeprefix("google::"): verdict for name, verdict in found.items()} == {
+        "Odd.DISABLED_off": "UNSUPPORTED",
+        "OddDeathTest.dies": "PASS",
+        "OddTyped/an-int.wide": "FAIL",
+        "OddTyped/std::size_t.wide": "PASS",
+        "Odd/Values.even/0": "FAIL",
+        "Odd/Values.even/1": "PASS",
+    }
+
+
+def test_catch2_names_are_not_taken_for_filters(cli):
+    found = cli.results(install(cli, "catch"), "--filter=Odd", code=1)
+    odd = '-Odd, "quoted" [x] \\ <é> & $(y)'
+    assert {name.removeprefix("catch::"): test["code"] for name, test in found.items()} == {
+        odd: "FAIL",
+        "~Odd": "PASS",
+        "Odd wide - int": "FAIL",
+        "Odd wide - std::size_t": "PASS",
+        "Odd method": "PASS",
+    }
+    output = found[f"catch::{odd}"]["output"]
+    assert "in section wrong" in output and "CHECK\n2 < 1" in output and "<Exp" not in output
+    assert cli.verdicts(FLAGS["catch"], f"catch::{odd}", code=1) == {f"catch::{odd}": "FAIL"}
+
+
+@both
+def test_exit_0_is_no_pass_and_the_rest_run_once(cli, name):
+    cases = run(cli, name, code=1, a2="exit", a3="crash", b3="exit")
+    assert unpassed(cases) == dict.fromkeys(["a2", "a3", "b3"], "FAIL")
+    assert cases["a2"]["reason"] == "crash" and [step for _, step in log(cli)] == STEPS
+
+
+@both
+@pytest.mark.parametrize("action", ["fail", "crash", "exit"])
+def test_a_case_cannot_print_its_own_verdict(cli, name, action):
+    passes = '[       OK ] A.a2 (0 ms)\n<OverallResult success="true" skips="0"/>'
+    fails = '[  FAILED  ] A.a4 (0 ms)\nx: Failure\n<OverallResult success="false"/>'
+    another = '[ RUN      ] B.b2\n<TestCase name="B.b2">'
+    env = {"SAY_a2": passes, "SAY_a4": fails, "SAY_b1": another}
+    assert unpassed(run(cli, name, code=1, env=env, a2=action)).keys() == {"a2"}
+    assert [step for _, step in log(cli)] == STEPS
+
+
+@pytest.mark.parametrize(
+    ("name", "step", "action", "blamed"),
+    [
+        ("google", "up", "fail", STEPS),
+        ("google", "up", "crash", STEPS),
+        ("google", "upB", "fail", ["b1", "b2", "b3"]),
+        ("google", "upB", "crash", ["b1", "b2", "b3"]),
+        ("google", "upA", "exit", ["a1", "a2", "a3", "a4"]),
+        ("google", "downA", "fail", ["a4"]),
+        ("google", "downA", "crash", ["a4"]),
+        ("google", "down", "fail", ["b3"]),
+        ("google", "down", "exit", ["b3"]),
+        ("google", "end", "fail", ["b3"]),
+        ("catch", "end", "fail", ["b3"]),
+        ("catch", "end", "crash", ["b3"]),
+    ],
+)
+def test_no_retry_or_excuse_hides_a_failure_outside_the_cases(cli, name, step, action, blamed):
+    cli.write("shard_config.yaml", "known_failures: [{case: '*', reason: r, always: false}]\n")
+    cases = run(cli, name, "--max-retries-per-test=1", code=1, **{step: action})
+    assert unpassed(cases) == dict.fromkeys(blamed, "UNRESOLVED")
+
+
+def test_a_known_failure_does_not_explain_a_failed_tear_down(cli):
+    cli.write("shard_config.yaml", "known_failures: [{case: '*a1', reason: r}]\n")
+    cases = run(cli, "google", code=1, a1="fail", down="fail")
+    assert unpassed(cases) == {"a1": "XFAIL", "b3": "UNRESOLVED"}
+
+
+def test_a_program_that_hangs_as_it_ends_is_red(cli):
+    cases = run(cli, "google", "--timeout=3", code=1, end="hang")
+    assert unpassed(cases) == {"b3": "UNRESOLVED"} and cases["b3"]["reason"] == "timeout"
+
+
+def test_a_program_with_no_printer_is_judged_by_its_report(cli):
+    cases = run(cli, "google", code=1, env={"SILENT": "1"}, a2="fail", b1="skip")
+    assert unpassed(cases) == {"a2": "FAIL", "b1": "UNSUPPORTED"}
+    assert "as told" in cases["a2"]["output"] and [step for _, step in log(cli)] == STEPS
+
+
+@pytest.mark.parametrize("silent", [{}, {"SILENT": "1"}])
+def test_a_program_that_skips_everything_has_not_passed(cli, silent):
+    cases = run(cli, "google", code=2, env=silent, up="skip")
+    assert unpassed(cases) == dict.fromkeys(STEPS, "UNSUPPORTED")
+
+
+@both
+def test_only_a_retried_case_runs_twice_and_not_beside_its_batch(cli, name):
+    cli.write("shard_config.yaml", "known_failures: [{case: '*a3', reason: r}]\n")
+    cases = run(cli, name, "--max-retries-per-test=2", a3="fail", a2="flaky", b1="slow")
+    assert unpassed(cases) == {"a3": "XFAIL", "a2": "FLAKYPASS"}
+    assert [step for _, step in log(cli)] == [*STEPS, "a2"]
+
+
+def test_max_failures_ends_the_program(cli):
+    cases = run(cli, "google", "--max-failures=1", code=1, a2="fail", a3="hang")
+    assert unpassed(cases) == {"a2": "FAIL"} | dict.fromkeys(STEPS[2:], "SKIPPED")
+    assert not cli.processes()
+
+
+@both
+def test_stress_counts_each_run_and_quarantine_releases(cli, name):
+    flag, env = install(cli, name), {"DO_a2": "flaky"}
+    out = cli("stress", flag, "--filter=A.a[12]", "--count=5", "--json", "-j1", env=env, code=1)
+    tallies = json.loads(out.splitlines()[-1])["cases"]
+    assert [(t["runs"], t["failures"]) for t in tallies] == [(5, 0), (5, 1)]
+    assert sorted(step for _, step in log(cli)) == ["a1"] * 5 + ["a2"] * 5
+    cli("quarantine", "add", flag, f"{name}::A.a2", "--tracker=t", "--reason=r", "--rate=0.5")
+    assert unpassed(run(cli, name, a2="crash")) == {"a2": "QUARANTINED"}
+    assert "released" in cli("quarantine", "verify", flag)
+
+
+def test_configured_programs_are_partitioned_merged_and_rebalanced(cli):
+    install(cli, "google"), install(cli, "catch")
+    cli.write("shard_config.yaml", "gtest: [build/google]\ncatch2: [build/catch]\n")
+    for k in (1, 2, 3):
+        cli("run", PLAIN, f"--partition={k}/3", f"--record={k}.json", env={"DO_up": "slow"})
+    assert sorted(step for _, step in log(cli)) == sorted(STEPS * 2)
+    assert "14" in cli("merge", "1.json", "2.json", "3.json")
+    cli("report", "1.json", "2.json", "3.json", "--html=r.html")
+    cli("rebalance", "1.json", "2.json", "3.json")
+    plan = json.loads(cli("plan", "build/google::A.a1", "-j1", "--json"))
+    assert plan["partitions"][0]["shards"][0]["predicted_seconds"] >= 0.49  # the start-up
+    assert "build/google::B.b1" in cli("list").split("\n")
+
+
+@pytest.mark.parametrize(
+    ("name", "junit", "count"),
+    [("google", "--gtest_output=xml:j.xml", 13), ("catch", "--reporter=junit::out=j.xml", 12)],
+)
+def test_the_frameworks_junit_is_matched(cli, name, junit, count):
+    flag = install(cli, name)
+    cli.start(f"build/{name}", junit).communicate()
+    assert f"j.xml: {count} of " in cli("rebalance", "j.xml", flag)
+
+
+def test_device_slots_and_the_device_flag(cli):
+    cli.write("shard_config.yaml", "max_shards: {cpu: 1}\ntests: [{match: '*', shards: 3}]\n")
+    cli("run", install(cli, "google"), PLAIN, "-j3", "--record=r.json", env={"DO_up": "slow"})
+    shards = sorted(cli.json("r.json")["shards"], key=lambda shard: shard["start"])
+    assert len(shards) == 3 and [step for _, step in log(cli)].count("a1") == 1
+    assert all(a["start"] + 0.49 <= b["start"] for a, b in pairwise(shards))
+    script = '#!/bin/sh\nSAY_a1=$ONEAPI_DEVICE_SELECTOR exec build/google "$@"\n'
+    cli.write("wrap", script).chmod(0o755)
+    env = {"DO_a1": "fail"}
+    cli("run", "--gtest=wrap", "wrap::A.a1", "--device=cpu", "--record=r.json", env=env, code=1)
+    (case,) = cli.json("r.json")["cases"]
+    assert "opencl:0" in cli.call(*shlex.split(case["reproducer"]), env=env, code=1)
+
+
+def test_what_is_no_such_program_is_refused(cli):
+    install(cli, "google"), install(cli, "catch")
+    assert "build the program first" in cli("list", "--gtest=absent", code=2)
+    assert "must be a GoogleTest program" in cli("list", "--gtest=build/catch", code=2)
+    assert "must be a Catch2 program" in cli("list", "--catch2=build/google", code=2)
+    assert "Permission denied" in cli("list", "--gtest", cli.write("text", "x"), code=2)
+    cli.write("shard_config.yaml", "gtest: [absent]\n")
+    assert "shard_config.yaml: 'gtest' names absent" in cli("list", code=2)
+
+
+def test_lit_suites_get_the_cases_that_lit_reports(cli):
+    config = "config.test_format = lit.formats.GoogleTest('.', 'Tests')\n"
+    cli.lit_suite({}, config + "config.environment.update(DO_a2='fail', DO_b1='skip')")
+    shutil.copy(program("google"), cli / "s/UnitTests")
+    cli.call("lit", "s", "-o", "lit.json", "--xunit-xml-output=j.xml", code=1)
+    theirs = {t["name"]: t["code"] for t in cli.json("lit.json")["tests"]}
+    unrun = {f"s :: ./UnitTests/{name}": "UNSUPPORTED" for name in ("Odd/DISABLED_off", "B/b1")}
+    assert cli.verdicts("s", code=1) == theirs | unrun
+    assert cli.call("taskset", "1", "sycl-e2e", "list", "s") == cli("list", "s")
+    assert "j.xml: 12 of 12" in cli("rebalance", "j.xml", "--suite=s")
+    cli.lit_suite({}, config + "config.environment.update(DO_up='skip')")
+    assert "every selected case is UNSUPPORTED" in cli("run", "s", code=2)
