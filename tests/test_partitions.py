@@ -61,7 +61,7 @@ def scaled(cli, name, factor):
     record = cli.json("r.json")
     record["run"] = name
     for case in record["cases"]:
-        case["seconds"] = factor * (10 if "<1>" in case["id"] or "<2>" in case["id"] else 1)
+        case["seconds"] = factor * (10 if "<5>" in case["id"] or "Counted" in case["id"] else 1)
     cli.write(name, json.dumps(record))
     return name
 

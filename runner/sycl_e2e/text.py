@@ -59,6 +59,10 @@ def matches(pattern: str, text: str) -> bool:
     return pattern == text or _compiled(pattern).fullmatch(text) is not None
 
 
+def is_wild(pattern: str) -> bool:
+    return re.search(r"\*|\{[^{}]*,[^{}]*\}", pattern) is not None
+
+
 @cache
 def _compiled(pattern: str) -> re.Pattern[str]:
     first, *rest = (re.sub(r"\{([^{}]*,[^{}]*)\}|.", _piece, part) for part in pattern.split("*"))

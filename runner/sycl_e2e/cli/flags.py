@@ -6,6 +6,8 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
+from sycl_e2e.results import SUBJECTS
+
 Parser = argparse.ArgumentParser
 
 
@@ -83,6 +85,7 @@ def _execution(parser: Parser) -> None:
     add("-j", "--workers", type=_WORKERS, metavar="N", help="default: what cores and memory allow")
     _devices(add, "such as opencl:cpu")
     _compiler(add)
+    add("--pool", metavar="PATTERN", help="spread the cases over all devices that match")
     add("--timeout", type=_SECONDS, metavar="S", help="per case; 0 for none")
     add("--seed", type=_NATURAL, default=0, metavar="N", help="for the inputs (default: 0)")
     add("--subcase", metavar="NAME", help="only this subcase, as a failure names it")
@@ -158,8 +161,26 @@ def _rebalance(parser: Parser) -> None:
     _params(parser)
 
 
+def _allow_different(parser: Parser) -> None:
+    parser.add_argument(
+        "--allow-different",
+        action="extend",
+        type=_subjects,
+        default=[],
+        metavar="WHAT",
+        help=f"join records that differ in this: {', '.join(SUBJECTS)}",
+    )
+
+
+def _subjects(text: str) -> list[str]:
+    if not set(text.split(",")) <= set(SUBJECTS):
+        raise argparse.ArgumentTypeError(f"'{text}' is not one of {', '.join(SUBJECTS)}")
+    return text.split(",")
+
+
 def _merge(parser: Parser) -> None:
     parser.add_argument("records", nargs="+", type=Path, metavar="RECORD")
+    _allow_different(parser)
     output_flags(parser)
 
 
@@ -168,6 +189,7 @@ def _report(parser: Parser) -> None:
     add("records", nargs="*", type=Path, metavar="RECORD", help="default: the latest run")
     add("--html", type=Path, metavar="FILE", help="one self-contained page")
     add("--markdown", type=Path, metavar="FILE", help="for CI summaries")
+    _allow_different(parser)
 
 
 def _stress(parser: Parser) -> None:
@@ -202,6 +224,12 @@ def _quarantine(parser: Parser) -> None:
     add("--rate", type=_rate, required=True, help="as stress measured it: 0.0001 or 3/30000")
     add("--device", metavar="PATTERN", help="default: all")
     add("--subcase", metavar="NAME", help="the subcase that the rate was measured on")
+    add(
+        "--failure",
+        action="append",
+        choices=("wrong result", "build error", "crash", "timeout"),
+        help="what to excuse; default: all but a build error",
+    )
     listing = actions.add_parser("list", help="show the entries, and flag stale ones")
     verifying = actions.add_parser("verify", help="release the entries that have proved clean")
     add = verifying.add_argument

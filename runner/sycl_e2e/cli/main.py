@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shlex
 import sys
 from argparse import ArgumentError, ArgumentParser, Namespace
 from collections.abc import Iterator, Sequence
@@ -21,6 +22,12 @@ def _parse(argv: Sequence[str] | None) -> Namespace:
         place = words.index("--compiler-flags")
         words[place : place + 2] = ["=".join(words[place : place + 2])]
     args, rest = top.parse_known_args(words)
+    if args.command == "run" and (options := shlex.split(os.getenv("LIT_OPTS", ""))):
+        args, more = top.parse_known_args([*words, *options])
+        if unknown := more[len(rest) :]:
+            from sycl_e2e.store.files import warn
+
+            warn(f"LIT_OPTS has {' '.join(unknown)}, of which only lit's own tests take notice")
     if args.version:
         from importlib.metadata import version
 
@@ -45,7 +52,7 @@ def _clearing_outputs(argv: Sequence[str]) -> Iterator[None]:
     except SystemExit as refusal:
         if refusal.code and argv[:1] in (["run"], ["merge"]):
             output_flags(lenient := ArgumentParser(exit_on_error=False, allow_abbrev=False))
-            with contextlib.suppress(ArgumentError):
+            with contextlib.suppress(ArgumentError, UsageError):
                 args, rest = lenient.parse_known_args(argv)
                 import_module("sycl_e2e.cli.run").outputs(args).clear(list(map(Path, rest)))
         raise
@@ -58,6 +65,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         with _clearing_outputs(sys.argv[1:] if argv is None else argv):
             args = _parse(argv)
         code: int = import_module(f"sycl_e2e.cli.{args.command}").main(args)
+        if sys.stdout.closed:
+            raise UsageError("standard output could not be written")
     except UsageError as error:
         say(f"sycl-e2e: error: {printable(str(error))}", sys.stderr)
         return 2

@@ -5,6 +5,7 @@ from argparse import Namespace
 from sycl_e2e.cli.run import exit_code, outputs
 from sycl_e2e.model.outcomes import Verdict
 from sycl_e2e.reports.console import say
+from sycl_e2e.reports.github import annotate
 from sycl_e2e.reports.summary import print_summary
 from sycl_e2e.results.merge import merge
 from sycl_e2e.store import records
@@ -13,14 +14,17 @@ from sycl_e2e.text import counted
 
 def main(args: Namespace) -> int:
     outputs(args).clear(sparing=args.records)
-    whole = merge([records.load(path) for path in args.records])
-    outputs(args).write(whole)
+    whole = merge([records.load(path) for path in args.records], args.allow_different)
+    for note in whole.notes:
+        say(f"note: {note}")
     for problem in whole.problems:
         say(problem)
     for name, case in whole.named_cases():
         if case.verdict is Verdict.SKIPPED:
             say(f"{case.output or 'not run'}: {name}")
     print_summary(whole)
+    annotate(whole, {})
+    outputs(args).write(whole)
     code = exit_code(args, whole)
     if not code:
         say(f"\nEach of {counted(len(whole.selected), 'case')} ran exactly once and is green.")

@@ -21,7 +21,7 @@ from sycl_e2e.reports.console import say
 from sycl_e2e.results.rates import runs_to_reject
 from sycl_e2e.scheduling.repeats import Repeats, Tally
 from sycl_e2e.store import config_file, files, records
-from sycl_e2e.text import counted
+from sycl_e2e.text import counted, is_wild
 
 
 def main(args: Namespace) -> int:
@@ -40,8 +40,10 @@ def _matching(entry: Quarantine, catalog: Catalog) -> list[Case]:
 def _add(args: Namespace, catalog: Catalog) -> int:
     fields = {
         "case": args.case,
+        "exact": (args.case in catalog.cases and is_wild(args.case)) or None,
         "device": args.device,
         "subcase": args.subcase,
+        "failure": args.failure,
         "tracker": args.tracker,
         "reason": args.reason,
         "date": datetime.date.today(),
@@ -56,6 +58,8 @@ def _add(args: Namespace, catalog: Catalog) -> int:
         )
     if args.device and all(case.id.suite for case in cases):
         files.warn("--device applies to a lit test only if its suite calls configure_sycl")
+    if args.subcase and not any(case.test.traits.in_worker for case in cases):
+        raise UsageError("only kernel cases have subcases; leave out --subcase")
     _rewrite(catalog, entry, fields)
     needed = runs_to_reject(entry.rate)
     say(f"Quarantined {counted(len(cases), 'case')}. Release takes {needed:,} clean runs.")
@@ -96,6 +100,8 @@ def _verify(args: Namespace, catalog: Catalog) -> int:
 def _repeat(args: Namespace, catalog: Catalog, entry: Quarantine) -> tuple[list[Tally], bool]:
     if args.subcase not in (None, entry.subcase):
         raise UsageError("verify must run what the rate was measured on; leave out --subcase")
+    if catalog.options.params.get("test-mode") == "build-only":
+        raise UsageError("verify must run the tests; leave out -D test-mode=build-only")
     cases = _matching(entry, catalog)
     remaining = max(runs_to_reject(entry.rate) - entry.clean_runs, 1)
     settings = replace(requests.settings(args), subcase=entry.subcase)
@@ -114,17 +120,18 @@ def _conclude(catalog: Catalog, entry: Quarantine, tallies: list[Tally]) -> bool
     for tally in tallies:
         if not (failure := tally.first_failure):
             continue
-        if failure.reason is Reason.BROKEN_TEST:
+        if failure.reason in {Reason.BROKEN_TEST, Reason.BUILD_ERROR} - entry.reasons:
             raise UsageError(f"{title} cannot be verified: {failure.output}")
         _rewrite(catalog, entry, {"clean_runs": 0})
         say(f"{failure.output}\n{tally.case.id}: {stress.result(tally)}")
         say(f"{title}: still failing; {_owed(replace(entry, clean_runs=0))}")
         return False
-    runs = [tally.runs for tally in tallies if tally.unsupported is None]
-    if not runs:
-        say(f"{title}: kept, as it matches nothing that runs on this device; see --device")
+    unrun = [tally.case.id for tally in tallies if tally.unsupported is not None]
+    if unrun or not tallies:
+        what = f"{unrun[0]} does not run" if unrun else "it matches nothing that runs"
+        say(f"{title}: kept, as {what} on this device; see --device, or narrow the entry")
         return False
-    entry = replace(entry, clean_runs=entry.clean_runs + min(runs))
+    entry = replace(entry, clean_runs=entry.clean_runs + min(tally.runs for tally in tallies))
     if entry.clean_runs < runs_to_reject(entry.rate):
         _rewrite(catalog, entry, {"clean_runs": entry.clean_runs})
         say(f"{title}: {counted(entry.clean_runs, 'clean run')} so far; {_owed(entry)}")
@@ -148,8 +155,9 @@ def _rewrite(catalog: Catalog, entry: Quarantine, fields: dict[str, Any] | None)
     project = writable(catalog.project)
     with files.locked(project.folder), config_file.editing(project.config_path) as document:
         entries = document.get("quarantine") or []
-        scopes = [(e["case"], e.get("device", "*"), e.get("driver", "*")) for e in entries]
-        scope = (entry.case, entry.device, entry.driver)
+        usual = {"case": None, "device": "*", "driver": "*", "subcase": None, "failure": None}
+        scopes = [[stored.get(key) or value for key, value in usual.items()] for stored in entries]
+        scope = [getattr(entry, key) for key in usual]
         if scope not in scopes:
             if fields and "case" in fields:
                 document["quarantine"] = [*entries, fields]

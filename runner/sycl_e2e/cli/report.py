@@ -16,6 +16,7 @@ from sycl_e2e.store import files, records
 
 
 def main(args: Namespace) -> int:
+    files.reserve([args.markdown, args.html], args.records)
     given = sorted(map(records.load, args.records), key=lambda r: r.started, reverse=True)
     subject = given[0] if given else next(records.history(), None)
     if subject is None:
@@ -27,7 +28,7 @@ def main(args: Namespace) -> int:
     others = {record.run: record for record in (*given, *records.history(subject.suite, 64))}
     earlier = [r for r in others.values() if r.run not in shown and r.started <= subject.started]
     if parts and subject.partition[1] > 1:  # so that a partition that is missing shows
-        subject = merge(list(parts))
+        subject = merge(list(parts), args.allow_different)
     earlier.sort(key=lambda record: record.started, reverse=True)
     analysis = analyse(subject, earlier, lambda case: _advice(subject, case))
     say(timing.text(analysis))

@@ -29,6 +29,7 @@ def settings(args: Namespace) -> Settings:
         devices=tuple(flags.get("devices", ())),
         compiler=flags.get("compiler"),
         compiler_flags=flags.get("compiler_flags", ""),
+        pool=flags.get("pool"),
         jit_cache=jit_cache() if flags.get("jit_cache") else None,
     )
 

@@ -15,20 +15,23 @@ from msgspec.structs import replace
 
 from sycl_e2e.engine import server
 from sycl_e2e.engine.events import CaseFinished, Event, Listener, RunFinished, RunStarted
+from sycl_e2e.engine.idle_options import warn_of_idle_options
 from sycl_e2e.engine.lanes import Lane, Lanes
+from sycl_e2e.engine.new_record import new_record, sources_identity
 from sycl_e2e.engine.outputs import Outputs
 from sycl_e2e.engine.process import Child
 from sycl_e2e.engine.shard import ShardRun
 from sycl_e2e.engine.stopping import Stop, StoppedError, StopReason
 from sycl_e2e.engine.stress import Stress, Wanted
 from sycl_e2e.engine.survey import Survey, device_threads, known_costs, pinned, plan_works, survey
-from sycl_e2e.engine.verdicts import run_case
+from sycl_e2e.engine.verdicts import CaseRun
 from sycl_e2e.engine.worker import Connection, Worker
+from sycl_e2e.errors import DeviceLostError, UsageError
 from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.model.cases import Case
 from sycl_e2e.model.outcomes import Verdict
 from sycl_e2e.model.settings import Settings
-from sycl_e2e.results.merge import SUBCASE_ONLY
+from sycl_e2e.reports.github import annotate
 from sycl_e2e.results.record import CaseResult, Record, ShardResult
 from sycl_e2e.scheduling.estimate import Work
 from sycl_e2e.scheduling.partitions import Share
@@ -36,7 +39,6 @@ from sycl_e2e.scheduling.repeats import Repeats, Tally
 from sycl_e2e.scheduling.scheduler import Policy, Scheduler, Shard
 from sycl_e2e.store.files import warn
 from sycl_e2e.store.records import Recorder
-from sycl_e2e.text import printable
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,7 @@ class Coordinator:
         self._lock = threading.RLock()  # for the record and the listener
         self._shard_numbers, self._failures = itertools.count(), 0
         self._started = time.time()
+        self._notes: list[str] = []
 
     def survey(self, cases: Sequence[Case]) -> Survey:
         """What a run would have to do on this machine's devices."""
@@ -88,7 +91,11 @@ class Coordinator:
                 plan_works(self._project, found.works, self._request.workers),
                 found.placed(),
             )
-            record = self._new_record(share, found, plan.seconds)
+            record = new_record(self._catalog, share, found, self._settings, self._started)
+            record.workers, record.predicted_seconds = self._request.workers, plan.seconds
+            record.notes = self._notes
+            if self._request.outputs.record or share.partition[1] > 1:  # it may be merged
+                record.identity |= sources_identity(self._project, share, self._first)
             self._recorder = Recorder(record, self._request.outputs.record)
             try:
                 self._emit(RunStarted(record, plan, Counter(case.id for case, _ in owed)))
@@ -113,6 +120,8 @@ class Coordinator:
     @contextlib.contextmanager
     def _surveyed(self, cases: Sequence[Case], *, stressing: bool = False) -> Iterator[Survey]:
         asked = self._request.settings
+        if asked.pool and asked.devices:
+            raise UsageError("--pool runs a case on one device and --device on each; choose one")
         self._settings = replace(
             asked,
             run=f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}-{os.urandom(3).hex()}",
@@ -122,17 +131,7 @@ class Coordinator:
         with self.stop.on_signals(), contextlib.closing(self._first):
             costs = known_costs(self._project, cached=self._cached)
             found = survey(self._project, cases, self._first, self._settings, costs)
-            if asked.subcase and not any(case.test.traits.in_worker for case in cases):
-                warn("--subcase has no effect: only kernel cases have subcases")
-            if asked.devices and cases and not found.devices:
-                warn("--device has no effect: no selected case uses a device")
-            if not asked.compiler and "dpcpp_compiler" in self._catalog.options.params:
-                for bundled in {device.compiler for device in found.devices if device.runtime}:
-                    warn(
-                        f"dpcpp_compiler builds only tests with RUN: lines. Kernel tests use the "
-                        f"{bundled}; to use yours, pass --compiler (-D compiler= under lit, "
-                        "--sycl-compiler under pytest)"
-                    )
+            warn_of_idle_options(self._catalog, asked, cases, found)
             yield found
 
     def _work(
@@ -151,8 +150,13 @@ class Coordinator:
                 predicted_seconds=shard.seconds,
             )
             run = ShardRun(lane, shard, self._settings, result)
-            with contextlib.suppress(StoppedError):
-                job(run)
+            try:
+                with contextlib.suppress(StoppedError):
+                    job(run)
+            except DeviceLostError as error:
+                if lane.lose_device():
+                    self._notes.append(f"the device {run.target.id} was lost: {error}")
+                    warn(self._notes[-1])
             if self.stop.reason:
                 lane.worker.close()
             results.append(run.finish())
@@ -162,9 +166,9 @@ class Coordinator:
         Lanes(Scheduler(works, len(workers), policy), self.stop).run(workers, run_shard)
 
     def _run_each_once(self, run: ShardRun) -> None:
-        for batch in run.batches():
+        for _ in run.batches():
             while case := run.lane.next_case():
-                self._finish(run_case(run, case, self._project.config, batched=len(batch) > 1))
+                self._finish(CaseRun(run, case, self._project.config).result())
 
     def _finish(self, result: CaseResult) -> None:
         with self._lock:
@@ -178,29 +182,10 @@ class Coordinator:
         with self._lock:
             self._listener(event)
 
-    def _new_record(self, share: Share, found: Survey, predicted: float) -> Record:
-        settings, params = self._settings, self._catalog.options.params
-        return Record(
-            run=settings.run,
-            started=self._started,
-            suite=self._project.name,
-            paths=[printable(os.path.relpath(path)) for path in self._project.paths],
-            params={printable(k): printable(v) for k, v in params.items() if isinstance(v, str)},
-            seed=settings.seed,
-            workers=self._request.workers,
-            # Part of a case proves nothing about the whole, nor measures it.
-            cached=self._cached or bool(settings.subcase),
-            plan=share.plan + (SUBCASE_ONLY if settings.subcase else ""),
-            partition=share.partition,
-            selected=share.selected,
-            assigned=len(found.placed()),
-            devices=found.devices,
-            predicted_seconds=predicted,
-        )
-
     def _close(self, record: Record, owed: list[tuple[Case, str]]) -> None:
         """Whatever has no result is SKIPPED, which is not green."""
         done = {(result.id, result.device) for result in record.cases}
+        done |= {(result.id, "") for result in record.cases}
         record.cases += [
             CaseResult(case.id, case.test.name, Verdict.SKIPPED, 0.0, device)
             for case, device in owed
@@ -212,3 +197,4 @@ class Coordinator:
             self._request.outputs.write(record)
         finally:
             self._emit(RunFinished(record, self.stop.reason))
+            annotate(record, {case.test.name: case.test.path for case, _ in owed})

@@ -50,6 +50,11 @@ class Lane:
             self._backlog.halve()
             self._changed.notify()
 
+    def lose_device(self) -> bool:
+        """Whether this is the first to find that out."""
+        with self._changed:
+            return self._scheduler.lose_device(self.number)
+
     def release(self) -> None:
         with self._changed:
             self._scheduler.release(self.number)

@@ -1,11 +1,10 @@
 """The result files that a run or a merge was asked for."""
 
-import contextlib
+import functools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from sycl_e2e.errors import UsageError
 from sycl_e2e.reports import formats, junit
 from sycl_e2e.results.record import Record
 from sycl_e2e.store import files, records
@@ -21,16 +20,12 @@ class Outputs(NamedTuple):
 
     def clear(self, sparing: Sequence[Path] = ()) -> None:
         """A front end's first act: an earlier green must not outlive a run that cannot start."""
-        for path in filter(None, self):
-            if path.is_dir():
-                raise UsageError(f"{path} is a folder; name a file to write")
-            spared = path.is_symlink() or path.resolve() in map(Path.resolve, sparing)
-            with contextlib.suppress(OSError):
-                if path.is_file() and not spared:
-                    path.unlink()
+        files.reserve(self, sparing)
 
     def write(self, record: Record) -> None:
         renderers = (records.encode, formats.lit_json, junit.junit, formats.trace)
-        for path, render in zip(self, renderers, strict=True):
-            if path:
-                files.write(path, render(record))
+        files.for_each(
+            functools.partial(files.write, path, render(record))
+            for path, render in zip(self, renderers, strict=True)
+            if path
+        )

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from sycl_e2e.engine.lanes import Lane
 from sycl_e2e.engine.worker import Worker
-from sycl_e2e.errors import UsageError
-from sycl_e2e.model.cases import Case, Target, Test
+from sycl_e2e.errors import DeviceLostError, UsageError
+from sycl_e2e.model.cases import Case
 from sycl_e2e.model.outcomes import Outcome, Reason
 from sycl_e2e.model.settings import Settings
 from sycl_e2e.results.record import Build, ShardResult
@@ -23,6 +23,8 @@ class ShardRun:
     def __init__(self, lane: Lane, shard: Shard, settings: Settings, result: ShardResult) -> None:
         self.lane, self.settings, self.result = lane, settings, result
         self.worker, self._device = lane.worker, shard.backlog.place.target.id
+        if settings.pool and self._device:  # so that only this one is opened
+            self.settings = replace(settings, pool=self._device)
         self._began, self._startup_before = time.perf_counter(), self.worker.startup_seconds
         self._batch: list[Case] = []
         self._failure: Outcome | None = None  # of the batch's build
@@ -30,6 +32,11 @@ class ShardRun:
         self._retire = False
         self._test = shard.cases[0].test
         self.target = shard.backlog.place.target
+
+    @property
+    def has_company(self) -> bool:
+        """Whether other cases can have affected the next one."""
+        return self._test.traits.in_worker and bool(self._batch[1:] or self.worker.cases_run)
 
     def batches(self) -> Iterator[list[Case]]:
         """Each batch once it is built, or has failed to build and cannot be divided."""
@@ -70,6 +77,9 @@ class ShardRun:
             self.result.startup_seconds += fresh.startup_seconds
             self.result.cpu_seconds += fresh.measure().cpu_seconds
 
+    def reproducer(self, case: Case, settings: Settings, subcase: str | None) -> str:
+        return self.worker.reproducer(case, self.target, settings, subcase)
+
     def finish(self) -> ShardResult:
         usage, result = self.worker.measure(), self.result
         result.wall_seconds = time.perf_counter() - self._began
@@ -83,7 +93,21 @@ class ShardRun:
         return result
 
     def _start(self, worker: Worker) -> None:
-        self.target = _target(worker, self._test, self.settings, self._device)
+        """Finds the target as this worker sees it, which may be from another machine."""
+        try:
+            targets = {target.id: target for target in worker.start(self._test, self.settings)}
+        except UsageError as error:
+            raise (DeviceLostError(error) if self._device else error) from None
+        if self._device not in targets:
+            raise DeviceLostError("it is no longer listed")
+        self.target = targets[self._device]
+
+    def _blame_device(self, worker: Worker, outcome: Outcome) -> None:
+        """In a pool, a failure is not the case's if a new process cannot open the device."""
+        unsure = outcome.spoils_worker or not self._test.traits.in_worker
+        if self.settings.pool and self._device and outcome.verdict.failed and unsure:
+            worker.close()
+            self._start(worker)
 
     def _build(self, worker: Worker, cases: list[Case]) -> Outcome | None:
         """The failure, if there is one."""
@@ -98,6 +122,7 @@ class ShardRun:
             self.settings, self._retire = replace(self.settings, jit_cache=None), True
             return self._build(worker, cases)
         if outcome.reason:
+            self._blame_device(worker, outcome)
             return outcome
         if variants := [case.variant for case in cases]:
             measured = test.name, traits.name, variants, outcome.seconds
@@ -115,12 +140,5 @@ class ShardRun:
             self.result.builds.append(Build(case.test.name, case.test.traits.name, [], launch))
         # A kernel that went wrong may have damaged more than its buffers.
         self._retire |= case.test.traits.in_worker and outcome.reason is Reason.WRONG_RESULT
+        self._blame_device(worker, outcome)
         return outcome
-
-
-def _target(worker: Worker, test: Test, settings: Settings, device: str) -> Target:
-    """The target as this worker sees it, which may be from another machine."""
-    for target in worker.start(test, settings):
-        if target.id == device:
-            return target
-    raise UsageError(f"a worker does not see the device {device}")

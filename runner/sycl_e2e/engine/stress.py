@@ -29,13 +29,14 @@ class Stress:
     ) -> None:
         self._repeats, self._emit, self._stop = repeats, emit, stop
         self._lock = threading.Lock()
-        placed = [(c, w.places[0].target, None) for w in found.works for c in w.cases]
+        # A rate belongs to a device, so even in a pool each has its own tally.
+        self._works = [replace(w, places=(place,)) for w in found.works for place in w.places]
+        placed = [(c, w.places[0].target, None) for w in self._works for c in w.cases]
         self.tallies = {
             (case.id, target.id): Tally(case, target.id, why)
             for case, target, why in (*placed, *found.unsupported)
             if not wanted or wanted(case, target)
         }
-        self._works = found.works
 
     def copies(self, workers: int) -> list[Work]:
         """Each test once for each worker that may run it, as the scheduler keeps to the limits."""
@@ -69,11 +70,14 @@ class Stress:
         outcome = run.attempt(tally.case, settings)
         failed = outcome.verdict.failed
         if failed and not tally.first_failure:
-            command = run.worker.reproducer(tally.case, run.target, settings, outcome.subcase)
-            outcome.output = f"{describe(outcome)}\nreproduce:     {printable(command)}"
+            command = run.reproducer(tally.case, settings, outcome.subcase)
+            outcome.output = f"{describe(outcome)}\nreproduce:     {command}"
         with self._lock:
-            if outcome.verdict is Verdict.UNSUPPORTED:
-                tally.unsupported = printable(outcome.output)
+            if outcome.verdict is not Verdict.PASS and not failed:  # so it shows nothing
+                expected = outcome.verdict is Verdict.XFAIL
+                tally.unsupported = (
+                    "it is expected to fail" if expected else printable(outcome.output)
+                )
                 return True
             tally.runs, tally.failures = tally.runs + 1, tally.failures + failed
             tally.first_failure = tally.first_failure or (outcome if failed else None)

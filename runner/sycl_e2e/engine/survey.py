@@ -13,7 +13,7 @@ from sycl_e2e.engine.worker import Worker
 from sycl_e2e.listing.project import Project
 from sycl_e2e.model.cases import Case, Device, Target
 from sycl_e2e.model.settings import Settings
-from sycl_e2e.results.excuses import known_failures
+from sycl_e2e.results.excuses import Excuses
 from sycl_e2e.scheduling import planner
 from sycl_e2e.scheduling.costs import Costs, learn, overlay
 from sycl_e2e.scheduling.estimate import Estimator, Work, by_test
@@ -29,11 +29,13 @@ class Survey:
 
     works: list[Work] = field(default_factory=list)
     unsupported: list[tuple[Case, Target, str]] = field(default_factory=list)  # with why
-    devices: list[Device] = field(default_factory=list)
+    devices: dict[str, list[Device]] = field(default_factory=dict)  # by suite
 
     def placed(self) -> list[tuple[Case, str]]:
-        """Each result that the run owes, as a case and a device."""
-        runnable = [(c, w.places[0].target.id) for w in self.works for c in w.cases]
+        """Each result that the run owes, as a case and a device. In a pool that is any device."""
+        runnable = [
+            (c, "" if w.places[1:] else w.places[0].target.id) for w in self.works for c in w.cases
+        ]
         return runnable + [(case, target.id) for case, target, _ in self.unsupported]
 
 
@@ -45,21 +47,34 @@ def survey(
     for case in cases:
         by_runtime[case.test.runtime].append(case)
     for alike in by_runtime.values():
-        for target in worker.start(alike[0].test, settings):
-            found.devices += [device for device in target.devices if device not in found.devices]
-            obstacles = worker.obstacles(alike, target)
-            shared, apart = [], []
+        targets = worker.start(alike[0].test, settings)
+        label = alike[0].id.suite or "kernels"
+        found.devices.setdefault(label, []).extend(d for t in targets for d in t.devices)
+        for choices in [targets] if settings.pool else [[target] for target in targets]:
+            obstacles = [worker.obstacles(alike, target) for target in choices]
+            by_targets = defaultdict(list)
             for case in alike:
-                if why := obstacles.get(case.id):
-                    found.unsupported.append((case, target, why))
-                elif all(
-                    k.compiles for k in known_failures(project.config, case.id, target.devices)
-                ):
-                    shared.append(case)
-                else:  # built apart, it spares its test a search for the case at fault
-                    apart.append([case])
-            found.works += [estimator.work(some, [target]) for some in by_test(shared) + apart]
+                able = tuple(n for n, against in enumerate(obstacles) if case.id not in against)
+                by_targets[able].append(case)
+            found.unsupported += [
+                (c, choices[0], obstacles[0][c.id]) for c in by_targets.pop((), ())
+            ]
+            for able, some in by_targets.items():
+                places = [choices[n] for n in able]
+                found.works += [estimator.work(b, places) for b in _builds(project, some, places)]
     return found
+
+
+def _builds(project: Project, cases: list[Case], targets: list[Target]) -> list[list[Case]]:
+    """By test. A case that is known not to build is kept apart, to spare a search for it."""
+    devices = [device for target in targets for device in target.devices]
+    shared, apart = [], []
+    for case in cases:
+        if Excuses(project.config, case.id, devices).expect_build_error:
+            apart.append([case])
+        else:
+            shared.append(case)
+    return by_test(shared) + apart
 
 
 def known_costs(project: Project, *, cached: bool = False) -> Costs:

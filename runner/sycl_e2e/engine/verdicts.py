@@ -4,46 +4,99 @@ from msgspec.structs import replace
 
 from sycl_e2e.engine.shard import ShardRun
 from sycl_e2e.model.cases import Case
-from sycl_e2e.model.config import Config
+from sycl_e2e.model.config import Config, KnownFailure, Quarantine
 from sycl_e2e.model.outcomes import Outcome, Verdict
-from sycl_e2e.model.settings import Settings
-from sycl_e2e.results.excuses import judge, known_failures
+from sycl_e2e.results.excuses import Excuses, excused
 from sycl_e2e.results.record import Attempt, CaseResult
-from sycl_e2e.text import printable, shortened
+from sycl_e2e.text import counted, printable, shortened
 
 _PASSED_ALONE = "It failed beside other cases and passed alone, in a fresh process."
+_CURED = "This known failure passed; remove it from known_failures, or narrow the entry's driver"
 
 
-def run_case(run: ShardRun, case: Case, config: Config, *, batched: bool) -> CaseResult:
-    settings, devices = run.settings, run.target.devices
-    if known_failures(config, case.id, devices):
-        settings = replace(settings, evidence=False, retries=0)
-    in_company = case.test.traits.in_worker and (batched or run.worker.cases_run > 0)
-    outcome = run.attempt(case, settings)
-    earlier: list[Attempt] = []
-    while len(earlier) < _retries(case, outcome, settings):
-        earlier.append(Attempt(outcome.verdict, outcome.seconds, describe(outcome)))
-        outcome = run.attempt_afresh(case, settings)
-    if earlier and outcome.verdict is Verdict.PASS:
-        outcome.verdict = Verdict.FLAKYPASS
-        outcome.output += _PASSED_ALONE if in_company else ""
-    outcome.output = describe(outcome)
-    verdict, output = judge(config, case.id, devices, outcome)
-    clean = verdict in (Verdict.PASS, Verdict.UNSUPPORTED)
-    command = "" if clean else run.worker.reproducer(case, run.target, settings, outcome.subcase)
-    return CaseResult(
-        case.id,
-        case.test.name,
-        verdict,
-        round(outcome.seconds, 5),
-        run.target.id,
-        run.result.index,
-        printable(output),
-        printable(command),
-        outcome.reason,
-        outcome.spoils_worker,
-        tuple(earlier),
-    )
+class CaseRun:
+    """All the attempts at one case."""
+
+    def __init__(self, run: ShardRun, case: Case, config: Config) -> None:
+        self._run, self._case = run, case
+        self._excuses = Excuses(config, case.id, run.target.devices)
+        self._settings = (
+            replace(run.settings, evidence=False) if self._excuses.known else run.settings
+        )
+        self._earlier: list[Attempt] = []
+        self._excused: list[tuple[KnownFailure | Quarantine, Outcome]] = []
+
+    def result(self) -> CaseResult:
+        case, run = self._case, self._run
+        outcome = self._attempt()
+        seconds = outcome.seconds
+        while entry := self._excuses.covering(outcome):
+            self._excused.append((entry, outcome))
+            if not outcome.subcase or self._settings.subcase:
+                break
+            # An excuse for one subcase must not hide those after it.
+            done = (*self._settings.resume_after, outcome.subcase)
+            self._settings = replace(self._settings, resume_after=done)
+            outcome = self._attempt()
+            seconds += outcome.seconds
+        verdict, outcome = self._verdict(outcome, ended=not entry)
+        clean = verdict in (Verdict.PASS, Verdict.UNSUPPORTED)
+        command = "" if clean else run.reproducer(case, run.settings, outcome.subcase)
+        return CaseResult(
+            case.id,
+            case.test.name,
+            verdict,
+            round(seconds, 5),
+            run.target.id,
+            run.result.index,
+            printable(outcome.output),
+            command,
+            outcome.reason,
+            outcome.spoils_worker,
+            tuple(self._earlier),
+        )
+
+    def _attempt(self) -> Outcome:
+        """Runs the case, and again for as long as it fails and may be retried."""
+        in_company = self._run.has_company
+        outcome = _described(self._run.attempt(self._case, self._settings))
+        while len(self._earlier) < self._retries(outcome):
+            self._earlier.append(Attempt(outcome.verdict, outcome.seconds, outcome.output))
+            outcome = _described(self._run.attempt_afresh(self._case, self._settings))
+            if outcome.verdict is Verdict.PASS and in_company:
+                outcome.output += _PASSED_ALONE
+        return outcome
+
+    def _retries(self, outcome: Outcome) -> int:
+        # lit retries no timeout.
+        hung_kernel = outcome.verdict is Verdict.TIMEOUT and self._case.test.traits.in_worker
+        if not (outcome.verdict is Verdict.FAIL or hung_kernel):
+            return 0
+        if isinstance(self._excuses.covering(outcome), KnownFailure):
+            return 0
+        return self._settings.retries if outcome.retries is None else outcome.retries
+
+    def _verdict(self, last: Outcome, *, ended: bool) -> tuple[Verdict, Outcome]:
+        """The final verdict, and the outcome to show with it."""
+        if ended and last.verdict.failed:
+            return last.verdict, last
+        if last.verdict is Verdict.PASS:
+            used = [entry for entry, _ in self._excused]
+            if cured := self._excuses.cured(used, self._settings.subcase):
+                return Verdict.XPASS, replace(
+                    last, output=f"{_CURED}: {cured.reason}\n{last.output}"
+                )
+        if self._excused:
+            entry, first = self._excused[0]
+            verdict, why = excused(entry)
+            more = len(self._excused) - 1
+            others = f"\nalso excused:  {counted(more, 'later subcase')}" if more else ""
+            return verdict, replace(first, output=f"{why}\n{first.output}{others}")
+        # A retry that finds the case unsupported has not shown that it works.
+        if self._earlier and last.verdict is Verdict.UNSUPPORTED:
+            return self._earlier[-1].verdict, last
+        flaky = self._earlier and last.verdict is Verdict.PASS
+        return (Verdict.FLAKYPASS if flaky else last.verdict), last
 
 
 def describe(outcome: Outcome) -> str:
@@ -51,8 +104,6 @@ def describe(outcome: Outcome) -> str:
     return printable(shortened(subcase + outcome.output))
 
 
-def _retries(case: Case, outcome: Outcome, settings: Settings) -> int:
-    hung_kernel = outcome.verdict is Verdict.TIMEOUT and case.test.traits.in_worker
-    if outcome.verdict is not Verdict.FAIL and not hung_kernel:  # lit retries no timeout
-        return 0
-    return settings.retries if outcome.retries is None else outcome.retries
+def _described(outcome: Outcome) -> Outcome:
+    outcome.output = describe(outcome)
+    return outcome

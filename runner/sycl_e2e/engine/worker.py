@@ -45,7 +45,7 @@ class Worker:
         if self._child:
             self._account(self._child.close())
         self._child = None
-        self._targets: dict[str, list[Target]] = {}  # by runtime
+        self._targets: dict[object, list[Target]] = {}  # by runtime and pool
         self._coming: deque[CaseId] = deque()  # the rest of the batch that the process is in
         self._settings: Settings | None = None  # of that batch
         self._accounted = 0.0  # CPU seconds
@@ -54,7 +54,8 @@ class Worker:
 
     def start(self, test: Test, settings: Settings, *, again: bool = True) -> list[Target]:
         """Bring up what the test runs on."""
-        if test.runtime not in self._targets:
+        key = test.runtime, settings.pool
+        if key not in self._targets:
             try:
                 reply, _ = self._ask(_START_TIMEOUT, Server.start, test.name, settings)
                 if isinstance(reply, RestartError):
@@ -67,9 +68,9 @@ class Worker:
                 raise UsageError(f"a worker could not start: {error.output}") from None
             if isinstance(reply, UsageError):
                 raise reply
-            self._targets[test.runtime] = reply[0]
+            self._targets[key] = reply[0]
             self.startup_seconds += reply[1]
-        return self._targets[test.runtime]
+        return self._targets[key]
 
     def obstacles(self, cases: Sequence[Case], target: Target) -> dict[CaseId, str]:
         found, warnings = self._ask(None, Server.obstacles, [case.id for case in cases], target)

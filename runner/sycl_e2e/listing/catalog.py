@@ -1,5 +1,6 @@
 """All the cases under some paths, with the suite that runs each."""
 
+import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -39,7 +40,10 @@ class Catalog:
     def add(self, path: Path) -> list[Case]:
         """The cases under a path, whether or not another path has added them already."""
         self.paths.append(path)
-        return list(self._list(path, self._suites, named=True))
+        cases = list(self._list(path, self._suites, named=True))
+        config = self.options.config.knowing(self.cases)
+        self.project = dataclasses.replace(self.project, config=config)
+        return cases
 
     def _list(self, path: Path, suites: list[Suite], *, named: bool) -> Iterator[Case]:
         for suite in suites:

@@ -25,17 +25,8 @@ from sycl_e2e.scheduling.partitions import parse_partition
 from sycl_e2e.store.files import jit_cache
 from sycl_e2e.suites import suite_root
 
-_OURS: tuple[str, ...] = (
-    "filter",
-    "filter_out",
-    "tag",
-    "device",
-    "seed",
-    "workers",
-    "partition",
-    "record",
-)
-_OURS += ("compiler", "compiler_flags")
+_OURS = {"filter", "filter_out", "tag", "device", "pool", "seed", "workers", "partition", "record"}
+_OURS |= {"compiler", "compiler_flags"}
 
 
 class LitRun:
@@ -59,6 +50,7 @@ class LitRun:
             devices=tuple(filter(None, params.get("device", "").split(";"))),
             compiler=params.get("compiler"),
             compiler_flags=params.get("compiler_flags", ""),
+            pool=params.get("pool"),
             jit_cache=params["jit_cache"] or jit_cache() if "jit_cache" in params else None,
         )
         self._tests: list[CaseTest] = []

@@ -8,6 +8,7 @@ from typing import Any
 
 import lit.Test
 
+from sycl_e2e.log_text import inert
 from sycl_e2e.model.cases import Case
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.outcomes import Verdict
@@ -46,7 +47,7 @@ class CaseTest(lit.Test.Test):  # type: ignore[misc]
         texts = [
             f"{r.verdict}: {name}\n" * (len(shown) > 1) + details(r) for name, r in shown.items()
         ]
-        combined = lit.Test.Result(code, "\n\n".join(texts), seconds)
+        combined = lit.Test.Result(code, inert("\n\n".join(texts)), seconds)
         combined.start, combined.pid = time.time() - seconds, results[0].shard if results else 0
         for name, result in shown.items() if results[1:] else ():
             combined.addMicroResult(

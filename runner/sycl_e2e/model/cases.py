@@ -67,9 +67,12 @@ class Device(Struct, frozen=True):
         """What costs are learned for."""
         return f"{self.platform}: {self.name}"
 
+    @property
+    def software(self) -> str:
+        return ", ".join(filter(None, (f"driver {self.driver}", self.compiler, self.runtime)))
+
     def __str__(self) -> str:
-        parts = self.model, f"driver {self.driver}", self.compiler, self.runtime
-        return ", ".join(filter(None, parts))
+        return f"{self.model}, {self.software}"
 
 
 class Target(Struct, frozen=True):

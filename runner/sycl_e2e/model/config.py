@@ -1,19 +1,22 @@
 """The schema of shard_config.yaml, and what its entries mean for a case."""
 
 import datetime
-from collections.abc import Sequence
-from typing import Annotated, Literal
+from collections.abc import Container, Sequence
+from typing import Annotated, Literal, TypeVar
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from sycl_e2e.model.cases import Device, Limit
 from sycl_e2e.model.ids import CaseId
-from sycl_e2e.text import matches
+from sycl_e2e.model.outcomes import Reason
+from sycl_e2e.text import is_wild, matches
 
 CONFIG_FILE = "shard_config.yaml"
 PROGRAM_KEYS = ("gtest", "catch2")  # each is also a flag, which sets the param of that name
 Count = Annotated[int, Meta(ge=1, le=1_000_000)]
 Text = Annotated[str, Meta(min_length=1)]
+Failure = Literal["wrong result", "build error", "crash", "timeout"]
 
 
 class Rule(Struct, frozen=True):
@@ -26,19 +29,31 @@ class Rule(Struct, frozen=True):
     tags: list[Text] = []
 
 
-class Scope(Struct, frozen=True, kw_only=True):
-    """The cases and devices that an entry is about."""
+class Excuse(Struct, frozen=True, kw_only=True):
+    """The cases, devices and failures that an entry is about."""
 
     case: Text | list[Text]
+    exact: bool = False  # `case` holds ids, in which * and { mean themselves
     device: Text = "*"
     driver: Text = "*"
+    subcase: Text | None = None
+    failure: Failure | list[Failure] | None = None
+    reason: Text
+
+    @property
+    def reasons(self) -> set[Reason | None]:
+        named = [self.failure] if isinstance(self.failure, str) else self.failure
+        return set(map(Reason, named) if named else self._usual_reasons())
+
+    def _usual_reasons(self) -> list[Reason]:
+        return [Reason.WRONG_RESULT, Reason.CRASH, Reason.TIMEOUT]
 
     @property
     def patterns(self) -> list[str]:
         return [self.case] if isinstance(self.case, str) else self.case
 
     def names(self, case_id: str) -> bool:
-        return any(matches(pattern, case_id) for pattern in self.patterns)
+        return any(p == case_id if self.exact else matches(p, case_id) for p in self.patterns)
 
     def covers(self, case_id: str, devices: Sequence[Device]) -> bool:
         return self.names(case_id) and (
@@ -47,11 +62,10 @@ class Scope(Struct, frozen=True, kw_only=True):
         )
 
 
-class KnownFailure(Scope, frozen=True, kw_only=True):
+class KnownFailure(Excuse, frozen=True, kw_only=True):
     """A failure that is expected until somebody mends it."""
 
-    reason: Text
-    compiles: bool = True  # if not, the case is built apart, and spares its shard a search
+    compiles: bool = True  # false is short for `failure: build error`
     always: bool = True  # if not, as with a read of stale memory, a pass proves no cure
     output: Text | None = None  # a failure that lacks this text is another failure
     compiler: Text = "*"
@@ -62,16 +76,22 @@ class KnownFailure(Scope, frozen=True, kw_only=True):
         built_by_it = [device for device in devices if matches(self.compiler, device.compiler)]
         return bool(built_by_it) and super().covers(case_id, built_by_it)
 
+    def _usual_reasons(self) -> list[Reason]:
+        """A hang has to be named, if only by its output."""
+        reasons = [Reason.WRONG_RESULT, Reason.CRASH] if self.compiles else [Reason.BUILD_ERROR]
+        return [*reasons, Reason.TIMEOUT] if self.output else reasons
 
-class Quarantine(Scope, frozen=True, kw_only=True):
+
+class Quarantine(Excuse, frozen=True, kw_only=True):
     """A rare failure, with the rate that clean runs must disprove."""
 
     tracker: Text
-    reason: Text
     date: datetime.date
     rate: Annotated[float, Meta(ge=1e-12, le=1)]
-    subcase: Text | None = None  # what the rate was measured on
     clean_runs: Annotated[int, Meta(ge=0)] = 0
+
+
+_Entry = TypeVar("_Entry", bound=Excuse)
 
 
 class Balanced(Struct, frozen=True):
@@ -118,6 +138,16 @@ class Config(Struct, frozen=True):
                     merged.tags + rule.tags,
                 )
         return merged
+
+    def knowing(self, ids: Container[str]) -> "Config":
+        """An entry that spells out cases means only those, even if their ids hold a `*`."""
+
+        def bound(entry: _Entry) -> _Entry:
+            wild = [pattern for pattern in entry.patterns if is_wild(pattern)]
+            return replace(entry, exact=True) if wild and all(p in ids for p in wild) else entry
+
+        known, quarantine = list(map(bound, self.known_failures)), list(map(bound, self.quarantine))
+        return replace(self, known_failures=known, quarantine=quarantine)
 
     def overdue(self, today: datetime.date) -> list[Quarantine]:
         return [e for e in self.quarantine if (today - e.date).days > self.quarantine_days]

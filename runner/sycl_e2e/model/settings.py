@@ -11,6 +11,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     timeout: float | None = None  # None for the test's default, 0 for no limit
     retries: int = 0
     devices: tuple[str, ...] = ()  # filter strings; each case runs on each
+    pool: str | None = None  # a device pattern; each case runs on one of those that match
     compiler: str | None = None  # for kernels; None for dpctl's
     compiler_flags: str = ""
     jit_cache: str | None = None  # its folder
@@ -19,6 +20,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     run: str = ""
     config_timeout: float | None = None
     device_threads: int = 2
+    resume_after: tuple[str, ...] = ()  # subcases that ended earlier attempts, and were excused
     copy: int | None = None  # which of several simultaneous copies of a test this is
 
     def timeout_or(self, default: float, own: float | None = None) -> float:

@@ -21,6 +21,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--sycl-device", action="append", default=[], metavar="FILTER", help="such as opencl:cpu")
     add("--sycl-compiler", metavar="PATH", help="a DPC++ to test, with its own runtime")
     add("--sycl-compiler-flags", default="", metavar="FLAGS", help="for every SYCL kernel")
+    add("--sycl-pool", metavar="PATTERN", help="spread the cases over all devices that match")
     add("--sycl-seed", type=int, default=0, metavar="N", help="for the inputs")
     add("--sycl-timeout", type=float, metavar="S", help="per case; 0 for none")
     add("--sycl-retries", type=int, default=0, metavar="N", help="for a failed case")

@@ -6,6 +6,7 @@ from typing import Any
 
 import pytest
 
+from sycl_e2e.log_text import inert
 from sycl_e2e.model.cases import Case
 from sycl_e2e.model.outcomes import Verdict
 from sycl_e2e.reports.formats import details
@@ -23,13 +24,13 @@ class CaseItem(pytest.Item):
 
     def runtest(self) -> None:
         result = worst(self.results)
-        reason = result.output.strip().partition("\n")[0]
+        reason = inert(result.output.strip().partition("\n")[0])
         if result.verdict is Verdict.UNSUPPORTED:
             raise pytest.skip.Exception(reason, _use_item_location=True)
         if result.verdict in (Verdict.XFAIL, Verdict.QUARANTINED):
             pytest.xfail(reason)
         if failed := [f"{r.verdict}: {details(r)}" for r in self.results if r.verdict.failed]:
-            pytest.fail("\n\n".join(failed), pytrace=False)
+            pytest.fail(inert("\n\n".join(failed)), pytrace=False)
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, self.name
@@ -64,5 +65,5 @@ class Reporter:
         if isinstance(item, CaseItem) and report.when == "call":
             report.duration = sum(result.seconds for result in item.results)
             retried = (result for result in item.results if result.earlier and report.passed)
-            report.sections += [("failed attempts", details(result)) for result in retried]
+            report.sections += [("failed attempts", inert(details(result))) for result in retried]
         return report

@@ -33,6 +33,7 @@ def settings(options: Namespace) -> Settings:
         seed=options.sycl_seed,
         timeout=options.sycl_timeout,
         retries=options.sycl_retries,
+        pool=options.sycl_pool,
         devices=tuple(options.sycl_device),
         compiler=options.sycl_compiler,
         compiler_flags=options.sycl_compiler_flags,

@@ -2,18 +2,21 @@
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
 from sycl_e2e.model.outcomes import Verdict
+from sycl_e2e.results import identity
 from sycl_e2e.results.record import CaseResult, Record
 
 SUBCASE_ONLY = "-subcase"  # ends the plan of such a run
 
 
-def merge(records: Sequence[Record]) -> Record:
-    """One record of the whole run, which is green only if each case ran once and is."""
+def merge(records: Sequence[Record], allowed: Collection[str] = ()) -> Record:
+    """One record of the whole run. It is green only if each case ran once and is green,
+    and the records differ in no subject of their identity but those `allowed`.
+    """
     unique = {record.run: record for record in sorted(records, key=lambda r: len(r.cases))}
     records = sorted(unique.values(), key=lambda record: (record.partition, record.run))
     problems = [problem for record in records for problem in record.problems]
@@ -21,6 +24,15 @@ def merge(records: Sequence[Record]) -> Record:
         problems.append("a record is of a run with --subcase, which is only part of each case")
     if len({record.params.get("test-mode", "full") for record in records}) > 1:
         problems.append("the records differ in -D test-mode")
+    notes = [note for record in records for note in record.notes]
+    for subject, sides in identity.differences(records).items():
+        if subject in allowed:
+            notes.append(f"the records differ in {subject}, which was allowed: {sides}")
+        else:
+            cure = f"Run them alike, or pass --allow-different {subject}."
+            problems.append(f"the records differ in {subject}: {sides}. {cure}")
+    if unchecked := identity.unchecked(records):
+        notes.append(f"could not check that the records agree in {', '.join(unchecked)}")
     if len({record.plan for record in records}) > 1:
         plans = ", ".join(f"{r.plan} ({r.partition[0]}/{r.partition[1]})" for r in records)
         problems.append(
@@ -42,7 +54,7 @@ def merge(records: Sequence[Record]) -> Record:
     missing = [id for id in selected if id not in runs_of]
     problems += [f"duplicated: {id}" for id, runs in sorted(runs_of.items()) if len(runs) > 1]
     whole = _joined(records)
-    whole.selected = selected
+    whole.selected, whole.notes = selected, list(dict.fromkeys(notes))
     whole.cases += [CaseResult(id, id, Verdict.SKIPPED, 0.0, output="missing") for id in missing]
     whole.assigned, whole.problems = len(whole.cases), list(dict.fromkeys(problems))
     return whole

@@ -12,6 +12,7 @@ from sycl_e2e.model.outcomes import Reason, Verdict
 
 FORMAT, VERSION = "sycl-e2e record", 2
 Seconds = Annotated[float, Meta(ge=0, le=1e9)]
+Identity = dict[str, dict[str, str]]  # by subject, the value of each of its parts
 
 
 class Attempt(Struct):
@@ -89,9 +90,11 @@ class Record(Struct, kw_only=True):
     selected: list[CaseId] = []  # the ids in all partitions of the plan
     assigned: int = 0  # how many results this run owes
     devices: list[Device] = []
+    identity: Identity = {}
     predicted_seconds: Seconds = 0.0
     wall_seconds: Seconds | None = None  # None if the run was killed
     problems: list[str] = []  # what a merge found, besides failed and missing cases
+    notes: list[str] = []  # what a reader should know, though it makes nothing red
     shards: list[ShardResult] = []
     cases: list[CaseResult] = []  # last, so that a running record can be appended to
 

@@ -24,6 +24,7 @@ class Backlog:
         self._ready: deque[int] = deque()  # the cases of the current batch that have not started
         self._step: tuple[Ratio, float] | None = None  # the build or case in flight, as predicted
         self._since = now
+        self._in_flight: list[int] = []  # a case, or none
 
     def next_batch(self, now: float) -> list[Case]:
         """The cases to build next, or none at the end of the shard."""
@@ -42,10 +43,11 @@ class Backlog:
         if self._step and not launching:
             ratio, predicted = self._step
             ratio.add(predicted, now - self._since)
-        self._step, self._since = None, now
+        self._step, self._since, self._in_flight = None, now, []
         if not self._ready:
             return None
         position = self._ready.popleft()
+        self._in_flight = [position]
         self._step = self._current.pace.run, self._current.part([position]).run
         if launching:  # the program starts with its first case
             self._step = batch.pace.build, batch.build + self._step[1]
@@ -67,6 +69,13 @@ class Backlog:
         halves = filter(None, (positions[middle:], positions[:middle]))
         self._unbuilt.extendleft(map(self._current.part, halves))
         self._ready.clear()
+
+    def abandon(self) -> list[Batch]:
+        """All that has no result, the case in flight included."""
+        batches = [self._current.part([*self._in_flight, *self._ready]), *self._unbuilt]
+        self._ready.clear()
+        self._unbuilt.clear()
+        return [batch for batch in batches if batch.positions]
 
     def seconds_left(self, now: float) -> float:
         step = self._step[0].value * self._step[1] if self._step else 0.0

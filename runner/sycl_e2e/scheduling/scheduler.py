@@ -67,7 +67,8 @@ class Scheduler:
         self._queues = [_Queue(batches, pace) for (pace, _), batches in alike.items()]
         self._running: dict[int, Backlog] = {}  # by worker
         self._in_use: Counter[str] = Counter()  # by limit
-        self._started: set[int] = set()  # workers
+        self._device_of: dict[int, str] = {}  # where each worker that has started was last
+        self._lost: set[str] = set()  # devices
         self.parts: Counter[str] = Counter()  # how many shards each test that was cut has had
 
     @property
@@ -80,11 +81,11 @@ class Scheduler:
         if first and first.work.alone:
             return None
         batches = self._waiting(now) or (self._stolen(worker, now) if steal else [])
-        if not batches or not (place := self._place(batches[0].work)):
+        if not batches or not (place := self._place(batches[0].work, worker)):
             return None
         backlog = self._running[worker] = Backlog(batches, place, now)
         self._in_use.update(name for name, _ in place.limits)
-        self._started.add(worker)
+        self._device_of[worker] = place.target.id
         cases = [case for batch in batches for case in batch.cases]
         return Shard(self._name(batches), cases, sum(b.seconds for b in batches), worker, backlog)
 
@@ -94,12 +95,35 @@ class Scheduler:
         self._in_use.subtract(name for name, _ in backlog.place.limits)
         backlog.pace.tried = True
 
-    def _place(self, work: Work) -> Place | None:
-        """Where the work could start now."""
+    def lose_device(self, worker: int) -> bool:
+        """Called before `release` if the shard's device is gone. Says whether that is news.
+
+        Its cases wait for another device of their pool. Those that have none will never run.
+        """
+        backlog = self._running[worker]
+        news = backlog.place.target.id not in self._lost
+        self._lost.add(backlog.place.target.id)
+        self._queues = [
+            queue
+            for queue in (*self._queues, *(_Queue([b], b.pace) for b in backlog.abandon()))
+            if any(place.target.id not in self._lost for place in queue.batches[-1].work.places)
+        ]
+        return news
+
+    def _place(self, work: Work, worker: int | None = None) -> Place | None:
+        """Where the work could start now: the least busy device, and of those the worker's own."""
         if work.alone and self._running:
             return None
-        free = (p for p in work.places if all(self._in_use[name] < n for name, n in p.limits))
-        return next(free, None)
+        free = [
+            place
+            for place in work.places
+            if place.target.id not in self._lost
+            if all(self._in_use[name] < size for name, size in place.limits)
+        ]
+        if worker is not None and free[1:]:
+            load = Counter(backlog.place.target.id for backlog in self._running.values())
+            free.sort(key=lambda p: (load[p.target.id], p.target.id != self._device_of.get(worker)))
+        return free[0] if free else None
 
     def _waiting(self, now: float) -> list[Batch]:
         startable = [queue for queue in self._queues if self._place(queue.batches[-1].work)]
@@ -142,7 +166,7 @@ class Scheduler:
     def _stolen(self, worker: int, now: float) -> list[Batch]:
         busy = [backlog for backlog in self._running.values() if self._place(backlog.work)]
         for backlog in sorted(busy, key=lambda backlog: -backlog.seconds_left(now)):
-            delay = 0.0 if worker in self._started else backlog.work.startup
+            delay = 0.0 if worker in self._device_of else backlog.work.startup
             if batches := backlog.surrender(now, delay):
                 return batches
         return []

@@ -5,11 +5,11 @@ import fcntl
 import functools
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from sycl_e2e.errors import UsageError
-from sycl_e2e.text import printable
+from sycl_e2e.log_text import inert
 
 STATE = Path(".sycl-e2e")
 MEGABYTE = 1 << 20
@@ -31,15 +31,72 @@ def read_text(path: Path, megabytes: int) -> str:
         raise UsageError(f"{path}:{line}: this is not UTF-8 text; save it as UTF-8") from None
 
 
+def is_stream(path: Path) -> bool:
+    """Whether the path is such as /dev/stdout, which must be added to and never replaced."""
+    descriptor = str(path.absolute()).startswith(("/dev/fd/", "/proc/"))
+    return os.path.exists(path) and bool(descriptor or not path.is_file() or _own_stream(path))
+
+
+def _own_stream(path: Path) -> int | None:
+    for descriptor in (1, 2):
+        with contextlib.suppress(OSError):
+            if os.path.samestat(path.stat(), os.fstat(descriptor)):
+                return descriptor
+    return None
+
+
+def reserve(paths: Iterable[Path | None], sparing: Iterable[Path] = ()) -> None:
+    """Removes what an earlier run left at these paths, and checks that they can be written."""
+    spared, targets = set(map(os.path.realpath, sparing)), set()
+
+    def clear(path: Path) -> None:
+        target = Path(os.path.realpath(path))
+        if os.path.isdir(path):
+            raise UsageError(f"{path} is a folder; name a file to write")
+        if is_stream(path):
+            return
+        if target in targets:
+            raise UsageError(f"{path} is named for two outputs; give each its own file")
+        targets.add(target)
+        try:
+            if str(target) not in spared:
+                target.unlink(missing_ok=True)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            _partial(target).touch()
+            _partial(target).unlink()
+        except OSError as error:
+            raise UsageError(f"cannot write {path}: {error.strerror}") from None
+
+    for_each(functools.partial(clear, path) for path in paths if path)
+
+
+def for_each(steps: Iterable[Callable[[], None]]) -> None:
+    """Takes every step, though some fail, and then raises their errors as one."""
+    errors = []
+    for step in steps:
+        try:
+            step()
+        except UsageError as error:
+            errors.append(str(error))
+    if errors:
+        raise UsageError("; ".join(errors))
+
+
+def _partial(target: Path) -> Path:
+    return target.with_name(f".{target.name}.{os.getpid()}.partial")
+
+
 def write(path: Path, data: bytes) -> None:
     """Replace a file in one step, keeping its mode and any link to it."""
     try:
-        if path.exists() and not path.is_file():  # such as /dev/stdout
-            path.write_bytes(data)
+        if is_stream(path):
+            own = _own_stream(path)
+            with open(own or path, "ab", closefd=not own) as stream:
+                stream.write(data)
             return
         target = path.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
-        partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
+        partial = _partial(target)
         try:
             partial.write_bytes(data)
             if target.exists():
@@ -69,4 +126,4 @@ def warn(message: str) -> None:
 @functools.cache  # each message once
 def note(message: str) -> None:
     with contextlib.suppress(OSError):
-        print(f"sycl-e2e: {printable(message)}", file=sys.stderr, flush=True)
+        print(f"sycl-e2e: {inert(message)}", file=sys.stderr, flush=True)

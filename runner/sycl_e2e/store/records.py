@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import msgspec
 from sycl_e2e.errors import UsageError
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.outcomes import Reason, Verdict
+from sycl_e2e.results.identity import of_devices
 from sycl_e2e.results.record import FORMAT, VERSION, CaseResult, Record
 from sycl_e2e.store import files
 
@@ -54,6 +56,10 @@ def _text(value: object) -> str:
 def _from_version_1(record: Record) -> Record:
     """Version 1 told a build's traits by its kind, and a failure's reason by its output."""
     record.version = VERSION
+    by_suite = defaultdict(list)
+    for device in record.devices:  # only those of lit tests had a compiler
+        by_suite["RUN lines" if device.compiler else "kernels"].append(device)
+    record.identity = of_devices(by_suite, pooled=False)
     for build in (build for shard in record.shards for build in shard.builds):
         build.compile_guess = {"sycl": 1.2, "opencl": 0.05, "split": 5.0}.get(build.kind, 0.0)
         build.ordered = build.kind == "split"
@@ -142,7 +148,7 @@ class Recorder:
         self._in_history = HISTORY / f"{record.run}.json"
         self._journals: list[_Journal] = []
         self._warned = False
-        if path and (path.is_file() or not path.exists()):
+        if path and not files.is_stream(path):
             self._journals.append(_Journal(path, record))
         with self._only_warning():
             self._journals.append(_Journal(self._in_history, record))

@@ -33,6 +33,7 @@ class Buffer:
         self.shape, self.dtype = shape, dtype
         self.name, self.poison = name, poison
         self.was_read = self.verified = False
+        self.last_read: Array | None = None  # since the last launch
         size = dtype.itemsize
         for extent in shape:
             size *= extent
@@ -62,7 +63,12 @@ class Buffer:
                     f"{distance} element(s) {side}"
                 )
         self.was_read = self.verified = True
-        return self._interior(image)
+        self.last_read = self._interior(image)
+        return self.last_read
+
+    def is_echoed_by(self, values: Any) -> bool:
+        """Whether the values are only the buffer's own, as just read."""
+        return self.last_read is not None and np.may_share_memory(self.last_read, values)
 
     def _interior(self, image: Array) -> Array:
         return image[GUARD:-GUARD].view(self.dtype).reshape(self.shape)

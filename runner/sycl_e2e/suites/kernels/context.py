@@ -38,12 +38,15 @@ class Context:
         seed: str,
         only: str | None,
         announce: Callable[[str], object],
+        resume_after: Sequence[str] = (),
     ) -> None:
         self._announce = announce  # told of each subcase, in case the process dies in it
         self._queue, self._kernels, self._seed, self._only = queue, kernels, seed, only
         self._subcase: str | None = None
         self._buffers: list[tuple[str, Buffer]] = []
+        self._launched: set[Buffer] = set()  # those that a kernel has been given
         self._checks = self._launches = 0
+        self._resumed, self._passed = bool(resume_after), list(resume_after)
         self._found = only is None
         self.features = queue.device.features
         self.max_work_group_size = min(
@@ -55,15 +58,20 @@ class Context:
         """Every combination, as a tuple if there are several axes. Each has its own `rng`."""
         if self._subcase is not None:
             raise BrokenTestError("subcases do not nest; give one call all the axes")
+        before, whole = (self._checks, self._launches), self._only is None and not self._resumed
         for values in itertools.product(*axes.values()):
             name = ",".join(map(label, axes, values))
-            if self._only in (None, name):
+            if self._passed:
+                del self._passed[: name == self._passed[0]]
+            elif self._only in (None, name):
                 self._subcase, self._found, kept = name, True, len(self._buffers)
                 self._reseed(name)
                 yield values if len(values) > 1 else values[0]
                 self._release(kept)
                 self._subcase = None
                 self._announce("")
+        if whole and before == (self._checks, self._launches):
+            raise BrokenTestError(f"the loop over {', '.join(axes)} ran no subcase")
 
     def input(self, values: Array, memory: str = "device") -> Buffer:
         """A copy of `values` that kernels must leave unchanged."""
@@ -93,27 +101,39 @@ class Context:
         items, group = arguments.ranges(self._queue, compiled, global_size, local_size)
         marshalled = arguments.marshal(name, compiled, args)
         for _, buffer in self._buffers:
-            buffer.verified = False
+            buffer.verified, buffer.last_read = False, None
+        for arg in args:
+            if isinstance(arg, Buffer) and arg not in self._launched:
+                arg.was_read = False  # what was read before then was no result
+                self._launched.add(arg)
         self._queue.submit(compiled, marshalled, items, group)
         self._launches += 1
 
     def check(self, got: Buffer | Array, expected: Expected | Array) -> None:
         """Fail unless every element is right. A plain array is expected exactly."""
+        echoed = isinstance(got, Buffer) and got.is_echoed_by(getattr(expected, "value", expected))
         values = got.read() if isinstance(got, Buffer) else np.asarray(got)
         if not isinstance(expected, Expected):
             expected = Expected(np.asarray(expected))
-        try:
-            wrong = oracle.wrong(values, expected)
-        except ValueError:
-            wrong = None
-        if wrong is None or wrong.shape != values.shape:
-            raise BrokenTestError(f"got shape {values.shape}, expected {expected.value.shape}")
-        self._checks += values.size
+        wrong = oracle.wrong(values, expected)
+        self._checks += values.size * (self._is_evidence(got, values, expected) and not echoed)
         if wrong.any():
             raise WrongResultError(self._explain(values, expected, wrong), values, expected)
 
     def unsupported(self, reason: str) -> NoReturn:
         raise UnsupportedError(reason)
+
+    def _is_evidence(self, got: object, values: Array, expected: Expected) -> bool:
+        """Whether a check compares something from the device with something else.
+
+        An array may have been worked out in any way, so it counts once a result has been read.
+        """
+        results = [
+            buffer for role, buffer in self._buffers if role != "input" and buffer in self._launched
+        ]
+        if isinstance(got, Buffer):
+            return got in results
+        return any(b.was_read for b in results) and not np.may_share_memory(values, expected.value)
 
     def _reseed(self, subcase: str) -> None:
         self._announce(subcase)
@@ -132,20 +152,24 @@ class Context:
 
     def _release(self, kept: int) -> None:
         for role, buffer in self._buffers[kept:]:
-            if role == "output" and not buffer.was_read and buffer.initial.size:
-                raise BrokenTestError(f"{buffer.name} was never checked")
+            unread = role == "output" and not buffer.was_read and buffer.initial.size
             if role == "input" and buffer.read().tobytes() != buffer.initial.tobytes():
                 raise AssertionError(f"a kernel changed {buffer.name}")
             if not buffer.verified:
                 buffer.read()
+            if unread and (self._subcase or not self._resumed):
+                raise BrokenTestError(f"{buffer.name} was never checked")
+            self._launched.discard(buffer)
         del self._buffers[kept:]
 
     def _finish(self) -> None:
         if not self._found:
             raise BrokenTestError(f"this case has no subcase '{self._only}'")
         self._release(0)
-        if not self._checks or not self._launches:
-            raise BrokenTestError("a case must launch a kernel and check a result")
+        if self._passed:
+            raise BrokenTestError(f"subcase '{self._passed[0]}' did not come again, to go on from")
+        if not (self._checks or self._resumed):
+            raise BrokenTestError("a case must launch a kernel and then check what it wrote")
 
     def _inputs(self) -> list[Array]:
         return [buffer.initial for role, buffer in self._buffers if role in ("input", "inout")]

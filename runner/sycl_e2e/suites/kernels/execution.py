@@ -24,7 +24,7 @@ def run_case(
     # Not the folders in the id, which depend on where a suite without a config is entered.
     seed = f"{settings.seed} {os.path.basename(case.id.file)} {case.id.selector}"
     kernels = [(name, built[name]) for name in point.kernels]
-    context = Context(queue, kernels, seed, settings.subcase, _announce)
+    context = Context(queue, kernels, seed, settings.subcase, _announce, settings.resume_after)
     try:
         try:
             point.definition.function(context, **vars(point.values))

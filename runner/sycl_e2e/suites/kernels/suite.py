@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from sycl_e2e.errors import BuildError
 from sycl_e2e.model.cases import Case, Target, Test
+from sycl_e2e.model.config import is_device
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.outcomes import Outcome
 from sycl_e2e.model.settings import Settings
@@ -58,9 +59,17 @@ class KernelSuite:
     def start(self, test: Test, settings: Settings) -> list[Target]:
         from sycl_e2e.queues import opening
 
-        queues = (opening.open_queue(selector, settings) for selector in settings.devices or [""])
-        self._queues = {queue.device.id: queue for queue in queues}
-        return [Target(name, (queue.device,)) for name, queue in self._queues.items()]
+        selectors = settings.devices or ("",)
+        if settings.pool:
+            devices = [d for d in opening.list_devices(settings) if is_device(settings.pool, d)]
+            if not devices:
+                raise opening.no_device(settings.pool, settings)
+            if devices[1:]:  # each worker opens only those that it is sent to
+                return [Target(device.id, (device,)) for device in devices]
+            selectors = (devices[0].id,)
+        queues = {q.device.id: q for q in (opening.open_queue(s, settings) for s in selectors)}
+        self._queues |= queues
+        return [Target(name, (queue.device,)) for name, queue in queues.items()]
 
     def obstacle(self, case: Case, target: Target) -> str | None:
         from sycl_e2e.suites.kernels.features import obstacle

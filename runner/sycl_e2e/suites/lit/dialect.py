@@ -18,7 +18,7 @@ from sycl_e2e.errors import UsageError
 from sycl_e2e.model.cases import Device
 from sycl_e2e.model.config import is_device
 from sycl_e2e.model.outcomes import Reason
-from sycl_e2e.suites.lit import features, toolchain
+from sycl_e2e.suites.lit import directives, features, toolchain
 from sycl_e2e.suites.lit.splitting import CASE_VARIABLE
 
 _MODES = {
@@ -33,7 +33,11 @@ _TARGETS = {
 }
 _SPIR = ("target-spir", "spir64")
 _RUN_LINE = re.compile(r"%\{run(-aux|-unfiltered-devices)?\}|%if run-mode")
-_PASSED_ON = ("OCL_ICD_", "ONEAPI_", "SYCL_", "UR_", "ZE_", "POCL_", "CCACHE_", "XDG_CACHE_")
+_PASSED_ON = (
+    *("OCL_ICD_", "ONEAPI_", "SYCL_", "UR_", "ZE_", "ZES_", "NEO_", "IGC_", "POCL_", "CUDA_"),
+    *("ROCR_", "HIP_", "HSA_", "GPU_DEVICE_ORDINAL", "CCACHE_", "XDG_CACHE_"),
+)
+_PARAMS = ("sycl_devices", "cxx_flags", "run_launcher", "ccache")  # those that are used later
 
 
 def configure(config: Any, params: Mapping[str, str], compiler: Path | None) -> None:
@@ -52,6 +56,11 @@ def configure(config: Any, params: Mapping[str, str], compiler: Path | None) -> 
     environment = config.environment
     environment.update({k: v for k, v in os.environ.items() if k.startswith(_PASSED_ON)})
     environment["SYCL_CACHE_PERSISTENT"] = "1" if "jit_cache" in params else "0"
+    environment |= {
+        "NEO_CACHE_PERSISTENT": "0",
+        "CUDA_CACHE_DISABLE": "1",
+        "POCL_KERNEL_CACHE": "0",
+    }
     if params.get("jit_cache"):
         environment["SYCL_CACHE_DIR"] = params["jit_cache"]
     if compiler:
@@ -67,9 +76,10 @@ class SyclTest(lit.formats.ShTest):  # type: ignore[misc]
 
     def __init__(self, compiler: Path | None, mode: str, params: Mapping[str, str]) -> None:
         super().__init__()
-        self._compiler, self._mode, self._params = compiler, mode, dict(params)
+        self._compiler, self._mode = compiler, mode
+        self._params = {name: params[name] for name in _PARAMS if name in params}
 
-    def sycl_devices(self, config: Any) -> list[Device]:
+    def sycl_devices(self, config: Any, pool: str | None = None) -> list[Device]:
         if not self._compiler or self._mode == "build-only":
             return []
         # sycl-ls obeys ONEAPI_DEVICE_SELECTOR, but then numbers the devices otherwise.
@@ -80,9 +90,12 @@ class SyclTest(lit.formats.ShTest):  # type: ignore[misc]
         visible = toolchain.devices(self._compiler, tuple(environment.items()))
         asked = self._params.get("sycl_devices", "all")
         if asked == "all" and narrowed:
-            environment["ONEAPI_DEVICE_SELECTOR"] = narrowed
-            allowed = toolchain.devices(self._compiler, tuple(environment.items()))
-            visible = [d for d in visible if any(d.model == other.model for other in allowed)]
+            visible = [device for device in visible if toolchain.is_selected(device, narrowed)]
+        if pool:
+            if not (found := [device for device in visible if is_device(pool, device)]):
+                seen = ", ".join(device.id for device in visible) or "none"
+                raise UsageError(f"no device matches the pool '{pool}'; sycl-ls sees {seen}")
+            return found
         chosen = []
         for selector in asked.split(";"):
             found = [d for d in visible if selector == "all" or is_device(selector, d)]
@@ -98,6 +111,10 @@ class SyclTest(lit.formats.ShTest):  # type: ignore[misc]
             rules = re.findall(r"\b(?:REQUIRES|UNSUPPORTED|XFAIL):(.*)", text)
             for name, near in features.misspellings(rules, config.available_features):
                 lit_config.warning(f"{test.getFullName()}: no feature '{name}'; is it '{near}'?")
+            for name in directives.unknown(test.getSourcePath()):
+                lit_config.warning(
+                    f"{test.getFullName()}: {name} is not implemented, and is ignored"
+                )
             yield test
 
     def execute(self, test: Any, lit_config: Any) -> Any:
@@ -112,13 +129,17 @@ class SyclTest(lit.formats.ShTest):  # type: ignore[misc]
 
     def _execute(self, test: Any, lit_config: Any, compiler: Path) -> Any:
         config = test.config
-        parsed = lit.TestRunner._parseKeywords(test.getSourcePath())
+        parsed = directives.read(test.getSourcePath())
         requires = [*config.required_features, *(parsed["REQUIRES:"] or ())]
         unsupported = [*config.unsupported_features, *(parsed["UNSUPPORTED:"] or ())]
         xfails = parsed["XFAIL:"] or []
         if parsed["ALLOW_RETRIES:"]:
             test.allowed_retries = parsed["ALLOW_RETRIES:"][0]
-        devices = self.sycl_devices(config)
+        given = getattr(test, "sycl_e2e_device", None)  # by a pool
+        devices = [given] if given else self.sycl_devices(config)
+        if given:
+            config.environment = config.environment | {"ONEAPI_DEVICE_SELECTOR": _selector(given)}
+        test.sycl_e2e_only_builds = self._mode == "build-only"
         host = {*config.available_features, *(feature for feature, _ in _targets(devices))}
         host |= {f"any-device-is-{name}" for device in devices for name in device.features[:2]}
         if self._mode == "build-only":
@@ -161,11 +182,14 @@ class SyclTest(lit.formats.ShTest):  # type: ignore[misc]
             command.append("-fp-model=precise")  # the default of the clang++ that tests assume
         cxx = f"{shlex.join(command)} {self._params.get('cxx_flags', '')}"
         libraries = toolchain.library_folder(compiler)
+        pooled = getattr(test, "sycl_e2e_device", None)
         ours = {
             "%{build}": "%clangxx -fsycl %{sycl_target_opts} %s",
             "%{sycl_target_opts}": "-fsycl-targets=%{sycl_triple}",
             "%{sycl_triple}": ",".join(sorted(triple for _, triple in _targets(devices))),
-            "%{run-unfiltered-devices}": "env -u ONEAPI_DEVICE_SELECTOR %{launcher}",
+            "%{run-unfiltered-devices}": "%{launcher}"
+            if pooled
+            else "env -u ONEAPI_DEVICE_SELECTOR %{launcher}",
             "%{launcher}": self._params.get("run_launcher", ""),
             "%{run-aux}": "",
             "%{l0_leak_check}": "env UR_L0_LEAKS_DEBUG=1",
@@ -185,8 +209,8 @@ class SyclTest(lit.formats.ShTest):  # type: ignore[misc]
             ),
         }
         if not shutil.which("FileCheck", path=test.config.environment["PATH"]):
-            ours[r"(?<![\w/.-])FileCheck(?![\w/.-])"] = (
-                f"{shlex.quote(sys.executable)} -m filecheck"
+            ours[r"(?<![\w/.-])FileCheck(?![\w/.-])"] = shlex.join(
+                [sys.executable, "-P", str(Path(__file__).with_name("file_check.py"))]
             )
         defaults = lit.TestRunner.getDefaultSubstitutions(test, folder, base)
         theirs = len(test.config.substitutions)  # the suite's own come first, and so win
@@ -221,8 +245,7 @@ class SyclTest(lit.formats.ShTest):  # type: ignore[misc]
             for device in devices if "%{run}" in command else [None]:
                 line = copy.copy(directive)
                 if device:
-                    backend, _, number = device.id.split(":")
-                    run = f"env ONEAPI_DEVICE_SELECTOR={backend}:{number} %{{launcher}}"
+                    run = f"env ONEAPI_DEVICE_SELECTOR={_selector(device)} %{{launcher}}"
                     line.command = command.replace("%{run}", run)
                 script += apply(line, {*host, *device.features} if device else host)
                 for unknown in re.findall(r"%\{(?!readfile:)[^}\s]*\}", script[-1]):
@@ -239,6 +262,11 @@ def _with_definitions(command: str, substitutions: list[tuple[str, str]]) -> str
         if isinstance(value, str) and _RUN_LINE.search(value):
             command = command.replace(name, value)
     return command
+
+
+def _selector(device: Device) -> str:
+    backend, _, number = device.id.split(":")
+    return f"{backend}:{number}"
 
 
 def _targets(devices: list[Device]) -> set[tuple[str, str]]:

@@ -1,6 +1,7 @@
 """Lists a lit suite's tests with lit's own discovery."""
 
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,26 @@ _PASSED_ON = (
 )
 
 
+class _Params(dict[str, Any]):
+    """Notes which ones a config has asked for."""
+
+    def __init__(self, params: Mapping[str, Any]) -> None:
+        super().__init__(params)
+        self.unread = set(params) - {"sycl_devices", "jit_cache"}  # our own flags set these
+
+    def __contains__(self, name: Any) -> bool:
+        self.unread.discard(name)
+        return super().__contains__(name)
+
+    def __getitem__(self, name: str) -> Any:
+        self.unread.discard(name)
+        return super().__getitem__(name)
+
+    def get(self, name: str, default: Any = None) -> Any:
+        self.unread.discard(name)
+        return super().get(name, default)
+
+
 class LitDiscovery:
     """Loads each lit config once, with the options that lit itself would have."""
 
@@ -51,6 +72,7 @@ class LitDiscovery:
             config_prefix=self._options.configPrefix,
             parallelism_groups={},
         )
+        self._lit.params = _Params(options.params)
 
     def list_path(self, path: Path) -> tuple[list[LitTest], Path | None]:
         """The lit tests, and where to look for others if the suite says that it has some."""
@@ -64,6 +86,10 @@ class LitDiscovery:
             tests = None
         if tests is None or self._lit.numErrors:
             raise UsageError(f"lit could not load the suite of {path}; its message is above")
+        for name in self._lit.params.unread:
+            warn(
+                f"-D {name} was read by no config of the suite {suite.name}, so may have no effect"
+            )
         lit.main.mark_xfail(tests, self._options)
         lit.main.mark_unsupported(tests, self._options)
         has_others = getattr(suite.config, "sycl_e2e_python_tests", False)

@@ -52,9 +52,20 @@ class LitTest:
         return repr((test.xfails, test.xfail_not, test.unsupported, test.unsupported_not))
 
     def targets(self, settings: Settings) -> list[Target]:
-        """A test repeats its own `%{run}` lines for each device."""
+        """A test repeats its own `%{run}` lines for each device, unless they are a pool."""
         describe = getattr(self._test.config.test_format, "sycl_devices", None)
-        return [Target("", tuple(describe(self._test.config)) if describe else ())]
+        devices = describe(self._test.config, settings.pool) if describe else []
+        if settings.pool and devices:
+            return [Target(device.id, (device,)) for device in devices]
+        return [Target("", tuple(devices))]
+
+    def obstacle(self, target: Target) -> str | None:
+        """Only in a pool, whose devices may differ. Otherwise the test finds out as it runs."""
+        if not target.id:
+            return None
+        with standing_in(self._lit_config, "noExecute", True):
+            outcome = self._execute(None, target, Settings())
+        return outcome.output if outcome.verdict is Verdict.UNSUPPORTED else None
 
     def build(self, cases: list[Case], target: Target, settings: Settings) -> None:
         assert self._split, "a whole test builds as it runs"
@@ -73,6 +84,7 @@ class LitTest:
         test.xfails, test.requires = list(test.xfails), list(test.requires)
         test.unsupported, test.config = list(test.unsupported), copy.copy(test.config)
         test.allowed_retries = getattr(test.config, "test_retry_attempts", settings.retries)
+        test.sycl_e2e_device = target.devices[0] if target.id else None
         script = Script(piece, settings)
         if settings.timeout is not None:
             # The flag overrides the suite. lit's own timer can say which command hung.
@@ -88,5 +100,5 @@ class LitTest:
             str(test.result.output or ""),
             compile_seconds=script.compile_seconds,
             retries=script.retries,
-            spoils_worker=verdict is Verdict.TIMEOUT,  # lit's timer misses detached processes
+            spoils_worker=verdict is Verdict.TIMEOUT or script.leaked,  # so that no process is left
         )

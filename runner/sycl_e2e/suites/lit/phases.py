@@ -1,5 +1,6 @@
 """Tells a script's leading compile commands from the rest, so that they need run only once."""
 
+import itertools
 import os
 import re
 import shlex
@@ -36,6 +37,17 @@ def separate(script: list[str], temporary: str) -> Phases:
     if not runs_a_product or any(" -o " in line for line in rest):
         return Phases([], [], script)
     return Phases(build, products, rest)
+
+
+def shares_files(script: list[str], temporary: str) -> bool:
+    """Whether a compiler writes anywhere but under %t, as it does when it is given no -o."""
+    for words in (_words(c) for line in script for c in _LINE.sub(r"\2", line).split(" && ")):
+        outputs = [word for flag, word in itertools.pairwise(words) if flag == "-o"]
+        if not all(output.startswith(temporary) for output in outputs):
+            return True
+        if words and is_compiler(words) and not outputs:
+            return True
+    return False
 
 
 def is_compiler(words: list[str]) -> bool:

@@ -4,6 +4,7 @@ Formats with RUN lines all end in `lit.TestRunner._runShTest`, with their substi
 `Script.run` stands in for that function, which is why this works in any suite.
 """
 
+import contextlib
 import hashlib
 import os
 import re
@@ -20,10 +21,11 @@ import lit.TestRunner
 from sycl_e2e.model.settings import Settings
 from sycl_e2e.store.files import locked
 from sycl_e2e.suites.lit.commands import Commands
-from sycl_e2e.suites.lit.phases import Phases, separate
-from sycl_e2e.suites.lit.splitting import CASE_VARIABLE, Split
+from sycl_e2e.suites.lit.phases import Phases, separate, shares_files
+from sycl_e2e.suites.lit.splitting import CASE_VARIABLE, PROOF_VARIABLE, Proof, Split
 
 _run_script = lit.TestRunner._runShTest
+_LEAK = "note: a command left a process behind that held its output open\n"
 _ALL_KEPT = "note: every statement was compiled, because -Werror would refuse unused code\n"
 
 
@@ -44,16 +46,20 @@ class Script:
         self.only_builds = piece is not None and piece.running is None
         self.compile_seconds = 0.0
         self.retries: int | None = None
+        self.leaked = False
         self._log = ""
+        self._jit_cache: str | None = None
 
     def run(self, test: Any, lit_config: Any, external: bool, lines: list[str], base: str) -> Any:
         self.retries, test.allowed_retries = test.allowed_retries, 0  # the engine retries
 
         def execute(lines: list[str], at: str) -> Any:
-            with Commands() as commands:
+            with Commands(test.config.environment, at, self._jit_cache) as commands:
                 result = _run_script(test, lit_config, external, _moved(lines, base, at), at)
             if result.code is lit.Test.FAIL:
                 result.sycl_e2e_reason = commands.reason()
+            result.output += _LEAK * commands.leaked
+            self.leaked |= commands.leaked
             return result
 
         phases, built_at = separate(lines, base), base
@@ -72,8 +78,13 @@ class Script:
             for product, own in zip(products, _moved(products, built_at, run_at), strict=True):
                 shutil.copy2(product, own)
         elif self._piece and phases.build:
-            _share_jit(test.config, f"{built_at}.built/jit")
-        result = execute(phases.rest, run_at)
+            # Each case would JIT all the piece's kernels. Do it once, as the whole test does.
+            self._jit_cache = f"{built_at}.built/jit"
+        if self._piece:
+            with _turn(base, exclusive=shares_files(phases.rest, base)):
+                result = _proved(test, f"{run_at}.proof", lambda: execute(phases.rest, run_at))
+        else:
+            result = execute(phases.rest, run_at)
         status, _, output = result.output.partition("\n")
         result.output = f"{status}\n{self._log}{output}"
         return result
@@ -121,10 +132,30 @@ class Script:
             return None
 
 
-def _share_jit(config: Any, folder: str) -> None:
-    """Each case's process would JIT all the piece's kernels. Do it once, as the whole test does."""
-    if config.environment.get("SYCL_CACHE_PERSISTENT") != "1":
-        config.environment |= {"SYCL_CACHE_PERSISTENT": "1", "SYCL_CACHE_DIR": folder}
+def _turn(base: str, *, exclusive: bool) -> contextlib.AbstractContextManager[None]:
+    """Pieces that write the same file outside %t take turns."""
+    if not exclusive:
+        return contextlib.nullcontext()
+    os.makedirs(f"{base}.turn", exist_ok=True)
+    return locked(Path(f"{base}.turn"))
+
+
+def _proved(test: Any, file: str, run: Callable[[], Any]) -> Any:
+    """A statement passes only if its program says that it came to it."""
+    proof = Path(f"{file}{os.getpid()}")
+    proof.write_text("")
+    test.config.environment |= {PROOF_VARIABLE: str(proof)}
+    result, marks = run(), proof.read_text()
+    proof.unlink()
+    if result.code is not lit.Test.PASS or getattr(test, "sycl_e2e_only_builds", False):
+        return result
+    if Proof.MISSING in marks or not marks:
+        result.code = lit.Test.UNRESOLVED
+        result.output += "The RUN lines did not run the program that holds this statement."
+    elif Proof.RAN not in marks:
+        result.code = lit.Test.UNSUPPORTED
+        result.output += "main ended before it came to this statement"
+    return result
 
 
 def _minds_unused_code(commands: str) -> bool:

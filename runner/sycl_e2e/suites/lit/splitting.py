@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 
 CASE_VARIABLE = "SYCL_E2E_STATEMENT"
 SUFFIXES = (".c", ".cc", ".cpp", ".cxx")
+PROOF_VARIABLE = "SYCL_E2E_PROOF"
 _LIMIT = 4 << 20
 _REMOVABLE = (
     "expression_statement",
@@ -27,13 +29,38 @@ _REMOVABLE = (
 )
 _ACCUMULATING = ("+", "|", "||", "&&", "<<")
 _ZEROS = {"0", "true", "false", "nullptr", "NULL"}
-# Without the variable every kept statement runs: more than was asked, never less.
+
+
+class Proof(StrEnum):
+    """What a piece's process can say of the statement that it was asked to run."""
+
+    HELD = "h"
+    MISSING = "m"
+    RAN = "r"
+
+
+# Without the variable every kept statement runs: more than was asked, never less. Each process
+# notes in the proof file whether it holds the statement, and then whether it came to it.
 _FOOTER = f"""
+#include <stdio.h>
 #include <stdlib.h>
+static void sycl_e2e_note(int mark) {{
+  const char *path = getenv("{PROOF_VARIABLE}");
+  FILE *proof = path ? fopen(path, "a") : 0;
+  if (proof) fputc(mark, proof), fclose(proof);
+}}
 static int sycl_e2e_runs(int statement) {{
   const char *chosen = getenv("{CASE_VARIABLE}");
+  if (chosen && atoi(chosen) == statement) sycl_e2e_note('{Proof.RAN}');
   return !chosen || atoi(chosen) == statement;
 }}
+#ifndef __SYCL_DEVICE_ONLY__
+__attribute__((constructor, used)) static void sycl_e2e_begin(void) {{
+  const char *chosen = getenv("{CASE_VARIABLE}");
+  (void)sycl_e2e_runs;
+  if (chosen) sycl_e2e_note("%s"[atoi(chosen)]);
+}}
+#endif
 """
 
 
@@ -64,7 +91,8 @@ class Split:
         text = re.sub(rb'(#\s*include\s*|__has_include\s*\(\s*)"([^"]+)"', self._anchored, text)
         original = bytes(self.path).replace(b"\\", b"\\\\").replace(b'"', b'\\"')
         header = b'static int sycl_e2e_runs(int);\n#line 1 "%s"\n' % original
-        return header + text + b"\n" + _FOOTER.encode()
+        held = "".join(Proof.HELD if name in kept else Proof.MISSING for name in self.statements)
+        return header + text + b"\n" + (_FOOTER % held).encode()
 
     def _anchored(self, include: re.Match[bytes]) -> bytes:
         beside = self.path.parent / include[2].decode(errors="surrogateescape")
@@ -132,7 +160,7 @@ def _text(node: "Node | None") -> str:
 
 
 def _check_directives(text: str) -> None:
-    commands = "\n".join(re.findall(r"(?:RUN|DEFINE):(.*)", text))
+    commands = "\n".join(re.findall(r"(?:RUN|RUN-IF|DEFINE):(.*)", text))
     if re.search(r"(?m)^\s*#\s*include\s+\w", text):
         raise UnsafeSplitError("it includes a file through a macro, which a piece could not follow")
     if not re.search(r"%s\b|%\{build\}", commands):

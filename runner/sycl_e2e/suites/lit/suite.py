@@ -78,7 +78,7 @@ class LitSuite:
     def obstacle(self, case: Case, target: Target) -> str | None:
         if unit := self._tests[case.test.name].unit:
             return unit.obstacle(case)
-        return None  # only the format can tell, as it runs the test
+        return self._tests[case.test.name].obstacle(target)
 
     def build(self, test: Test, cases: list[Case], target: Target, settings: Settings) -> None:
         self._tests[test.name].build(cases, target, settings)
@@ -93,5 +93,8 @@ class LitSuite:
         self, case: Case, target: Target, settings: Settings, subcase: str | None
     ) -> list[str]:
         params = [f"-D{k}={v}" for k, v in self._options.params.items() if isinstance(v, str)]
-        params += targets.flags(target) if self._tests[case.test.name].unit else []
+        if self._tests[case.test.name].unit:
+            params += targets.flags(target)
+        elif target.id:
+            params.append(f"--pool={target.id}")
         return [os.path.relpath(self._origins[case.test.name]), case.id, *params]

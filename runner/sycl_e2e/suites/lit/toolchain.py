@@ -65,6 +65,19 @@ def parse_devices(listing: str, compiler: str) -> list[Device]:
     return found
 
 
+def is_selected(device: Device, selector: str) -> bool:
+    """Whether ONEAPI_DEVICE_SELECTOR keeps the device. It numbers those of each backend."""
+    backend, kind, number = device.id.split(":")
+    kept: list[bool] = []
+    dropped: list[bool] = []
+    for term in filter(None, selector.lower().replace(" ", "").split(";")):
+        wanted, _, which = term.removeprefix("!").partition(":")
+        names = {name.partition(".")[0].replace("fpga", "acc") for name in which.split(",")}
+        fits = wanted in ("*", backend) and bool(names & {"*", kind.replace("fpga", "acc"), number})
+        (dropped if term.startswith("!") else kept).append(fits)
+    return (any(kept) or not kept) and not any(dropped)
+
+
 def _field(text: str, name: str) -> str:
     match = re.search(rf"(?m)^\s*{name}\s*:(.*)", text)
     return match[1].strip() if match else ""
