@@ -3,6 +3,7 @@
 import shutil
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -11,6 +12,7 @@ from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.selection import Selection, select
 from sycl_e2e.model.cases import Device, Target
 from sycl_e2e.queues import cards, cuda
+from sycl_e2e.queues.devices import describe
 from test_dispatch import TRAPS, write_suite
 
 FIRST = ROOT / "examples/first_test"
@@ -102,6 +104,9 @@ for value in ctx.subcases(value=range(5)):
     assert len(set(fresh.read())) == 1 and fresh.read()[0] not in range(8)
     launch(fresh, value); ctx.check(fresh, np.full(8, value)); ctx.check(out, SEVENS)
     launch(big, value); ctx.check(big.read()[:8], np.full(8, value))
+many = list(map(ctx.scratch, [8] * 300, [np.int32] * 300))
+for value, one in enumerate(many): launch(one, value)
+ctx.check(np.array([one.read()[0] for one in many]), np.arange(300))
 launch(out, 8); ctx.check(out, SEVENS + 1)
 """
     write_suite(cli, {"sound": (script,)})
@@ -138,6 +143,33 @@ def test_an_unusable_card_is_explained_step_by_step(cli, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "9")
     assert "CUDA_VISIBLE_DEVICES=9" in explanation()
     assert explanation([Device("cuda:gpu:0", "card", "", "", CARD)]) == ""
+
+
+@pytest.mark.parametrize(
+    ("backend", "version", "architecture"),
+    [
+        ("cuda", "12.0", "sm_120"),
+        ("hip", "gfx90a:sramecc+:xnack-", "gfx90a"),
+        ("level_zero", "12.60.7", ""),
+    ],
+)
+def test_the_architecture_is_read_as_each_adapter_reports_it(backend, version, architecture):
+    lines = [
+        backend,
+        "gpu",
+        "card",
+        "platform",
+        "1.0",
+        version,
+        "1024 64 1024 1024",
+        "64 32",
+        "gpu",
+        "",
+    ]
+    native = SimpleNamespace(lines=lambda name, handle: lines)
+    first, second = describe(native, [1, 2], "", "")
+    assert (first.architecture, first.sub_group_sizes) == (architecture, [32, 64])
+    assert second.device.id == f"{backend}:gpu:1"
 
 
 def test_a_missing_cuda_toolkit_names_the_cure(cli, monkeypatch):

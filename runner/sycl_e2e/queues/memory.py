@@ -8,7 +8,8 @@ import numpy as np
 from sycl_e2e.queues.base import Allocation, Bytes, Pointer, Queue
 
 _ALIGNMENT = 64
-_LARGEST_PACKED = 2**17  # a larger region would slow every read of its neighbours
+# More, or larger, regions in a block would slow every read of any of them.
+_LARGEST_PACKED, _MOST_PACKED = 2**17, 128
 _LARGEST_KEPT = 2**22
 
 
@@ -22,6 +23,8 @@ class Region:
         self._pool = _pool(queue)
         if image.size <= _LARGEST_PACKED:
             self._pool.unplaced[memory].append(self)
+            if len(self._pool.unplaced[memory]) == _MOST_PACKED:
+                self._placed()
 
     def pointer(self, offset: int) -> Pointer:
         return Pointer(self._placed().allocation, self.offset + offset)
@@ -33,8 +36,8 @@ class Region:
         if self.block:
             return self.block
         packed = self.image.size <= _LARGEST_PACKED
-        regions = self._pool.unplaced.pop(self.memory, [self]) if packed else [self]
-        return _Block(self._pool, regions, self.memory)
+        others = self._pool.unplaced.pop(self.memory, []) if packed else []
+        return _Block(self._pool, list(dict.fromkeys([*others, self])), self.memory)
 
 
 class _Pool:
