@@ -16,4 +16,6 @@ def obstacle(needs: Sequence[str], features: Sequence[str]) -> str | None:
         if not (name in ASPECTS or name in BACKENDS or _OPEN_ENDED.fullmatch(name)):
             near = difflib.get_close_matches(name.lower(), [*ASPECTS, *features], 1, 0)
             warn(f"a test requires '{name}', which is no feature that we know; is it '{near[0]}'?")
+    if "opencl" in lacking:
+        lacking = ["opencl"]  # and so all of OpenCL's own features
     return f"the device lacks {', '.join(lacking)}" if lacking else None
