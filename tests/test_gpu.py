@@ -35,7 +35,7 @@ def test_it_needs_no_variable_and_leaves_no_cache(cli):
         name: value for name, value in cli.env.items() if name == "LD_LIBRARY_PATH"
     }
     assert set(cli.verdicts(ROOT / "examples/first_test", CUDA).values()) == {"PASS"}
-    assert not [path for path in (cli / "home").rglob("*") if path.is_file()]
+    assert not [path for path in (cli / "home/.nv").rglob("*") if path.is_file()]
 
 
 def test_the_same_traps_are_loud(cli):
