@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from conftest import ROOT, program
+from conftest import CMAKE_HEAD, ROOT, program, tool
 from sycl_e2e.listing.selection import Selection, select
 from sycl_e2e.suites import KINDS
 
@@ -91,7 +91,21 @@ def catch2(cli):
     return program_steps(cli, "catch", "catch2")
 
 
-MAKERS = [kernels, whole_lit_tests, split_lit_tests, googletest, catch2]
+def ctest(cli):
+    scripts = {"fail": "exit 1", "skip": "exit 77", "crash": "kill -SEGV $$", "hang": "sleep 1000"}
+    scripts["flood"] = "yes flood flood | head -1000000; exit 1"
+    tests = "".join(
+        f"add_test({e} {'absent' if e == 'unbuildable' else 'sh'} -c [[{scripts.get(e, 'true')}]])\n"
+        for e in ENDINGS
+    )
+    shutil.rmtree(cli / "s", ignore_errors=True)
+    cli.write(
+        "CMakeLists.txt", f"{CMAKE_HEAD}{tests}set_property(TEST skip PROPERTY SKIP_RETURN_CODE 77)"
+    )
+    cli.call(tool("CMake", "cpp/bin/cmake"), "-B", "s")
+
+
+MAKERS = [kernels, whole_lit_tests, split_lit_tests, googletest, catch2, ctest]
 
 
 @pytest.mark.parametrize("make", MAKERS)

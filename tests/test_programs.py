@@ -142,9 +142,9 @@ def test_a_program_that_skips_everything_has_not_passed(cli, silent):
 
 @both
 def test_only_a_retried_case_runs_twice_and_not_beside_its_batch(cli, name):
-    cli.write("shard_config.yaml", "known_failures: [{case: '*a3', reason: r}]\n")
-    cases = run(cli, name, "--max-retries-per-test=2", a3="fail", a2="flaky", b1="slow")
-    assert unpassed(cases) == {"a3": "XFAIL", "a2": "FLAKYPASS"}
+    cli.write("shard_config.yaml", "known_failures: [{case: '*a1', reason: r}]\n")
+    cases = run(cli, name, "--max-retries-per-test=2", a1="fail", a2="flaky", b1="slow")
+    assert unpassed(cases) == {"a1": "XFAIL", "a2": "FLAKYPASS"}
     assert [step for _, step in log(cli)] == [*STEPS, "a2"]
 
 
@@ -202,6 +202,12 @@ def test_device_slots_and_the_device_flag(cli):
     cli("run", "--gtest=wrap", "wrap::A.a1", "--device=cpu", "--record=r.json", env=env, code=1)
     (case,) = cli.json("r.json")["cases"]
     assert "opencl:0" in cli.call(*shlex.split(case["reproducer"]), env=env, code=1)
+
+
+def test_a_failure_in_a_pool_does_not_repeat_the_rest(cli):
+    cases = run(cli, "google", "--pool=cpu", "--max-retries-per-test=1", a2="flaky")
+    assert unpassed(cases) == {"a2": "FLAKYPASS"} and cases["a1"]["device"] == "opencl:cpu:0"
+    assert [step for _, step in log(cli)] == [*STEPS, "a2"]
 
 
 def test_what_is_no_such_program_is_refused(cli):

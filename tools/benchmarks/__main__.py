@@ -6,7 +6,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from benchmarks import builtin, planning, scripts, speed
+from benchmarks import builtin, planning, programs, scripts, speed
 from benchmarks.measure import Options
 
 BENCHMARKS = {
@@ -21,6 +21,7 @@ BENCHMARKS = {
     "trivial": scripts.trivial,
     "sleeping": scripts.sleeping,
     "split": scripts.split,
+    "googletest": programs.googletest,
 }
 
 parser = argparse.ArgumentParser(prog="tools/bench", description=__doc__)

@@ -1,5 +1,6 @@
 """Runs a shard on a worker, so that each fault costs only the case that has it."""
 
+import contextlib
 import time
 from collections.abc import Iterator
 
@@ -106,8 +107,12 @@ class ShardRun:
         """In a pool, a failure is not the case's if a new process cannot open the device."""
         unsure = outcome.spoils_worker or not self._test.traits.in_worker
         if self.settings.pool and self._device and outcome.verdict.failed and unsure:
-            worker.close()
-            self._start(worker)
+            if self._test.traits.runs_ahead or self._test.traits.whole:  # its batch must go on
+                with contextlib.closing(Worker(worker.connect)) as spare:
+                    self._start(spare)
+            else:
+                worker.close()
+                self._start(worker)
 
     def _build(self, worker: Worker, cases: list[Case]) -> Outcome | None:
         """The failure, if there is one."""

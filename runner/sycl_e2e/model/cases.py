@@ -19,6 +19,7 @@ class Traits(Struct, frozen=True, kw_only=True):
     build_timeout: float | None = None  # None for that of all its cases together
     most_cases: int = 1_000_000  # in one build
     ordered: bool = False  # neighbours share compile work, so a cut keeps them together
+    whole: bool = False  # its cases depend on one another, so it is never cut
     in_worker: bool = False  # cases run inside the worker's own process, and can damage it
     runs_ahead: bool = False  # a batch goes on to its next case without being asked
     times_itself: bool = False  # the suite applies the timeout, so the engine sets no limit

@@ -6,7 +6,7 @@ from typing import Self
 class CaseId(str):
     """`[SUITE :: ]FILE[::SELECTOR]`, such as `a.py::sum/half` or `e2e :: a.cpp::Test<1>()`.
 
-    The name of a test is spelled in the same way, and begins the id of each of its cases.
+    The name of a test is spelled in the same way, and usually begins the id of each of its cases.
     """
 
     __slots__ = ()
@@ -38,6 +38,8 @@ class CaseId(str):
 
     def variant(self, test: str) -> str:
         """What tells the case from the others of its test."""
+        if not self.startswith(test):  # the suite has grouped tests that have names of their own
+            return self.in_suite
         rest = self[len(test) :]
         return rest[2 if rest.startswith("::") else 1 :]
 

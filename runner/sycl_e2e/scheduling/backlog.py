@@ -87,7 +87,8 @@ class Backlog:
         spare = len(self._unbuilt) - (self._step is None)
         if spare > 0:  # these cost no extra build
             return [self._unbuilt.pop() for _ in range((spare + 1) // 2)][::-1]
-        if self.work.pinned or self._current.work.test.traits.runs_ahead or not self._step:
+        work = self._current.work
+        if self.work.pinned or work.pinned or work.test.traits.runs_ahead or not self._step:
             return []
         batch, ready = self._current, list(self._ready)
         busy = max(self._step[0].value * self._step[1] - (now - self._since), 0)

@@ -77,7 +77,8 @@ class Estimator:
         else:
             seconds, fixed = [self._guess(test)] * len(cases), test.traits.batch_guess
             startup, measured, trusted = 0.0, False, False
-        return Work(cases, seconds, places, fixed, startup, measured, trusted, rule.shards, alone)
+        pinned = 1 if test.traits.whole else rule.shards
+        return Work(cases, seconds, places, fixed, startup, measured, trusted, pinned, alone)
 
     def _guess(self, test: Test) -> float:
         beside = None if test.traits.batch_guess else self._folders.typical(test.name)

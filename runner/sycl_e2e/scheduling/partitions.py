@@ -40,7 +40,8 @@ def partition(cases: Sequence[Case], count: int, costs: Costs, config: Config) -
     for shard in plan(unlimited, count, pack=False).shards:
         parts[shard.worker] += shard.cases
     for empty in (part for part in parts[: len(cases)] if not part):
-        empty.append(max(parts, key=len).pop())
+        if spare := [part for part in parts if part[1:] and not part[-1].test.traits.whole]:
+            empty.append(max(spare, key=len).pop())
     order = {case.id: position for position, case in enumerate(cases)}
     return [sorted(part, key=lambda case: order[case.id]) for part in parts]
 

@@ -4,11 +4,12 @@ from pathlib import Path
 
 from sycl_e2e.model.suite import Suite
 from sycl_e2e.suites.binaries.suite import BinarySuite
+from sycl_e2e.suites.ctest.suite import CTestSuite
 from sycl_e2e.suites.kernels.suite import KernelSuite
 from sycl_e2e.suites.lit.suite import LitSuite
 
 # The first that takes a path has it.
-KINDS: tuple[type[Suite], ...] = (BinarySuite, LitSuite, KernelSuite)
+KINDS: tuple[type[Suite], ...] = (BinarySuite, LitSuite, CTestSuite, KernelSuite)
 
 
 def suite_root(path: Path) -> Path | None:

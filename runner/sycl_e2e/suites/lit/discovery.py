@@ -12,6 +12,7 @@ import lit.main
 
 from sycl_e2e.errors import UsageError
 from sycl_e2e.model.cases import Case, Test, Traits
+from sycl_e2e.model.config import PROGRAM_KEYS
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.suite import SuiteOptions
 from sycl_e2e.store.files import warn
@@ -38,7 +39,7 @@ class _Params(dict[str, Any]):
 
     def __init__(self, params: Mapping[str, Any]) -> None:
         super().__init__(params)
-        self.unread = set(params) - {"sycl_devices", "jit_cache"}  # our own flags set these
+        self.unread = set(params) - {"sycl_devices", "jit_cache", *PROGRAM_KEYS}  # our flags'
 
     def __contains__(self, name: Any) -> bool:
         self.unread.discard(name)

@@ -1,0 +1,86 @@
+"""Asks CTest for the tests of a build folder."""
+
+import os
+import re
+import shutil
+import subprocess
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from sycl_e2e.errors import UsageError
+from sycl_e2e.programs.process import inherited
+
+TEST_FILE = "CTestTestfile.cmake"
+
+
+class Entry(Struct):
+    """A test. CTest has already turned its fixtures into DEPENDS."""
+
+    name: str
+    command: list[str]  # empty if CTest did not find the program
+    properties: dict[str, Any]
+
+    def all(self, name: str) -> list[Any]:
+        return list(self.properties.get(name, ()))
+
+
+class _Property(Struct):
+    name: str
+    value: Any
+
+
+class _Test(Struct):
+    name: str
+    command: list[str] = []
+    properties: list[_Property] = []
+
+
+class _Listing(Struct):
+    tests: list[_Test]
+
+
+class BuildFolder:
+    """A folder with a CTestTestfile.cmake, which may be below the top of its build."""
+
+    def __init__(self, path: Path, configuration: str | None) -> None:
+        self.path, self._configuration = path, configuration
+        self.top = next((p for p in (path, *path.parents) if (p / "CMakeCache.txt").exists()), path)
+        self.environment = inherited(os.environ)
+        # Not the folder's name, which differs between builds of one project.
+        project = self._setting("CMakeCache.txt", "CMAKE_PROJECT_NAME:STATIC=(.+)")
+        self.name = project.replace("::", ".") or "ctest"
+        timeout = self._setting("DartConfiguration.tcl", r"TimeOut: (\d+)$")
+        self.timeout = float(timeout or 1500)
+        self.resource_file = self._setting(TEST_FILE, r'set\(CTEST_RESOURCE_SPEC_FILE "(.+)"\)')
+
+    def entries(self) -> dict[str, Entry]:
+        """By a name that is unique, as CTest's need not be."""
+        own = self._setting("CMakeCache.txt", "CMAKE_CTEST_COMMAND:INTERNAL=(.+)")
+        if not (ctest := shutil.which(own) or shutil.which("ctest")):
+            raise UsageError(f"{self.path} is a CMake build folder, but ctest is not on PATH")
+        command = [ctest, "--show-only=json-v1"]
+        command += ["-C", self._configuration] if self._configuration else []
+        done = subprocess.run(command, cwd=self.path, env=self.environment, capture_output=True)
+        try:
+            text = done.stdout.decode(errors="replace")
+            tests = msgspec.json.decode(text[max(text.find("{\n"), 0) :], type=_Listing).tests
+        except msgspec.DecodeError:
+            said = done.stderr.decode(errors="replace")
+            raise UsageError(f"ctest could not list the tests of {self.path}:\n{said}") from None
+        entries, seen = {}, Counter[str]()
+        for test in tests:
+            seen[test.name] += 1
+            unique = test.name + f" ({seen[test.name]})" * (seen[test.name] > 1)
+            properties = {one.name: one.value for one in test.properties}
+            entries[unique] = Entry(test.name, test.command, properties)
+        return entries
+
+    def _setting(self, file: str, pattern: str) -> str:
+        path = self.top / file
+        text = path.read_text(errors="replace") if path.is_file() else ""
+        match = re.search(f"(?m)^{pattern}", text)
+        return match[1] if match else ""
