@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from sycl_e2e.suites.lit import phases, splitting
@@ -93,7 +95,11 @@ def test_a_refused_test_runs_whole_and_the_report_proposes_a_split(cli):
     (suite / "calls.cpp").write_text(source.replace("SPLIT: ^", "SPLIT: nothing"))
     output = cli("run", "split", "-j4")
     assert "runs whole, not split" in output and "PASS: split :: calls.cpp (1 of 1)" in output
-    assert "add the line `// SPLIT: ^Test`" in cli("report")
+    (record,) = cli.history()  # so short a test is worth no advice
+    record["wall_seconds"] = record["cases"][0]["seconds"] = 600
+    assert "add the line `// SPLIT: ^Test`" in cli(
+        "report", cli.write("r.json", json.dumps(record))
+    )
 
 
 @pytest.mark.parametrize(

@@ -76,6 +76,7 @@ class Coordinator:
         self._shard_numbers, self._failures = itertools.count(), 0
         self._started = time.time()
         self._notes: list[str] = []
+        self._waited_seconds = 0.0
 
     def survey(self, cases: Sequence[Case]) -> Survey:
         """What a run would have to do on this machine's devices."""
@@ -163,7 +164,9 @@ class Coordinator:
 
         count = min(self._request.workers, sum(len(work.cases) for work in works))
         workers = [self._first, *(Worker(self._first.connect) for _ in range(count - 1))]
-        Lanes(Scheduler(works, len(workers), policy), self.stop).run(workers, run_shard)
+        lanes = Lanes(Scheduler(works, len(workers), policy), self.stop)
+        lanes.run(workers, run_shard)
+        self._waited_seconds = lanes.waited_seconds
 
     def _run_each_once(self, run: ShardRun) -> None:
         for _ in run.batches():
@@ -186,8 +189,10 @@ class Coordinator:
         """Whatever has no result is SKIPPED, which is not green."""
         done = {(result.id, result.device) for result in record.cases}
         done |= {(result.id, "") for result in record.cases}
+        why = f"the run stopped: {self.stop.reason}" if self.stop.reason else "no device was left"
+        record.waited_seconds = self._waited_seconds
         record.cases += [
-            CaseResult(case.id, case.test.name, Verdict.SKIPPED, 0.0, device)
+            CaseResult(case.id, case.test.name, Verdict.SKIPPED, 0.0, device, output=why)
             for case, device in owed
             if (case.id, device) not in done
         ]

@@ -29,7 +29,9 @@ class Lane:
                     self._backlog = shard.backlog
                     self._changed.notify()  # there may be more
                     return shard
+                held_back, since = self._scheduler.has_waiting, self._lanes.now()
                 self._changed.wait(_POLL)
+                self._lanes.waited_seconds += held_back * (self._lanes.now() - since)
             self._changed.notify_all()
             return None
 
@@ -67,6 +69,7 @@ class Lanes:
         self.scheduler, self.stop = scheduler, stop
         self.changed = threading.Condition()
         self._began = time.monotonic()
+        self.waited_seconds = 0.0  # by all workers, for a limit
         self._errors: list[BaseException] = []
 
     def now(self) -> float:

@@ -54,6 +54,7 @@ class CaseRun:
             outcome.reason,
             outcome.spoils_worker,
             tuple(self._earlier),
+            round(outcome.compile_seconds, 5),
         )
 
     def _attempt(self) -> Outcome:

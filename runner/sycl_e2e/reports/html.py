@@ -50,7 +50,8 @@ def page(analysis: Analysis) -> str:
                 "workers": run.workers,
                 "green": run.green,
             }
-            for run in analysis.trend
+            for point in (analysis.comparison.trend[::-1] if analysis.comparison else [])
+            if (run := point.record).wall_seconds
         ],
     }
     html = environment.get_template("report.html").render(

@@ -34,6 +34,7 @@ def facts(analysis: Analysis) -> dict[str, str]:
     )
     if len(record.cases) < record.assigned:
         verdicts += f"; incomplete: {record.assigned - len(record.cases):,} have no result"
+    idle = max(analysis.wall * record.workers - analysis.work, 0)
     share = "/".join(map(str, record.partition))
     devices = list(map(str, record.devices))
     return {
@@ -45,10 +46,16 @@ def facts(analysis: Analysis) -> dict[str, str]:
         f"predicted {record.predicted_seconds:.2f} s",
         "Efficiency": f"{analysis.efficiency:.0%} of the lower bound, {analysis.lower_bound:.2f} s",
         "Worker time": f"start-up {startup:.1f} s, compile {compiling:.1f} s, "
-        f"run {running:.1f} s, idle {analysis.idle:.1f} s",
-        "Bottleneck": analysis.bottleneck,
-        "What to do": analysis.advice,
-    }
+        f"run {running:.1f} s, idle {idle:.1f} s",
+        "Lost": ", ".join(f"{loss} {seconds:.2f} s" for loss, seconds in analysis.losses.items()),
+    } | (
+        {
+            "Bottleneck": best.bottleneck,
+            "What to do": f"{best.cure} That would gain up to {best.gain:.1f} s.",
+        }
+        if (best := analysis.advice)
+        else {}
+    )
 
 
 def shard_table(record: Record) -> Table:
@@ -65,10 +72,11 @@ def shard_table(record: Record) -> Table:
 
 
 def history_tables(analysis: Analysis) -> list[Table]:
+    changes = analysis.comparison.slower if analysis.comparison else []
     slower = Table(
         "Slower than their history",
         ("Usual", "Now", "Test"),
-        [(f"{item.usual:.2f}", f"{item.now:.2f}", item.name) for item in analysis.slower],
+        [(f"{item.usual:.2f}", f"{item.now:.2f}", item.name) for item in changes],
     )
     flaky = Table(
         "Flaky in the history", ("Failures", "Attempts", "Rate", "95% interval", "Case"), []

@@ -71,6 +71,7 @@ def _joined(records: Sequence[Record]) -> Record:
         devices=list(dict.fromkeys(device for record in records for device in record.devices)),
         predicted_seconds=max(record.predicted_seconds for record in records),
         wall_seconds=max(record.wall_seconds or 0.0 for record in records),
+        waited_seconds=sum(record.waited_seconds for record in records),
         shards=[],
         cases=[],
     )

@@ -37,6 +37,7 @@ class CaseResult(Struct, omit_defaults=True, gc=False):
     reason: Reason | None = None
     crashed: bool = False
     earlier: tuple[Attempt, ...] = ()  # the failed attempts before the last one
+    compile_seconds: Seconds = 0.0  # the part of `seconds`, if the case builds itself
 
     @property
     def variant(self) -> str:
@@ -93,6 +94,7 @@ class Record(Struct, kw_only=True):
     identity: Identity = {}
     predicted_seconds: Seconds = 0.0
     wall_seconds: Seconds | None = None  # None if the run was killed
+    waited_seconds: Seconds = 0.0  # by all workers, while a limit held back work that was left
     problems: list[str] = []  # what a merge found, besides failed and missing cases
     notes: list[str] = []  # what a reader should know, though it makes nothing red
     shards: list[ShardResult] = []

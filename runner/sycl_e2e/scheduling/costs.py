@@ -80,7 +80,7 @@ def _typical(seconds: list[float]) -> float:
 
 def _test_cost(samples: _Samples) -> TestCost:
     """Each case pays for its run, and for its share of the builds that held it."""
-    fixed = _fixed_compile_cost(samples.builds[:64])
+    fixed = fixed_compile_cost(samples.builds[:64])
     shares: dict[str, list[tuple[int, float]]] = defaultdict(list)
     for build in samples.builds:
         size = len(build.cases)
@@ -99,7 +99,7 @@ def _test_cost(samples: _Samples) -> TestCost:
     return TestCost(cases, fixed)
 
 
-def _fixed_compile_cost(builds: list[Build]) -> float:
+def fixed_compile_cost(builds: list[Build]) -> float:
     """Where a line through small and large builds meets size 0, or else a guess."""
     if not builds:
         return 0.0

@@ -75,6 +75,11 @@ class Scheduler:
     def done(self) -> bool:
         return not (self._queues or self._running)
 
+    @property
+    def has_waiting(self) -> bool:
+        """If so, a worker that was given nothing is held back by a limit."""
+        return bool(self._queues)
+
     def take(self, worker: int, now: float, *, steal: bool = True) -> Shard | None:
         """Called by an idle worker, again and again until it is given a shard or all is done."""
         first = next(iter(self._running.values()), None)
