@@ -207,8 +207,18 @@ def test_labels_are_tags_and_what_cannot_be_honoured_is_named(cli):
     assert verdicts(cli) == {"a": "PASS"}
     assert "cannot honour its TIMEOUT_AFTER_MATCH" in cli("run", "--tag=slow", code=1)
     assert started(cli) == ["a", "a"]
+    cli.write("build/CTestCustom.cmake", "set(CTEST_CUSTOM_PRE_TEST true)")
+    assert "CTEST_CUSTOM_PRE_TEST is not honoured" in cli("list")
     configure(cli, "t(a true DEPENDS b)\nt(b true DEPENDS a)")
     assert "circle" in cli("list", code=2)
+
+
+def test_one_of_several_configurations_must_be_chosen(cli):
+    ninja = f"-DCMAKE_MAKE_PROGRAM={tool('Ninja', 'cpp/bin/ninja')}"
+    configure(cli, 't(a "test $<CONFIG> = Release")', "-GNinja Multi-Config", ninja)
+    assert "give -D build-config" in cli("run", "build", code=2)
+    assert verdicts(cli, "-Dbuild-config=Release") == {"a": "PASS"}
+    assert "-Dbuild-config=Debug" in cli("run", "build", "-Dbuild-config=Debug", code=1)
 
 
 def test_a_build_folder_that_is_not_named_is_left_alone(cli):

@@ -43,8 +43,9 @@ def test_cases_share_a_process_whatever_is_inherited(cli, name):
     env = {"GTEST_FILTER": "A.a1", "GTEST_TOTAL_SHARDS": "3", "GTEST_SHARD_INDEX": "1"}
     env |= {"GTEST_REPEAT": "2", "GTEST_FAIL_FAST": "1", "TESTBRIDGE_TEST_ONLY": "A.a1"}
     env |= {"BAZEL_TEST": "1", "GTEST_COLOR": "yes", "GTEST_BRIEF": "1"}
-    cases = run(cli, name, code=1, env=env, a1="fail", b1="slow")
-    assert unpassed(cases) == {"a1": "FAIL"} and cases["b1"]["seconds"] >= 0.49
+    cases = run(cli, name, code=1, env=env, a1="fail", b1="slow", b2="skip")
+    assert unpassed(cases) == {"a1": "FAIL", "b2": "UNSUPPORTED"}
+    assert cases["b1"]["seconds"] >= 0.49 and cases["b2"]["output"].endswith("not here")
     ran = log(cli)
     assert [step for _, step in ran] == STEPS and len({process for process, _ in ran}) == 1
 
@@ -163,7 +164,8 @@ def test_stress_counts_each_run_and_quarantine_releases(cli, name):
     assert sorted(step for _, step in log(cli)) == ["a1"] * 5 + ["a2"] * 5
     cli("quarantine", "add", flag, f"{name}::A.a2", "--tracker=t", "--reason=r", "--rate=0.5")
     assert unpassed(run(cli, name, a2="crash")) == {"a2": "QUARANTINED"}
-    assert "released" in cli("quarantine", "verify", flag)
+    said = cli("quarantine", "verify", flag)
+    assert "released" in said and "warning" not in said
 
 
 def test_configured_programs_are_partitioned_merged_and_rebalanced(cli):
@@ -182,12 +184,12 @@ def test_configured_programs_are_partitioned_merged_and_rebalanced(cli):
 
 @pytest.mark.parametrize(
     ("name", "junit", "count"),
-    [("google", "--gtest_output=xml:j.xml", 13), ("catch", "--reporter=junit::out=j.xml", 12)],
+    [("google", "--gtest_output=xml:j.xml", 13), ("catch", "--reporter=junit::out=j.xml", 14)],
 )
 def test_the_frameworks_junit_is_matched(cli, name, junit, count):
     flag = install(cli, name)
     cli.start(f"build/{name}", junit).communicate()
-    assert f"j.xml: {count} of " in cli("rebalance", "j.xml", flag)
+    assert f"j.xml: {count} of {count} " in cli("rebalance", "j.xml", flag)
 
 
 def test_device_slots_and_the_device_flag(cli):

@@ -87,11 +87,12 @@ class Binary(NamedTuple):
                 return
             wait = False  # a retry must not run beside this process, which has the device's slot
             for chunk in process.output():
-                if transcript.read(chunk):
-                    process.restart_clock()
+                further = transcript.read(chunk)
                 new = transcript.outcomes.values()
                 wait = wait or (retried and any(o.verdict is Verdict.FAIL for o in new))
                 if new and not wait:
                     yield judged()
+                if further:
+                    process.restart_clock()
             transcript.close(process, self.framework.reported(report))
         yield judged()

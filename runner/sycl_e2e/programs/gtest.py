@@ -10,7 +10,8 @@ from sycl_e2e.programs.framework import Event, Mark, listing, unlisted
 from sycl_e2e.programs.process import Program
 
 _VERDICTS = {b"OK": Verdict.PASS, b"FAILED": Verdict.FAIL, b"SKIPPED": Verdict.UNSUPPORTED}
-_SUITE = re.compile(r"(?m)^(\S[^\n#]*)\.(?:  # .*)?\n((?:  \S.*\n)+)")
+# Strict about spaces, so that a banner is not taken for a suite.
+_SUITE = re.compile(r"(?m)^(\S+|\S.*(?=\.  # Type))\.(?:  # Type.*)?\n((?:  \S+(?:  # .*)?\n)+)")
 
 
 class GoogleTest:
@@ -32,8 +33,7 @@ class GoogleTest:
             for suite, lines in _SUITE.findall(output)
             for line in lines.split("\n")[:-1]
         ]
-        # A program may rightly have no cases in some builds.
-        if process.code or (output.strip() and not names and "gtest" not in output):
+        if process.code:
             raise unlisted(program, "GoogleTest", output, process)
         return names
 
@@ -70,7 +70,7 @@ class GoogleTest:
         return found
 
     def readable(self, output: str) -> str:
-        return output
+        return output.strip("\n")
 
     def exit_codes(self, verdicts: set[Verdict]) -> Sequence[int]:
         return (0, 1) if Verdict.FAIL in verdicts else (0,)

@@ -71,6 +71,8 @@ class Process:
         try:
             while True:
                 ready = select.select(watched, [], [], self._seconds_left())[0]
+                if ended in ready:  # it may have written since the pipe was looked at
+                    ready += select.select(watched, [], [], 0)[0]
                 if pipe in ready:
                     if chunk := os.read(pipe, 1 << 20):  # all that a pipe can hold
                         yield chunk

@@ -35,9 +35,12 @@ class Transcript:
         """Says whether the program has got any further."""
         data, position, before = self._unread + chunk, 0, (self._case, self._running)
         for match in self._framework.marks.finditer(data):
-            self._text.add(data[position : match.end()])
+            mark = self._framework.mark(match)
+            # The line of a failure may name a parameter. Those of other verdicts say nothing.
+            shown = match.end() if mark.verdict is Verdict.FAIL else match.start()
+            self._text.add(data[position:shown])
             position = match.end()
-            self._follow(self._framework.mark(match))
+            self._follow(mark)
         keep = max(position, len(data) - _LONGEST_MARK)  # a mark may go on in the next chunk
         self._text.add(data[position:keep])
         self._unread = data[keep:]

@@ -8,6 +8,7 @@ import functools
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import product
 from os.path import basename
 from pathlib import PurePath
 from typing import NamedTuple
@@ -67,8 +68,9 @@ def _readings(written: str) -> Iterator[tuple[str, str]]:
         if separator:
             yield f"{_ANY_SUITE} :: {rest}", suite
         outer, _, rest = name.partition("::")
-        for dot in re.finditer(r"\.", outer):  # Catch2 writes PROGRAM.CLASS
-            yield f"{outer[: dot.start()]}.{_ANY_CLASS}::{rest}", ""
+        # Catch2 writes PROGRAM.CLASS, and may name only the sections of a case, as CASE/SECTION.
+        for dot, end in product(re.finditer(r"\.", outer), re.finditer("/|$", rest)):
+            yield f"{outer[: dot.start()]}.{_ANY_CLASS}::{rest[: end.start()]}", ""
         suite, separator, rest = name.partition(".")
         if separator:
             yield f"{_ANY_SUITE}.{rest}", suite

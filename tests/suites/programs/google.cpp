@@ -47,6 +47,7 @@ struct Global : testing::Environment {
 };
 
 int main(int argc, char **argv) {
+  puts("Running on some device.\n  Ready");
   testing::InitGoogleTest(&argc, argv);
   testing::AddGlobalTestEnvironment(new Global);
   auto &listeners = testing::UnitTest::GetInstance()->listeners();

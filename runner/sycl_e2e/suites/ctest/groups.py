@@ -76,8 +76,7 @@ class Group:
         if not entry.command and self._tie is Tie.ORDER:  # an earlier test may have built it
             entry = self.folder.entries().get(name, entry)
         if not entry.command:
-            cure = "build it, and in a build of several configurations give -D build-config=NAME"
-            return Outcome(Verdict.FAIL, Reason.BUILD_ERROR, f"its program is missing; {cure}")
+            return Outcome(Verdict.FAIL, Reason.BUILD_ERROR, "its program is missing; build it")
         try:
             with contextlib.ExitStack() as held:
                 variables = targets.variables(target)

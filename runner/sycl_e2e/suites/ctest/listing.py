@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from sycl_e2e.errors import UsageError
 from sycl_e2e.programs.process import inherited
+from sycl_e2e.store.files import warn
 
 TEST_FILE = "CTestTestfile.cmake"
 
@@ -49,6 +50,12 @@ class BuildFolder:
     def __init__(self, path: Path, configuration: str | None) -> None:
         self.path, self._configuration = path, configuration
         self.top = next((p for p in (path, *path.parents) if (p / "CMakeCache.txt").exists()), path)
+        if self._setting("CMakeCache.txt", "CMAKE_GENERATOR:INTERNAL=(.*Multi-Config)"):
+            known = self._setting("CMakeCache.txt", "CMAKE_CONFIGURATION_TYPES:[A-Z]+=(.+)")
+            if (configuration or "").lower() not in known.lower().split(";"):  # it would drop tests
+                raise UsageError(f"{path} has the configurations {known}; give -D build-config=ONE")
+        if hook := self._setting("CTestCustom.cmake", r"[^#\n]*(CTEST_CUSTOM_(?:PRE|POST)_TEST)"):
+            warn(f"{self.top}/CTestCustom.cmake: {hook} is not honoured; make it a fixture")
         self.environment = inherited(os.environ)
         # Not the folder's name, which differs between builds of one project.
         project = self._setting("CMakeCache.txt", "CMAKE_PROJECT_NAME:STATIC=(.+)")
