@@ -35,12 +35,6 @@ def _rate(text: str) -> float:
     return _number(float, 1e-12, 1)(str(_COUNT(failures) / _COUNT(runs)) if runs else text)
 
 
-def _program(path: str) -> str:
-    if not os.path.isfile(path):
-        raise argparse.ArgumentTypeError(f"'{path}' is not a file; build the program first")
-    return path
-
-
 def _selection(parser: Parser) -> None:
     add = parser.add_argument_group("selection").add_argument
     add("targets", nargs="*", metavar="PATH", help="folders, files or case ids")
@@ -55,7 +49,6 @@ def _params(parser: Parser) -> None:
     add("-D", "--param", action="append", default=[], metavar="NAME=VALUE", help="for lit configs")
     add(
         "--gtest",
-        type=_program,
         action="append",
         default=[],
         metavar="BINARY",
@@ -63,7 +56,6 @@ def _params(parser: Parser) -> None:
     )
     add(
         "--catch2",
-        type=_program,
         action="append",
         default=[],
         metavar="BINARY",

@@ -35,8 +35,13 @@ def settings(args: Namespace) -> Settings:
 
 
 def params(args: Namespace) -> dict[str, str]:
-    named = {key: "\n".join(map(os.path.relpath, vars(args)[key])) for key in PROGRAM_KEYS}
-    programs = {key: paths for key, paths in named.items() if paths}
+    programs = {}
+    for key in PROGRAM_KEYS:
+        for path in vars(args)[key]:
+            if not os.path.isfile(path):
+                raise UsageError(f"--{key}: '{path}' is not a file; build the program first")
+        if paths := vars(args)[key]:
+            programs[key] = "\n".join(map(os.path.relpath, paths))
     return settings(args).as_params() | parse_params(args.param) | programs
 
 
