@@ -47,20 +47,8 @@ def _selection(parser: Parser) -> None:
 def _params(parser: Parser) -> None:
     add = parser.add_argument
     add("-D", "--param", action="append", default=[], metavar="NAME=VALUE", help="for lit configs")
-    add(
-        "--gtest",
-        action="append",
-        default=[],
-        metavar="BINARY",
-        help="a GoogleTest program",
-    )
-    add(
-        "--catch2",
-        action="append",
-        default=[],
-        metavar="BINARY",
-        help="a Catch2 program",
-    )
+    add("--gtest", action="append", default=[], metavar="BINARY", help="a GoogleTest program")
+    add("--catch2", action="append", default=[], metavar="BINARY", help="a Catch2 program")
 
 
 def _devices(add: Callable[..., object], hint: str) -> None:
