@@ -171,3 +171,21 @@ def test_default_workers_respect_container_limits(tmp_path, monkeypatch, files, 
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     assert machine.default_workers(tmp_path) == workers
+
+
+def test_a_case_that_is_only_ever_unsupported_costs_nothing():
+    assert c.learn([record(0, Verdict.UNSUPPORTED)])["cpu"].tests["t"].total == 0
+
+
+def test_each_test_mode_has_costs_of_its_own_and_falls_back_on_the_whole():
+    building = record(9, device="")
+    building.params = {"test-mode": "build-only"}
+    costs = c.learn([building, record(10)])
+
+    def seconds(mode):
+        own = c.in_mode(costs, c.mode_of({"test-mode": mode}))
+        return estimate([Case(CaseId("t/0"), model.Test(CaseId("t"), "", SYCL))], own, Config())[
+            0
+        ].seconds
+
+    assert list(map(seconds, ("full", "build-only", "run-only"))) == [[10], [9], [10]]

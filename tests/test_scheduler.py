@@ -117,3 +117,11 @@ def test_the_halves_of_a_failed_build_go_to_idle_workers():
     backlog.halve()
     halves = backlog.next_batch(5), scheduler.take(1, 5).cases
     assert [[case.variant for case in half] for half in halves] == [list("0123"), list("4567")]
+
+
+def test_with_no_trustworthy_costs_every_test_is_tried_before_any_is_finished():
+    works = [work("big", [0.1] * 160, compile=0.2, trusted=False)]
+    works += [work(name, [0.1], compile=0.2, trusted=False) for name in "ab"]
+    scheduler = Scheduler(works, 3, Policy())
+    shards = [scheduler.take(worker, 0) for worker in range(3)]
+    assert names(shards) == ["big (part 1)", "a", "b"] and len(shards[0].cases) < 160 / 3 / 2

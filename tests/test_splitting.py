@@ -1,4 +1,5 @@
 import json
+from collections import Counter
 
 import pytest
 
@@ -115,3 +116,21 @@ def test_a_refused_test_runs_whole_and_the_report_proposes_a_split(cli):
 )
 def test_only_a_plain_build_is_reused(script, built):
     assert len(phases.separate(script, "/t")[0]) == built
+
+
+@pytest.mark.parametrize(
+    ("head", "compilations", "verdicts"),
+    [
+        ('#include "absent.h"\ntemplate <int N> void Test() {}', 2, {"FAIL": 32}),
+        ("template <int N> void Test() { static_assert(N < 0); }", 8, {"FAIL": 6, "SKIPPED": 26}),
+        ("template <int N> void Test() { static_assert(N != 9); }", 13, {"FAIL": 1, "PASS": 31}),
+    ],
+    ids=["the file", "every statement", "one statement"],
+)
+def test_the_search_of_a_failed_build_stops_when_it_is_hopeless(cli, head, compilations, verdicts):
+    cli.write("g++", '#!/bin/sh\necho >> "$TEST_FOLDER/compilations"\nexec g++ "$@"\n').chmod(0o755)
+    calls = "".join(f"Test<{n}>();\n" for n in range(32))
+    run = f"// RUN: {cli / 'g++'} %s -o %t && %t\n// SPLIT: ^Test\n"
+    cli.lit_suite({"a.cpp": f"{run}{head}\nint main() {{\n{calls}}}"})
+    assert Counter(cli.verdicts("s", "-j1", code=1).values()) == verdicts
+    assert len((cli / "compilations").read_text()) == compilations

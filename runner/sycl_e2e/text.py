@@ -34,6 +34,13 @@ def _hex(match: re.Match[str]) -> str:
     return f"\\x{ord(match[0]):02x}"
 
 
+def gist(log: str) -> str:
+    """The first error of a log, or else its last line, without names and numbers."""
+    lines = log.strip().splitlines() or [""]
+    line = next((line[line.index("error:") :] for line in lines if "error:" in line), lines[-1])
+    return re.sub(r"'[^']*'|\u2018[^\u2019]*\u2019|<.*>|\d+", "", line)
+
+
 def shortened(text: str) -> str:
     if len(text) <= OUTPUT_LIMIT:
         return text

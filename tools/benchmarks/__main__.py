@@ -11,6 +11,7 @@ from benchmarks.measure import Options
 
 BENCHMARKS = {
     "suite": builtin.whole_suite,
+    "cores": builtin.cores,
     "latency": speed.latency,
     "opencl": speed.opencl,
     "stress": speed.stress,
@@ -18,6 +19,9 @@ BENCHMARKS = {
     "simulation": planning.simulation,
     "planning": planning.speed,
     "timings": planning.stale_timings,
+    "wrong-costs": planning.wrong_costs,
+    "empty": scripts.empty,
+    "misled": scripts.misled,
     "trivial": scripts.trivial,
     "sleeping": scripts.sleeping,
     "split": scripts.split,
@@ -29,10 +33,12 @@ parser.add_argument("names", nargs="*", metavar="NAME", help=f"of: {', '.join(BE
 parser.add_argument("--repeats", type=int, default=3)
 parser.add_argument("--timings", type=Path, help="a folder of pytest-split files, SERIES.DATE.json")
 parser.add_argument("--keep", type=Path, help="a folder for the built-in suite's cold records")
+parser.add_argument("--device", default="", metavar="FILTER", help="for the built-in suite")
 args = parser.parse_args()
 if unknown := set(args.names) - BENCHMARKS.keys():
     parser.error(f"no benchmark is named {unknown.pop()}")
-options = Options(args.repeats, *(path and path.resolve() for path in (args.timings, args.keep)))
+timings, keep = (path and path.resolve() for path in (args.timings, args.keep))
+options = Options(args.repeats, timings, keep, args.device)
 # Every contender gets bytecode and buffering, as after an ordinary install.
 for variable in ("PYTHONDONTWRITEBYTECODE", "PYTHONUNBUFFERED"):
     os.environ.pop(variable, None)

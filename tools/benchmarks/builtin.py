@@ -9,10 +9,17 @@ from collections import defaultdict
 from pathlib import Path
 
 from benchmarks.measure import ROOT, Options, ratios, show, timed
+from sycl_e2e.engine import machine
 from sycl_e2e.reports.analysis import analyse
 from sycl_e2e.store import records
 
 RUN = ("sycl-e2e", "run", "-q")
+PLAIN_PYTEST = (
+    "pytest",
+    "-pno:sycl_e2e",
+    "--rootdir=.",
+    Path(__file__).with_name("plain_pytest.py"),
+)
 
 
 def whole_suite(options: Options) -> None:
@@ -28,13 +35,7 @@ def whole_suite(options: Options) -> None:
         "sycl-e2e -j2, JIT cache warm": (*RUN, "-j2", "--jit-cache"),
         "lit -j2": ("lit", "-j2", "e2e"),
         "pytest -n2": ("pytest", "-n2", "e2e"),
-        "plain pytest -n2": (
-            "pytest",
-            "-n2",
-            "-pno:sycl_e2e",
-            "--rootdir=.",
-            Path(__file__).with_name("plain_pytest.py"),
-        ),
+        "plain pytest -n2": (*PLAIN_PYTEST, "-n2"),
         "sycl-e2e -j1 on one core": (*one_core, *RUN, "-j1"),
     }
     walls, of_cold = defaultdict(list), defaultdict(list)
@@ -63,7 +64,31 @@ def whole_suite(options: Options) -> None:
     show("cold / warm", ratios(cold, warm), at_least=3)
     show("lit / sycl-e2e", ratios(lit, cold), at_most=1.15)
     show("pytest / sycl-e2e", ratios(pytest, cold), at_most=1.15)
-    show("plain pytest / sycl-e2e", ratios(plain, cold), at_least=1.5)
+    show("plain pytest / sycl-e2e", ratios(plain, cold), at_least=1.8)
+
+
+def cores(options: Options) -> None:
+    """The default tier on --device with no history, on more and more workers."""
+    shutil.copytree(ROOT / "e2e", "e2e")
+    for file in ROOT.glob("shard_co*"):
+        shutil.copy(file, ".")
+    os.environ["BENCH_DEVICE"] = options.device
+    device = [f"--device={options.device}"] if options.device else []
+    most, walls = machine.cores(), defaultdict(list)
+    counts = sorted({1, most} | {count for count in (4, 8) if count < most}, reverse=True)
+    for count in counts:
+        for repeat in range(options.repeats if count == most else 1):  # the others take long
+            shutil.rmtree(records.HISTORY, ignore_errors=True)
+            walls[count].append(timed(*RUN, *device, f"-j{count}", "--record=run.json").wall)
+            if options.keep:
+                shutil.copy("run.json", options.keep / f"j{count}-{repeat}.json")
+        show(f"{count} workers", walls[count], "s")
+    speedup = [walls[1][0] / wall for wall in walls[most]]
+    show(f"one worker / {most}", speedup, at_least=most / 2)
+    plain = timed(*PLAIN_PYTEST, f"-n{most}").wall
+    show(f"plain pytest -n{most}", [plain], "s")
+    ratio = [plain / wall for wall in walls[most]]
+    show(f"plain pytest / {most} workers", ratio, at_least=2 if most > 2 else 1.8)
 
 
 def _two_cores_over_one() -> float:

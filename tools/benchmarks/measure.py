@@ -16,6 +16,7 @@ class Options(NamedTuple):
     repeats: int
     timings: Path | None
     keep: Path | None
+    device: str
 
 
 class Cost(NamedTuple):

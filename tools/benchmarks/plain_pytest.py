@@ -1,26 +1,31 @@
 """The baseline: the same cases as parametrised tests, compiled once per test file and worker.
 
-It is spared the known failures, as it could not survive those that do not compile.
+It is spared the unsupported cases and the known failures, some of which it could not survive.
 """
 
 import functools
+import os
 from pathlib import Path
 from typing import Any
 
 import pytest
 
+from sycl_e2e.errors import UnsupportedError
 from sycl_e2e.listing.selection import Selection, select
-from sycl_e2e.model.cases import Case
+from sycl_e2e.model.cases import Case, Target
 from sycl_e2e.model.settings import Settings
 from sycl_e2e.queues import opening
 from sycl_e2e.queues.base import Kernel
 from sycl_e2e.suites.kernels.context import Context
 from sycl_e2e.suites.kernels.execution import compile_kernels
 
-QUEUE = opening.open_queue("", Settings())
+QUEUE = opening.open_queue(os.getenv("BENCH_DEVICE", ""), Settings())
 CATALOG, SELECTED = select(Selection(["e2e"]))
 KNOWN = CATALOG.project.config.known_failures
 CASES = [c for c in SELECTED if not any(known.covers(c.id, [QUEUE.device]) for known in KNOWN)]
+CASES = [
+    c for c in CASES if not CATALOG.tests[c.test.name][0].obstacle(c, Target("", (QUEUE.device,)))
+]
 
 
 def parts(case: Case) -> tuple[Any, Any, list[str]]:
@@ -42,5 +47,8 @@ def test_case(case: Case) -> None:
     definition, point, names = parts(case)
     built = kernels_of(case.test.path, definition.source)
     context = Context(QUEUE, [(name, built[name]) for name in names], case.id, None, len)
-    definition.function(context, **vars(point))
+    try:
+        definition.function(context, **vars(point))
+    except UnsupportedError as error:
+        pytest.skip(str(error))
     context._finish()

@@ -12,6 +12,7 @@ from typing import Any
 from pytest_split.algorithms import Algorithms
 
 from benchmarks.measure import ROOT, Options, ratios, show
+from benchmarks.simulation import play, tenth_wrong
 from sycl_e2e.listing.selection import Selection, select
 from sycl_e2e.model.cases import Case, Test
 from sycl_e2e.model.config import Config
@@ -19,7 +20,7 @@ from sycl_e2e.model.ids import CaseId
 from sycl_e2e.scheduling import planner
 from sycl_e2e.scheduling.bounds import lower_bound
 from sycl_e2e.scheduling.costs import HOST, Costs, DeviceCosts, TestCost
-from sycl_e2e.scheduling.estimate import estimate
+from sycl_e2e.scheduling.estimate import Work, estimate
 from sycl_e2e.scheduling.partitions import partition
 from sycl_e2e.suites.kernels.discovery import TRAITS
 from sycl_e2e.suites.lit.discovery import WHOLE
@@ -78,6 +79,25 @@ def stale_timings(options: Options) -> None:
             show("  pytest-split's least_duration / bound", split)
             show("  ours / least_duration", [round(r, 3) for r in ratios(ours, split)], at_most=1)
             show(f"  {count} workers / bound", workers, at_most=1.03)
+
+
+def wrong_costs(options: Options) -> None:
+    """SIMULATED: the real scheduler on --timings, with a tenth of the costs wrong tenfold."""
+    paths = sorted(options.timings.glob("*.????-??-??.json")) if options.timings else []
+    if not paths:
+        print("  skipped: give --timings FOLDER")
+    for name, path in {path.name.split(".")[0]: path for path in paths}.items():
+        real = json.loads(path.read_text())
+        for workers in (8, 32, 128):
+            spans = [_misled(real, workers, seed) for seed in range(7 * options.repeats)]
+            bound = max(sum(real.values()) / workers, *real.values())
+            show(f"{name}, {workers} workers / bound", [s / bound for s in spans], at_most=1.15)
+
+
+def _misled(real: dict[str, float], workers: int, seed: int) -> float:
+    believed = {CaseId(name): seconds for name, seconds in tenth_wrong(real, seed).items()}
+    works = [Work([Case(name, Test(name, "", WHOLE))], [s]) for name, s in believed.items()]
+    return max(end for *_, end in play(works, workers, lambda _: 0, lambda case: real[case.id]))
 
 
 def _score(old: dict[str, float], new: dict[str, float], count: int) -> list[float]:

@@ -1,6 +1,7 @@
 """Plays a whole run through the real scheduler, with costs that differ from its estimates."""
 
 import heapq
+import random
 from collections.abc import Callable, Iterator, Sequence
 
 from sycl_e2e.model.cases import Case
@@ -10,6 +11,13 @@ from sycl_e2e.scheduling.scheduler import Scheduler
 
 Step = tuple[int, Case, float, float]  # a worker, its case, and when that began and ended
 _POLL = 0.1  # as in the engine
+
+
+def tenth_wrong(seconds: dict[str, float], seed: int) -> dict[str, float]:
+    """The costs, with a random tenth of them ten times too high or too low."""
+    rng = random.Random(seed)
+    wrong = {name: rng.choice((0.1, 10)) for name in rng.sample(list(seconds), len(seconds) // 10)}
+    return {name: cost * wrong.get(name, 1) for name, cost in seconds.items()}
 
 
 def play(

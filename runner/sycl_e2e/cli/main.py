@@ -1,6 +1,7 @@
 """Parses the command line and hands over to the subcommand's module."""
 
 import contextlib
+import gc
 import os
 import shlex
 import sys
@@ -61,6 +62,7 @@ def _clearing_outputs(argv: Sequence[str]) -> Iterator[None]:
 def main(argv: Sequence[str] | None = None) -> int:
     # The oracle gains nothing from BLAS threads, and they are slow to start and unsafe to fork.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(2_000_000)  # a large suite is many objects that all stay alive
     try:
         with _clearing_outputs(sys.argv[1:] if argv is None else argv):
             args = _parse(argv)

@@ -15,7 +15,7 @@ from sycl_e2e.model.cases import Case
 from sycl_e2e.reports.console import say, table
 from sycl_e2e.results.record import Record
 from sycl_e2e.scheduling import planner
-from sycl_e2e.scheduling.costs import HOST, Costs, DeviceCosts, TestCost, learn, overlay
+from sycl_e2e.scheduling.costs import HOST, Costs, DeviceCosts, TestCost, in_mode, learn, overlay
 from sycl_e2e.scheduling.estimate import estimate
 from sycl_e2e.scheduling.stored_costs import without_noise
 from sycl_e2e.store import config_file, cost_file, files, records, timings
@@ -30,8 +30,9 @@ def main(args: Namespace) -> int:
     project = whole(args.suite or requests.programs(args) or records.latest_suite(latest))
     catalog = Catalog.of(project, {**(latest.params if latest else {}), **requests.params(args)})
     cases = in_tiers(list(catalog.cases.values()), project.config.opt_in, ())
+    mode = catalog.project.mode
     with files.locked(project.folder):
-        old = project.costs()
+        old = project.stored_costs()
         learned = learn(given if explicit else records.history(project.name))
         for path, found in imported.items():
             learned = overlay(_matched(path, found, catalog, old), learned)
@@ -43,7 +44,7 @@ def main(args: Namespace) -> int:
         new = without_noise(old, _only(overlay(old, learned), catalog.cases.values()))
         balanced = project.config.balanced
         workers = args.workers or (balanced.workers if balanced else requests.workers(args))
-        before, after = _plans(project, cases, old, new, workers)
+        before, after = _plans(project, cases, in_mode(old, mode), in_mode(new, mode), workers)
         gain = 1 - after.seconds / before.seconds if before.seconds else 0.0
         _print(before, after, gain)
         if args.check:

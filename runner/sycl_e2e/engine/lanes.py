@@ -20,6 +20,7 @@ class Lane:
     def __init__(self, number: int, worker: Worker, lanes: "Lanes") -> None:
         self.number, self.worker, self._lanes = number, worker, lanes
         self._changed, self._scheduler = lanes.changed, lanes.scheduler
+        self.searched = lanes.searched
 
     def next_shard(self) -> Shard | None:
         """Waits until there is something to do, or the run is over."""
@@ -68,6 +69,7 @@ class Lanes:
     def __init__(self, scheduler: Scheduler, stop: Stop) -> None:
         self.scheduler, self.stop = scheduler, stop
         self.changed = threading.Condition()
+        self.searched: set[str] = set()  # tests of which some cases build, and others do not
         self._began = time.monotonic()
         self.waited_seconds = 0.0  # by all workers, for a limit
         self._errors: list[BaseException] = []

@@ -27,6 +27,7 @@ from sycl_e2e.text import Capture
 
 REQUESTS, REPLIES = 3, 4  # the child's descriptors; driver output on 1 and 2 cannot reach them
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
+_PIPE_SIZE = 1 << 16
 _prctl = ctypes.CDLL(None).prctl
 _WAKE_KEEPER = {signal.SIGCHLD, signal.SIGTERM}
 
@@ -106,13 +107,12 @@ class Child:
         return ChildLostError(self._capture.text() + how, bool(timeout), subcase or None)
 
     def _take_output(self) -> str:
-        self._read_output()
         text, self._capture = self._capture.text(), Capture()
         return text
 
     def _read_output(self) -> None:
         with contextlib.suppress(BlockingIOError):
-            self._capture.add(os.read(self._output, 1 << 20))
+            self._capture.add(os.read(self._output, _PIPE_SIZE))
 
     def _end(self, *, kill: bool) -> tuple[str, str]:
         """How the child ended, and in which subcase."""
@@ -144,6 +144,7 @@ def _keep(runner: int, main: Callable[[], None], *descriptors: int) -> NoReturn:
     code = 1
     try:
         gc.freeze()  # the runner's objects are not ours to finalise, or to copy by touching
+        gc.set_threshold(700)  # Python's own, as a test's garbage can be large
         os.setsid()  # Ctrl-C goes to the runner alone
         _prctl(_PR_SET_CHILD_SUBREAPER, 1)
         _prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)

@@ -1,6 +1,7 @@
 """Runs a shard on a worker, so that each fault costs only the case that has it."""
 
 import contextlib
+import math
 import time
 from collections.abc import Iterator
 
@@ -10,12 +11,16 @@ from sycl_e2e.engine.lanes import Lane
 from sycl_e2e.engine.worker import Worker
 from sycl_e2e.errors import DeviceLostError, UsageError
 from sycl_e2e.model.cases import Case
-from sycl_e2e.model.outcomes import Outcome, Reason
+from sycl_e2e.model.ids import CaseId
+from sycl_e2e.model.outcomes import Outcome, Reason, Verdict
 from sycl_e2e.model.settings import Settings
 from sycl_e2e.results.record import Build, ShardResult
 from sycl_e2e.scheduling.scheduler import Shard
+from sycl_e2e.text import gist
 
 _RETIRE_ABOVE_MB = 600
+_SAMPLES = 6
+_UNTRIED = "not built: each case of its batch that was tried alone failed to build in one way"
 
 
 class ShardRun:
@@ -30,6 +35,7 @@ class ShardRun:
         self._batch: list[Case] = []
         self._failure: Outcome | None = None  # of the batch's build
         self._room = 0  # for other cases, in a build after a crash
+        self._untried: set[CaseId] = set()  # cases that were left out of a hopeless search
         self._retire = False
         self._test = shard.cases[0].test
         self.target = shard.backlog.place.target
@@ -45,8 +51,7 @@ class ShardRun:
         while batch := self.lane.next_batch():
             self._batch, self._test, self._room = batch, batch[0].test, len(batch)
             self._failure = self._build(self.worker, batch)
-            # Spare a search for the cases at fault if the file itself is broken.
-            if self._failure and batch[1:] and not (batch[2:] and self._build(self.worker, [])):
+            if self._failure and batch[1:] and not self._fails_throughout(self._failure):
                 self.lane.halve()
                 continue
             if self._failure:
@@ -61,6 +66,8 @@ class ShardRun:
             smaller = traits.in_worker and settings.copy is None
             cases = [case, *self.lane.upcoming()[: self._room]] if smaller else self._batch
             failure = self._build(self.worker, cases)
+        if case.id in self._untried:
+            return Outcome(Verdict.SKIPPED, Reason.BUILD_ERROR, _UNTRIED)
         outcome = replace(failure) if failure else self._run(self.worker, case, settings)
         self._room //= 2 if outcome.spoils_worker else 1
         return outcome
@@ -92,6 +99,21 @@ class ShardRun:
             self.worker.close()
             self.worker.measure()
         return result
+
+    def _fails_throughout(self, failure: Outcome) -> bool:
+        """Whether a search for the cases at fault would only find the same failure everywhere."""
+        batch, searched = self._batch, self.lane.searched
+        if len(batch) < 3 or self._test.name in searched:
+            return False
+        if self._build(self.worker, []):  # the file itself is broken
+            return True
+        samples = batch[:: math.ceil(len(batch) / _SAMPLES)] if len(batch) > 2 * _SAMPLES else []
+        alone = (self._build(self.worker, [case]) for case in samples)
+        if samples and all(other and gist(other.output) == gist(failure.output) for other in alone):
+            self._untried = {case.id for case in batch} - {case.id for case in samples}
+            return True
+        searched.add(self._test.name)
+        return False
 
     def _start(self, worker: Worker) -> None:
         """Finds the target as this worker sees it, which may be from another machine."""

@@ -68,7 +68,7 @@ class Stress:
                 evidence=run.settings.evidence and tally.failures < _EVIDENCE_PER_CASE,
             )
         outcome = run.attempt(tally.case, settings)
-        failed = outcome.verdict.failed
+        failed = not outcome.verdict.green
         if failed and not tally.first_failure:
             command = run.reproducer(tally.case, settings, outcome.subcase)
             outcome.output = f"{describe(outcome)}\nreproduce:     {command}"

@@ -15,7 +15,7 @@ from sycl_e2e.model.cases import Case, Device, Target
 from sycl_e2e.model.settings import Settings
 from sycl_e2e.results.excuses import Excuses
 from sycl_e2e.scheduling import planner
-from sycl_e2e.scheduling.costs import Costs, learn, overlay
+from sycl_e2e.scheduling.costs import Costs, in_mode, learn, overlay
 from sycl_e2e.scheduling.estimate import Estimator, Work, by_test
 from sycl_e2e.store import files, records
 
@@ -82,7 +82,8 @@ def known_costs(project: Project, *, cached: bool = False) -> Costs:
     if cached:  # a cache only hits if shards stay as they were
         return project.costs()
     latest = records.history(project.name, _MEGABYTES_TO_PLAN_FROM)
-    return overlay(project.costs(), learn(itertools.islice(latest, _RUNS_TO_PLAN_FROM)))
+    learned = learn(itertools.islice(latest, _RUNS_TO_PLAN_FROM))
+    return in_mode(overlay(project.stored_costs(), learned), project.mode)
 
 
 def plan_works(project: Project, works: Sequence[Work], workers: int) -> planner.Plan:

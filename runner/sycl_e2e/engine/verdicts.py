@@ -79,7 +79,7 @@ class CaseRun:
 
     def _verdict(self, last: Outcome, *, ended: bool) -> tuple[Verdict, Outcome]:
         """The final verdict, and the outcome to show with it."""
-        if ended and last.verdict.failed:
+        if ended and not last.verdict.green:
             return last.verdict, last
         if last.verdict is Verdict.PASS:
             used = [entry for entry, _ in self._excused]

@@ -12,6 +12,7 @@ from sycl_e2e.listing.project import Project
 from sycl_e2e.model.cases import Case
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.suite import Suite, SuiteOptions
+from sycl_e2e.scheduling.costs import mode_of
 from sycl_e2e.suites import KINDS
 
 _NEVER_SUITES = ("Output", "__pycache__", "node_modules", "site-packages")
@@ -23,7 +24,7 @@ class Catalog:
     def __init__(
         self, project: Project, params: Mapping[str, Any], arguments: Sequence[str] = ()
     ) -> None:
-        self.project = project
+        self.project = dataclasses.replace(project, mode=mode_of(params))
         self.options = SuiteOptions(project.root, project.config, dict(params), arguments)
         self.paths: list[Path] = []
         self.cases: dict[CaseId, Case] = {}

@@ -10,7 +10,7 @@ from sycl_e2e.errors import UsageError
 from sycl_e2e.model.cases import Case
 from sycl_e2e.model.config import CONFIG_FILE, Config
 from sycl_e2e.scheduling import partitions
-from sycl_e2e.scheduling.costs import Costs
+from sycl_e2e.scheduling.costs import Costs, in_mode
 from sycl_e2e.store import cost_file, files
 from sycl_e2e.suites import suite_root
 from sycl_e2e.text import printable
@@ -27,6 +27,7 @@ class Project:
     folder: Path  # holds the config and the costs, or would
     config: Config
     paths: list[Path]  # what to list
+    mode: str = ""  # see `costs.mode_of`
 
     @property
     def root(self) -> Path:
@@ -53,8 +54,11 @@ class Project:
         path = _absolute(path)
         return self.suites if path in (self.folder, self.root) else [path]
 
-    def costs(self) -> Costs:
+    def stored_costs(self) -> Costs:
         return cost_file.load(self.folder / cost_file.NAME)
+
+    def costs(self) -> Costs:
+        return in_mode(self.stored_costs(), self.mode)
 
     def share(self, cases: Sequence[Case], which: tuple[int, int]) -> partitions.Share:
         return partitions.share(cases, which, self.costs() if which[1] > 1 else {}, self.config)

@@ -11,6 +11,9 @@ class CaseId(str):
 
     __slots__ = ()
 
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return CaseId, (str(self),)  # much quicker than the general way, and every case is sent
+
     @classmethod
     def of(cls, suite: str, file: str, selector: str = "") -> Self:
         return cls((suite and f"{suite} :: ") + file + (selector and f"::{selector}"))

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterable
 
 from sycl_e2e.model.cases import Case
-from sycl_e2e.scheduling.batches import Batch, Ratio
+from sycl_e2e.scheduling.batches import TINY, Batch, Cost
 from sycl_e2e.scheduling.estimate import Place
 
 _LEAST_GAIN = 0.05  # seconds
@@ -22,7 +22,7 @@ class Backlog:
         self.work, self.pace = self._unbuilt[0].work, self._unbuilt[0].pace
         self._current = self._unbuilt[0].part(())
         self._ready: deque[int] = deque()  # the cases of the current batch that have not started
-        self._step: tuple[Ratio, float] | None = None  # the build or case in flight, as predicted
+        self._step: Cost | None = None  # of the build or case in flight
         self._since = now
         self._in_flight: list[int] = []  # a case, or none
 
@@ -33,7 +33,7 @@ class Backlog:
             return []
         batch = self._current = self._unbuilt.popleft()
         self._ready.extend(batch.positions)
-        self._step, self._since = (batch.pace.build, batch.build), now
+        self._step, self._since = Cost(batch.cost.fixed, batch.cost.build), now
         return batch.cases
 
     def next_case(self, now: float) -> Case | None:
@@ -41,27 +41,28 @@ class Backlog:
         batch = self._current
         launching = batch.work.test.traits.launch_guess and len(self._ready) == len(batch.positions)
         if self._step and not launching:
-            ratio, predicted = self._step
-            ratio.add(predicted, now - self._since)
+            batch.pace.learn(self._step, now - self._since)
         self._step, self._since, self._in_flight = None, now, []
         if not self._ready:
             return None
-        position = self._ready.popleft()
-        self._in_flight = [position]
-        self._step = self._current.pace.run, self._current.part([position]).run
-        if launching:  # the program starts with its first case
-            self._step = batch.pace.build, batch.build + self._step[1]
-        return self._current.work.cases[position]
+        self._in_flight = [self._ready.popleft()]
+        # A program that is launched for the batch starts with its first case.
+        self._step = Cost(
+            batch.cost.fixed if launching else 0, 0, batch.cost_of(self._in_flight).run
+        )
+        return batch.work.cases[self._in_flight[0]]
 
     def note_delay(self, now: float) -> None:
         """A step that is overdue already shows that the estimates were too low."""
-        if self._step and now - self._since > self._step[0].value * self._step[1]:
-            ratio, predicted = self._step
-            ratio.add(predicted, now - self._since)
-            self._step, self._since = (ratio, 0.0), now
+        if self._step and not self._step_left(now):
+            self._current.pace.learn(self._step, now - self._since)
+            self._step, self._since = (
+                Cost(*(part and TINY for part in self._step))._replace(fixed=0),
+                now,
+            )
 
     def upcoming(self) -> list[Case]:
-        return self._current.part(self._ready).cases
+        return [self._current.work.cases[position] for position in self._ready]
 
     def halve(self) -> None:
         """The batch did not build. Its halves are built apart, here or by idle workers."""
@@ -78,9 +79,16 @@ class Backlog:
         return [batch for batch in batches if batch.positions]
 
     def seconds_left(self, now: float) -> float:
-        step = self._step[0].value * self._step[1] if self._step else 0.0
-        ready = self._current.pace.seconds(0, self._current.part(self._ready).run)
-        return max(step + ready + sum(b.seconds for b in self._unbuilt) - (now - self._since), 0)
+        step = self._current.pace.seconds(self._step or Cost())
+        later = self._ready_seconds + sum(batch.seconds for batch in self._unbuilt)
+        return max(step + later - (now - self._since), 0)
+
+    def _step_left(self, now: float) -> float:
+        return max(self._current.pace.seconds(self._step or Cost()) - (now - self._since), 0)
+
+    @property
+    def _ready_seconds(self) -> float:
+        return self._current.pace.seconds(Cost(run=self._current.cost_of(self._ready).run))
 
     def surrender(self, now: float, delay: float) -> list[Batch]:
         """What is better done by an idle worker that needs `delay` seconds to start."""
@@ -90,14 +98,12 @@ class Backlog:
         work = self._current.work
         if self.work.pinned or work.pinned or work.test.traits.runs_ahead or not self._step:
             return []
-        batch, ready = self._current, list(self._ready)
-        busy = max(self._step[0].value * self._step[1] - (now - self._since), 0)
-        ends = busy + batch.pace.seconds(0, batch.part(ready).run)
+        batch, ends = self._current, self._step_left(now) + self._ready_seconds
         theirs, saved, count, gain = delay + batch.fixed_seconds, 0.0, 0, 0.0
-        for taken, position in enumerate(reversed(ready), 1):
-            case = batch.part([position])
-            theirs += case.seconds - case.fixed_seconds
-            saved += case.pace.seconds(0, case.run)
+        for taken, position in enumerate(reversed(self._ready), 1):
+            cost = batch.cost_of([position])
+            theirs += batch.pace.seconds(cost)
+            saved += batch.pace.seconds(Cost(run=cost.run))
             if min(saved, ends - theirs) <= gain:
                 break
             count, gain = taken, min(saved, ends - theirs)

@@ -2,18 +2,27 @@
 
 import math
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from sycl_e2e.model.cases import Case
 from sycl_e2e.scheduling.estimate import Work
 
 _PRIOR_SECONDS = 0.2  # how much evidence a prediction counts as
-_TINY = 1e-9
+TINY, _ROUNDING = 1e-9, 1e-6
 
 
-class Ratio:
+class Cost(NamedTuple):
+    """Predicted seconds, before any correction."""
+
+    fixed: float = 0.0  # what a build takes, whichever cases it holds
+    build: float = 0.0  # what the cases add to it
+    run: float = 0.0
+
+
+class _Ratio:
     """Seconds taken over seconds predicted, so far in this run."""
 
-    def __init__(self, prior: "Ratio | None") -> None:
+    def __init__(self, prior: "_Ratio | None") -> None:
         self._prior, self._taken, self._predicted = prior, 0.0, 0.0
 
     def add(self, predicted: float, taken: float) -> None:
@@ -32,24 +41,32 @@ class Pace:
     """Corrects predictions. A test's own pace starts from that of the tests like it."""
 
     def __init__(self, prior: "Pace | None" = None) -> None:
-        self.build: Ratio = Ratio(prior.build if prior else None)
-        self.run: Ratio = Ratio(prior.run if prior else None)
+        self._build: _Ratio = _Ratio(prior._build if prior else None)
+        self._run: _Ratio = _Ratio(prior._run if prior else None)
+        self._fixed = 1.0
         self.tried = False  # whether a piece of the test has ended
 
-    def seconds(self, build: float, run: float) -> float:
-        return build * self.build.value + run * self.run.value
+    def seconds(self, cost: Cost) -> float:
+        return (
+            cost.fixed * self._fixed + cost.build * self._build.value + cost.run * self._run.value
+        )
+
+    def learn(self, cost: Cost, taken: float) -> None:
+        """A slow build is blamed on its cases. A cut too many costs less than one too few."""
+        if cost.fixed:
+            self._fixed = min(self._fixed, taken / cost.fixed)
+        ratio = self._run if cost.run else self._build
+        ratio.add(cost.run or cost.build, taken - cost.fixed * self._fixed)
 
 
 class Batch:
-    """Some of a work's cases, by position. `build` and `run` are predictions, uncorrected."""
+    """Some of a work's cases, by position."""
 
     def __init__(self, work: Work, pace: Pace, positions: Iterable[int], pieces: int = 1) -> None:
         self.work, self.pace, self.positions = work, pace, list(positions)
-        traits, total = work.test.traits, sum(map(work.seconds.__getitem__, self.positions))
-        self.build = work.compile + traits.compile_share * total
-        self.run = (1 - traits.compile_share) * total
+        self.cost = Cost(work.compile, *self.cost_of(self.positions)[1:])
         if not work.pinned:
-            pieces = max(pieces, math.ceil(len(self.positions) / traits.most_cases))
+            pieces = max(pieces, math.ceil(len(self.positions) / work.test.traits.most_cases))
         self.pieces = min(pieces, len(self.positions))  # the fewest that it may be cut into
 
     @property
@@ -58,11 +75,17 @@ class Batch:
 
     @property
     def seconds(self) -> float:
-        return self.pace.seconds(self.build, self.run)
+        return self.pace.seconds(self.cost)
 
     @property
     def fixed_seconds(self) -> float:
-        return self.pace.seconds(self.work.compile, 0)
+        return self.pace.seconds(Cost(self.cost.fixed))
+
+    def cost_of(self, positions: Iterable[int]) -> Cost:
+        """What these cases add to a batch."""
+        total = sum(map(self.work.seconds.__getitem__, positions))
+        build = total * self.work.test.traits.compile_share
+        return Cost(0.0, build, total - build)
 
     def part(self, positions: Iterable[int], pieces: int = 1) -> "Batch":
         return Batch(self.work, self.pace, positions, pieces)
@@ -73,16 +96,16 @@ class Batch:
         Unless neighbours must stay together they are dealt out, so that slow ones spread.
         """
         traits = self.work.test.traits
-        cost = {position: self.work.seconds[position] + _TINY for position in self.positions}
+        cost = {position: self.work.seconds[position] + TINY for position in self.positions}
         most = len(cost) - self.pieces + 1
         most = most if self.work.pinned else min(most, traits.most_cases)
-        wanted, taken, seen = share * sum(cost.values()), 0.0, 0.0
+        wanted, taken, seen = share * sum(cost.values()) * (1 + _ROUNDING), 0.0, 0.0
         chosen: set[int] = set()
         for position in cost if traits.ordered else sorted(cost, key=lambda p: -cost[p]):
-            fits = not chosen or (taken + cost[position] / 2 <= wanted and len(chosen) < most)
+            fits = not chosen or (taken + cost[position] <= wanted and len(chosen) < most)
             if traits.ordered and not fits:
                 break
-            if fits and (traits.ordered or taken <= share * seen + _TINY):
+            if fits and (traits.ordered or taken <= share * seen + TINY):
                 chosen.add(position)
                 taken += cost[position]
             seen += cost[position]

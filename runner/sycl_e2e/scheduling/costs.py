@@ -1,7 +1,7 @@
 """Learns what start-up, compilation and each case cost, from records."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import combinations
 from statistics import median
 
@@ -12,6 +12,8 @@ from sycl_e2e.results.record import Build, Record, Seconds
 
 HOST = "host"  # the device model of tests that use no device
 _SAMPLES = 7
+_LEARNED = (Verdict.UNSUPPORTED, Verdict.XFAIL, Verdict.PASS)  # the last that a case has counts
+_MODES = {"build-only": ", build-only", "run-only": ", run-only"}
 
 
 class TestCost(Struct, omit_defaults=True, forbid_unknown_fields=True):
@@ -39,8 +41,7 @@ class _Samples:
     """What was seen of one test on one device, newest first."""
 
     def __init__(self) -> None:
-        self.passed: dict[str, list[float]] = defaultdict(list)
-        self.expected_failures: dict[str, list[float]] = defaultdict(list)
+        self.runs: dict[Verdict, dict[str, list[float]]] = {}  # by variant
         self.builds: list[Build] = []
 
 
@@ -51,18 +52,17 @@ def learn(newest_first: Iterable[Record]) -> Costs:
     for record in newest_first:
         if record.cached:
             continue
-        models = {shard.index: shard.device_model or HOST for shard in record.shards}
+        mode = mode_of(record.params)
+        models = {shard.index: (shard.device_model or HOST) + mode for shard in record.shards}
         for shard in record.shards:
             if shard.startup_seconds and all(build.cases for build in shard.builds):
                 startups[models[shard.index]].append(shard.startup_seconds)
             for build in shard.builds:
                 samples[models[shard.index]][build.test].builds.append(build)
         for case in record.cases:
-            usable = case.verdict in (Verdict.PASS, Verdict.XFAIL) and not case.crashed
-            if usable and case.shard in models:
-                test = samples[models[case.shard]][case.test]
-                seen = test.passed if case.verdict is Verdict.PASS else test.expected_failures
-                seen[case.variant].append(case.seconds)
+            if case.verdict in _LEARNED and not case.crashed and case.shard in models:
+                runs = samples[models[case.shard]][case.test].runs.setdefault(case.verdict, {})
+                runs.setdefault(case.variant, []).append(case.seconds)
     return {
         model: DeviceCosts(
             _typical(startups[model] or [0.0]),
@@ -87,8 +87,10 @@ def _test_cost(samples: _Samples) -> TestCost:
         for variant in build.cases:
             shares[variant].append((size, max(build.seconds - fixed, 0) / size))
     ordered = any(build.ordered for build in samples.builds)
-    cases = {}
-    for variant, seconds in (samples.expected_failures | samples.passed).items():
+    cases, runs = {}, {}
+    for verdict in _LEARNED:
+        runs.update(samples.runs.get(verdict, {}))
+    for variant, seconds in runs.items():
         cases[variant] = _typical(seconds[:_SAMPLES])
         if seen := shares.get(variant, [])[:_SAMPLES]:
             # Statements differ widely, and the smallest piece says most about each. Kernels are
@@ -118,6 +120,23 @@ def fixed_compile_cost(builds: list[Build]) -> float:
     if intercepts:
         return min(max(median(intercepts), cheapest / 50), cheapest)
     return min(builds[0].compile_guess, 0.8 * cheapest)
+
+
+def mode_of(params: Mapping[str, object]) -> str:
+    """What follows a device's model in the name of costs that are for half of each test."""
+    return _MODES.get(str(params.get("test-mode")), "")
+
+
+def in_mode(costs: Costs, mode: str) -> Costs:
+    """The costs of one mode, by device model, with those of whole tests to fall back on."""
+    whole = {name: c for name, c in costs.items() if not name.endswith(tuple(_MODES.values()))}
+    own = {name.removesuffix(mode): c for name, c in costs.items() if mode and name.endswith(mode)}
+    measured = {test for device in own.values() for test in device.tests}
+    rest = {
+        name: DeviceCosts(c.startup, {t: cost for t, cost in c.tests.items() if t not in measured})
+        for name, c in whole.items()
+    }
+    return overlay(rest, own) if own else whole
 
 
 def overlay(old: Costs, new: Costs) -> Costs:

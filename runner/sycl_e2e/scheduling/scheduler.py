@@ -1,5 +1,7 @@
 """Decides what each worker does next. A state machine, with no processes and no clock."""
 
+import math
+import operator
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
@@ -7,7 +9,7 @@ from msgspec import Struct
 
 from sycl_e2e.model.cases import Case
 from sycl_e2e.scheduling.backlog import Backlog
-from sycl_e2e.scheduling.batches import Batch, Pace
+from sycl_e2e.scheduling.batches import Batch, Cost, Pace
 from sycl_e2e.scheduling.estimate import Place, Work
 
 _WORTH_A_CUT = 0.01  # of the whole run
@@ -36,17 +38,17 @@ class _Queue:
     """Waiting batches that have the same places and the same pace, the longest last."""
 
     def __init__(self, batches: list[Batch], pace: Pace) -> None:
-        batches.sort(key=lambda batch: (-batch.build - batch.run, batch.work.test.name))
+        batches.sort(key=lambda batch: (-sum(batch.cost), batch.work.test.name))
         self.batches, self._pace = batches[::-1], pace
-        self._build, self._run = sum(b.build for b in batches), sum(b.run for b in batches)
+        self._cost = Cost(*map(sum, zip(*(batch.cost for batch in batches), strict=True)))
 
     @property
     def seconds(self) -> float:
-        return self._pace.seconds(self._build, self._run)
+        return self._pace.seconds(self._cost)
 
     def pop(self) -> Batch:
         batch = self.batches.pop()
-        self._build, self._run = self._build - batch.build, self._run - batch.run
+        self._cost = Cost(*map(operator.sub, self._cost, batch.cost))
         return batch
 
 
@@ -137,7 +139,7 @@ class Scheduler:
         if any(queue.batches[-1].positions[1:] for queue in startable):
             for backlog in self._running.values():
                 backlog.note_delay(now)
-        queue = max(startable, key=lambda q: (q.batches[-1].work.alone, q.batches[-1].seconds))
+        queue = max(startable, key=lambda queue: _urgency(queue.batches[-1]))
         waiting = sum(other.seconds for other in self._queues)
         batches = [queue.pop()]
         if (share := self._share(batches[0], waiting, now)) < 1:
@@ -159,11 +161,12 @@ class Scheduler:
         work, fixed = batch.work, batch.fixed_seconds
         if work.pinned or work.alone or self._workers == 1 or len(batch.positions) == 1:
             return 1 / batch.pieces
-        left = waiting + fixed + sum(other.seconds_left(now) for other in self._running.values())
-        fair = max(left / self._workers, self._critical - now)
-        room, divisible = self._policy.stretch * fair - fixed, batch.seconds - fixed
+        left = waiting + sum(other.seconds_left(now) for other in self._running.values())
+        divisible = batch.seconds - fixed
+        fair = max(_end(left, waiting, fixed, self._workers), self._critical - now)
+        room = self._policy.stretch * fair - fixed
         if not (work.trusted or batch.pace.tried):  # learn from a small piece first
-            room = min(room, max(room / 4, 2 * fixed))
+            room = min(room, max((fair - fixed) / 3, 1.5 * fixed))
         if not divisible or divisible - max(room, 0) <= _WORTH_A_CUT * (now + fair):
             return 1 / batch.pieces
         return min(max(room, 0) / divisible, 1 / batch.pieces)
@@ -182,6 +185,22 @@ class Scheduler:
             self.parts[name] += 1
             return f"{name} (part {self.parts[name]})"
         return f"{name} and {len(batches) - 1} more" if batches[1:] else str(name)
+
+
+def _end(left: float, waiting: float, fixed: float, workers: int) -> float:
+    """When all workers could end, if the `waiting` part of the seconds left is cut to that length.
+
+    Each piece adds a build, so: end * workers = left + fixed * waiting / (end - fixed).
+    """
+    half = (left / workers - fixed) / 2
+    return fixed + half + math.sqrt(half**2 + fixed * max(waiting, 0) / workers)
+
+
+def _urgency(batch: Batch) -> tuple[bool, bool, float]:
+    """The rest of a test waits while its first piece shows how far off the estimate is."""
+    begun = len(batch.positions) < len(batch.work.cases)
+    learning = begun and not (batch.work.trusted or batch.pace.tried)
+    return batch.work.alone, not learning, batch.seconds
 
 
 def _usable(works: Sequence[Work], workers: int) -> int:

@@ -17,7 +17,7 @@ from sycl_e2e.store import files
 
 HISTORY = files.STATE / "runs"
 _RUNS_KEPT, _MEGABYTES_KEPT = 50, 256
-_TAIL = b"\n]}\n"
+_TAIL, _ROOM = b"\n]}\n", 1 << 14
 _encode = msgspec.json.Encoder(enc_hook=str).encode
 _decode = msgspec.json.Decoder(Record, dec_hook=lambda _, text: CaseId(_text(text))).decode
 
@@ -126,12 +126,15 @@ class _Journal:
         files.write(path, head + _TAIL)
         self._descriptor = os.open(path, os.O_WRONLY)
         self._end, self._separator = len(head), b"\n"
+        self._size = len(head) + len(_TAIL)
 
     def append(self, case: CaseResult) -> None:
         entry = self._separator + _encode(case)
-        size = self._end + len(_TAIL)
         # Claim the room first, as blank space: a full disk then leaves the JSON valid.
-        if os.pwrite(self._descriptor, b" " * len(entry), size) < len(entry):
+        if self._end + len(entry) + len(_TAIL) > self._size:
+            room = b" " * max(len(entry), _ROOM)
+            self._size += os.pwrite(self._descriptor, room, self._size)
+        if self._end + len(entry) + len(_TAIL) > self._size:
             raise OSError("no space left")
         os.pwrite(self._descriptor, entry + _TAIL, self._end)
         self._end, self._separator = self._end + len(entry), b",\n"
@@ -157,8 +160,10 @@ class Recorder:
     def add(self, case: CaseResult) -> None:
         self.record.cases.append(case)
         for journal in self._journals:
-            with self._only_warning():
+            try:
                 journal.append(case)
+            except OSError as error:
+                self._warn(error)
 
     def finish(self) -> None:
         """Completes the history. The user's file is completed with the other outputs."""
@@ -173,6 +178,9 @@ class Recorder:
         try:
             yield
         except (OSError, UsageError) as error:
-            if not self._warned:
-                files.warn(f"this run may be missing from the history: {error}")
-            self._warned = True
+            self._warn(error)
+
+    def _warn(self, error: Exception) -> None:
+        if not self._warned:
+            files.warn(f"this run may be missing from the history: {error}")
+        self._warned = True
