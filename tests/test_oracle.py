@@ -1,3 +1,4 @@
+import doctest
 from fractions import Fraction
 
 import numpy as np
@@ -5,13 +6,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from conftest import ROOT
 from sycl_e2e import dtypes as t
 from sycl_e2e import inputs, oracle
 from sycl_e2e.errors import BrokenTestError
 
 FLOATS = st.sampled_from([*t.FLOATS, t.BFLOAT16])
 SEEDS = st.integers(0, 2**32).map(np.random.default_rng)
-LEGAL = [(op, d) for op in t.OPS for d in (t.BOOL, *t.INTEGERS, *t.FLOATS) if op.accepts(d)]
+TYPES = (t.BOOL, *t.INTEGERS, *t.FLOATS, t.COMPLEX64, t.COMPLEX128)
+LEGAL = [(op, d) for op in t.OPS for d in TYPES if op.accepts(d)]
 
 
 def any_order(rng, op, terms, step=None):
@@ -102,7 +105,7 @@ def test_one_past_the_exact_range_gets_a_tolerance():
         (t.MULTIPLIES, np.array([65535, 65535], np.uint16)),
         (t.PLUS, np.array([60000, 60000, -60000], np.float16)),
         (t.MINIMUM, np.array([1, np.nan], np.float32)),
-        (t.PLUS, np.array([1e-40, 1], np.float32)),
+        (t.MULTIPLIES, np.array([1e-40, 2], np.float32)),
     ],
 )
 def test_what_the_specification_leaves_open_is_refused(op, values):
@@ -166,8 +169,7 @@ def test_a_result_of_another_type_is_compared_without_rounding():
 
 
 def test_a_term_far_below_the_others_makes_a_sum_inexact():
-    with pytest.raises(BrokenTestError, match="blind"):
-        oracle.reduce(t.PLUS, [1e-300, 2.0**1000, -(2.0**1000)])
+    assert oracle.reduce(t.PLUS, [1e-300, 2.0**1000, -(2.0**1000)]).allowed > 0
 
 
 def test_init_may_have_any_type_that_converts_to_the_same_number():
@@ -183,6 +185,65 @@ def test_empty_arrays_keep_their_shape(dtype, shape):
     assert oracle.reduce(t.PLUS, values).value.tolist() == [0] * shape[0]
     for exclusive in (False, True):
         assert oracle.scan(t.PLUS, values, exclusive=exclusive).value.shape == shape
+
+
+@pytest.mark.parametrize("axis", [0, 1, -1, (0, 2), (2, 1), (), None])
+@pytest.mark.parametrize("keepdims", [False, True])
+def test_axes_are_numpys(axis, keepdims):
+    rng, how = np.random.default_rng(0), {"axis": axis, "keepdims": keepdims}
+    values = inputs.draw(rng, t.PLUS, t.HALF, (3, 40, 5), axis=axis)
+    total, expected = values.astype(float).sum(**how), oracle.reduce(t.PLUS, values, **how)
+    assert expected.allowed is None and np.array_equal(expected.value, total)
+    values = normal = rng.normal(size=values.shape)
+    pairs = [(oracle.mean(normal, **how), normal.mean(**how))]
+    pairs += [(oracle.variance(normal, **how), normal.var(**how))]
+    if not isinstance(axis, tuple):
+        pairs += [(oracle.scan(t.PLUS, values, axis=axis), values.cumsum(axis))]
+        pairs += [(oracle.argmax(values, **how), values.argmax(**how))]
+    for expected, got in pairs:
+        assert expected.value.shape == got.shape
+        oracle.assert_matches(got, expected)
+
+
+def test_segments_are_reduced_and_scanned_apart():
+    values, cuts = np.array([[1, 2, 3, 4], [5, 6, 7, 8]]), [0, 1, 1, 4]
+    assert oracle.reduce(t.PLUS, values, segments=cuts).value.tolist() == [[1, 0, 9], [5, 0, 21]]
+    down = oracle.reduce(t.PLUS, values.T, axis=0, segments=cuts, init=[[10], [20], [30]])
+    assert down.value.tolist() == [[11, 15], [20, 20], [39, 51]]
+    assert oracle.scan(t.PLUS, values[0], segments=cuts, exclusive=True).value.tolist() == [
+        0,
+        0,
+        2,
+        5,
+    ]
+    exact, rounded = oracle.reduce(t.PLUS, [1, 2, 0.1, 0.7], segments=[0, 2, 4]).allowed
+    assert exact == 0 < rounded < 1e-15
+
+
+def test_ties_follow_their_rule():
+    values, got = np.array([[3, 1, 1, 2, 1]]), np.arange(-1, 6)
+    for ties, right in {"first": [1], "last": [4], "any": [1, 2, 4]}.items():
+        assert got[~oracle.wrong(got, oracle.argmin(values, ties=ties))].tolist() == right
+        assert got[~oracle.wrong(got, oracle.argmax(-values, ties=ties)[0])].tolist() == right
+    values = inputs.draw(np.random.default_rng(0), t.MAXIMUM, t.FLOAT, (8, 99), "ties")
+    assert (oracle.argmax(values).value < oracle.argmax(values, ties="last").value).all()
+
+
+def test_extremes_propagate_nan_on_request():
+    values = inputs.draw(np.random.default_rng(0), t.MINIMUM, t.FLOAT, (4, 9), "nan")
+    expected = oracle.reduce(t.MINIMUM, values, propagate_nan=True)
+    oracle.assert_matches(values.min(-1), expected)
+    assert oracle.wrong(np.nanmin(values, -1), expected).tolist() == [1, 1, 1, 0]
+    oracle.assert_matches(values.argmin(-1), oracle.argmin(values, propagate_nan=True))
+    running = oracle.scan(t.MAXIMUM, [1, np.nan, 2], propagate_nan=True)
+    oracle.assert_matches([1, np.nan, np.nan], running)
+
+
+def test_assert_matches_names_the_first_wrong_result():
+    with pytest.raises(
+        AssertionError, match=r"index: \[1\] \(1 of 2 wrong\)\ngot: +8\nexpected: +7"
+    ):
+        oracle.assert_matches([3, 8], oracle.reduce(t.PLUS, [[1, 2], [3, 4]]))
 
 
 ONES, PAIRS = np.ones((2, 3), np.int8), np.zeros(2, [("a", int), ("b", int)])
@@ -205,8 +266,26 @@ ONES, PAIRS = np.ones((2, 3), np.int8), np.zeros(2, [("a", int), ("b", int)])
         (lambda: oracle.reduce(t.MAXIMUM, [2**63 + 1, -1]), "round an integer"),
         (lambda: oracle.reduce(t.PLUS, 3), "single number"),
         (lambda: oracle.reduce(t.PLUS, np.ones(2, np.longdouble)), "no plus"),
-        (lambda: oracle.reduce(t.PLUS, [1 + 0.1j, 1 + 0.7j, 1 - 0.8j]), "blind"),
-        (lambda: oracle.reduce(t.MULTIPLIES, [1j, 1j]), "no multiplies"),
+        (lambda: oracle.Expected(np.array([1, 1, 9]), 2), "blind"),
+        (lambda: oracle.Expected(np.ones(3), np.array([0, 0, np.inf])), "blind"),
+        (lambda: oracle.reduce(t.PLUS, ONES, axis=2), "distinct axes"),
+        (lambda: oracle.reduce(t.PLUS, ONES, axis=(0, -2)), "distinct axes"),
+        (lambda: oracle.scan(t.PLUS, ONES, axis=(0, 1)), "one axis"),
+        (lambda: oracle.reduce(t.PLUS, ONES, segments=[0, 2]), "from 0 to 3"),
+        (lambda: oracle.reduce(t.PLUS, ONES, segments=[0, 2, 1, 3]), "rise"),
+        (lambda: oracle.reduce(t.PLUS, ONES, accumulator=np.int32), "sycl_e2e.dtypes"),
+        (lambda: oracle.reduce(t.PLUS, [0.1], accumulator=t.FLOAT), "cannot hold"),
+        (
+            lambda: oracle.wrong(np.float16(1), oracle.reduce(t.PLUS, [1e5], accumulator=t.FLOAT)),
+            "overflows",
+        ),
+        (lambda: oracle.argmin(ONES, ties="lowest"), "'first'"),
+        (lambda: oracle.argmin(ONES[:, :0]), "no terms"),
+        (lambda: oracle.argmax([1, np.nan]), "propagate_nan"),
+        (lambda: oracle.mean(ONES), "accumulator"),
+        (lambda: oracle.variance([1.0], ddof=1), "ddof"),
+        (lambda: oracle.within_ulps([1.0], 1, t.INT8), "float type"),
+        (lambda: oracle.within_ulps([1.0], 2**23, t.FLOAT), "below"),
         (lambda: oracle.scan(t.MINIMUM, [1j, 1j]), "no minimum"),
         (lambda: oracle.reduce(t.BIT_OR, [1.0]), "no bit_or"),
         (lambda: oracle.reduce(t.LOGICAL_OR, ONES), "no logical_or"),
@@ -218,7 +297,10 @@ ONES, PAIRS = np.ones((2, 3), np.int8), np.zeros(2, [("a", int), ("b", int)])
         (lambda: oracle.reduce(t.MAXIMUM, np.ones(1, np.float16), init=1e6), "cannot hold"),
         (lambda: oracle.matmul(ONES, ONES), "cannot be multiplied"),
         (lambda: oracle.matmul(ONES, ONES.T / 2), "cast"),
-        (lambda: oracle.matmul([[1j]], [[1j]]), "no multiplies"),
+        (lambda: oracle.matmul([[1.0]], [[1j]]), "cast"),
+        (lambda: oracle.matmul(ONES, ONES.T, beta=1), "together"),
+        (lambda: oracle.matmul(ONES, ONES.T, alpha=0.5), "cannot hold"),
+        (lambda: oracle.matmul(ONES, ONES.T, alpha=50), "overflows"),
         (lambda: oracle.matmul([[np.nan]], [[1.0]]), "not finite"),
         (lambda: oracle.matmul(*np.full((2, 1, 1), 65535, np.uint16)), "overflows"),
     ],
@@ -226,3 +308,8 @@ ONES, PAIRS = np.ones((2, 3), np.int8), np.zeros(2, [("a", int), ("b", int)])
 def test_what_cannot_be_judged_is_refused(call, message):
     with pytest.raises(BrokenTestError, match=message):
         call()
+
+
+def test_the_manuals_session_is_real():
+    failed, tried = doctest.testfile(str(ROOT / "docs/oracle.md"), module_relative=False)
+    assert tried and not failed

@@ -40,6 +40,8 @@ HALF = DType("half", "float16", "sycl::half", "half", "fp16")
 BFLOAT16 = DType("bfloat16", "bfloat16", "sycl::ext::oneapi::bfloat16", "ushort")
 FLOAT = DType("float", "float32", "float", "float")
 DOUBLE = DType("double", "float64", "double", "double", "fp64")
+COMPLEX64 = DType("complex64", "complex64", "std::complex<float>", "float2")
+COMPLEX128 = DType("complex128", "complex128", "std::complex<double>", "double2", "fp64")
 
 INTEGERS = (INT8, UINT8, INT16, UINT16, INT32, UINT32, INT64, UINT64)
 FLOATS = (HALF, FLOAT, DOUBLE)
@@ -62,6 +64,8 @@ class Op:
 
     def accepts(self, dtype: DType) -> bool:
         """Whether SYCL's group algorithms take this operator on this type."""
+        if dtype.numpy.kind == "c":
+            return self.name in ("plus", "multiplies")
         if self.name.startswith("logical_"):
             return dtype is BOOL
         return not self.name.startswith("bit_") or dtype.numpy.kind in "biu"

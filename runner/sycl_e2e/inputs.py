@@ -5,6 +5,7 @@ sparse rows shift their non-zero positions.
 """
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from sycl_e2e import oracle
 from sycl_e2e.dtypes import (
     BIT_AND,
     BIT_XOR,
+    DOUBLE,
+    FLOAT,
     MAXIMUM,
     MINIMUM,
     MULTIPLIES,
@@ -23,15 +26,15 @@ from sycl_e2e.dtypes import (
     float_info,
 )
 from sycl_e2e.errors import BrokenTestError
-from sycl_e2e.oracle import Array
+from sycl_e2e.oracle.arrays import Array, Axis, axes_of
 
-__all__ = ["draw", "patterns", "rows_needed"]
+__all__ = ["draw", "matrices", "patterns", "rows_needed"]
 
 _TURNS = 4
 
 
 def patterns(op: Op, dtype: DType) -> tuple[str, ...]:
-    """The kinds of input that `draw` has for this operator and type."""
+    """The kinds of input that suit every reduction with this operator and type."""
     if dtype.numpy.kind == "b":
         return ("exact",)
     extreme = op in (MINIMUM, MAXIMUM)
@@ -39,7 +42,8 @@ def patterns(op: Op, dtype: DType) -> tuple[str, ...]:
         return ("exact", "one_sided") if extreme else ("exact",)
     if extreme:
         return ("exact", "one_sided", "special")
-    return ("exact", "full", "special") if op is PLUS else ("exact", "full")
+    real_sum = op is PLUS and dtype.numpy.kind != "c"
+    return ("exact", "full", "special") if real_sum else ("exact", "full")
 
 
 def rows_needed(op: Op, dtype: DType, length: int) -> int:
@@ -53,19 +57,77 @@ def draw(
     rng: Generator,
     op: Op,
     dtype: DType,
-    shape: tuple[int, int],
+    shape: int | Sequence[int],
     pattern: str = "exact",
     *,
     first_row: int = 0,
+    axis: Axis = -1,
 ) -> Array:
-    """An array of (rows, length). `first_row` continues the turns of an earlier draw."""
-    if pattern not in patterns(op, dtype):
-        raise BrokenTestError(f"{op} on {dtype} has the patterns {patterns(op, dtype)}")
+    """An array to reduce along `axis`. `first_row` continues the turns of an earlier draw."""
+    known = patterns(op, dtype)
+    if op in (MINIMUM, MAXIMUM):
+        known += ("ties",) if dtype.numpy.kind in "biu" else ("ties", "nan")
+    if pattern not in known:
+        raise BrokenTestError(f"{op} on {dtype} has the patterns {known}")
+    array = np.empty(shape, dtype.numpy)
+    axes = sorted(axes_of(axis, array))
+    if not array.size:
+        return array
+    view = array.transpose(*(n for n in range(array.ndim) if n not in axes), *axes)
+    length = math.prod(array.shape[n] for n in axes)
+    rows = _Rows(rng, (array.size // length, length), first_row)
+    view[...] = _values(rows, op, dtype.numpy, pattern).reshape(view.shape)
+    return array
+
+
+def matrices(
+    rng: Generator, dtype: DType, m: int, n: int, k: int, pattern: str = "exact"
+) -> tuple[Array, Array]:
+    """`a` of (m, k) and `b` of (k, n), whose product shows any lost term.
+
+    Where `dtype` cannot sum k terms that well, the rows of `a` take turns at having them.
+    """
     element = dtype.numpy
-    if 0 in shape:
-        return np.empty(shape, element)
-    rows = _Rows(rng, shape, first_row)
-    if op is BIT_XOR or (op is PLUS and element.kind == "u"):
+    known = ("exact",) if element.kind in "iu" else ("exact", "full")
+    if element.kind == "b" or pattern not in known:
+        raise BrokenTestError(f"matrices need a number type, and one of the patterns {known}")
+    parts = 2 if element.kind == "c" else 1
+    if pattern == "full":  # the bound on k terms stays below the least of them
+        room = math.isqrt(2 ** float_info(element).nmant // (8 * parts**2))
+    else:
+        room = (min(_exact_limit(element), 2**62) - 1) // parts
+    stride = max(math.ceil(k / room), 1)
+    most = max(math.isqrt(room // max(math.ceil(k / stride), 1)), 1)
+
+    def part(shape: tuple[int, int]) -> Array:
+        if pattern == "full":
+            return 1 + rng.random(shape)
+        signs = 1 if element.kind == "u" else rng.choice((-1, 1), shape)
+        return rng.integers(1, most + 1, shape) * signs
+
+    a, b = (part(s) + 1j * part(s) if parts == 2 else part(s) for s in ((m, k), (k, n)))
+    a *= (np.arange(k)[::-1] - np.arange(m)[:, None]) % stride == 0
+    return a.astype(element), b.astype(element)
+
+
+def _values(rows: "_Rows", op: Op, element: np.dtype[Any], pattern: str) -> Array:
+    if element.kind == "c":
+        part = (FLOAT if element.itemsize == 8 else DOUBLE).numpy
+        values = _values(rows, op, part, pattern)
+        if op is PLUS:
+            return values + 1j * _values(rows, op, part, pattern)
+        turned = np.exp(1j * rows.rng.random(rows.shape) * (np.abs(values) != 1))
+        values = values * np.where(rows.below(2, *rows.shape), 1j, 1)
+        values *= turned if pattern == "full" else 1
+    elif pattern == "ties":
+        values = _values(rows, op, element, "exact")
+        values[rows.anywhere(3)] = op.numpy.reduce(values, -1, keepdims=True)
+    elif pattern == "nan":
+        values = _values(rows, op, element, "exact")
+        row, position = rows.decisive()
+        values[row, position] = np.where((rows.first_row + row) % _TURNS == 3, 1, np.nan)
+        values[rows.turn(2), -1] = np.nan
+    elif op is BIT_XOR or (op is PLUS and element.kind == "u"):
         values = rows.any_integers(element)
     elif element.kind == "b":
         values = rows.flags() ^ oracle.identity(op, element)
@@ -81,9 +143,10 @@ def draw(
 
 
 def _exact_limit(dtype: np.dtype[Any]) -> int:
-    if dtype.kind == "i":
+    if dtype.kind in "iu":
         return int(np.iinfo(dtype).max)
-    return int(2 ** (float_info(dtype).nmant + 1)) - (dtype.itemsize == 8)
+    precision = float_info(dtype).nmant + 1
+    return int(2**precision - (precision == 53))
 
 
 class _Rows:

@@ -7,10 +7,10 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from sycl_e2e import oracle
 from sycl_e2e.dtypes import DType
 from sycl_e2e.errors import BrokenTestError, UnsupportedError
 from sycl_e2e.oracle import Array, Expected
+from sycl_e2e.oracle.verdicts import mismatch
 from sycl_e2e.queues.base import Kernel, LocalMemory, Queue
 from sycl_e2e.suites.kernels import arguments
 from sycl_e2e.suites.kernels.buffers import POISONS, Buffer
@@ -18,14 +18,6 @@ from sycl_e2e.suites.kernels.definition import label
 
 Shape = int | Sequence[int]
 Element = DType | np.dtype[Any] | type[np.generic]
-
-
-class WrongResultError(AssertionError):
-    """A check failed. It keeps both sides, for the evidence."""
-
-    def __init__(self, message: str, got: Array, expected: Expected) -> None:
-        super().__init__(message)
-        self.got, self.expected = got, expected
 
 
 class Context:
@@ -115,10 +107,10 @@ class Context:
         values = got.read() if isinstance(got, Buffer) else np.asarray(got)
         if not isinstance(expected, Expected):
             expected = Expected(np.asarray(expected))
-        wrong = oracle.wrong(values, expected)
+        error = mismatch(values, expected, self._poison)
         self._checks += values.size * (self._is_evidence(got, values, expected) and not echoed)
-        if wrong.any():
-            raise WrongResultError(self._explain(values, expected, wrong), values, expected)
+        if error:
+            raise error
 
     def unsupported(self, reason: str) -> NoReturn:
         raise UnsupportedError(reason)
@@ -173,19 +165,6 @@ class Context:
 
     def _inputs(self) -> list[Array]:
         return [buffer.initial for role, buffer in self._buffers if role in ("input", "inout")]
-
-    def _explain(self, got: Array, expected: Expected, wrong: Array) -> str:
-        index = np.unravel_index(np.argmax(wrong), wrong.shape)
-        value = np.broadcast_to(expected.value, got.shape)[index]
-        allowed = 0 if expected.allowed is None else expected.allowed
-        result = np.asarray(got.view(np.uint8)[index] if got.dtype.kind == "b" else got[index])
-        unwritten = set(result.tobytes()) == {self._poison}
-        return (
-            f"first wrong index: {list(map(int, index))} ({wrong.sum()} of {wrong.size} wrong)\n"
-            f"got:           {result.item()}{' (still poisoned: never written?)' * unwritten}\n"
-            f"expected:      {value}\n"
-            f"allowed error: {np.broadcast_to(allowed, got.shape)[index]:.3g}"
-        )
 
 
 def _numpy(dtype: Element) -> np.dtype[Any]:

@@ -8,10 +8,11 @@ from sycl_e2e.model.cases import Case
 from sycl_e2e.model.outcomes import Outcome, Reason, Verdict
 from sycl_e2e.model.settings import Settings
 from sycl_e2e.model.suite import SUBCASE_DESCRIPTOR
+from sycl_e2e.oracle.verdicts import WrongResultError
 from sycl_e2e.queues.base import Kernel, Queue
 from sycl_e2e.queues.sources import translation_unit
 from sycl_e2e.store import evidence
-from sycl_e2e.suites.kernels.context import Context, WrongResultError
+from sycl_e2e.suites.kernels.context import Context
 from sycl_e2e.suites.kernels.definition import Definition, Point
 from sycl_e2e.text import printable
 
