@@ -1,0 +1,123 @@
+"""Groups the failures whose reason and message agree apart from names and numbers."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from itertools import takewhile
+
+from msgspec import Struct
+
+from sycl_e2e.model.ids import CaseId
+from sycl_e2e.model.outcomes import Verdict
+from sycl_e2e.results.record import CaseResult, Record
+from sycl_e2e.text import counted
+
+Named = tuple[str, CaseResult]
+
+_MESSAGE_LENGTH, _TESTS_NAMED = 200, 3
+_FIELD = re.compile(r"(subcase|got|expected|allowed error|evidence|also excused): ")
+_BARE_VERDICT = re.compile(r"\W*(?:tests? )?fail(?:ed|ure)?\W*", re.IGNORECASE)
+# What a compiler, a linker and C's assert say, and the heading of GoogleTest's and Catch2's checks.
+_ERROR = re.compile(
+    r"\berror: .*|\bundefined reference .*|\bAssertion .*|: (?:Failure|FAILED:)\n.*"
+)
+_NAME_OR_NUMBER = re.compile(
+    r"""
+      \B[`'\u2018"].*?['\u2019"]\B | <.*> | \[[^\]]*\]
+    | \S*/\S*                 # a path
+    | \w*[a-z][._]\w[\w.]*    # a file or an identifier, but no error code in capitals
+    | \w*\d[\w.]* | \b(?:nan|inf)\b
+    """,
+    re.VERBOSE,
+)
+
+
+class Cause(Struct):
+    """Cases that went wrong in one way. The first is the example."""
+
+    title: str
+    common: str
+    cases: list[Named]
+
+
+def causes(record: Record) -> list[Cause]:
+    """The failures, then what did not run, then what was retried or quarantined. Largest first."""
+    groups = grouped(
+        (name, case)
+        for name, case in record.named_cases()
+        if case.earlier or not case.verdict.green or case.verdict is Verdict.QUARANTINED
+    )
+    if not groups:
+        return []
+    sizes = Counter(case.test for case in record.cases if case.verdict is not Verdict.UNSUPPORTED)
+    several = record.several_devices
+    return sorted((_cause(group, sizes, several) for group in groups), key=_importance)
+
+
+def grouped(failures: Iterable[Named]) -> list[list[Named]]:
+    """Each group is sorted by name."""
+    alike: dict[tuple[object, tuple[str, ...]], list[Named]] = defaultdict(list)
+    for name, case in failures:
+        words = re.findall(r"\w+", _NAME_OR_NUMBER.sub(" ", message(case)))
+        alike[(case.verdict, case.reason), tuple(words)].append((name, case))
+    # A plain word is a name too, if every case that says it has it in its id.
+    groups: dict[object, list[Named]] = defaultdict(list)
+    for (kind, said), group in alike.items():
+        own = set(said)
+        for _, case in group:
+            own &= set(re.findall(r"[^\W_]+", case.id))
+        groups[kind, *(word for word in said if word not in own)] += group
+    return [sorted(group, key=lambda named: named[0]) for group in groups.values()]
+
+
+def message(case: CaseResult) -> str:
+    """The first error in its output, or else the last thing that it says."""
+    last = case.earlier[-1] if case.verdict is Verdict.FLAKYPASS and case.earlier else case
+    if last.verdict is Verdict.TIMEOUT:  # what it had printed by then is chance
+        return ""
+    _, is_script, output = last.output.rpartition("# RUN: at line")
+    lines = output.splitlines()
+    if is_script:  # what its last command printed, or else what lit says of that
+        printed = [line[4:] for line in lines if line.startswith("# | ") and line[4:].strip()]
+        status = [line[9:] for line in lines if line.startswith("# error: ")]
+        lines = printed or status[-1:] or lines
+    lines = [line for line in map(str.strip, lines) if line and not _FIELD.match(line)]
+    if error := _ERROR.search("\n".join(lines)):
+        return error[0].rpartition("\n")[2][:_MESSAGE_LENGTH]
+    telling = (line for line in reversed(lines) if not _BARE_VERDICT.fullmatch(line))
+    return next(telling, lines[-1] if lines else "")[:_MESSAGE_LENGTH]
+
+
+def _importance(cause: Cause) -> tuple[bool, bool, int, str]:
+    name, example = cause.cases[0]
+    return example.verdict.green, not example.verdict.failed, -len(cause.cases), name
+
+
+def _cause(group: list[Named], sizes: Counter[str], several_devices: bool) -> Cause:
+    cases = [case for _, case in group]
+    example, said = cases[0], message(cases[0])
+    kind = f"{example.verdict}, {example.reason}" if example.reason else example.verdict
+    title = f"{counted(len(cases), 'case')}: {kind}{said and ': '}{said}"
+    return Cause(title, _common(cases, sizes, several_devices) if cases[1:] else "", group)
+
+
+def _common(cases: list[CaseResult], sizes: Counter[str], several_devices: bool) -> str:
+    parts = [_tests(Counter(case.test for case in cases), sizes)]
+    values = [set(case.variant.split("/")) for case in cases]
+    shared = [v for v in cases[0].variant.split("/") if v and all(v in some for some in values)]
+    if shared:
+        parts.append(f"all with {', '.join(shared)}")
+    if several_devices and cases[0].device and len({case.device for case in cases}) == 1:
+        parts.append(f"all on {cases[0].device}")
+    return "; ".join(parts)
+
+
+def _tests(counts: Counter[str], sizes: Counter[str]) -> str:
+    """The tests with most of the cases, or the folder of tests that have one case each."""
+    if max(counts.values()) > 1:
+        most = [f"{n:,} of {sizes[test]:,} in {test}" for test, n in counts.most_common()]
+        rest = len(most) - _TESTS_NAMED
+        return ", ".join(most[:_TESTS_NAMED]) + f" and {counted(rest, 'more test')}" * (rest > 0)
+    levels = zip(*(CaseId(test).file.split("/") for test in counts), strict=False)
+    place = "/".join(names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels))
+    return counted(len(counts), "test") + (place and f" in {place}")
