@@ -71,6 +71,7 @@ class ShardResult(Struct, kw_only=True):
     run_seconds: Seconds = 0.0
     peak_memory_mb: float = 0.0
     device_model: str = ""
+    host: str = ""  # in a cluster; workers are numbered across all hosts
     builds: list[Build] = []
 
 
