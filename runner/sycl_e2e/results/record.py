@@ -61,7 +61,6 @@ class ShardResult(Struct, kw_only=True):
     index: int
     name: str
     worker: Annotated[int, Meta(ge=0, le=1_000_000)]
-    host: str = ""  # in a run over several machines
     start: Seconds  # since the run began
     predicted_seconds: Seconds
     wall_seconds: Seconds = 0.0
