@@ -1,5 +1,5 @@
-import json
 import os
+import re
 from xml.etree import ElementTree
 
 import pytest
@@ -7,6 +7,10 @@ from markdown_it import MarkdownIt
 from playwright.sync_api import sync_playwright
 
 from conftest import tool
+from made_records import case, run
+from sycl_e2e.model.outcomes import Verdict
+from sycl_e2e.reports import html, timing
+from sycl_e2e.reports.analysis import analyse
 
 NASTY = "<img src=x onerror=alert(1)> *a* | `b` [c](d) ]]> é"
 
@@ -18,8 +22,8 @@ def browser():
         yield playwright.chromium.launch(executable_path=tool("chromium"), args=flags)
 
 
-def open_page(browser, path):
-    page, events = browser.new_page(), []
+def open_page(browser, path, width=1280):
+    page, events = browser.new_page(viewport={"width": width, "height": 800}), []
     page.on("pageerror", lambda error: events.append(error))
     page.on("dialog", lambda dialog: events.append(dialog))
     page.on("request", lambda request: request.url.startswith("file:") or events.append(request))
@@ -44,36 +48,125 @@ def test_hostile_names_and_output_stay_text_in_every_report(cli, browser):
         tag in rendered for tag in ("<img", "<b>", "<em>", "<a ")
     )
     page = open_page(browser, cli / "r.html")
-    assert NASTY in page.inner_text("#cases") and "<b>bold</b>" in page.inner_text("details")
+    assert NASTY in page.inner_text("#cases") and "<b>bold</b>" in page.inner_text("#causes")
     assert page.locator("img").count() == 0
 
 
-def test_the_page_sorts_and_filters_20_000_cases_on_128_workers(cli, browser):
-    cli.lit_suite({"a.test": "RUN: true"})
-    cli("run", "s", "--record=r.json")
-    record = cli.json("r.json")
-    shard, case = record["shards"][0], record["cases"][0]
-    record |= {
-        "workers": 128,
-        "assigned": 20_000,
-        "wall_seconds": 10,
-        "shards": [
-            shard | {"index": n, "worker": n % 128, "start": n // 128 * 2, "wall_seconds": 2}
-            for n in range(640)
-        ],
-        "cases": [
-            case | {"id": f"t/{n}", "test": "t", "seconds": n / 1000, "shard": n % 640}
-            for n in range(20_000)
-        ],
-    }
-    cli("report", cli.write("big.json", json.dumps(record)), "--html=r.html")
-    page = open_page(browser, cli / "r.html")
+def many_failures():
+    """A larger cause after a smaller one, and a failure too quick to draw to scale."""
+    small, large = (
+        [
+            case(f"{test}/{n}", seconds, Verdict.FAIL, output=say.format(n), reproducer=f"redo {n}")
+            for n in range(count)
+        ]
+        for test, count, seconds, say in [
+            ("quick", 150, 1e-6, "no device for 'k{}'"),
+            ("e2e/test_with_a_long_name.py::and_a_long_function", 250, 1, "overflow at {}"),
+        ]
+    )
+    rest = [case("multi_pass/a", 1, Verdict.XFAIL), case("tree/a", 1)]
+    return run([small, rest], [large], build=1, startup=1)
+
+
+def page_of(browser, tmp_path, record, *earlier, width=1280):
+    path = tmp_path / "page.html"
+    path.write_text(html.page(analyse(record, earlier, lambda _: None)))
+    return open_page(browser, path, width)
+
+
+def found(page, words):
+    page.fill("#cases input", words)
+    return page.inner_text("#cases p span").partition(" of ")[2]
+
+
+def test_text_and_markdown_show_each_cause_once_and_text_can_show_every_failure():
+    analysis = analyse(many_failures(), [], lambda _: None)
+    for report in (timing.text(analysis), timing.markdown(analysis)):
+        assert report.index("250 cases: FAIL: overflow") < report.index("150 cases: FAIL: no dev")
+        assert report.count("redo ") == 2 and "Mend the failures, first those in e2e" in report
+    assert timing.text(analysis, everything=True).count("redo ") == 400
+
+
+def test_a_run_ends_with_its_failures_by_cause(cli):
+    said = "RUN: sh -c 'echo {}; echo Test FAILED; exit 1'"
+    tests = {f"{n}.test": said.format(f"lost {n} bytes") for n in range(3)}
+    cli.lit_suite(tests | {"other.test": said.format("no memory")})
+    summary = cli("run", "s", code=1).partition("Failures By Cause (2):")[2]
+    assert "3 cases: FAIL, wrong result: lost 0 bytes" in summary
+    assert "1 case: FAIL, wrong result: no memory" in summary
+    rerun = re.findall("reproduce: +(.*)", summary)[0]
+    assert "lost 0 bytes" in cli.call("sh", "-c", rerun, code=1)
+
+
+def test_every_failure_can_be_reached_and_rerun_by_keyboard(browser, tmp_path):
+    page = page_of(browser, tmp_path, many_failures())
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+
+    def press(label):
+        for _ in range(10):
+            page.keyboard.press("Tab")
+            if page.evaluate("document.activeElement.textContent").startswith(label):
+                return page.keyboard.press("Enter")
+        pytest.fail(f"ten presses of Tab do not reach {label}")
+
+    press("List all 250")
+    assert page.inner_text("#cases p span") == "25 of 250"
+    page.keyboard.type(" /249")
+    press("e2e/test_with")
+    page.wait_for_selector("#cases pre:has-text('overflow at 249')")
+    press("Copy")
+    page.wait_for_selector("text=Copied")
+    assert page.evaluate("navigator.clipboard.readText()") == "redo 249"
+    page.fill("#cases input", "FAIL")
+    for _ in range(2):
+        page.click("#cases >> text=Show more")
+    assert page.locator("#cases details").count() == 400
+
+
+def test_the_filter_takes_a_verdict_whole_searches_output_and_is_true_after_back(browser, tmp_path):
+    page = page_of(browser, tmp_path, many_failures())
+    counts = [found(page, words) for words in ("PASS", "fail", "XFAIL", "_pass", "Overflow 24")]
+    assert counts == ["1", "400", "1", "1", "13"]
+    page.goto("about:blank")
+    page.go_back()
+    shown = page.inner_text("#cases p span").partition(" of ")[2]
+    assert shown == found(page, page.input_value("#cases input"))
+
+
+def test_the_timeline_has_a_lane_for_each_host_and_worker(browser, tmp_path):
+    record = many_failures()
+    for shard in record.shards:
+        shard.host = ["node-b", NASTY][shard.worker]
+    page = page_of(browser, tmp_path, record)
+    assert page.locator("#timeline .host").all_text_contents() == [NASTY, "node-b"]
+    assert page.inner_text("#bottleneck") == f"{record.shards[2].name} on {NASTY}"
+    marked, failed = (page.locator(f"path.{style}") for style in ("bottleneck", "failed"))
+    assert marked.bounding_box()["y"] < page.locator(".host").last.bounding_box()["y"]
+    widths = re.findall(r"h([\d.]+)", failed.get_attribute("d"))
+    assert len(widths) == 2 and min(map(float, widths)) >= 4
+
+
+def test_the_page_fits_390_pixels(browser, tmp_path):
+    earlier = [many_failures() for _ in range(2)]
+    for record, seconds in zip(earlier, (9, 8), strict=True):
+        record.cases[151].seconds, record.cases[0].verdict = seconds, Verdict.PASS
+    page = page_of(browser, tmp_path, many_failures(), *earlier, width=390)
+    assert {"Newly failing", "Faster"} < set(page.locator("h2").all_inner_texts())
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    overflowing = "cells => cells.filter(c => c.scrollWidth > c.clientWidth).map(c => c.innerText)"
+    assert page.locator("th, td").evaluate_all(overflowing) == []
+    assert page.locator("#shards tbody td").first.bounding_box()["width"] > 300
+    assert page.locator("#timeline text").first.bounding_box()["height"] >= 11
+
+
+def test_the_page_sorts_and_filters_20_000_cases_on_128_workers(browser, tmp_path):
+    members = [case(f"t/{n}", n / 1000) for n in range(20_000)]
+    page = page_of(browser, tmp_path, run(*([members[n::128]] for n in range(128))))
     first = page.locator("#cases tbody td").first
-    assert page.locator("#timeline svg svg").count() == 640 and first.inner_text() == "t/19999"
-    page.click("#cases th:has-text('Seconds')")
-    assert first.inner_text() == "t/0"
-    page.fill("#cases input", "T/1234 pass")
-    assert page.inner_text("#cases p span") == "11 of 11"
+    assert first.inner_text() == "t/19999" and page.locator("*").count() < 1000
+    for _ in range(2):
+        page.click("#cases th >> text=Seconds")
+    assert first.inner_text() == "t/0" and found(page, "T/1234 pass") == "11"
 
 
 def test_the_report_names_the_bottleneck_and_what_got_slower(cli):
@@ -84,4 +177,4 @@ def test_the_report_names_the_bottleneck_and_what_got_slower(cli):
     cli("run", "s", "-j2")
     report = cli("report")
     assert "Bottleneck:  s :: b.test" in report and "idle" in report
-    assert "s :: b.test" in report.partition("Slower than their history")[2].partition("\n\n")[0]
+    assert "s :: b.test" in report.partition("Slower:")[2].partition("\n\n")[0]

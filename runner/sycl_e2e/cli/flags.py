@@ -169,6 +169,22 @@ def _report(parser: Parser) -> None:
     add("records", nargs="*", type=Path, metavar="RECORD", help="default: the latest run")
     add("--html", type=Path, metavar="FILE", help="one self-contained page")
     add("--markdown", type=Path, metavar="FILE", help="for CI summaries")
+    add(
+        "--against",
+        nargs="+",
+        action="extend",
+        type=Path,
+        default=[],
+        metavar="RECORD",
+        help="compare with these (default: the history)",
+    )
+    add(
+        "--fail-if-slower",
+        type=_number(float, 1, 1e6),
+        metavar="RATIO",
+        help="exit 1 if compiling or running takes this many times as long",
+    )
+    add("-v", "--verbose", action="store_true", help="show every failure and every row")
     _allow_different(parser)
 
 
@@ -232,7 +248,7 @@ _COMMANDS: dict[str, tuple[str, Callable[[Parser], None]]] = {
     "plan": ("show how a run would be cut, and its lower bound", _plan),
     "rebalance": ("learn costs from records, and store the splits", _rebalance),
     "merge": ("check that partitions ran every case exactly once", _merge),
-    "report": ("show where the time went", _report),
+    "report": ("show what broke, what got slower, and where the time went", _report),
     "stress": ("repeat cases to measure how often they fail", _stress),
     "replay": ("run a wrong result again from its evidence", _replay),
     "quarantine": ("track flaky cases without disabling them", _quarantine),

@@ -17,7 +17,6 @@ from sycl_e2e.text import counted
 if TYPE_CHECKING:
     import rich.progress
 
-_BRIEF_LINES = 30
 _RULE = "*" * 20
 
 
@@ -27,6 +26,7 @@ class Progress:
     def __init__(self, flags: Namespace, excluded: int) -> None:
         self._flags, self._excluded = flags, excluded
         self._done, self._failed = 0.0, 0
+        self._brief = not (flags.verbose or flags.show_all)
         self._bar = _bar() if sys.stdout.isatty() and not flags.quiet else None
 
     def show(self, event: Event) -> None:
@@ -42,7 +42,13 @@ class Progress:
                     warn(f"{stopped}; the remaining cases did not run")
                 if self._flags.time_tests:
                     print_slowest(record)
-                print_summary(record, excluded=self._excluded, quiet=self._flags.quiet)
+                print_summary(
+                    record,
+                    excluded=self._excluded,
+                    quiet=self._flags.quiet,
+                    brief=self._brief,
+                    repeating=True,
+                )
 
     def _start(self, event: RunStarted) -> None:
         self._record, plan = event.record, event.plan
@@ -83,10 +89,7 @@ class Progress:
         name, verdict = result_name(case, self._several), case.verdict
         colour = "red" if verdict.failed else "green" if verdict is Verdict.PASS else "yellow"
         say(f": {name} ({count})", word=(verdict, colour))
-        if detailed and (lines := details(case).splitlines()):
-            if len(lines) > _BRIEF_LINES and not (self._flags.verbose or self._flags.show_all):
-                half = _BRIEF_LINES // 2
-                lines[half:-half] = ["[... -v shows it all ...]"]
+        if detailed and (lines := details(case, brief=self._brief).splitlines()):
             heading = [f"{_RULE} TEST '{name}' FAILED {_RULE}"] if verdict.failed else []
             say("\n".join([*heading, *lines, _RULE]))
 

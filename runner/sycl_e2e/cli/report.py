@@ -1,6 +1,8 @@
-"""`sycl-e2e report`: where the time went."""
+"""`sycl-e2e report`: what broke, what got slower, and where the time went."""
 
 from argparse import Namespace
+from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
 
 from sycl_e2e.errors import UsageError
@@ -8,37 +10,73 @@ from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.listing.project import locate
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.reports import timing
-from sycl_e2e.reports.analysis import analyse
+from sycl_e2e.reports.analysis import Analysis, analyse
+from sycl_e2e.reports.comparison import NOTABLE_RATIO
 from sycl_e2e.reports.console import say
+from sycl_e2e.reports.tables import change_table
 from sycl_e2e.results.merge import merge
 from sycl_e2e.results.record import Record
 from sycl_e2e.store import files, records
 
+_MEGABYTES_OF_HISTORY = 64
+
 
 def main(args: Namespace) -> int:
-    files.reserve([args.markdown, args.html], args.records)
-    given = sorted(map(records.load, args.records), key=lambda r: r.started, reverse=True)
-    subject = given[0] if given else next(records.history(), None)
-    if subject is None:
-        raise UsageError("there is no history in this folder; run `sycl-e2e run`, or name a record")
-    parts = {
-        r.partition: r for r in reversed(given) if r.partition[1] == subject.partition[1]
-    }.values()
-    shown = {record.run for record in parts} | {subject.run}
-    others = {record.run: record for record in (*given, *records.history(subject.suite, 64))}
-    earlier = [r for r in others.values() if r.run not in shown and r.started <= subject.started]
-    if parts and subject.partition[1] > 1:  # so that a partition that is missing shows
-        subject = merge(list(parts), args.allow_different)
-    earlier.sort(key=lambda record: record.started, reverse=True)
-    analysis = analyse(subject, earlier, lambda case: _advice(subject, case))
-    say(timing.text(analysis))
+    files.reserve([args.markdown, args.html], [*args.records, *args.against])
+    subject, earlier = _runs(args)
+    ratio = min(args.fail_if_slower or NOTABLE_RATIO, NOTABLE_RATIO)
+    analysis = analyse(subject, earlier, lambda case: _advice(subject, case), ratio)
+    say(timing.text(analysis, everything=args.verbose))
     if args.markdown:
         files.write(args.markdown, timing.markdown(analysis).encode())
     if args.html:
         from sycl_e2e.reports.html import page
 
         files.write(args.html, page(analysis).encode())
-    return 0
+    if args.against and not analysis.comparison:
+        raise UsageError("--against names no other run that shares a case with this one")
+    return _gate(analysis, args.fail_if_slower) if args.fail_if_slower else 0
+
+
+def _runs(args: Namespace) -> tuple[Record, list[Record]]:
+    """The run to report, and those to compare it with, newest first."""
+    given = list(map(records.load, args.records))
+    if not (runs := _whole_runs(given, args) or list(islice(records.history(), 1))):
+        raise UsageError("there is no history in this folder; run `sycl-e2e run`, or name a record")
+    subject, *earlier = runs
+    if args.against:  # a glob may take in the run itself
+        others = [r for r in map(records.load, args.against) if r not in (subject, *given)]
+        earlier += _whole_runs(others, args)
+    else:
+        seen = {record.run for record in (subject, *given)}
+        history = records.history(subject.suite, _MEGABYTES_OF_HISTORY)
+        earlier += [r for r in history if r.run not in seen and r.started <= subject.started]
+    return subject, sorted(earlier, key=lambda record: -record.started)
+
+
+def _whole_runs(given: Iterable[Record], args: Namespace) -> list[Record]:
+    """Newest first. Partitions are merged, so that one that is missing shows."""
+    runs: list[dict[tuple[int, int], Record]] = []
+    for record in sorted({r.run: r for r in given}.values(), key=lambda r: -r.started):
+        part = record.partition
+        fitting = (run for run in runs if part not in run and next(iter(run))[1] == part[1])
+        if run := next(fitting, None):
+            run[part] = record
+        else:
+            runs.append({part: record})
+    return [run.get((1, 1)) or merge(list(run.values()), args.allow_different) for run in runs]
+
+
+def _gate(analysis: Analysis, ratio: float) -> int:
+    if not (analysis.comparison and analysis.comparison.baseline):
+        raise UsageError(
+            "--fail-if-slower has nothing to compare: no case passed both in this run and in an "
+            "earlier one; name one with --against RECORD"
+        )
+    slower = [change for change in analysis.comparison.slower if change.slower_than(ratio)]
+    table = change_table(f"More than {ratio:g} times as slow", slower, analysis.comparison)
+    say("\n" + (timing.table_text(table) or f"Nothing is more than {ratio:g} times as slow."))
+    return 1 if slower else 0
 
 
 def _advice(record: Record, case_id: CaseId) -> str | None:

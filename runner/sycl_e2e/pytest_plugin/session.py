@@ -15,7 +15,7 @@ from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.model.outcomes import Verdict
 from sycl_e2e.model.settings import Settings
-from sycl_e2e.reports import console, timing
+from sycl_e2e.reports import console, tables
 from sycl_e2e.results.record import CaseResult, Record
 from sycl_e2e.scheduling.partitions import Share
 
@@ -99,9 +99,9 @@ class SessionRun:
             terminalreporter.line(f"sycl-e2e: error: {self._error}", red=True)
         if not self._record:
             return
-        if (table := timing.shard_table(self._record)).rows:
+        if (table := tables.shard_table(self._record)).values:
             terminalreporter.section("sycl-e2e shards (seconds)")
-            terminalreporter.line(console.table(table.header, table.rows, _SHARDS_SHOWN))
+            terminalreporter.line(console.table(table.header, table.rows(), _SHARDS_SHOWN))
         for name, case in self._record.named_cases():
             if case.verdict is Verdict.FLAKYPASS:
                 terminalreporter.line(f"FLAKYPASS {name}", yellow=True)

@@ -1,10 +1,11 @@
 """Names what held a run back most, and what mending it would gain."""
 
+from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
 from sycl_e2e.model.ids import CaseId
-from sycl_e2e.reports.bound import Bound
+from sycl_e2e.reports.bound import Bound, troubled_shards
 from sycl_e2e.reports.losses import Loss
 from sycl_e2e.reports.times import Pair
 from sycl_e2e.results.record import Record
@@ -41,7 +42,7 @@ def advice(
     advise: Advise,
 ) -> Advice | None:
     """None if there is little to gain."""
-    options = [Advice(seconds, loss, _CURES[loss]) for loss, seconds in losses.items()]
+    options = [_against(loss, seconds, record) for loss, seconds in losses.items()]
     if contention:
         workers, (then, now) = contention
         what = f"contention: the same work took {now:.1f} s, and {then:.1f} s on "
@@ -60,3 +61,16 @@ def advice(
         cure = advise(case.id) or "Shorten or divide this case; more workers cannot share it."
         return Advice(gain, case.id, cure, case.shard)
     return best if best.gain > least else None
+
+
+def _against(loss: Loss, seconds: float, record: Record) -> Advice:
+    """Of all the failures, it names those in the longest shard."""
+    troubled = troubled_shards(record) if loss is Loss.FAILURES else ()
+    shards = [shard for shard in record.shards if shard.index in troubled]
+    if not shards:
+        return Advice(seconds, loss, _CURES[loss])
+    worst = max(shards, key=lambda shard: shard.wall_seconds)
+    reasons = Counter(c.reason for c in record.cases if c.shard == worst.index and c.reason)
+    why = f" ({reasons.most_common(1)[0][0]})" if reasons else ""
+    cure = f"Mend the failures, first those in {worst.name}{why}; no plan makes up for them."
+    return Advice(seconds, loss, cure, worst.index)

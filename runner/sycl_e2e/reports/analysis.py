@@ -9,7 +9,7 @@ from msgspec import Struct
 from sycl_e2e.model.outcomes import Verdict
 from sycl_e2e.reports.advice import Advice, Advise, advice
 from sycl_e2e.reports.bound import Bound, measure
-from sycl_e2e.reports.comparison import NOTABLE_RATIO, Comparison, compare
+from sycl_e2e.reports.comparison import NOTABLE_RATIO, Comparison, compare, differences
 from sycl_e2e.reports.losses import Loss, losses
 from sycl_e2e.results.record import Record
 
@@ -62,7 +62,11 @@ def analyse(
 
 
 def flakes(records: Sequence[Record]) -> list[Flake]:
-    """Cases that passed on a retry, are quarantined, or changed their verdict more than once."""
+    """Cases that passed on a retry, are quarantined, or changed their verdict more than once.
+
+    A verdict that follows the device or the toolchain is no flake, so only like runs count.
+    """
+    records = [r for r in records if set(differences(r, records[0])) <= {"workers", "cache"}]
     failed: dict[str, list[bool]] = defaultdict(list)
     evident: Counter[str] = Counter()
     suspects = {

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from statistics import median
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -18,30 +19,41 @@ _UNRUN = (Verdict.SKIPPED, Verdict.UNSUPPORTED)
 
 
 class Change(Struct):
-    """A test or a case that took longer or shorter than in every run that it is compared with."""
+    """A test or a case that took longer or shorter than it used to."""
 
     name: str
     phase: Phase
-    before: list[float]  # in each of those runs
+    before: list[float]  # in each run of the baseline
     now: float
 
     @property
     def usual(self) -> float:
         return median(self.before)
 
+    @property
+    def beyond_noise(self) -> bool:
+        """One odd run, such as the last attempt at this very change, does not widen the noise."""
+        usual = self.usual
+        spread = median(abs(seconds - usual) for seconds in self.before)
+        return abs(self.now - usual) > max(_NOISE, 3 * spread)
+
     def slower_than(self, ratio: float) -> bool:
-        return self.now > max(ratio * self.usual, max(self.before) + _NOISE)
+        return self.now > ratio * self.usual and self.beyond_noise
 
     def faster_than(self, ratio: float) -> bool:
-        return self.now < min(self.usual / ratio, min(self.before) - _NOISE)
+        return self.now < self.usual / ratio and self.beyond_noise
 
 
-class TrendPoint(Struct):
+class TrendPoint(NamedTuple):
     """What the cases that all runs of a trend share took in one of them."""
 
     record: Record
     compile: float
     run: float
+
+    @property
+    def seconds(self) -> float:
+        return self.compile + self.run
 
 
 class Comparison(Struct, kw_only=True):
@@ -51,8 +63,9 @@ class Comparison(Struct, kw_only=True):
     newly_failing: list[str]
     mended: list[str]
     no_longer_run: list[str]
-    baseline: list[Record]  # newest first, and alike in their conditions
-    timed: int  # cases that passed both now and in the newest of those
+    baseline: list[Record]  # newest first
+    unlike: list[str]  # the conditions in which those differ from this run
+    timed: int  # cases that passed both now and in one of those
     slower: list[Change]
     faster: list[Change]
     trend: list[TrendPoint]  # newest first
@@ -68,14 +81,15 @@ def conditions(record: Record) -> dict[str, str]:
         "cache": "on" if record.cached else "off",
         "workers": str(record.workers),
         "compiler": "; ".join(sorted({device.compiler for device in devices} - {""})),
+        "runtime": "; ".join(sorted({device.runtime for device in devices} - {""})),
         "driver": "; ".join(sorted({device.driver for device in devices})),
         "parameters": " ".join(f"-D{key}={value}" for key, value in sorted(record.params.items())),
     }
 
 
-def differences(then: Record, now: Record) -> dict[str, tuple[str, str]]:
+def differences(then: Record, now: Record) -> list[str]:
     old, new = conditions(then), conditions(now)
-    return {key: (old[key] or "none", new[key] or "none") for key in new if old[key] != new[key]}
+    return [key for key in new if old[key] != new[key]]
 
 
 def compare(record: Record, earlier: Sequence[Record], ratio: float) -> Comparison | None:
@@ -90,8 +104,7 @@ def compare(record: Record, earlier: Sequence[Record], ratio: float) -> Comparis
         return None
     previous = min(runs, key=lambda run: "device" in differences(run.record, record))
     timed = [run for run in runs if not run.cases.keys().isdisjoint(now.cases)]
-    nearest = min(timed or runs, key=lambda run: _distance(run.record, record))
-    alike = [run for run in timed if not differences(run.record, nearest.record)][:_RUNS_COMPARED]
+    alike = _baseline(record, timed)
     changes = sorted(_changes(now, alike), key=lambda change: -abs(change.now - change.usual))
     failing, mended, gone = _verdict_changes(now, previous)
     trend, trend_cases = _trend(now, timed)
@@ -101,7 +114,8 @@ def compare(record: Record, earlier: Sequence[Record], ratio: float) -> Comparis
         mended=mended,
         no_longer_run=gone,
         baseline=[run.record for run in alike],
-        timed=len(now.cases.keys() & nearest.cases.keys()),
+        unlike=differences(alike[0].record, record) if alike else [],
+        timed=len(now.cases.keys() & set().union(*(run.cases for run in alike))),
         slower=[change for change in changes if change.slower_than(ratio)],
         faster=[change for change in changes if change.faster_than(ratio)],
         trend=trend,
@@ -110,9 +124,17 @@ def compare(record: Record, earlier: Sequence[Record], ratio: float) -> Comparis
     )
 
 
-def _distance(then: Record, now: Record) -> list[int]:
-    apart = dict.fromkeys(differences(then, now), 1) | {"workers": abs(then.workers - now.workers)}
-    return [apart.get(key, 0) for key in conditions(now)]
+def _baseline(record: Record, runs: Sequence[Times]) -> list[Times]:
+    """The runs most like this. If none had as many workers, what workers change is noise."""
+
+    def distance(run: Times) -> list[bool]:
+        return [key in differences(run.record, record) for key in conditions(record)]
+
+    if not runs:
+        return []
+    nearest = min(runs, key=distance).record
+    free = {"workers"} if nearest.workers != record.workers else set()
+    return [run for run in runs if set(differences(run.record, nearest)) <= free][:_RUNS_COMPARED]
 
 
 def _verdict_changes(now: Times, then: Times) -> tuple[list[str], list[str], list[str]]:
@@ -146,7 +168,7 @@ def _changes(now: Times, baseline: Sequence[Times]) -> list[Change]:
     return [
         Change(*key, [old * pairs[0][1] / new if new else old for old, new in pairs], pairs[0][1])
         for key, pairs in seen.items()
-        if abs(pairs[0][0] - pairs[0][1]) > _NOISE
+        if any(abs(old - new) > _NOISE for old, new in pairs)
     ]
 
 
@@ -164,6 +186,7 @@ def _trend(now: Times, runs: Sequence[Times]) -> tuple[list[TrendPoint], int]:
         )
         for run in shown
     ]
+    points.sort(key=lambda point: -point.record.started)
     return (points if shown[1:] else []), len(common)
 
 
@@ -173,7 +196,7 @@ def _contention(now: Times, runs: Sequence[Times]) -> tuple[int, Pair] | None:
         run
         for run in runs
         if run.record.workers < now.record.workers
-        and differences(run.record, now.record).keys() == {"workers"}
+        and differences(run.record, now.record) == ["workers"]
     ]
     if not fewer:
         return None

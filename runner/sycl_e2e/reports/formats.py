@@ -5,8 +5,10 @@ import msgspec
 from sycl_e2e.results.record import CaseResult, Record
 from sycl_e2e.text import printable
 
+_BRIEF_LINES = 30
 
-def details(case: CaseResult) -> str:
+
+def details(case: CaseResult, *, brief: bool = False) -> str:
     """Every attempt's output, and the reproducer."""
     parts = [
         f"--- attempt {number}: {attempt.verdict} ---\n{attempt.output.rstrip()}"
@@ -14,7 +16,11 @@ def details(case: CaseResult) -> str:
     ]
     parts += [f"--- attempt {len(parts) + 1}: {case.verdict} ---"] if parts else []
     parts += [case.output.rstrip(), case.reproducer and f"reproduce:     {case.reproducer}"]
-    return printable("\n".join(filter(None, parts)))
+    text = printable("\n".join(filter(None, parts)))
+    if brief and len(lines := text.splitlines()) > _BRIEF_LINES:
+        lines[_BRIEF_LINES // 2 : -_BRIEF_LINES // 2] = ["[... -v shows it all ...]"]
+        return "\n".join(lines)
+    return text
 
 
 def lit_json(record: Record) -> bytes:
@@ -27,15 +33,16 @@ def lit_json(record: Record) -> bytes:
 
 
 def trace(record: Record) -> bytes:
+    pids = {host: n for n, host in enumerate(sorted({s.host for s in record.shards}), 1)}
     events: list[dict[str, object]] = [
         {
             "ph": "M",
             "name": "thread_name",
-            "pid": 1,
-            "tid": lane,
-            "args": {"name": f"worker {lane}"},
+            "pid": pids[host],
+            "tid": worker,
+            "args": {"name": f"{host} worker {worker}".lstrip()},
         }
-        for lane in sorted({shard.worker for shard in record.shards})
+        for host, worker in sorted({(shard.host, shard.worker) for shard in record.shards})
     ]
     for shard in record.shards:
         phases = ("startup_seconds", "compile_seconds", "run_seconds", "predicted_seconds")
@@ -43,7 +50,7 @@ def trace(record: Record) -> bytes:
             {
                 "ph": "X",
                 "name": shard.name,
-                "pid": 1,
+                "pid": pids[shard.host],
                 "tid": shard.worker,
                 "ts": round(shard.start * 1e6),
                 "dur": round(shard.wall_seconds * 1e6),

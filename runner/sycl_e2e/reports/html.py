@@ -1,65 +1,103 @@
-"""The timing report as one self-contained page."""
+"""The report as one self-contained page. Its script draws whatever can be long."""
 
 from pathlib import Path
 
 import jinja2
+import msgspec
 
-from sycl_e2e.reports import timing
+from sycl_e2e.model.outcomes import Verdict
+from sycl_e2e.reports import tables
 from sycl_e2e.reports.analysis import Analysis
+from sycl_e2e.reports.causes import causes
+from sycl_e2e.reports.facts import facts, when
 from sycl_e2e.reports.formats import details
 from sycl_e2e.text import printable
 
-_FAILURES_SHOWN = 200
+_IDLE_LANES = 128
 
 
 def page(analysis: Analysis) -> str:
-    record = analysis.record
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True
     )
-    named = record.named_cases()
-    notable = sorted(
-        ((name, case) for name, case in named if case.verdict.failed or case.earlier),
-        key=lambda pair: not pair[1].verdict.failed,
-    )
-    failing = {case.shard for _, case in named if case.verdict.failed}
-    data = {
-        "wall": analysis.wall,
-        "bound": analysis.lower_bound,
-        "workers": record.workers,
-        "shards": [
-            {
-                "name": shard.name,
-                "worker": shard.worker,
-                "start": shard.start,
-                "predicted": shard.predicted_seconds,
-                "measured": shard.wall_seconds,
-                "startup": shard.startup_seconds,
-                "compile": shard.compile_seconds,
-                "run": shard.run_seconds,
-                "memory": shard.peak_memory_mb,
-                "failed": shard.index in failing,
-            }
-            for shard in record.shards
-        ],
-        "cases": [{"name": n, "verdict": c.verdict, "seconds": c.seconds} for n, c in named],
-        "trend": [
-            {
-                "started": run.started,
-                "wall": run.wall_seconds,
-                "workers": run.workers,
-                "green": run.green,
-            }
-            for point in (analysis.comparison.trend[::-1] if analysis.comparison else [])
-            if (run := point.record).wall_seconds
-        ],
+    history = tables.history_tables(analysis)
+    data = _cases(analysis) | {
+        "timeline": _timeline(analysis),
+        "tables": [_table(table) for table in (*history, tables.shard_table(analysis.record))],
     }
     html = environment.get_template("report.html").render(
         analysis=analysis,
-        facts=timing.facts(analysis),
-        tables=timing.history_tables(analysis),
-        failures=[(name, case.verdict, details(case)) for name, case in notable[:_FAILURES_SHOWN]],
-        more_failures=max(len(notable) - _FAILURES_SHOWN, 0),
-        data=data,
+        started=when(analysis.record),
+        facts=facts(analysis),
+        has_causes=bool(data["causes"]),
+        history=history,
+        time=tables.time_table(analysis),
+        trend=tables.trend_table(analysis),
+        # Without a `<`, no text can end the element that holds it.
+        data=msgspec.json.encode(data).decode().replace("<", r"\u003c"),
     )
     return printable(html)
+
+
+def _cases(analysis: Analysis) -> dict[str, object]:
+    """A row is its verdict, seconds, name, and if need be its cause, output and rerun command."""
+    found, named = causes(analysis.record), analysis.record.named_cases()
+    numbers = {id(case): n for n, cause in enumerate(found, 1) for _, case in cause.cases}
+    texts = {"": 0}  # thousands of cases may say the same
+    rows: dict[int, list[object]] = {}
+    for name, case in named:
+        row = rows[id(case)] = [case.verdict, round(case.seconds, 3), printable(name)]
+        if case.verdict is not Verdict.PASS:
+            text = texts.setdefault(
+                details(msgspec.structs.replace(case, reproducer="")), len(texts)
+            )
+            row += [numbers.get(id(case), 0), text, printable(case.reproducer)]
+    return {
+        "verdicts": list(Verdict),
+        "cases": list(rows.values()),
+        "texts": list(texts),
+        "causes": [
+            (printable(c.title), printable(c.common), len(c.cases), rows[id(c.cases[0][1])])
+            for c in found
+        ],
+    }
+
+
+def _timeline(analysis: Analysis) -> dict[str, object]:
+    """A lane is a host and a worker. A shard is its name, lane, failure, and four times."""
+    record, shards = analysis.record, analysis.record.shards
+    used = {(shard.host, shard.worker) for shard in shards}
+    if not any(host for host, _ in used):  # a worker that got nothing is worth seeing
+        used |= {("", worker) for worker in range(min(record.workers, _IDLE_LANES))}
+    lanes = {lane: number for number, lane in enumerate(sorted(used))}
+    failing = {case.shard for case in record.cases if case.verdict.failed}
+    named = analysis.advice.shard if analysis.advice else None
+    return {
+        "wall": analysis.wall,
+        "bound": analysis.lower_bound,
+        "lanes": [(printable(host), worker) for host, worker in lanes],
+        "bottleneck": max(
+            range(len(shards)),
+            key=lambda n: (shards[n].index == named, shards[n].start + shards[n].wall_seconds),
+            default=None,
+        ),
+        "shards": [
+            (
+                printable(tables.shard_name(s)),
+                lanes[s.host, s.worker],
+                s.index in failing,
+                *(round(t, 4) for t in (s.start, s.startup_seconds, s.compile_seconds)),
+                round(s.wall_seconds, 4),
+            )
+            for s in shards
+        ],
+    }
+
+
+def _table(table: tables.Table) -> dict[str, object]:
+    digits = [2 * isinstance(value, float) for value in table.values[0]] if table.values else []
+    rows = [
+        [*(round(v, 3) if isinstance(v, float) else v for v in row[:-1]), printable(str(row[-1]))]
+        for row in table.values
+    ]
+    return {"header": table.header, "digits": digits, "rows": rows}

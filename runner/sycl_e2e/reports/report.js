@@ -1,7 +1,8 @@
 "use strict";
 // Names and output reach the page through textContent only.
 const data = JSON.parse(document.getElementById("data").textContent);
-const WIDTH = 1140;
+const byId = (id) => document.getElementById(id);
+const count = (number) => number.toLocaleString("en");
 
 function add(parent, tag, attributes = {}, text = "") {
   const node = tag === "svg" || parent instanceof SVGElement
@@ -12,88 +13,186 @@ function add(parent, tag, attributes = {}, text = "") {
   return parent.appendChild(node);
 }
 
-function tickStep(span) {
-  const power = 10 ** Math.floor(Math.log10(span / 10));
-  return [1, 2, 5, 10].map((n) => n * power).find((step) => span / step <= 12);
-}
+const LEFT = 28, AXIS = 22, HEADING = 18;  // of the timeline, in pixels
 
-function timeline() {
-  const lanes = data.shards.reduce((most, shard) => Math.max(most, shard.worker + 1), 1);
-  const lane = Math.max(5, Math.min(36, 560 / lanes));
-  const left = 64, top = 18, bottom = top + lanes * lane, span = data.wall || 1;
-  const scale = (WIDTH - left - 20) / span;
-  const svg = add(document.getElementById("timeline"), "svg", { viewBox: `0 0 ${WIDTH} ${bottom}` });
-  for (let time = 0, step = tickStep(span); time <= span; time += step) {
-    const x = left + time * scale;
-    add(svg, "line", { x1: x, x2: x, y1: top - 4, y2: bottom, class: "grid" });
-    add(svg, "text", { x, y: 10, "text-anchor": "middle" }, `${+time.toPrecision(3)} s`);
-  }
-  for (let worker = 0; worker < lanes; worker += 2 ** Math.max(0, Math.ceil(Math.log2(16 / lane)))) {
-    add(svg, "text", { x: 0, y: top + (worker + 0.5) * lane + 3 }, `worker ${worker}`);
-  }
-  for (const shard of data.shards) {
-    const width = Math.max(shard.measured * scale - 1, 0.6), height = lane * 0.84;
-    const bar = add(svg, "svg", { x: left + shard.start * scale, y: top + shard.worker * lane, width, height });
-    add(bar, "title", {}, `${shard.name}\n${shard.measured.toFixed(2)} s, predicted ${shard.predicted.toFixed(2)} s`);
-    add(bar, "rect", { width, height, class: "run" });
-    add(bar, "rect", { width: (shard.startup + shard.compile) * scale, height, class: "compile" });
-    add(bar, "rect", { width: shard.startup * scale, height, class: "startup" });
-    const stripe = lane < 16 ? height : 4;
-    if (shard.failed) add(bar, "rect", { y: height - stripe, width, height: stripe, class: "failed" });
-    if (lane >= 16 && width > 40) add(bar, "text", { x: 5, y: height / 2 + 4 }, shard.name.split("::").pop().trim());
-  }
-  const x = left + Math.min(data.bound, span) * scale;
-  add(svg, "line", { x1: x, x2: x, y1: top - 4, y2: bottom, class: "bound" });
-}
-
-function trend() {
-  const parent = document.getElementById("trend");
-  if (data.trend.length < 2) return add(parent, "small", {}, "No earlier run of the same cases.");
-  const svg = add(parent, "svg", { viewBox: `0 0 ${WIDTH} 84` });
-  const step = Math.min(56, WIDTH / data.trend.length);
-  const most = Math.max(...data.trend.map((run) => run.wall));
-  data.trend.forEach((run, index) => {
-    const height = (run.wall / most) * 66, x = index * step, y = 84 - height;
-    const bar = add(svg, "rect", { x, y, width: step - 6, height, rx: 2, class: run.green ? "run" : "failed" });
-    add(bar, "title", {}, `${new Date(run.started * 1000).toLocaleString()}\n${run.wall.toFixed(2)} s on ${run.workers} workers`);
-    add(svg, "text", { x: x + step / 2 - 3, y: y - 4, "text-anchor": "middle" }, run.wall.toFixed(step > 36 ? 1 : 0));
-  });
-}
-
-// Only a page of rows is ever in the document, so that 20,000 cases sort and filter at once.
-function table(id, columns, key) {
-  const section = document.getElementById(id), rows = data[id];
-  const [input, body, count, more] = ["input", "tbody", "p span", "button"].map((s) => section.querySelector(s));
-  let sign = -1, limit = 25;
-  const header = add(section.querySelector("thead"), "tr");
-  const headings = columns.map(([field, title]) => {
-    const heading = add(header, "th", { tabindex: 0 }, title);
-    heading.onclick = () => { sign = key === field ? -sign : -1; key = field; render(); };
-    heading.onkeydown = (event) => event.key === "Enter" && heading.click();
-    return heading;
-  });
-  function render() {
-    const words = input.value.toLowerCase().split(/\s+/);
-    const found = rows.filter((row) => words.every((w) => `${row.name} ${row.verdict ?? ""}`.toLowerCase().includes(w)));
-    found.sort((a, b) => sign * ((a[key] > b[key]) - (a[key] < b[key])));
-    headings.forEach((heading, i) => heading.setAttribute("aria-sort", columns[i][0] !== key ? "none" : sign > 0 ? "ascending" : "descending"));
-    body.replaceChildren();
-    for (const row of found.slice(0, limit)) {
-      const line = add(body, "tr");
-      for (const [field, , digits] of columns) {
-        add(line, "td", field === "verdict" ? { class: row.verdict } : {}, digits === undefined ? row[field] : row[field].toFixed(digits));
-      }
+// Labels the hosts and their workers. Returns the top of each lane.
+function drawLanes(svg, lanes, pitch) {
+  let y = AXIS, labelled = -Infinity;
+  return lanes.map(([host, worker], index) => {
+    if (host && host !== lanes[index - 1]?.[0]) {
+      add(svg, "text", { x: 0, y: y + HEADING - 5, class: "host" }, host);
+      y += HEADING;
     }
-    count.textContent = `${Math.min(limit, found.length)} of ${found.length.toLocaleString("en")}`;
-    more.hidden = limit >= found.length;
-  }
-  input.oninput = render;
-  more.onclick = () => { limit *= 4; render(); };
-  render();
+    if (y - labelled >= 14) {
+      add(svg, "text", { x: LEFT - 6, y: y + pitch * 0.42 + 4, "text-anchor": "end" }, worker);
+      labelled = y;
+    }
+    y += pitch;
+    return y - pitch;
+  });
 }
 
-timeline();
-trend();
-table("shards", [["name", "Shard"], ["worker", "Worker", 0], ["predicted", "Predicted", 2], ["measured", "Measured", 2],
-  ["compile", "Compile", 2], ["run", "Run", 2], ["memory", "Peak MB", 0]], "measured");
-table("cases", [["name", "Case"], ["verdict", "Verdict"], ["seconds", "Seconds", 3]], "seconds");
+function drawAxis(grid, seconds, scale, bottom) {
+  const least = 70 / scale, power = 10 ** Math.floor(Math.log10(least));
+  const step = [1, 2, 5, 10].map((n) => n * power).find((candidate) => candidate >= least);
+  for (let time = 0; time <= seconds; time += step) {
+    const x = LEFT + time * scale;
+    add(grid, "line", { x1: x, x2: x, y1: AXIS - 6, y2: bottom, class: "grid" });
+    add(grid, "text", { x, y: 12, "text-anchor": "middle" }, `${+time.toPrecision(3)} s`);
+  }
+}
+
+// One path for each colour, so that any number of shards draws at once. Units are pixels, so that
+// the text keeps its size on a narrow screen.
+function timeline() {
+  const parent = byId("timeline"), { shards, lanes, wall, bound, bottleneck } = data.timeline;
+  const width = parent.clientWidth, scale = (width - LEFT - 20) / (wall || 1);
+  const pitch = Math.max(4, Math.min(32, 400 / lanes.length)), height = pitch * 0.84;
+  parent.replaceChildren();
+  const svg = add(parent, "svg", { width, role: "img", "aria-label": "Shards by worker and time" });
+  const tip = add(svg, "title"), grid = add(svg, "g");
+  const tops = drawLanes(svg, lanes, pitch), bottom = tops.at(-1) + pitch;
+  svg.setAttribute("height", bottom + 6);
+  drawAxis(grid, wall || 1, scale, bottom);
+  const paths = { run: [], compile: [], startup: [], failed: [], bottleneck: [] }, labels = [];
+  shards.forEach(([name, lane, failed, start, startup, compile, seconds], index) => {
+    const x = LEFT + start * scale, y = tops[lane], long = Math.max(seconds * scale - 1, 0.5);
+    const box = (style, w, h = height) => w > 0 && paths[style].push(`M${x.toFixed(1)} ${y + height}h${w.toFixed(1)}v${-h}H${x.toFixed(1)}z`);
+    const roomy = pitch >= 16 && long > 40;
+    box("run", long);
+    box("compile", Math.min((startup + compile) * scale, long));
+    box("startup", Math.min(startup * scale, long));
+    // However quick a failure was, it shows.
+    if (failed) box("failed", Math.max(long, 4), roomy ? 4 : height);
+    if (index === bottleneck) box("bottleneck", Math.max(long, 4));
+    if (roomy) labels.push([{ x, y, width: long - 3, height }, name.split("::").pop().trim()]);
+  });
+  for (const [style, boxes] of Object.entries(paths)) add(svg, "path", { d: boxes.join(""), class: style });
+  for (const [frame, name] of labels) add(add(svg, "svg", frame), "text", { x: 4, y: height / 2 + 3 }, name);
+  const x = LEFT + bound * scale;
+  add(svg, "line", { x1: x, x2: x, y1: AXIS - 6, y2: bottom, class: "bound" });
+  byId("bottleneck").textContent = shards[bottleneck][0];
+  svg.onpointermove = (event) => {
+    const frame = svg.getBoundingClientRect(), time = (event.clientX - frame.left - LEFT) / scale;
+    const lane = tops.findLastIndex((top) => top <= event.clientY - frame.top);
+    const shard = shards.findLast((s) => s[1] === lane && s[3] <= time && time <= s[3] + s[6] + 4 / scale);
+    tip.textContent = shard ? `${shard[0]}\nworker ${lanes[lane][1]}, ${shard[6].toFixed(2)} s` : "";
+  };
+}
+
+// Only a page of rows is in the document. Returns a function that shows other rows.
+function pager(section, body, limit, draw) {
+  const [status, more] = section.lastElementChild.children;
+  let rows = [], shown = 0;
+  function extend(end) {
+    for (; shown < Math.min(end, rows.length); shown++) draw(rows[shown], shown);
+    status.textContent = `${count(shown)} of ${count(rows.length)}`;
+    more.hidden = shown === rows.length;
+  }
+  more.onclick = () => {
+    const first = shown;
+    extend(shown + Math.min(3 * shown, 1000));
+    body.children[first].tabIndex = -1;
+    body.children[first].focus();
+  };
+  return (found) => {
+    [rows, shown] = [found, 0];
+    body.replaceChildren();
+    extend(limit);
+  };
+}
+
+function output(parent, [, , , , text, command]) {
+  if (text) add(parent, "pre", {}, data.texts[text]);
+  if (!command) return;
+  const line = add(parent, "div", { class: "command" });
+  const code = add(line, "code", {}, command), button = add(line, "button", { "aria-live": "polite" }, "Copy");
+  button.onclick = async () => {
+    getSelection().selectAllChildren(code);
+    // A page that is served over plain HTTP has no navigator.clipboard.
+    const copied = await navigator.clipboard?.writeText(command).then(() => true, () => false);
+    button.textContent = copied || document.execCommand("copy") ? "Copied" : "Press Ctrl+C";
+  };
+  button.onblur = () => { button.textContent = "Copy"; };
+}
+
+function causes() {
+  const section = byId("causes"), body = section.querySelector("div");
+  pager(section, body, 5, ([title, common, size, example], index) => {
+    const card = add(body, "article", { class: `edge-${example[0]}` });
+    add(card, "h3", {}, title);
+    if (common) add(card, "p", {}, `In common: ${common}`);
+    add(card, "p", {}, `Example: ${example[2]}`);
+    output(card, example);
+    if (size === 1) return;
+    add(card, "button", {}, `List all ${count(size)}`).onclick = () => {
+      const input = byId("cases-filter");
+      input.value = `cause:${index + 1}`;
+      input.oninput();
+      input.focus();
+      byId("cases").scrollIntoView();
+    };
+  })(data.causes);
+  section.lastElementChild.hidden = data.causes.length <= 5;
+}
+
+// A row has its name last, and shows it first.
+function table(section, { header, digits, rows }, matcher, drawName) {
+  const input = section.querySelector("input"), body = section.querySelector("tbody");
+  const last = header.length - 1, columns = [last, ...header.slice(0, -1).keys()];
+  const show = pager(section, body, drawName ? 25 : 10, (row) => {
+    const line = add(body, "tr");
+    if (drawName) drawName(add(line, "td"), row);
+    else add(line, "td", {}, row[last]);
+    for (const column of columns.slice(1)) {
+      const value = row[column];
+      if (typeof value === "number") add(line, "td", {}, value.toFixed(digits[column]));
+      else add(line, "td", data.verdicts.includes(value) ? { class: value } : {}, value);
+    }
+  });
+  input.oninput = () => {
+    const tests = input.value.split(/\s+/).filter(Boolean).map(matcher);
+    show(rows.filter((row) => tests.every((test) => test(row))));
+  };
+  const line = add(section.querySelector("thead"), "tr");
+  for (const column of columns) {
+    const heading = add(line, "th");
+    add(heading, "button", {}, header[column]).onclick = () => {
+      const sign = heading.ariaSort === "descending" ? 1 : -1;
+      for (const other of line.children) other.ariaSort = null;
+      heading.ariaSort = sign > 0 ? "ascending" : "descending";
+      const key = (row) => (/^[\d.]/.test(row[column]) && column < last ? parseFloat(row[column]) : row[column]);
+      rows = rows.map((row) => [key(row), row]).sort(([a], [b]) => sign * ((a > b) - (a < b))).map(([, row]) => row);
+      input.oninput();
+    };
+  }
+  input.hidden = !drawName && rows.length <= 10;
+  section.lastElementChild.hidden = input.hidden;
+  input.oninput();
+}
+
+function caseMatcher(word) {
+  const verdict = word.toUpperCase();
+  if (data.verdicts.includes(verdict)) return (row) => row[0] === verdict;
+  if (/^cause:[1-9]\d*$/.test(word)) return (row) => row[3] === +word.slice(6);
+  const lower = word.toLowerCase(), said = data.texts.map((text) => text.toLowerCase().includes(lower));
+  return (row) => said[row[4]] || row[2].toLowerCase().includes(lower);
+}
+
+function caseName(cell, row) {
+  if (!row[4] && !row[5]) return cell.append(row[2]);
+  const details = add(cell, "details");
+  add(details, "summary", {}, row[2]);
+  details.addEventListener("toggle", () => output(details, row), { once: true });
+}
+
+if (byId("causes")) causes();
+if (byId("timeline")) {
+  timeline();
+  addEventListener("resize", timeline);
+}
+document.querySelectorAll(".long:not(#cases)").forEach((section, index) => {
+  table(section, data.tables[index], (word) => (row) => row.at(-1).toLowerCase().includes(word.toLowerCase()));
+});
+const cases = { header: ["Verdict", "Seconds", "Case"], digits: [0, 3], rows: data.cases.sort((a, b) => b[1] - a[1]) };
+table(byId("cases"), cases, caseMatcher, caseName);

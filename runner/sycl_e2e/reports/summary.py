@@ -1,9 +1,11 @@
-"""lit's closing summary."""
+"""lit's closing summary, and the failures by cause."""
 
 from collections import Counter
 
 from sycl_e2e.model.outcomes import Reason, Verdict
+from sycl_e2e.reports.causes import Cause, causes
 from sycl_e2e.reports.console import say, table
+from sycl_e2e.reports.formats import details
 from sycl_e2e.results.record import Record
 from sycl_e2e.text import counted
 
@@ -19,10 +21,18 @@ LABELS = {
     Verdict.FAIL: "Failed",
     Verdict.XPASS: "Unexpectedly Passed",
 }
-_REASONS_SHOWN = 5
+_REASONS_SHOWN, _CAUSES_SHOWN = 5, 10
 
 
-def print_summary(record: Record, *, excluded: int = 0, quiet: bool = False) -> None:
+def print_summary(
+    record: Record,
+    *,
+    excluded: int = 0,
+    quiet: bool = False,
+    brief: bool = False,
+    repeating: bool = False,
+) -> None:
+    """`repeating` says that each failure has been shown already."""
     named = record.named_cases()
     if not quiet:
         _print_group(
@@ -34,6 +44,8 @@ def print_summary(record: Record, *, excluded: int = 0, quiet: bool = False) -> 
                 f"{label} Tests", [name for name, case in named if case.verdict is verdict]
             )
     counts = record.counts()
+    if sum(count for verdict, count in counts.items() if not verdict.green) > repeating:
+        _print_causes(record, brief)
     rows = {LABELS[v]: counts[v] for v in Verdict if counts[v] and not (quiet and v.green)}
     if not quiet:
         _print_unsupported(record)
@@ -51,6 +63,22 @@ def print_slowest(record: Record) -> None:
     slowest = sorted(record.named_cases(), key=lambda named: -named[1].seconds)[:20]
     say("\nSlowest Tests:")
     say(table(("Seconds", "Case"), [(f"{case.seconds:.2f}", name) for name, case in slowest]))
+
+
+def cause_text(cause: Cause, *, brief: bool = False) -> str:
+    name, example = cause.cases[0]
+    lines = [f"in common:     {cause.common}"] if cause.common else []
+    lines += [f"example:       {name}", *details(example, brief=brief).splitlines()]
+    return "\n  ".join([cause.title, *lines])
+
+
+def _print_causes(record: Record, brief: bool) -> None:
+    found = [cause for cause in causes(record) if not cause.cases[0][1].verdict.green]
+    say(f"{'*' * 20}\nFailures By Cause ({len(found)}):")
+    for cause in found[:_CAUSES_SHOWN]:
+        say(f"\n{cause_text(cause, brief=brief)}")
+    if hidden := found[_CAUSES_SHOWN:]:
+        say(f"\nAnd {counted(len(hidden), 'more cause')}; `sycl-e2e report -v` shows them all.")
 
 
 def _print_group(title: str, names: list[str]) -> None:

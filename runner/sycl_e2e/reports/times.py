@@ -77,6 +77,8 @@ class Times:
                 # Adding builds to one side, unlike taking them from the other, magnifies no noise.
                 ratio = (old.compile + max(extra, 0)) / (new.compile + max(-extra, 0))
                 pairs[test, Phase.COMPILE] = ratio * new.compile, new.compile
+            elif not (old.builds or new.builds):  # an old record has the build in the run
+                pairs[test, Phase.RUN] = old.compile + old.run, new.compile + new.run
         return pairs
 
 

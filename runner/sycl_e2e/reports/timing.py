@@ -1,125 +1,79 @@
-"""The timing report, as text and as Markdown."""
+"""The report as text and as Markdown."""
 
 import re
-from collections.abc import Sequence
-from typing import NamedTuple
 
 from sycl_e2e.reports import console
 from sycl_e2e.reports.analysis import Analysis
+from sycl_e2e.reports.causes import Cause, causes
+from sycl_e2e.reports.facts import facts
 from sycl_e2e.reports.formats import details
-from sycl_e2e.reports.summary import LABELS
-from sycl_e2e.results import rates
-from sycl_e2e.results.record import Record
+from sycl_e2e.reports.summary import cause_text
+from sycl_e2e.reports.tables import Table, history_tables, shard_table, time_table, trend_table
 from sycl_e2e.text import counted, one_line
 
-_TEXT_ROWS, _MARKDOWN_ROWS, _MARKDOWN_FAILURES = 200, 30, 20
+_ROWS, _CAUSES = 30, 20
+_NAMES, _OUTPUT = 100, 8000  # for each cause: GitHub takes a summary of up to 1 MB
+_REST = "`sycl-e2e report -v` and the page have them all."
 
 
-class Table(NamedTuple):
-    """One table of a report, in any format."""
-
-    title: str
-    header: Sequence[str]
-    rows: list[Sequence[str]]  # numbers first, and a name last
-
-
-def facts(analysis: Analysis) -> dict[str, str]:
-    record, counts = analysis.record, analysis.record.counts()
-    startup, compiling, running = (
-        sum(getattr(shard, f"{phase}_seconds") for shard in record.shards)
-        for phase in ("startup", "compile", "run")
-    )
-    verdicts = ", ".join(
-        f"{counts[v]:,} {label.lower()}" for v, label in LABELS.items() if counts[v]
-    )
-    if len(record.cases) < record.assigned:
-        verdicts += f"; incomplete: {record.assigned - len(record.cases):,} have no result"
-    idle = max(analysis.wall * record.workers - analysis.work, 0)
-    share = "/".join(map(str, record.partition))
-    devices = list(map(str, record.devices))
-    return {
-        "Cases": verdicts or "none",
-        **({"Partition": f"only {share} of the plan"} if share != "1/1" else {}),
-        **({"Problems": "; ".join(record.problems[:10])} if record.problems else {}),
-        **({"Device": "; ".join(devices)} if devices else {}),
-        "Wall-clock": f"{analysis.wall:.2f} s on {counted(record.workers, 'worker')}, "
-        f"predicted {record.predicted_seconds:.2f} s",
-        "Efficiency": f"{analysis.efficiency:.0%} of the lower bound, {analysis.lower_bound:.2f} s",
-        "Worker time": f"start-up {startup:.1f} s, compile {compiling:.1f} s, "
-        f"run {running:.1f} s, idle {idle:.1f} s",
-        "Lost": ", ".join(f"{loss} {seconds:.2f} s" for loss, seconds in analysis.losses.items()),
-    } | (
-        {
-            "Bottleneck": best.bottleneck,
-            "What to do": f"{best.cure} That would gain up to {best.gain:.1f} s.",
-        }
-        if (best := analysis.advice)
-        else {}
-    )
-
-
-def shard_table(record: Record) -> Table:
-    rows: list[Sequence[str]] = []
-    for shard in sorted(record.shards, key=lambda shard: -shard.wall_seconds):
-        times = (
-            shard.predicted_seconds,
-            shard.wall_seconds,
-            shard.compile_seconds,
-            shard.run_seconds,
-        )
-        rows.append([str(shard.worker), *(f"{seconds:.2f}" for seconds in times), shard.name])
-    return Table("Shards", ("Worker", "Predicted", "Measured", "Compile", "Run", "Shard"), rows)
-
-
-def history_tables(analysis: Analysis) -> list[Table]:
-    changes = analysis.comparison.slower if analysis.comparison else []
-    slower = Table(
-        "Slower than their history",
-        ("Usual", "Now", "Test"),
-        [(f"{item.usual:.2f}", f"{item.now:.2f}", item.name) for item in changes],
-    )
-    flaky = Table(
-        "Flaky in the history", ("Failures", "Attempts", "Rate", "95% interval", "Case"), []
-    )
-    for flake in analysis.flakes:
-        low, high = rates.interval(flake.failures, flake.runs)
-        rate, interval = f"{flake.failures / flake.runs:.3g}", f"{low:.2g} to {high:.2g}"
-        flaky.rows.append((str(flake.failures), str(flake.runs), rate, interval, flake.name))
-    return [table for table in (slower, flaky) if table.rows]
-
-
-def text(analysis: Analysis) -> str:
-    parts = [
-        f"{table.title}:\n{console.table(table.header, table.rows, _TEXT_ROWS)}"
-        for table in (shard_table(analysis.record), *history_tables(analysis))
-    ]
-    parts += [
-        f"{case.verdict}: {name}\n{details(case)}"
-        for name, case in analysis.record.named_cases()
-        if case.verdict.failed or case.earlier
-    ][:_MARKDOWN_FAILURES]
+def text(analysis: Analysis, *, everything: bool = False) -> str:
+    """The answer comes last, where a terminal leaves it in view."""
+    record, found = analysis.record, causes(analysis.record)
+    parts = [table_text(shard_table(record), everything=everything)]
+    for cause in found if everything else found[:_CAUSES]:
+        parts.append(cause_text(cause))
+        if everything:
+            parts += [f"{c.verdict}: {name}\n{details(c)}" for name, c in cause.cases[1:]]
+    if not everything and (hidden := sum(len(c.cases) for c in found) - len(found[:_CAUSES])):
+        parts.append(f"`sycl-e2e report -v` shows {counted(hidden, 'more case')} in full.")
+    tables = *history_tables(analysis), trend_table(analysis), time_table(analysis)
+    parts += [table_text(table, everything=everything) for table in tables]
     parts.append("\n".join(f"{name + ':':13}{value}" for name, value in facts(analysis).items()))
-    return "\n\n".join(parts)
+    return "\n\n".join(filter(None, parts))
+
+
+def table_text(table: Table, *, everything: bool = False) -> str:
+    rows = console.table(table.header, table.rows(), None if everything else _ROWS)
+    return f"{table.title}:\n{rows}" if table.values else ""
 
 
 def markdown(analysis: Analysis) -> str:
-    lines = [f"## sycl-e2e: {'green' if analysis.record.green else 'not green'}", ""]
+    record, found = analysis.record, causes(analysis.record)
+    lines = [f"## sycl-e2e: {'green' if record.green else 'not green'}", ""]
     lines += [f"- **{name}:** {_escaped(value)}" for name, value in facts(analysis).items()]
-    notable = [(n, c) for n, c in analysis.record.named_cases() if c.verdict.failed or c.earlier]
-    for name, case in notable[:_MARKDOWN_FAILURES]:
-        output = details(case)[-4000:]
-        fence = "`" * max(3, 1 + max(map(len, re.findall("`+", output)), default=0))
-        lines += ["", f"### {case.verdict}: {_escaped(name)}", "", fence, output, fence]
-    if hidden := notable[_MARKDOWN_FAILURES:]:
-        lines += ["", f"And {len(hidden):,} more."]
-    for table in (*history_tables(analysis), shard_table(analysis.record)):
-        rule = ["--:"] * (len(table.header) - 1) + [":--"]
-        rows = [[*row[:-1], _escaped(row[-1])] for row in table.rows[:_MARKDOWN_ROWS]]
-        lines += ["", f"### {table.title}", ""]
-        lines += [f"| {' | '.join(row)} |" for row in (table.header, rule, *rows)]
-        if rest := table.rows[_MARKDOWN_ROWS:]:
-            lines += ["", f"And {len(rest):,} more."]
+    for cause in found[:_CAUSES]:
+        lines += _cause(cause)
+    if hidden := found[_CAUSES:]:
+        lines += ["", f"And {counted(len(hidden), 'more cause')}. {_REST}"]
+    tables = *history_tables(analysis), time_table(analysis), trend_table(analysis)
+    for table in (*tables, shard_table(record)):
+        if rows := table.rows():
+            rule = ["--:"] * (len(table.header) - 1) + [":--"]
+            shown = [[*row[:-1], _escaped(row[-1])] for row in rows[:_ROWS]]
+            lines += ["", f"### {table.title}", ""]
+            lines += [f"| {' | '.join(row)} |" for row in (table.header, rule, *shown)]
+            lines += ["", f"And {len(rows) - _ROWS:,} more. {_REST}"] if rows[_ROWS:] else []
     return "\n".join(lines) + "\n"
+
+
+def _cause(cause: Cause) -> list[str]:
+    (name, example), *others = cause.cases
+    lines = ["", f"### {_escaped(cause.title)}", ""]
+    lines += [f"- **In common:** {_escaped(cause.common)}"] if others else []
+    lines += [f"- **Example:** {_escaped(name)}", *_fenced(details(example))]
+    if others:
+        lines += ["", f"<details><summary>{counted(len(others), 'other case')}</summary>"]
+        lines += _fenced("\n".join(one_line(name) for name, _ in others[:_NAMES]))
+        lines += ["", f"And {len(others) - _NAMES:,} more. {_REST}"] if others[_NAMES:] else []
+        lines += ["", "</details>"]
+    return lines
+
+
+def _fenced(text: str) -> list[str]:
+    if len(text) > 2 * _OUTPUT:
+        text = f"{text[:_OUTPUT]}\n[... cut ...]\n{text[-_OUTPUT:]}"
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return ["", fence, text, fence]
 
 
 def _escaped(text: str) -> str:

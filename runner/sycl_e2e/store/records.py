@@ -64,7 +64,9 @@ def _from_version_1(record: Record) -> Record:
         build.compile_guess = {"sycl": 1.2, "opencl": 0.05, "split": 5.0}.get(build.kind, 0.0)
         build.ordered = build.kind == "split"
     for case in record.cases:
-        if case.output.startswith("compilation failed:"):
+        if case.verdict is Verdict.SKIPPED:
+            case.output = case.output or "the run stopped"
+        elif case.output.startswith("compilation failed:"):
             case.reason = Reason.BUILD_ERROR
         elif case.output.startswith("Ran on no device"):
             case.reason = Reason.NO_DEVICE
