@@ -12,7 +12,7 @@ from typing import Any
 from pytest_split.algorithms import Algorithms
 
 from benchmarks.measure import ROOT, Options, ratios, show
-from benchmarks.simulation import play, tenth_wrong
+from benchmarks.simulation import bound_of, play, tenth_wrong, whole_tests
 from sycl_e2e.listing.selection import Selection, select
 from sycl_e2e.model.cases import Case, Test
 from sycl_e2e.model.config import Config
@@ -20,7 +20,7 @@ from sycl_e2e.model.ids import CaseId
 from sycl_e2e.scheduling import planner
 from sycl_e2e.scheduling.bounds import lower_bound
 from sycl_e2e.scheduling.costs import HOST, Costs, DeviceCosts, TestCost
-from sycl_e2e.scheduling.estimate import Work, estimate
+from sycl_e2e.scheduling.estimate import estimate
 from sycl_e2e.scheduling.partitions import partition
 from sycl_e2e.suites.kernels.discovery import TRAITS
 from sycl_e2e.suites.lit.discovery import WHOLE
@@ -90,13 +90,12 @@ def wrong_costs(options: Options) -> None:
         real = json.loads(path.read_text())
         for workers in (8, 32, 128):
             spans = [_misled(real, workers, seed) for seed in range(7 * options.repeats)]
-            bound = max(sum(real.values()) / workers, *real.values())
+            bound = bound_of(real, workers)
             show(f"{name}, {workers} workers / bound", [s / bound for s in spans], at_most=1.15)
 
 
 def _misled(real: dict[str, float], workers: int, seed: int) -> float:
-    believed = {CaseId(name): seconds for name, seconds in tenth_wrong(real, seed).items()}
-    works = [Work([Case(name, Test(name, "", WHOLE))], [s]) for name, s in believed.items()]
+    works = whole_tests(tenth_wrong(real, seed))
     return max(end for *_, end in play(works, workers, lambda _: 0, lambda case: real[case.id]))
 
 
@@ -116,4 +115,5 @@ def _score(old: dict[str, float], new: dict[str, float], count: int) -> list[flo
     spans = [
         max(sum(map(new.__getitem__, part)) for part in parts) for parts in (ours, split, robin)
     ]
-    return [span / max(sum(new.values()) / count, *new.values()) for span in (*spans, dynamic)]
+    bound = bound_of(new, count)
+    return [span / bound for span in (*spans, dynamic)]

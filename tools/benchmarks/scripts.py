@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from benchmarks.measure import ROOT, Options, contest, ratios, show, timed
-from benchmarks.simulation import tenth_wrong
+from benchmarks.simulation import bound_of, tenth_wrong
 from sycl_e2e.store import records
 
 SHELL = (
@@ -74,7 +74,7 @@ def misled(options: Options) -> None:
         timed("sycl-e2e", "rebalance", "s/.lit_test_times.txt", "--suite=s")
         ours.append(timed(*RUN, "-j32").wall)
         lit.append(timed("lit", "-q", "-j32", "s").wall)
-    bound = max(sum(seconds.values()) / 32, *seconds.values())
+    bound = bound_of(seconds, 32)
     show("sycl-e2e / lower bound", [wall / bound for wall in ours], at_most=1.15)
     show("lit, with the same costs / lower bound", [wall / bound for wall in lit])
 
@@ -88,14 +88,14 @@ def _sleepers() -> dict[str, float]:
 
 def sleeping(options: Options) -> None:
     """300 tests that sleep, a few of them for long, at -j32."""
-    seconds = _sleepers().values()
+    bound = bound_of(_sleepers(), 32)
     lit, first, second, both = [], [], [], []
     for _ in range(options.repeats):
         _forget()
         lit.append(timed("lit", "-q", "-j32", "s").wall)
         first.append(timed(*RUN, "-j32").wall)
-        second.append(timed(*RUN, "-j32").wall / max(sum(seconds) / 32, *seconds))
-        both.append(timed("lit", "-q", "-j32", "s").wall / max(sum(seconds) / 32, *seconds))
+        second.append(timed(*RUN, "-j32").wall / bound)
+        both.append(timed("lit", "-q", "-j32", "s").wall / bound)
     show("lit, without history", lit, "s")
     show("sycl-e2e / lit, without history", ratios(first, lit), at_most=1)
     show("sycl-e2e / lower bound, with history", second, at_most=1.05)

@@ -4,13 +4,26 @@ import heapq
 import random
 from collections.abc import Callable, Iterator, Sequence
 
-from sycl_e2e.model.cases import Case
+from sycl_e2e.model.cases import Case, Test
+from sycl_e2e.model.ids import CaseId
+from sycl_e2e.scheduling.bounds import lower_bound
 from sycl_e2e.scheduling.estimate import Work
 from sycl_e2e.scheduling.planner import plan
 from sycl_e2e.scheduling.scheduler import Scheduler
+from sycl_e2e.suites.lit.discovery import WHOLE
 
 Step = tuple[int, Case, float, float]  # a worker, its case, and when that began and ended
 _POLL = 0.1  # as in the engine
+
+
+def whole_tests(seconds: dict[str, float]) -> list[Work]:
+    """Tests of one case each, with no build and no start-up."""
+    names = map(CaseId, seconds)
+    return [Work([Case(name, Test(name, "", WHOLE))], [seconds[name]]) for name in names]
+
+
+def bound_of(seconds: dict[str, float], workers: int) -> float:
+    return lower_bound(whole_tests(seconds), workers)
 
 
 def tenth_wrong(seconds: dict[str, float], seed: int) -> dict[str, float]:
