@@ -3,7 +3,7 @@ version: 1
 suites: [e2e]
 
 # Cases with these tags run only with --tag NAME, or where a path selects nothing else.
-opt_in: [exhaustive, huge, cpp]
+opt_in: [exhaustive, huge, cpp, generated]
 
 tests:
   - match: "cpp/*"  # these need DPC++, and take minutes to compile
@@ -45,6 +45,12 @@ known_failures:
     device: Intel(R) OpenCL
     driver: "2026.{20.1,22.11}.*"
     output: partial,
+    reason: in a partial sub-group, multiplies returns each work-item's own value
+  - case: "*test_generated.py::sycl/partial/all"
+    device: Intel(R) OpenCL
+    driver: "2026.{20.1,22.11}.*"
+    always: false
+    output: multiplies over a partial sub-group
     reason: in a partial sub-group, multiplies returns each work-item's own value
   - case: "*::sub_group_size_last"
     compiler: "*Compiler 2025.3.*"

@@ -7,15 +7,20 @@ from argparse import Namespace
 from sycl_e2e.cli import requests
 from sycl_e2e.cli.progress import StressProgress
 from sycl_e2e.engine.coordinator import Coordinator, Request
+from sycl_e2e.engine.stress import by_cause
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.selection import select
+from sycl_e2e.model.cases import GENERATED
 from sycl_e2e.reports.console import say
 from sycl_e2e.results import rates
 from sycl_e2e.scheduling.repeats import Repeats, Tally
+from sycl_e2e.text import counted
 
 
 def main(args: Namespace) -> int:
     catalog, cases = select(requests.selection(args))
+    if args.tag == [GENERATED]:  # or the default tier would take nearly all of the time
+        cases = [case for case in cases if GENERATED in case.tags] or cases
     request = Request(requests.settings(args), requests.workers(args))
     repeats = Repeats(args.count, args.duration, args.until_fail, args.same_inputs)
     with StressProgress() as progress:
@@ -25,8 +30,12 @@ def main(args: Namespace) -> int:
     named = {t.case.id + (f" on {t.device}" if several and t.device else ""): t for t in tallies}
     stream = sys.stderr if args.json else sys.stdout
     for name, tally in named.items():
-        if tally.first_failure:
+        if tally.first_failure and not tally.findings:
             say(f"First failure of {name}:\n{tally.first_failure.output}\n", stream)
+    for first, *others in by_cause(tallies):
+        where = first.id + (f" on {first.device}" if several else "")
+        say(f"{counted(len(others) + 1, 'failure')} of one cause, as in {where}:", stream)
+        say(f"{first.output}\nreproduce:     {first.reproducer}\n", stream)
     for name, tally in named.items():
         say(f"{name}: {result(tally)}", stream)
     if args.json:

@@ -1,8 +1,11 @@
 """Repeats cases on all workers, to measure how often they fail."""
 
+import contextlib
+import os
 import threading
 import time
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
@@ -11,14 +14,17 @@ from sycl_e2e.engine.shard import ShardRun
 from sycl_e2e.engine.stopping import Stop, StopReason
 from sycl_e2e.engine.survey import Survey
 from sycl_e2e.engine.verdicts import describe
-from sycl_e2e.model.cases import Case, Target
-from sycl_e2e.model.outcomes import Verdict
+from sycl_e2e.model.cases import GENERATED, Case, Target
+from sycl_e2e.model.outcomes import Outcome, Verdict
+from sycl_e2e.model.settings import Settings
+from sycl_e2e.reports.causes import grouped
+from sycl_e2e.results.record import CaseResult
 from sycl_e2e.scheduling.estimate import Work
 from sycl_e2e.scheduling.repeats import Repeats, Tally, next_run
 from sycl_e2e.text import printable
 
 Wanted = Callable[[Case, Target], bool] | None  # None for every case on every target
-_EVIDENCE_PER_CASE = 3
+_EVIDENCE_KEPT = 3  # for each case, or for each cause among generated kernels
 
 
 class Stress:
@@ -37,6 +43,7 @@ class Stress:
             for case, target, why in (*placed, *found.unsupported)
             if not wanted or wanted(case, target)
         }
+        self._runnable = sum(tally.unsupported is None for tally in self.tallies.values())
 
     def copies(self, workers: int) -> list[Work]:
         """Each test once for each worker that may run it, as the scheduler keeps to the limits."""
@@ -59,16 +66,19 @@ class Stress:
 
     def _once(self, run: ShardRun, tallies: list[Tally]) -> bool:
         with self._lock:
-            tally = next_run(tallies, self._repeats, len(self.tallies), time.monotonic())
+            tally = next_run(tallies, self._repeats, self._runnable, time.monotonic())
             if not tally:
                 return False
+            explores = GENERATED in tally.case.tags
             settings = replace(
                 run.settings,
                 seed=run.settings.seed + (0 if self._repeats.same_inputs else tally.started - 1),
-                evidence=run.settings.evidence and tally.failures < _EVIDENCE_PER_CASE,
+                evidence=run.settings.evidence and (explores or tally.failures < _EVIDENCE_KEPT),
             )
         outcome = run.attempt(tally.case, settings)
         failed = not outcome.verdict.green
+        if failed and explores:
+            self._find_all(run, tally, settings, outcome)
         if failed and not tally.first_failure:
             command = run.reproducer(tally.case, settings, outcome.subcase)
             outcome.output = f"{describe(outcome)}\nreproduce:     {command}"
@@ -85,3 +95,38 @@ class Stress:
         if failed and self._repeats.until_fail:
             self._stop(StopReason.MAX_FAILURES)
         return True
+
+    def _find_all(self, run: ShardRun, tally: Tally, settings: Settings, outcome: Outcome) -> None:
+        """One faulty kernel must not hide the others of its build."""
+        while not outcome.verdict.green:
+            self._add_finding(tally, outcome, run.reproducer(tally.case, settings, outcome.subcase))
+            if not outcome.subcase or settings.subcase or self._repeats.until_fail:
+                break
+            settings = replace(settings, resume_after=(*settings.resume_after, outcome.subcase))
+            outcome = run.attempt(tally.case, settings)
+
+    def _add_finding(self, tally: Tally, outcome: Outcome, command: str) -> None:
+        """A frequent cause must not push the evidence of a rare one out of the folder."""
+        case, output = tally.case, describe(outcome)
+        finding = CaseResult(case.id, case.test.name, outcome.verdict, 0.0, tally.device)
+        finding.output, finding.reproducer, finding.reason = output, command, outcome.reason
+        with self._lock:
+            tally.findings.append(finding)
+            alike = next(group for group in by_cause(self.tallies.values()) if finding in group)
+            if outcome.evidence and len(alike) > _EVIDENCE_KEPT:
+                finding.output = finding.output.rpartition("\nevidence:")[0]
+                with contextlib.suppress(OSError):
+                    os.unlink(outcome.evidence)
+
+
+def by_cause(tallies: Iterable[Tally]) -> list[list[CaseResult]]:
+    """The findings on each device. A group begins with one that has evidence, if any has."""
+    devices: dict[str, list[CaseResult]] = defaultdict(list)
+    for tally in tallies:
+        devices[tally.device] += tally.findings
+    groups = (group for found in devices.values() for group in grouped((f.id, f) for f in found))
+    return [sorted((finding for _, finding in group), key=_lacks_evidence) for group in groups]
+
+
+def _lacks_evidence(finding: CaseResult) -> bool:
+    return "\nevidence:" not in finding.output

@@ -5,6 +5,7 @@ from msgspec import Struct
 from sycl_e2e.model.ids import CaseId
 
 Limit = tuple[str, int]  # a name, and how many shards may run under it at once
+GENERATED = "generated"  # the tag of cases that run other kernels with each seed
 
 
 class Traits(Struct, frozen=True, kw_only=True):

@@ -52,3 +52,4 @@ class Outcome(Struct):
     launch_seconds: float = 0.0  # besides `seconds`, if a program was started for its batch
     retries: int | None = None  # where the test itself says how many it allows
     spoils_worker: bool = False  # the next case needs a new process
+    evidence: str = ""  # the file that was saved

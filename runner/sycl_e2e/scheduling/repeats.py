@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sycl_e2e.model.cases import Case
 from sycl_e2e.model.outcomes import Outcome
+from sycl_e2e.results.record import CaseResult
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Tally:
     runs: int = 0
     failures: int = 0
     first_failure: Outcome | None = None
+    findings: list[CaseResult] = field(default_factory=list)  # each failure, if it is generated
     deadline: float = math.inf
 
     def is_open(self, repeats: Repeats, now: float) -> bool:

@@ -3,7 +3,7 @@
 import hashlib
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
@@ -14,14 +14,18 @@ from sycl_e2e.oracle.verdicts import mismatch
 from sycl_e2e.queues.base import Kernel, LocalMemory, Queue
 from sycl_e2e.suites.kernels import arguments
 from sycl_e2e.suites.kernels.buffers import POISONS, Buffer
-from sycl_e2e.suites.kernels.definition import label
+from sycl_e2e.suites.kernels.definition import Definition, label
+from sycl_e2e.suites.kernels.generated import Generated, SharedBuild
 
 Shape = int | Sequence[int]
 Element = DType | np.dtype[Any] | type[np.generic]
+Program = TypeVar("Program", bound=Generated)
 
 
 class Context:
     """One run of one case. Its public names are listed in docs/writing-tests.md."""
+
+    _test: Definition
 
     def __init__(
         self,
@@ -65,6 +69,20 @@ class Context:
         if whole and before == (self._checks, self._launches):
             raise BrokenTestError(f"the loop over {', '.join(axes)} ran no subcase")
 
+    def generated(
+        self, count: int, draw: Callable[[np.random.Generator], Program]
+    ) -> Iterator[Program]:
+        """Draws programs and builds them together. Each is a subcase, in which it is kernel 0."""
+        names = {label("program", number): number for number in range(count)}
+        first = max((names.get(name, -1) for name in self._passed), default=-1) + 1
+        wanted = (n for name, n in names.items() if n >= first and self._only in (None, name))
+        programs = {number: draw(self._seeded(f"draw {number}")[0]) for number in wanted}
+        build, own = SharedBuild(self._queue, self._test, programs), self._kernels
+        for number in self.subcases(program=range(count)):
+            self._kernels = [build.kernel(number)]
+            yield programs[number]
+        self._kernels = own
+
     def input(self, values: Array, memory: str = "device") -> Buffer:
         """A copy of `values` that kernels must leave unchanged."""
         return self._buffer("input", values.shape, values.dtype, memory, values)
@@ -101,8 +119,11 @@ class Context:
         self._queue.submit(compiled, marshalled, items, group)
         self._launches += 1
 
-    def check(self, got: Buffer | Array, expected: Expected | Array) -> None:
-        """Fail unless every element is right. A plain array is expected exactly."""
+    def check(self, got: Buffer | Array, expected: Expected | Array, *, note: str = "") -> None:
+        """Fail unless every element is right. A plain array is expected exactly.
+
+        A failure ends in `note`, and reports tell causes apart by it.
+        """
         echoed = isinstance(got, Buffer) and got.is_echoed_by(getattr(expected, "value", expected))
         values = got.read() if isinstance(got, Buffer) else np.asarray(got)
         if not isinstance(expected, Expected):
@@ -110,6 +131,7 @@ class Context:
         error = mismatch(values, expected, self._poison)
         self._checks += values.size * (self._is_evidence(got, values, expected) and not echoed)
         if error:
+            error.args = (f"{error}\n{note}".rstrip(),)
             raise error
 
     def unsupported(self, reason: str) -> NoReturn:
@@ -129,9 +151,12 @@ class Context:
 
     def _reseed(self, subcase: str) -> None:
         self._announce(subcase)
-        digest = hashlib.blake2b(f"{self._seed}\0{subcase}".encode(), digest_size=17).digest()
-        self.rng = np.random.Generator(np.random.SFC64(np.frombuffer(digest[:16], np.uint32)))
-        self._poison = POISONS[digest[16] % len(POISONS)]
+        self.rng, self._poison = self._seeded(subcase)
+
+    def _seeded(self, name: str) -> tuple[np.random.Generator, int]:
+        digest = hashlib.blake2b(f"{self._seed}\0{name}".encode(), digest_size=17).digest()
+        rng = np.random.Generator(np.random.SFC64(np.frombuffer(digest[:16], np.uint32)))
+        return rng, POISONS[digest[16] % len(POISONS)]
 
     def _buffer(
         self, role: str, shape: Shape, dtype: Element, memory: str, values: Array | None

@@ -19,6 +19,7 @@ DEFINED: ContextVar[list["Definition"]] = ContextVar("defined")
 Names = str | Sequence[str] | Callable[[Any], str | Sequence[str]]
 Body = Callable[..., None]
 _INCLUDES = ("-I", "-isystem", "-iquote", "-include")
+_OPENCL_OPTIONS = ["-cl-std=CL3.0", "-cl-kernel-arg-info"]
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,10 @@ class Definition:
     @property
     def language(self) -> str:
         return "opencl" if self.source.suffix == ".cl" else "sycl"
+
+    @property
+    def build_options(self) -> list[str]:
+        return [*(_OPENCL_OPTIONS if self.language == "opencl" else ()), *self.options]
 
     def points(self) -> Iterator[tuple[str, "Point"]]:
         """Each case's part of the id, and its parameters."""

@@ -16,8 +16,6 @@ from sycl_e2e.suites.kernels.context import Context
 from sycl_e2e.suites.kernels.definition import Definition, Point
 from sycl_e2e.text import printable
 
-_OPENCL_OPTIONS = ["-cl-std=CL3.0", "-cl-kernel-arg-info"]
-
 
 def run_case(
     case: Case, point: Point, queue: Queue, built: dict[str, Kernel], settings: Settings
@@ -26,6 +24,7 @@ def run_case(
     seed = f"{settings.seed} {os.path.basename(case.id.file)} {case.id.selector}"
     kernels = [(name, built[name]) for name in point.kernels]
     context = Context(queue, kernels, seed, settings.subcase, _announce, settings.resume_after)
+    context._test = point.definition
     try:
         try:
             point.definition.function(context, **vars(point.values))
@@ -36,6 +35,9 @@ def run_case(
         return Outcome(Verdict.UNSUPPORTED, output=str(error))
     except AssertionError as error:
         return _wrong_result(case, queue.device.id, settings, context, error)
+    except BuildError as error:  # of a generated kernel
+        text = f"compilation failed:\n{error}"
+        return Outcome(Verdict.FAIL, Reason.BUILD_ERROR, text, context._subcase, retries=0)
     except DeviceLostError as error:
         text = f"the device was lost: {error}"
         return Outcome(Verdict.FAIL, Reason.CRASH, text, context._subcase, spoils_worker=True)
@@ -48,8 +50,7 @@ def run_case(
 def compile_kernels(queue: Queue, definition: Definition, wanted: list[str]) -> dict[str, Kernel]:
     language, path = definition.language, definition.source
     source, names = translation_unit(language, path, wanted)
-    options = [*(_OPENCL_OPTIONS if language == "opencl" else ()), *definition.options]
-    built = queue.build(language, source, names, options)
+    built = queue.build(language, source, names, definition.build_options)
     for kernel, name in zip(wanted, names, strict=True):
         if name not in built:
             raise BuildError(f"{path.name} has no kernel '{kernel}' that this device can run")
@@ -86,8 +87,8 @@ def _wrong_result(
         )
         arrays |= {f"input{number}": array for number, array in enumerate(inputs, 1)}
         try:
-            path = evidence.save(about, arrays)
-            outcome.output += f"\nevidence:      sycl-e2e replay {os.path.relpath(path)}"
+            outcome.evidence = os.path.relpath(evidence.save(about, arrays))
+            outcome.output += f"\nevidence:      sycl-e2e replay {outcome.evidence}"
         except OSError as problem:
             outcome.output += f"\nevidence:      not saved: {problem}"
     return outcome
