@@ -14,6 +14,7 @@ import resource
 import select
 import signal
 import sys
+import tempfile
 import time
 import traceback
 import warnings
@@ -24,6 +25,7 @@ from typing import Any, NamedTuple, NoReturn
 from sycl_e2e.engine.stopping import Stop, StoppedError
 from sycl_e2e.model.suite import SUBCASE_DESCRIPTOR
 from sycl_e2e.text import Capture
+from sycl_e2e.waiting import end_of
 
 REQUESTS, REPLIES = 3, 4  # the child's descriptors; driver output on 1 and 2 cannot reach them
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
@@ -57,7 +59,7 @@ class Child:
 
     def __init__(self, main: Callable[[], None], stop: Stop) -> None:
         requests, replies, output = os.pipe(), os.pipe(), os.pipe()
-        runner, self._note = os.getpid(), os.memfd_create("subcase")
+        runner, self._note = os.getpid(), scratch_file()
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, {*_WAKE_KEEPER, signal.SIGINT})
         # Python warns of forking beside threads; the child uses none of their locks.
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
@@ -117,7 +119,7 @@ class Child:
     def _end(self, *, kill: bool) -> tuple[str, str]:
         """How the child ended, and in which subcase."""
         if not kill:  # let the keeper see how the child died; it may also only have shut its pipe
-            ended = os.pidfd_open(self._keeper)
+            ended = end_of(self._keeper)
             select.select([ended], [], [], 5)
             os.close(ended)
         os.kill(self._keeper, signal.SIGTERM)
@@ -138,6 +140,12 @@ class Child:
         if 0 < number < 32:
             return f"killed by {signal.Signals(number).name} ({signal.strsignal(number)})", subcase
         return f"exited with code {code}", subcase
+
+
+def scratch_file() -> int:
+    """The descriptor of a file with no name."""
+    with tempfile.TemporaryFile() as file:
+        return os.dup(file.fileno())
 
 
 def _keep(runner: int, main: Callable[[], None], *descriptors: int) -> NoReturn:

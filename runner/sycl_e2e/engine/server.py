@@ -13,7 +13,7 @@ import traceback
 from collections.abc import Iterator
 from pathlib import Path
 
-from sycl_e2e.engine.process import REPLIES, REQUESTS, Usage
+from sycl_e2e.engine.process import REPLIES, REQUESTS, Usage, scratch_file
 from sycl_e2e.errors import BuildError, RestartError, UsageError
 from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.model.cases import Target
@@ -139,10 +139,10 @@ def _answer(server: Server) -> None:
 
 def _restart(catalog: Catalog, first_line: str = "") -> None:
     """A SYCL runtime does not survive fork, so start afresh and list the same paths again."""
-    recipe = os.memfd_create("catalog", 0)
+    recipe = scratch_file()
     os.write(recipe, pickle.dumps((sys.path, catalog.project, catalog.options, catalog.paths)))
     os.lseek(recipe, 0, os.SEEK_SET)
-    for descriptor in (REQUESTS, REPLIES, SUBCASE_DESCRIPTOR):
+    for descriptor in (REQUESTS, REPLIES, SUBCASE_DESCRIPTOR, recipe):
         os.set_inheritable(descriptor, True)
     main = f"{first_line}\nfrom {__name__} import _resume; _resume({recipe}, {bool(first_line)})"
     os.execv(sys.executable, [sys.executable, "-P", "-c", main])

@@ -9,6 +9,8 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from sycl_e2e.waiting import end_of
+
 _GTEST = (
     *("FILTER", "TOTAL_SHARDS", "SHARD_INDEX", "SHARD_STATUS_FILE", "REPEAT", "SHUFFLE"),
     *("FAIL_FAST", "LIST_TESTS", "BRIEF", "OUTPUT", "FLAGFILE"),
@@ -66,7 +68,7 @@ class Process:
     def output(self) -> Iterator[bytes]:
         """Until the program ends or is out of time. What it leaves running is not waited for."""
         assert self._process.stdout
-        pipe, ended = self._process.stdout.fileno(), os.pidfd_open(self._process.pid)
+        pipe, ended = self._process.stdout.fileno(), end_of(self._process.pid)
         watched = [pipe, ended]
         try:
             while True:
