@@ -15,9 +15,8 @@ from sycl_e2e.listing.selection import Selection, select
 from sycl_e2e.model.cases import Case, Target
 from sycl_e2e.model.settings import Settings
 from sycl_e2e.queues import opening
-from sycl_e2e.queues.base import Kernel
+from sycl_e2e.suites.kernels.compilation import Code, compile_source
 from sycl_e2e.suites.kernels.context import Context
-from sycl_e2e.suites.kernels.execution import compile_kernels
 
 QUEUE = opening.open_queue(os.getenv("BENCH_DEVICE", ""), Settings())
 CATALOG, SELECTED = select(Selection(["e2e"]))
@@ -28,23 +27,23 @@ CASES = [
 ]
 
 
-def parts(case: Case) -> tuple[Any, Any, list[str]]:
+def parts(case: Case) -> tuple[Any, Any, list[str], tuple[str, ...]]:
     suite: Any = CATALOG.tests[case.test.name][0]
     point = suite.points[case.id]
-    return point.definition, point.values, point.kernels
+    return point.definition, point.values, point.kernels, point.options
 
 
 @functools.cache
-def kernels_of(test_file: str, source: Path) -> dict[str, Kernel]:
+def kernels_of(test_file: str, source: Path) -> Code:
     alike = [parts(case) for case in CASES if case.test.path == test_file]
     alike = [part for part in alike if part[0].source == source]
-    names = dict.fromkeys(name for _, _, kernels in alike for name in kernels)
-    return compile_kernels(QUEUE, alike[0][0], list(names))
+    names = dict.fromkeys(name for _, _, kernels, _ in alike for name in kernels)
+    return compile_source(QUEUE, alike[0][0], list(names), alike[0][3])
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.id)
 def test_case(case: Case) -> None:
-    definition, point, names = parts(case)
+    definition, point, names, _ = parts(case)
     built = kernels_of(case.test.path, definition.source)
     context = Context(QUEUE, [(name, built[name]) for name in names], case.id, None, len)
     try:

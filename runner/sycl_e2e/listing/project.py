@@ -135,6 +135,9 @@ def _load(folder: Path) -> Project:
     for key, path in project.config.programs:
         if not (project.root / path).is_file():
             raise UsageError(f"{project.config_path}: '{key}' names {path}; build it first")
+    for named in project.config.include_folders(project.root):
+        if not named.is_dir():
+            raise UsageError(f"{project.config_path}: 'include' names {named}, which is missing")
     for suite in project.suites:
         if not suite.exists():
             raise UsageError(f"{project.config_path}: 'suites' names {suite}, which is missing")

@@ -1,7 +1,9 @@
 """The schema of shard_config.yaml, and what its entries mean for a case."""
 
 import datetime
+import os
 from collections.abc import Container, Sequence
+from pathlib import Path
 from typing import Annotated, Literal, TypeVar
 
 from msgspec import Meta, Struct
@@ -112,6 +114,7 @@ class Config(Struct, frozen=True):
     opt_in: list[Text] = []
     timeout: Annotated[float, Meta(ge=0, le=1e6)] | None = None
     dpcpp_compiler: Text | None = None
+    include: list[Text] = []
     margin: Annotated[float, Meta(ge=0, le=1)] = 0.05
     quarantine_days: Count = 30
     max_shards: dict[str, Count] = {}
@@ -124,6 +127,9 @@ class Config(Struct, frozen=True):
     def programs(self) -> list[tuple[str, str]]:
         """Each test program's key and path."""
         return [(key, path) for key in PROGRAM_KEYS for path in getattr(self, key)]
+
+    def include_folders(self, root: Path) -> list[Path]:
+        return [root / os.path.expanduser(os.path.expandvars(folder)) for folder in self.include]
 
     def rule(self, test: CaseId) -> Rule:
         """All the rules for a test as one; a later rule wins."""

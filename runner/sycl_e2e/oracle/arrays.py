@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from sycl_e2e.dtypes import float_info
 from sycl_e2e.errors import BrokenTestError
@@ -63,10 +63,13 @@ def joined(real: Any, imag: Any) -> Array:
     return joined
 
 
-def numbers(given: ArrayLike, what: str) -> Array:
+def numbers(given: Any, what: str) -> Array:
     """An array of plain numbers that has lost nothing of what was given."""
     try:
-        array = np.asarray(given.asnumpy() if hasattr(given, "asnumpy") else given)  # as in dpnp
+        on_device = hasattr(given, "sycl_queue") and hasattr(given, "__array_namespace__")
+        array: Array = (
+            given.__array_namespace__().asnumpy(given) if on_device else np.asarray(given)
+        )
     except TypeError:
         raise BrokenTestError(f"numpy cannot read {what}; copy it to the host") from None
     except ValueError:

@@ -1,18 +1,23 @@
 """The interface of a queue, and the part of it that is the same for every SYCL runtime."""
 
+import re
+import struct
 import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sycl_e2e.errors import BrokenTestError, BuildError, DeviceLostError
+from sycl_e2e.errors import BrokenTestError, BuildError, DeviceLostError, UnsupportedError
 from sycl_e2e.queues.devices import Found
 from sycl_e2e.queues.native import Native, NativeError
 
 Bytes = NDArray[np.uint8]
+NEEDS_COMPILER = "host functions need a compiler: pass --compiler icpx, or another DPC++"
+NEEDS_DPCTL = "Python libraries run on dpctl's SYCL runtime, so not with --compiler"
 _MOST_IN_FLIGHT = 256
 _NOT_COPIED = np.frombuffer(b"not copied yet\xa5\x5a", np.uint8)
 
@@ -25,6 +30,15 @@ class Kernel:
     signature: str
     arity: int | None  # where the driver tells it
     max_work_group_size: int
+
+
+@dataclass(frozen=True, eq=False)
+class HostFunction:
+    """A compiled C++ function. `signature` ends in its parameters after the queue."""
+
+    signature: str
+    sizes: list[int]  # of those parameters
+    call: Callable[[int, Sequence[bytes]], None]  # with the address of the queue
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +58,10 @@ class Pointer:
     allocation: Allocation
     offset: int
 
+    @property
+    def address(self) -> int:
+        return self.allocation.address + self.offset
+
 
 @dataclass(frozen=True)
 class LocalMemory:
@@ -56,7 +74,7 @@ Argument = Pointer | LocalMemory | bytes
 
 
 class Queue(ABC):
-    """An in-order queue on one device. Only `read` and `wait` block.
+    """An in-order queue on one device. Only `read`, `call` and `wait` block.
 
     On a GPU that several workers share, each wait costs a turn among their contexts. Any method
     but `build` raises DeviceLostError once the device, or its context, is beyond use.
@@ -68,6 +86,7 @@ class Queue(ABC):
         self.address = address  # of the sycl::queue
         self.launches = 0
         self._found, self._native = found, native
+        self._widths = f"-DSYCL_E2E_SUB_GROUP_SIZES={','.join(map(str, found.sub_group_sizes))}"
         self._in_flight: list[object] = []  # what unfinished commands use, and must outlive them
 
     @abstractmethod
@@ -88,16 +107,25 @@ class Queue(ABC):
         self, language: str, source: str, names: list[str], options: list[str]
     ) -> dict[str, Kernel]:
         """The kernels that the source has of those named."""
-        widths = f"-DSYCL_E2E_SUB_GROUP_SIZES={','.join(map(str, self._found.sub_group_sizes))}"
         try:
             if language == "sycl":
-                built = self._build_sycl(source, names, [widths, *options])
+                built = self._build_sycl(source, names, [self._widths, *options])
             else:
-                arguments = self.address, source, " ".join(options)
+                quoted = (re.sub(r"^-I(.* .*)", r'-I "\1"', option) for option in options)
+                arguments = self.address, source, " ".join(quoted)
                 built = self._native.kernels("build_opencl", *arguments, names=names)
             return {name: self._kernel(at) for name, at in zip(names, built, strict=True) if at}
         except NativeError as error:
             raise BuildError(str(error)) from None
+
+    def build_host(
+        self, source: str, names: list[str], options: list[str]
+    ) -> dict[str, HostFunction]:
+        raise UnsupportedError(NEEDS_COMPILER)
+
+    def for_dpctl(self) -> Any:
+        """The same queue as a `dpctl.SyclQueue`."""
+        raise UnsupportedError(NEEDS_DPCTL)
 
     def allocate(self, size: int, memory: str) -> Allocation:
         if allocation := self._allocate(size, memory):
@@ -136,6 +164,15 @@ class Queue(ABC):
         except NativeError as error:
             self.wait()  # a lost device refuses every launch
             raise AssertionError(f"the device refused the launch: {error}") from None
+
+    def call(self, function: HostFunction, args: Sequence[Pointer | bytes]) -> None:
+        """Run a host function, and all that it submits."""
+        values = [arg if isinstance(arg, bytes) else struct.pack("P", arg.address) for arg in args]
+        self.wait()  # it may touch its buffers from the host, or through another queue
+        self._in_flight.append(args)
+        self.launches += 1
+        function.call(self.address, values)
+        self.wait()
 
     def wait(self) -> None:
         self._call("wait")

@@ -36,7 +36,8 @@ class Compiler:
         # icpx would otherwise assume that there are no infinities, and flush denormals.
         ours = ["-fsycl", "-ffp-model=precise", "-shared", "-fPIC"]
         ours += ["-Wl,--disable-new-dtags", "-Xlinker", f"-rpath={self.libraries}"]
-        self._run([*ours, *options, *self.flags, source, "-o", library])
+        # The source comes first, or the linker could drop the libraries that the options name.
+        self._run([*ours, source, *options, *self.flags, "-o", library])
         if not library.is_file():
             raise BuildError(f"{self.path} succeeded, but wrote no library")
 

@@ -12,8 +12,17 @@ from pathlib import Path
 import numpy as np
 
 from sycl_e2e.errors import BuildError, DeviceLostError, UsageError
-from sycl_e2e.queues import kernel_library, native, releases
-from sycl_e2e.queues.base import Allocation, Argument, Kernel, LocalMemory, Pointer, Queue, Runtime
+from sycl_e2e.queues import host_library, kernel_library, native, releases
+from sycl_e2e.queues.base import (
+    Allocation,
+    Argument,
+    HostFunction,
+    Kernel,
+    LocalMemory,
+    Pointer,
+    Queue,
+    Runtime,
+)
 from sycl_e2e.queues.compiler import Compiler
 from sycl_e2e.queues.devices import Found, describe
 from sycl_e2e.queues.native import Native, NativeError
@@ -95,6 +104,13 @@ class CompilerQueue(Queue):
         symbols = kernel_library.load(self._compiler, source, names, [*self._target, *options])
         return self._native.kernels("find", self.address, names=symbols)
 
+    def build_host(
+        self, source: str, names: list[str], options: list[str]
+    ) -> dict[str, HostFunction]:
+        # The driver builds a kernel at its first launch. Apart, each is only its own case's risk.
+        ours = [*self._target, self._widths, "-fsycl-device-code-split=per_kernel"]
+        return host_library.build(self._compiler, source, names, [*ours, *options])
+
     def _allocate(self, size: int, memory: str) -> Allocation | None:
         try:
             address = self._native.address("allocate", self.address, size, memory)
@@ -120,7 +136,7 @@ class CompilerQueue(Queue):
 def _entry(arg: Argument) -> tuple[int, int, int]:
     """An `Argument` of native.cpp."""
     if isinstance(arg, Pointer):
-        return 0, arg.allocation.address + arg.offset, 0
+        return 0, arg.address, 0
     if isinstance(arg, LocalMemory):
         return 2, 0, arg.size
     return 1, np.frombuffer(arg, np.uint8).ctypes.data, len(arg)

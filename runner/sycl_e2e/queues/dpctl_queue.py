@@ -70,6 +70,9 @@ class DpctlQueue(Queue):
         self._options = options
         self._wrapped: WeakKeyDictionary[Kernel, Any] = WeakKeyDictionary()
 
+    def for_dpctl(self) -> Any:
+        return self._queue
+
     def _build_sycl(self, source: str, names: list[str], options: list[str]) -> list[int]:
         if self._found.backend == "cuda":
             cuda.set_jit_target(self._found.architecture)
@@ -103,7 +106,7 @@ def _convert(arg: Argument) -> Any:
         return dpctl.WorkGroupMemory(arg.size)
     owner: Any = arg.allocation.owner
     interface = owner.__sycl_usm_array_interface__
-    interface.update(data=(arg.allocation.address + arg.offset, True), shape=(1,))
+    interface.update(data=(arg.address, True), shape=(1,))
     return type(owner)(SimpleNamespace(__sycl_usm_array_interface__=interface))
 
 

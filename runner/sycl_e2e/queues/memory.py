@@ -29,6 +29,10 @@ class Region:
     def pointer(self, offset: int) -> Pointer:
         return Pointer(self._placed().allocation, self.offset + offset)
 
+    def lend(self) -> None:
+        """Say that a library may change it at any time, with no launch of ours."""
+        self._placed().lent = True
+
     def read(self) -> Bytes:
         return self._placed().read()[self.offset : self.offset + self.image.size].copy()
 
@@ -68,7 +72,7 @@ class _Block:
     """One allocation, for as long as any of the regions in it lives."""
 
     def __init__(self, pool: _Pool, regions: list[Region], memory: str) -> None:
-        self._pool, self._size = pool, 0
+        self._pool, self._size, self.lent = pool, 0, False
         for region in regions:
             region.offset = self._size
             self._size += -(-region.image.size // _ALIGNMENT) * _ALIGNMENT
@@ -83,7 +87,7 @@ class _Block:
 
     def read(self) -> Bytes:
         queue = self._pool.queue
-        if self._read_after != queue.launches:  # only a kernel can change it
+        if self.lent or self._read_after != queue.launches:
             self._contents = queue.read(self.allocation, self._size)
             self._read_after = queue.launches
         return self._contents

@@ -8,7 +8,7 @@ from pathlib import Path
 def translation_unit(language: str, path: Path, kernels: list[str]) -> tuple[str, list[str]]:
     """The source, and the name that each kernel has in it."""
     include = f'#include "{path}"\n'
-    if language == "sycl":
+    if language != "opencl":
         return include, kernels
     # OpenCL C has no templates. "sum T=int" includes the file once more, with those macros set
     # and its kernels renamed.

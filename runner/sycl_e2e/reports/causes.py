@@ -15,7 +15,9 @@ from sycl_e2e.text import counted
 Named = tuple[str, CaseResult]
 
 _MESSAGE_LENGTH, _TESTS_NAMED = 200, 3
-_FIELD = re.compile(r"(subcase|got|expected|allowed error|evidence|also excused): ")
+_FIELD = re.compile(
+    r"(subcase|got|expected|allowed error|line|launch|call|evidence|also excused): "
+)
 _BARE_VERDICT = re.compile(r"\W*(?:tests? )?fail(?:ed|ure)?\W*", re.IGNORECASE)
 # What a compiler, a linker and C's assert say, and the heading of GoogleTest's and Catch2's checks.
 _ERROR = re.compile(

@@ -9,16 +9,19 @@ import subprocess
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-_INCLUDE = re.compile(rb'(?m)^[ \t]*#[ \t]*include[ \t]*"([^"\0\n]+)"')
+_INCLUDE = re.compile(rb'(?m)^[ \t]*#[ \t]*include[ \t]*(["<])([^">\0\n]+)')
 
 
-def with_headers(source: Path) -> list[Path]:
-    """The file, and those that it includes from beside itself, however indirectly."""
+def with_headers(source: Path, folders: Sequence[Path] = ()) -> list[Path]:
+    """The file, and those that it includes from beside itself or `folders`, however indirectly."""
     found = [source]
     for file in found:
         with contextlib.suppress(OSError):
-            names = map(os.fsdecode, _INCLUDE.findall(file.read_bytes()))
-            headers = dict.fromkeys((file.parent / name).resolve() for name in names)
+            headers = dict.fromkeys(
+                (folder / os.fsdecode(name)).resolve()
+                for bracket, name in _INCLUDE.findall(file.read_bytes())
+                for folder in [file.parent] * (bracket == b'"') + list(folders)
+            )
             found += [header for header in headers if header not in found]
     return found
 

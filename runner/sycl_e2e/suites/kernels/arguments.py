@@ -10,7 +10,7 @@ import numpy as np
 
 from sycl_e2e import dtypes
 from sycl_e2e.errors import BrokenTestError
-from sycl_e2e.queues.base import Argument, Kernel, LocalMemory, Queue
+from sycl_e2e.queues.base import Argument, HostFunction, Kernel, LocalMemory, Pointer, Queue
 from sycl_e2e.suites.kernels.buffers import Buffer
 
 _TYPES = {
@@ -47,8 +47,31 @@ def _parameters(signature: str) -> list[_Parameter]:
 
 
 def marshal(name: str, kernel: Kernel, args: Sequence[object]) -> list[Argument]:
-    parameters: Sequence[_Parameter | None] = _parameters(kernel.signature)
-    arity = len(parameters) if kernel.arity is None and kernel.signature else kernel.arity
+    return _marshal_all(name, kernel.signature, kernel.arity, args)
+
+
+def marshal_call(
+    name: str, function: HostFunction, args: Sequence[object]
+) -> list[Pointer | bytes]:
+    marshalled = _marshal_all(name, function.signature, len(function.sizes), args)
+    for position, (arg, size) in enumerate(zip(marshalled, function.sizes, strict=True), 1):
+        if isinstance(arg, LocalMemory):
+            raise BrokenTestError(f"argument {position} of {name} cannot be local memory")
+        if isinstance(arg, bytes) and len(arg) != size:
+            raise BrokenTestError(f"argument {position} of {name} has {size} bytes, got {len(arg)}")
+    return [arg for arg in marshalled if not isinstance(arg, LocalMemory)]
+
+
+def described(args: Sequence[object]) -> str:
+    """Each buffer's type and shape, and each scalar's value."""
+    return ", ".join(f"{a.dtype}{list(a.shape)}" if isinstance(a, Buffer) else str(a) for a in args)
+
+
+def _marshal_all(
+    name: str, signature: str, arity: int | None, args: Sequence[object]
+) -> list[Argument]:
+    parameters: Sequence[_Parameter | None] = _parameters(signature)
+    arity = len(parameters) if arity is None and signature else arity
     if arity not in (None, len(args)):
         raise BrokenTestError(f"{name} takes {arity} arguments, but got {len(args)}")
     if len(parameters) != len(args):  # the driver does not tell the types

@@ -32,7 +32,7 @@ class Buffer:
             raise BrokenTestError(f"memory must be 'device', 'shared' or 'host', not {memory!r}")
         self.shape, self.dtype = shape, dtype
         self.name, self.poison = name, poison
-        self.was_read = self.verified = False
+        self.was_read = self.verified = self.lent = False
         self.last_read: Array | None = None  # since the last launch
         size = dtype.itemsize
         for extent in shape:
@@ -42,11 +42,24 @@ class Buffer:
         self.initial = self._interior(image)
         if values is not None:
             self.initial[...] = values
-        self._region = Region(queue, image, memory)
+        self._queue, self._region = queue, Region(queue, image, memory)
 
     @property
     def pointer(self) -> Pointer:
         return self._region.pointer(GUARD)
+
+    @property
+    def __sycl_usm_array_interface__(self) -> dict[str, Any]:
+        """Lends the memory to a library such as dpnp."""
+        self.lent, self.was_read = True, self.was_read and self.lent
+        self._region.lend()
+        return {
+            "version": 1,
+            "data": (self.pointer.address, True),
+            "shape": self.shape,
+            "typestr": self.dtype.str,
+            "syclobj": self._queue.for_dpctl(),
+        }
 
     def read(self) -> Array:
         """The contents now. Fails the case if a kernel wrote outside them."""

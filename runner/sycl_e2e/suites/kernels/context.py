@@ -2,42 +2,50 @@
 
 import hashlib
 import itertools
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sycl_e2e.dtypes import DType
 from sycl_e2e.errors import BrokenTestError, UnsupportedError
 from sycl_e2e.oracle import Array, Expected
+from sycl_e2e.oracle.arrays import numbers
 from sycl_e2e.oracle.verdicts import mismatch
-from sycl_e2e.queues.base import Kernel, LocalMemory, Queue
+from sycl_e2e.queues.base import HostFunction, Kernel, LocalMemory, Queue
 from sycl_e2e.suites.kernels import arguments
 from sycl_e2e.suites.kernels.buffers import POISONS, Buffer
-from sycl_e2e.suites.kernels.definition import Definition, label
+from sycl_e2e.suites.kernels.definition import Point, label
 from sycl_e2e.suites.kernels.generated import Generated, SharedBuild
 
 Shape = int | Sequence[int]
 Element = DType | np.dtype[Any] | type[np.generic]
 Program = TypeVar("Program", bound=Generated)
+_LAUNCHES_SHOWN = 4
 
 
 class Context:
     """One run of one case. Its public names are listed in docs/writing-tests.md."""
 
-    _test: Definition
+    _point: Point
 
     def __init__(
         self,
         queue: Queue,
-        kernels: list[tuple[str, Kernel]],
+        code: Sequence[tuple[str, Kernel | HostFunction]],
         seed: str,
         only: str | None,
         announce: Callable[[str], object],
         resume_after: Sequence[str] = (),
     ) -> None:
         self._announce = announce  # told of each subcase, in case the process dies in it
-        self._queue, self._kernels, self._seed, self._only = queue, kernels, seed, only
+        self._queue, self._seed, self._only = queue, seed, only
+        self._kernels = kernels = [(name, c) for name, c in code if isinstance(c, Kernel)]
+        self._functions = [(name, c) for name, c in code if isinstance(c, HostFunction)]
+        self._recent: deque[str] = deque(maxlen=_LAUNCHES_SHOWN)  # that the next check is about
+        self._checked = False  # since the last launch
         self._subcase: str | None = None
         self._buffers: list[tuple[str, Buffer]] = []
         self._launched: set[Buffer] = set()  # those that a kernel has been given
@@ -49,6 +57,11 @@ class Context:
             [queue.max_work_group_size, *(kernel.max_work_group_size for _, kernel in kernels)]
         )
         self._reseed("")
+
+    @property
+    def queue(self) -> Any:
+        """The `dpctl.SyclQueue` of the selected device, for Python libraries."""
+        return self._queue.for_dpctl()
 
     def subcases(self, **axes: Iterable[Any]) -> Iterator[Any]:
         """Every combination, as a tuple if there are several axes. Each has its own `rng`."""
@@ -77,7 +90,7 @@ class Context:
         first = max((names.get(name, -1) for name in self._passed), default=-1) + 1
         wanted = (n for name, n in names.items() if n >= first and self._only in (None, name))
         programs = {number: draw(self._seeded(f"draw {number}")[0]) for number in wanted}
-        build, own = SharedBuild(self._queue, self._test, programs), self._kernels
+        build, own = SharedBuild(self._queue, self._point, programs), self._kernels
         for number in self.subcases(program=range(count)):
             self._kernels = [build.kernel(number)]
             yield programs[number]
@@ -110,25 +123,30 @@ class Context:
         name, compiled = self._kernels[kernel]
         items, group = arguments.ranges(self._queue, compiled, global_size, local_size)
         marshalled = arguments.marshal(name, compiled, args)
-        for _, buffer in self._buffers:
-            buffer.verified, buffer.last_read = False, None
-        for arg in args:
-            if isinstance(arg, Buffer) and arg not in self._launched:
-                arg.was_read = False  # what was read before then was no result
-                self._launched.add(arg)
+        self._begin(args, f"launch:        {name}, global size {items}, local size {group}")
         self._queue.submit(compiled, marshalled, items, group)
-        self._launches += 1
 
-    def check(self, got: Buffer | Array, expected: Expected | Array, *, note: str = "") -> None:
+    def call(self, *args: object, function: int = 0) -> None:
+        """Run one of the case's host functions, which gets the queue and then `args`."""
+        if not 0 <= function < len(self._functions):
+            count = len(self._functions)
+            raise BrokenTestError(f"function={function}, but the test's `host` names {count}")
+        name, compiled = self._functions[function]
+        marshalled = arguments.marshal_call(name, compiled, args)
+        self._begin(args, f"call:          {name}({arguments.described(args)})")
+        self._queue.call(compiled, marshalled)
+
+    def check(self, got: Buffer | ArrayLike, expected: Expected | Array, *, note: str = "") -> None:
         """Fail unless every element is right. A plain array is expected exactly.
 
         A failure ends in `note`, and reports tell causes apart by it.
         """
         echoed = isinstance(got, Buffer) and got.is_echoed_by(getattr(expected, "value", expected))
-        values = got.read() if isinstance(got, Buffer) else np.asarray(got)
+        echoed |= got is expected
+        values = got.read() if isinstance(got, Buffer) else numbers(got, "the result")
         if not isinstance(expected, Expected):
-            expected = Expected(np.asarray(expected))
-        error = mismatch(values, expected, self._poison)
+            expected = Expected(expected)
+        error, self._checked = mismatch(values, expected, self._poison), True
         self._checks += values.size * (self._is_evidence(got, values, expected) and not echoed)
         if error:
             error.args = (f"{error}\n{note}".rstrip(),)
@@ -137,20 +155,40 @@ class Context:
     def unsupported(self, reason: str) -> NoReturn:
         raise UnsupportedError(reason)
 
+    def _begin(self, args: Sequence[object], description: str) -> None:
+        """Notes that the device is about to work on these arguments."""
+        for _, buffer in self._buffers:
+            buffer.verified, buffer.last_read = False, None
+        for arg in args:
+            if isinstance(arg, Buffer) and arg not in self._launched:
+                arg.was_read = False  # what was read before then was no result
+                self._launched.add(arg)
+        if self._checked:
+            self._recent.clear()
+        self._recent.append(description)
+        self._launches, self._checked = self._launches + 1, False
+
     def _is_evidence(self, got: object, values: Array, expected: Expected) -> bool:
         """Whether a check compares something from the device with something else.
 
         An array may have been worked out in any way, so it counts once a result has been read.
         """
-        results = [
-            buffer for role, buffer in self._buffers if role != "input" and buffer in self._launched
-        ]
+        used = (b for role, b in self._buffers if role != "input")
+        results = [buffer for buffer in used if buffer in self._launched or buffer.lent]
         if isinstance(got, Buffer):
             return got in results
+        if device := getattr(got, "sycl_device", None):
+            if device != self.queue.sycl_device:
+                raise BrokenTestError(
+                    f"the result is on {device.filter_string}, not on {self._queue.device.id}; "
+                    "make its inputs with sycl_queue=ctx.queue"
+                )
+            return True
         return any(b.was_read for b in results) and not np.may_share_memory(values, expected.value)
 
     def _reseed(self, subcase: str) -> None:
         self._announce(subcase)
+        self._checked = True
         self.rng, self._poison = self._seeded(subcase)
 
     def _seeded(self, name: str) -> tuple[np.random.Generator, int]:
@@ -172,7 +210,7 @@ class Context:
             unread = role == "output" and not buffer.was_read and buffer.initial.size
             if role == "input" and buffer.read().tobytes() != buffer.initial.tobytes():
                 raise AssertionError(f"a kernel changed {buffer.name}")
-            if not buffer.verified:
+            if buffer.lent or not buffer.verified:
                 buffer.read()
             if unread and (self._subcase or not self._resumed):
                 raise BrokenTestError(f"{buffer.name} was never checked")
@@ -186,7 +224,9 @@ class Context:
         if self._passed:
             raise BrokenTestError(f"subcase '{self._passed[0]}' did not come again, to go on from")
         if not (self._checks or self._resumed):
-            raise BrokenTestError("a case must launch a kernel and then check what it wrote")
+            if self._kernels or self._functions:
+                raise BrokenTestError("a case must launch a kernel and then check what it wrote")
+            raise BrokenTestError("a case must check an array that is on the device, not a copy")
 
     def _inputs(self) -> list[Array]:
         return [buffer.initial for role, buffer in self._buffers if role in ("input", "inout")]

@@ -1,14 +1,15 @@
-"""The `test` decorator: a function, its axes and its kernel file."""
+"""The `test` decorator: a function, its axes and what it compiles."""
 
 import inspect
 import itertools
+import re
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, overload
 
 from sycl_e2e.dtypes import DType
 from sycl_e2e.text import one_line
@@ -27,22 +28,24 @@ class Definition:
     """What the `test` decorator was given."""
 
     function: Body
-    source: Path
-    kernel: Names
-    axes: dict[str, list[Any]]
-    where: Callable[[Any], object] | None
-    requires: Names
-    tags: Names
-    options: list[str]
+    source: Path | None = None
+    kernel: Names = ()
+    axes: dict[str, list[Any]] = field(default_factory=dict)
+    where: Callable[[Any], object] | None = None
+    requires: Names = ()
+    tags: Names = ()
+    options: Names = ()
     skipped: str = ""  # why the file could not be imported here
+    host: Names = ()
+    folder: Path = Path()  # what the paths in `options` are from
+    include: tuple[Path, ...] = ()  # the suite's
 
     @property
     def language(self) -> str:
-        return "opencl" if self.source.suffix == ".cl" else "sycl"
-
-    @property
-    def build_options(self) -> list[str]:
-        return [*(_OPENCL_OPTIONS if self.language == "opencl" else ()), *self.options]
+        """sycl or opencl for kernels, host for host functions, and python with no source."""
+        if not self.source:
+            return "python"
+        return "host" if self.host else "opencl" if self.source.suffix == ".cl" else "sycl"
 
     def points(self) -> Iterator[tuple[str, "Point"]]:
         """Each case's part of the id, and its parameters."""
@@ -66,6 +69,23 @@ class Point(NamedTuple):
         return resolve(self.definition.kernel, self.values)
 
     @property
+    def functions(self) -> list[str]:
+        return resolve(self.definition.host, self.values)
+
+    @property
+    def options(self) -> tuple[str, ...]:
+        """All that the compiler is given for this case, but for the user's flags."""
+        given, values = self.definition.options, vars(self.values)
+        words = given(self.values) if callable(given) else given
+        words = shlex.split(words) if isinstance(words, str) else words
+        if values and not callable(given):  # braces that name no axis are C++, as in -DZERO={0}
+            fields = rf"\{{(?:{'|'.join(map(re.escape, values))})(?:[.\[!:][^{{}}]*)?\}}"
+            words = [re.sub(fields, lambda match: match[0].format_map(values), w) for w in words]
+        folders = (f"-I{folder}" for folder in self.definition.include)
+        ours = _OPENCL_OPTIONS if self.definition.language == "opencl" else ()
+        return (*ours, *_anchored(words, self.definition.folder), *folders)
+
+    @property
     def needs(self) -> list[str]:
         types = (value for value in vars(self.values).values() if isinstance(value, DType))
         required = resolve(self.definition.requires, self.values)
@@ -73,34 +93,58 @@ class Point(NamedTuple):
         return list(dict.fromkeys([*backend, *(t.aspect for t in types if t.aspect), *required]))
 
 
+@overload
+def test(source: Body) -> Definition: ...
+
+
+@overload
 def test(
-    source: str,
-    kernel: Names,
+    source: str | None = None,
+    kernel: Names = (),
     *,
+    host: Names = (),
     axes: Mapping[str, Iterable[Any]] | None = None,
     where: Callable[[Any], object] | None = None,
     requires: Names = (),
     tags: Names = (),
-    options: str | Sequence[str] = (),
-) -> Callable[[Body], Definition]:
+    options: Names = (),
+) -> Callable[[Body], Definition]: ...
+
+
+def test(
+    source: str | Body | None = None,
+    kernel: Names = (),
+    *,
+    host: Names = (),
+    axes: Mapping[str, Iterable[Any]] | None = None,
+    where: Callable[[Any], object] | None = None,
+    requires: Names = (),
+    tags: Names = (),
+    options: Names = (),
+) -> Callable[[Body], Definition] | Definition:
     """Make a test of a function that takes a `Context` and one argument for each axis.
 
-    `source` is a `.cpp` (SYCL) or `.cl` (OpenCL C) file beside the test. `kernel`, `requires` and
-    `tags` are format strings over the axes, or functions of a point `p` such as `p.dtype`.
+    `source` is a `.cpp` (SYCL) or `.cl` (OpenCL C) file beside the test; a test of a Python library
+    has none. `kernel`, `host`, `requires`, `tags` and `options` are format strings over the axes,
+    or functions of a point `p` such as `p.dtype`.
     """
+    if callable(source):  # with no brackets
+        return test()(source)
 
     def define(function: Body) -> Definition:
         module = inspect.unwrap(function).__globals__
         folder = Path(module["__file__"]).resolve().parent
         definition = Definition(
             function,
-            folder / source,
+            None if source is None else folder / source,
             kernel,
             {axis: _in_order(values) for axis, values in (axes or {}).items()},
             where,
             requires,
             tags,
-            _anchored(shlex.split(options) if isinstance(options, str) else options, folder),
+            options if callable(options) or isinstance(options, str) else list(options),
+            host=host,
+            folder=folder,
         )
         # A list, not the module's names: a second test of the same name must not hide the first.
         module.setdefault(REGISTRY, []).append(definition)

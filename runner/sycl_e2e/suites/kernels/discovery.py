@@ -23,13 +23,17 @@ _traits = partial(Traits, timeout=120, build_timeout=600, most_cases=160, in_wor
 TRAITS = {
     "sycl": _traits(name="sycl", case_guess=0.05, compile_guess=1.2, compile_share=0.7),
     "opencl": _traits(name="opencl", case_guess=0.03, compile_guess=0.05, compile_share=0.6),
+    "host": _traits(name="host", case_guess=1.5, compile_guess=8, compile_share=0.7, most_cases=64),
+    "python": _traits(name="python", case_guess=0.3),
 }
 
 
-def list_file(path: Path, root: Path, helpers: Helpers) -> list[list[tuple[Case, Point]]]:
+def list_file(
+    path: Path, root: Path, helpers: Helpers, include: tuple[Path, ...] = ()
+) -> list[list[tuple[Case, Point]]]:
     helpers.enter(path.parent)
     try:
-        return list(_list(path, root))
+        return list(_list(path, root, include))
     except UsageError:
         raise
     except KeyboardInterrupt:
@@ -41,7 +45,7 @@ def list_file(path: Path, root: Path, helpers: Helpers) -> list[list[tuple[Case,
         raise UsageError(f"{where}: cannot list tests: {type(error).__name__}: {error}") from None
 
 
-def _list(path: Path, root: Path) -> Iterator[list[tuple[Case, Point]]]:
+def _list(path: Path, root: Path, include: tuple[Path, ...]) -> Iterator[list[tuple[Case, Point]]]:
     prefix = one_line(os.path.relpath(path, root))
     names = set()
     for definition in _definitions(path):
@@ -50,17 +54,29 @@ def _list(path: Path, root: Path) -> Iterator[list[tuple[Case, Point]]]:
             raise UsageError(f"two tests are named {name}; rename one")
         names.add(name)
         test = Test(name, str(path), TRAITS[definition.language])
-        if not definition.source.is_file():
-            raise UsageError(f"{test.name}: its kernel file {definition.source} does not exist")
-        points = list(definition.points())
+        points = list(dataclasses.replace(definition, include=include).points())
         if not points:
             raise UsageError(f"{test.name} has no cases: an axis is empty, or `where` refuses all")
-        if not points[0][1].kernels:  # a bad format string, too, is an error here and not later
-            raise UsageError(f"{name} names no kernel")
+        _check(name, points[0][1])
         yield [
             (Case(name.below(variant), test, tuple(resolve(definition.tags, point.values))), point)
             for variant, point in points
         ]
+
+
+def _check(name: str, point: Point) -> None:
+    """A bad format string, too, is an error here and not later."""
+    source, kernels, functions = point.definition.source, point.kernels, point.functions
+    if not source:
+        if point.definition.options or kernels or functions:
+            raise UsageError(f"{name} has nothing to compile; give its source file first")
+    elif not source.is_file():
+        raise UsageError(f"{name}: its kernel file {source} does not exist")
+    elif not (kernels or functions):
+        raise UsageError(f"{name} names no kernel, and no host function")
+    elif point.definition.host and (point.definition.kernel or source.suffix == ".cl"):
+        raise UsageError(f"{name}: `host` needs a C++ file and no `kernel`; make it two tests")
+    _ = point.options
 
 
 def _definitions(path: Path) -> list[Definition]:
@@ -75,7 +91,7 @@ def _definitions(path: Path) -> list[Definition]:
     except BaseException as error:
         if type(error).__name__ not in ("Skipped", "SkipTest"):  # as from pytest.importorskip
             raise
-        return [Definition(whole_file, path, "none", {}, None, (), (), [], str(error) or "skipped")]
+        return [Definition(whole_file, skipped=str(error) or "skipped")]
     finally:
         DEFINED.reset(listing)
     # A test that a helper module keeps for itself counts only where it is imported.
@@ -95,6 +111,8 @@ def _kept_elsewhere(definition: Definition, module: dict[str, Any]) -> bool:
 
 def _beside(path: Path, definition: Definition) -> Definition:
     """A decorator from another folder can hide which file a test is in."""
+    if not definition.source:
+        return definition
     beside = path.parent / definition.source.name
     moved = not definition.source.exists() and beside.exists()
     return dataclasses.replace(definition, source=beside) if moved else definition

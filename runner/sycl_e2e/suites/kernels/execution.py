@@ -1,4 +1,4 @@
-"""Compiles and runs the cases of one Python test."""
+"""Runs one case of a Python test."""
 
 import os
 import traceback
@@ -9,22 +9,22 @@ from sycl_e2e.model.outcomes import Outcome, Reason, Verdict
 from sycl_e2e.model.settings import Settings
 from sycl_e2e.model.suite import SUBCASE_DESCRIPTOR
 from sycl_e2e.oracle.verdicts import WrongResultError
-from sycl_e2e.queues.base import Kernel, Queue
-from sycl_e2e.queues.sources import translation_unit
+from sycl_e2e.queues.base import Queue
 from sycl_e2e.store import evidence
+from sycl_e2e.suites.kernels.compilation import Builds
 from sycl_e2e.suites.kernels.context import Context
-from sycl_e2e.suites.kernels.definition import Definition, Point
+from sycl_e2e.suites.kernels.definition import Point
 from sycl_e2e.text import printable
 
+_OURS = tuple(f"sycl_e2e.{package}." for package in ("suites", "queues", "oracle"))
 
-def run_case(
-    case: Case, point: Point, queue: Queue, built: dict[str, Kernel], settings: Settings
-) -> Outcome:
+
+def run_case(case: Case, point: Point, queue: Queue, built: Builds, settings: Settings) -> Outcome:
     # Not the folders in the id, which depend on where a suite without a config is entered.
     seed = f"{settings.seed} {os.path.basename(case.id.file)} {case.id.selector}"
-    kernels = [(name, built[name]) for name in point.kernels]
-    context = Context(queue, kernels, seed, settings.subcase, _announce, settings.resume_after)
-    context._test = point.definition
+    code = [(name, built[point.options][name]) for name in point.kernels or point.functions]
+    context = Context(queue, code, seed, settings.subcase, _announce, settings.resume_after)
+    context._point = point
     try:
         try:
             point.definition.function(context, **vars(point.values))
@@ -35,26 +35,17 @@ def run_case(
         return Outcome(Verdict.UNSUPPORTED, output=str(error))
     except AssertionError as error:
         return _wrong_result(case, queue.device.id, settings, context, error)
-    except BuildError as error:  # of a generated kernel
+    except BuildError as error:  # of a generated kernel, or of one that a host function starts
         text = f"compilation failed:\n{error}"
         return Outcome(Verdict.FAIL, Reason.BUILD_ERROR, text, context._subcase, retries=0)
     except DeviceLostError as error:
         text = f"the device was lost: {error}"
         return Outcome(Verdict.FAIL, Reason.CRASH, text, context._subcase, spoils_worker=True)
     except BaseException as error:  # pytest's own outcomes and sys.exit are not Exceptions
-        text = f"broken test: {error}" if isinstance(error, BrokenTestError) else _traceback(error)
+        known = isinstance(error, BrokenTestError)
+        text = f"broken test: {error}{_line(error)}" if known else _traceback(error)
         return Outcome(Verdict.UNRESOLVED, Reason.BROKEN_TEST, text, context._subcase)
     return Outcome(Verdict.PASS)
-
-
-def compile_kernels(queue: Queue, definition: Definition, wanted: list[str]) -> dict[str, Kernel]:
-    language, path = definition.language, definition.source
-    source, names = translation_unit(language, path, wanted)
-    built = queue.build(language, source, names, definition.build_options)
-    for kernel, name in zip(wanted, names, strict=True):
-        if name not in built:
-            raise BuildError(f"{path.name} has no kernel '{kernel}' that this device can run")
-    return {kernel: built[name] for kernel, name in zip(wanted, names, strict=True)}
 
 
 def _announce(subcase: str) -> None:
@@ -70,7 +61,8 @@ def _wrong_result(
         arrays = {"got": error.got, "expected": error.expected.value}
         if error.expected.allowed is not None:
             arrays["allowed"] = error.expected.allowed
-    message = str(error) or _traceback(error)
+    message = f"{error}{_line(error)}" if str(error) else _traceback(error)
+    message += "".join(f"\n{line}" for line in context._recent)
     outcome = Outcome(Verdict.FAIL, Reason.WRONG_RESULT, message, context._subcase)
     outcome.inputs = evidence.digest(inputs)
     if settings.evidence:
@@ -92,6 +84,18 @@ def _wrong_result(
         except OSError as problem:
             outcome.output += f"\nevidence:      not saved: {problem}"
     return outcome
+
+
+def _line(error: BaseException) -> str:
+    """Where in the test's own code it was raised: the innermost place, and the outermost."""
+    places = [
+        f"{os.path.relpath(frame.f_code.co_filename)}:{line}"
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if not frame.f_globals.get("__name__", "").startswith(_OURS)
+    ]
+    return f"\nline:          {', from '.join(dict.fromkeys(places[-1:] + places[:1]))}" * bool(
+        places
+    )
 
 
 def _traceback(error: BaseException) -> str:

@@ -6,10 +6,10 @@ from typing import Protocol, Self
 
 from sycl_e2e.errors import BuildError
 from sycl_e2e.queues.base import Kernel, Queue
-from sycl_e2e.suites.kernels.definition import Definition
+from sycl_e2e.suites.kernels.definition import Point
 
 # The last build, by queue, test and source: a case may go on after a failure, or be replayed.
-_built: dict[tuple[Queue, int, str], tuple[str, Kernel]] = {}
+_built: dict[tuple[Queue, object, str], tuple[str, Kernel]] = {}
 
 
 class Generated(Protocol):
@@ -25,9 +25,11 @@ class Generated(Protocol):
 class SharedBuild:
     """Builds many at once. If that fails, each is built when its turn comes, to take the blame."""
 
-    def __init__(self, queue: Queue, test: Definition, programs: Mapping[int, Generated]) -> None:
-        self._queue, self._test, self._programs = queue, test, programs
-        self._keys = {n: (queue, id(test), one.source("kernel")) for n, one in programs.items()}
+    def __init__(self, queue: Queue, point: Point, programs: Mapping[int, Generated]) -> None:
+        self._queue, self._test, self._programs = queue, point.definition, programs
+        self._options = point.options
+        test = id(self._test), self._options
+        self._keys = {n: (queue, test, one.source("kernel")) for n, one in programs.items()}
         if len(programs) > 1:
             with contextlib.suppress(BuildError):
                 self._build(*programs)
@@ -43,7 +45,7 @@ class SharedBuild:
         names = {key: f"program{number}" for key, number in by_key.items()}
         texts = (self._programs[by_key[key]].source(name) for key, name in names.items())
         source = "\n".join([f'#include "{self._test.source}"', *texts])
-        language, options = self._test.language, self._test.build_options
+        language, options = self._test.language, list(self._options)
         kernels = self._queue.build(language, source, list(names.values()), options)
         if lacking := set(names.values()) - set(kernels):
             raise BuildError(f"the source has no kernel '{min(lacking)}' that this device can run")

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sycl_e2e.errors import BuildError
 from sycl_e2e.model.cases import Case, Target, Test
 from sycl_e2e.model.config import is_device
 from sycl_e2e.model.ids import CaseId
@@ -16,7 +15,8 @@ from sycl_e2e.store.sources import with_headers
 from sycl_e2e.suites.kernels.helpers import Helpers
 
 if TYPE_CHECKING:
-    from sycl_e2e.queues.base import Kernel, Queue
+    from sycl_e2e.queues.base import Queue
+    from sycl_e2e.suites.kernels.compilation import Builds
     from sycl_e2e.suites.kernels.definition import Definition, Point
 
 
@@ -25,12 +25,14 @@ class KernelSuite:
 
     def __init__(self, options: SuiteOptions) -> None:
         self._root = options.root
+        self._include = tuple(options.config.include_folders(options.root))
         self._helpers = Helpers()
         self._files: dict[Path, list[list[Case]]] = {}
         self.points: dict[str, Point] = {}  # by case
         self._definitions: dict[str, Definition] = {}  # by test
         self._queues: dict[str, Queue] = {}  # by device
-        self._kernels: dict[str, Kernel] = {}  # of the last build that succeeded
+        self._built: Builds = {}  # of the last batch that built
+        self._has_compiler = False
 
     @staticmethod
     def root(path: Path) -> Path | None:
@@ -43,7 +45,7 @@ class KernelSuite:
         from sycl_e2e.suites.kernels.discovery import list_file
 
         if path not in self._files:
-            tests = list_file(path, self._root, self._helpers)
+            tests = list_file(path, self._root, self._helpers, self._include)
             self.points |= {case.id: point for test in tests for case, point in test}
             self._definitions |= {test[0][0].test.name: test[0][1].definition for test in tests}
             self._files[path] = [[case for case, _ in test] for test in tests]
@@ -54,11 +56,13 @@ class KernelSuite:
 
     def fingerprint(self, test: Test) -> Iterator[Path]:
         yield from sorted(Path(test.path).parent.glob("*.py"))  # with its helpers
-        yield from with_headers(self._definitions[test.name].source)
+        if source := self._definitions[test.name].source:
+            yield from with_headers(source, self._include)
 
     def start(self, test: Test, settings: Settings) -> list[Target]:
         from sycl_e2e.queues import opening
 
+        self._has_compiler = settings.compiler is not None
         selectors = settings.devices or ("",)
         if settings.pool:
             devices = [d for d in opening.list_devices(settings) if is_device(settings.pool, d)]
@@ -75,20 +79,16 @@ class KernelSuite:
         from sycl_e2e.suites.kernels.features import obstacle
 
         point = self.points[case.id]
-        return point.definition.skipped or obstacle(point.needs, target.devices[0].features)
+        return obstacle(point, target.devices[0].features, self._has_compiler)
 
     def build(self, test: Test, cases: list[Case], target: Target, settings: Settings) -> None:
-        from sycl_e2e.suites.kernels.execution import compile_kernels
+        from sycl_e2e.suites.kernels import compilation
 
-        definition = self._definitions[test.name]
-        wanted = dict.fromkeys(name for case in cases for name in self.points[case.id].kernels)
-        try:
-            built = compile_kernels(self._queues[target.id], definition, list(wanted))
-        except BuildError as error:
-            if cases or "error:" in str(error):  # a runtime may refuse a sound file with no kernel
-                raise
+        queue = self._queues[target.id]
+        if cases:
+            self._built = compilation.build(queue, [self.points[case.id] for case in cases])
         else:
-            self._kernels = built if cases else self._kernels
+            compilation.check_source(queue, self._definitions[test.name])
 
     def run(self, cases: list[Case], target: Target, settings: Settings) -> Iterator[Outcome]:
         from sycl_e2e.suites.kernels.execution import run_case
@@ -96,7 +96,7 @@ class KernelSuite:
         self._helpers.enter(Path(cases[0].test.path).parent)
         for case in cases:
             point, queue = self.points[case.id], self._queues[target.id]
-            yield run_case(case, point, queue, self._kernels, settings)
+            yield run_case(case, point, queue, self._built, settings)
 
     def reproducer(
         self, case: Case, target: Target, settings: Settings, subcase: str | None
