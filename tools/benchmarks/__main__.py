@@ -6,7 +6,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from benchmarks import builtin, planning, programs, scripts, speed
+from benchmarks import builtin, planning, programs, reporting, scripts, speed
 from benchmarks.measure import Options
 
 BENCHMARKS = {
@@ -16,6 +16,7 @@ BENCHMARKS = {
     "opencl": speed.opencl,
     "stress": speed.stress,
     "scale": speed.scale,
+    "page": reporting.page,
     "simulation": planning.simulation,
     "planning": planning.speed,
     "timings": planning.stale_timings,

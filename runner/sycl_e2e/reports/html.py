@@ -1,5 +1,7 @@
 """The report as one self-contained page. Its script draws whatever can be long."""
 
+import zlib
+from collections.abc import Sequence
 from pathlib import Path
 
 import jinja2
@@ -14,6 +16,7 @@ from sycl_e2e.reports.formats import details
 from sycl_e2e.text import printable
 
 _IDLE_LANES = 128
+_CHUNK, _PLAIN_TEXT = 500, 1_000_000  # texts; characters
 
 
 def page(analysis: Analysis) -> str:
@@ -40,27 +43,35 @@ def page(analysis: Analysis) -> str:
 
 
 def _cases(analysis: Analysis) -> dict[str, object]:
-    """A row is its verdict, seconds, name, and if need be its cause, output and rerun command."""
+    """A row is its verdict, seconds and name, and if need be the numbers of its cause and text."""
     found, named = causes(analysis.record), analysis.record.named_cases()
     numbers = {id(case): n for n, cause in enumerate(found, 1) for _, case in cause.cases}
-    texts = {"": 0}  # thousands of cases may say the same
     rows: dict[int, list[object]] = {}
-    for name, case in named:
-        row = rows[id(case)] = [case.verdict, round(case.seconds, 3), printable(name)]
-        if case.verdict is not Verdict.PASS:
-            text = texts.setdefault(
-                details(msgspec.structs.replace(case, reproducer="")), len(texts)
-            )
-            row += [numbers.get(id(case), 0), text, printable(case.reproducer)]
+    texts: list[tuple[str, str]] = []
+    for name, case in sorted(named, key=lambda pair: -pair[1].seconds):
+        rows[id(case)] = [case.verdict, round(case.seconds, 3), printable(name)]
+        if id(case) in numbers or (case.output and case.verdict is not Verdict.PASS):
+            rows[id(case)] += [numbers.get(id(case), 0), len(texts)]
+            output = details(msgspec.structs.replace(case, reproducer=""))
+            texts.append((output, printable(case.reproducer)))
     return {
         "verdicts": list(Verdict),
         "cases": list(rows.values()),
-        "texts": list(texts),
+        "chunkSize": _CHUNK,
+        "chunks": _chunks(texts),
         "causes": [
             (printable(c.title), printable(c.common), len(c.cases), rows[id(c.cases[0][1])])
             for c in found
         ],
     }
+
+
+def _chunks(texts: list[tuple[str, str]]) -> Sequence[object]:
+    """Much output is compressed, so that a browser reads only what it shows or searches."""
+    chunks = [texts[start : start + _CHUNK] for start in range(0, len(texts), _CHUNK)]
+    if sum(len(output) + len(command) for output, command in texts) <= _PLAIN_TEXT:
+        return chunks
+    return [zlib.compress(msgspec.json.encode(chunk)) for chunk in chunks]  # JSON has it in base64
 
 
 def _timeline(analysis: Analysis) -> dict[str, object]:

@@ -102,8 +102,19 @@ function pager(section, body, limit, draw) {
   };
 }
 
-function output(parent, [, , , , text, command]) {
-  if (text) add(parent, "pre", {}, data.texts[text]);
+// A chunk lists the output and rerun command of some cases. A string is a compressed one.
+function chunk(number) {
+  const packed = data.chunks[number];
+  if (typeof packed === "string") {
+    const bytes = new Blob([Uint8Array.from(atob(packed), (char) => char.charCodeAt(0))]).stream();
+    data.chunks[number] = new Response(bytes.pipeThrough(new DecompressionStream("deflate"))).json();
+  }
+  return data.chunks[number];
+}
+
+async function output(parent, [, , , , number]) {
+  const [text, command] = (await chunk(Math.floor(number / data.chunkSize)))[number % data.chunkSize];
+  if (text) add(parent, "pre", {}, text);
   if (!command) return;
   const line = add(parent, "div", { class: "command" });
   const code = add(line, "code", {}, command), button = add(line, "button", { "aria-live": "polite" }, "Copy");
@@ -123,7 +134,7 @@ function causes() {
     add(card, "h3", {}, title);
     if (common) add(card, "p", {}, `In common: ${common}`);
     add(card, "p", {}, `Example: ${example[2]}`);
-    output(card, example);
+    output(add(card, "div"), example);
     if (size === 1) return;
     add(card, "button", {}, `List all ${count(size)}`).onclick = () => {
       const input = byId("cases-filter");
@@ -150,9 +161,9 @@ function table(section, { header, digits, rows }, matcher, drawName) {
       else add(line, "td", data.verdicts.includes(value) ? { class: value } : {}, value);
     }
   });
-  input.oninput = () => {
-    const tests = input.value.split(/\s+/).filter(Boolean).map(matcher);
-    show(rows.filter((row) => tests.every((test) => test(row))));
+  input.oninput = async () => {
+    const typed = input.value, tests = await Promise.all(typed.split(/\s+/).filter(Boolean).map(matcher));
+    if (typed === input.value) show(rows.filter((row) => tests.every((test) => test(row))));
   };
   const line = add(section.querySelector("thead"), "tr");
   for (const column of columns) {
@@ -171,16 +182,17 @@ function table(section, { header, digits, rows }, matcher, drawName) {
   input.oninput();
 }
 
-function caseMatcher(word) {
+async function caseMatcher(word) {
   const verdict = word.toUpperCase();
   if (data.verdicts.includes(verdict)) return (row) => row[0] === verdict;
   if (/^cause:[1-9]\d*$/.test(word)) return (row) => row[3] === +word.slice(6);
-  const lower = word.toLowerCase(), said = data.texts.map((text) => text.toLowerCase().includes(lower));
-  return (row) => said[row[4]] || row[2].toLowerCase().includes(lower);
+  const texts = (await Promise.all(data.chunks.map((_, number) => chunk(number)))).flat();
+  const pattern = new RegExp(word.replace(/\W/g, "\\$&"), "i");
+  return (row) => pattern.test(row[2]) || (row.length > 3 && pattern.test(texts[row[4]][0]));
 }
 
 function caseName(cell, row) {
-  if (!row[4] && !row[5]) return cell.append(row[2]);
+  if (row.length === 3) return cell.append(row[2]);
   const details = add(cell, "details");
   add(details, "summary", {}, row[2]);
   details.addEventListener("toggle", () => output(details, row), { once: true });
@@ -194,5 +206,5 @@ if (byId("timeline")) {
 document.querySelectorAll(".long:not(#cases)").forEach((section, index) => {
   table(section, data.tables[index], (word) => (row) => row.at(-1).toLowerCase().includes(word.toLowerCase()));
 });
-const cases = { header: ["Verdict", "Seconds", "Case"], digits: [0, 3], rows: data.cases.sort((a, b) => b[1] - a[1]) };
+const cases = { header: ["Verdict", "Seconds", "Case"], digits: [0, 3], rows: data.cases };
 table(byId("cases"), cases, caseMatcher, caseName);
