@@ -161,12 +161,22 @@ def test_the_page_fits_390_pixels(browser, tmp_path):
 
 def test_the_page_sorts_and_filters_20_000_cases_on_128_workers(browser, tmp_path):
     members = [case(f"t/{n}", n / 1000) for n in range(20_000)]
+    for member in members[::10]:
+        member.verdict, member.output = Verdict.FAIL, f"{'é' * 2000}\nlost <{member.id}+>"
     page = page_of(browser, tmp_path, run(*([members[n::128]] for n in range(128))))
     first = page.locator("#cases tbody td").first
     assert first.inner_text() == "t/19999" and page.locator("*").count() < 1000
     for _ in range(2):
         page.click("#cases th >> text=Seconds")
-    assert first.inner_text() == "t/0" and found(page, "T/1234 pass") == "11"
+    assert first.inner_text() == "t/0"
+    page.fill("#cases input", "T/1234 pass")
+    page.wait_for_selector("#cases p span:text-is('10 of 10')")
+    # So much output is compressed, and can still be searched and read.
+    assert (tmp_path / "page.html").stat().st_size < 2e6
+    page.fill("#cases input", "<t/19990+>")
+    page.wait_for_selector("#cases p span:text-is('1 of 1')")
+    page.click("#cases summary")
+    assert page.inner_text("#cases pre") == members[19990].output
 
 
 def test_the_report_names_the_bottleneck_and_what_got_slower(cli):

@@ -21,11 +21,15 @@ class Verdict(StrEnum):
 
     @property
     def failed(self) -> bool:
-        return self in (Verdict.UNRESOLVED, Verdict.TIMEOUT, Verdict.FAIL, Verdict.XPASS)
+        return self in _FAILED
 
     @property
     def green(self) -> bool:
-        return not self.failed and self is not Verdict.SKIPPED
+        return self not in _RED
+
+
+_FAILED = frozenset((Verdict.UNRESOLVED, Verdict.TIMEOUT, Verdict.FAIL, Verdict.XPASS))
+_RED = _FAILED | {Verdict.SKIPPED}
 
 
 class Reason(StrEnum):

@@ -9,6 +9,7 @@ from msgspec import Struct
 from sycl_e2e.model.outcomes import Verdict
 from sycl_e2e.reports.advice import Advice, Advise, advice
 from sycl_e2e.reports.bound import Bound, measure
+from sycl_e2e.reports.causes import Cause, causes
 from sycl_e2e.reports.comparison import NOTABLE_RATIO, Comparison, compare, differences
 from sycl_e2e.reports.losses import Loss, losses
 from sycl_e2e.results.record import Record
@@ -25,9 +26,10 @@ class Flake(Struct):
 
 
 class Analysis(Struct):
-    """A run's speed, and how it compares with earlier runs."""
+    """A run's failures and speed, and how it compares with earlier runs."""
 
     record: Record
+    causes: list[Cause]
     wall: float
     bound: Bound
     losses: dict[Loss, float]  # with the bound, they add up to the wall-clock
@@ -58,7 +60,8 @@ def analyse(
     lost, comparison = losses(record, bound, wall), compare(record, earlier, ratio)
     contention = comparison.contention if comparison else None
     best = advice(record, wall, bound, lost, contention, advise) if record.shards else None
-    return Analysis(record, wall, bound, lost, best, comparison, flakes([record, *earlier]))
+    flaky = flakes([record, *earlier])
+    return Analysis(record, causes(record), wall, bound, lost, best, comparison, flaky)
 
 
 def flakes(records: Sequence[Record]) -> list[Flake]:

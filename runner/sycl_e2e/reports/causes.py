@@ -20,9 +20,11 @@ _FIELD = re.compile(
 )
 _BARE_VERDICT = re.compile(r"\W*(?:tests? )?fail(?:ed|ure)?\W*", re.IGNORECASE)
 # What a compiler, a linker and C's assert say, and the heading of GoogleTest's and Catch2's checks.
-_ERROR = re.compile(
-    r"\berror: .*|\bundefined reference .*|\bAssertion .*|: (?:Failure|FAILED:)\n.*"
-)
+# Apart, each is found by its first letters, many times as fast as one of several alternatives.
+_ERRORS = [
+    re.compile(f"{start}.*")
+    for start in ("error: ", "undefined reference ", "Assertion ", ": (?:Failure|FAILED:)\n")
+]
 _NAME_OR_NUMBER = re.compile(
     r"""
       \B[`'\u2018"].*?['\u2019"]\B | <.*> | \[[^\]]*\]
@@ -84,8 +86,9 @@ def message(case: CaseResult) -> str:
         status = [line[9:] for line in lines if line.startswith("# error: ")]
         lines = printed or status[-1:] or lines
     lines = [line for line in map(str.strip, lines) if line and not _FIELD.match(line)]
-    if error := _ERROR.search("\n".join(lines)):
-        return error[0].rpartition("\n")[2][:_MESSAGE_LENGTH]
+    text = "\n".join(lines)
+    if errors := [found for error in _ERRORS if (found := error.search(text))]:
+        return min(errors, key=re.Match.start)[0].rpartition("\n")[2][:_MESSAGE_LENGTH]
     telling = (line for line in reversed(lines) if not _BARE_VERDICT.fullmatch(line))
     return next(telling, lines[-1] if lines else "")[:_MESSAGE_LENGTH]
 

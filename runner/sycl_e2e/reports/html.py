@@ -10,7 +10,6 @@ import msgspec
 from sycl_e2e.model.outcomes import Verdict
 from sycl_e2e.reports import tables
 from sycl_e2e.reports.analysis import Analysis
-from sycl_e2e.reports.causes import causes
 from sycl_e2e.reports.facts import facts, when
 from sycl_e2e.reports.formats import details
 from sycl_e2e.text import printable
@@ -32,7 +31,7 @@ def page(analysis: Analysis) -> str:
         analysis=analysis,
         started=when(analysis.record),
         facts=facts(analysis),
-        has_causes=bool(data["causes"]),
+        failed=sum(n for verdict, n in analysis.record.counts().items() if verdict.failed),
         history=history,
         time=tables.time_table(analysis),
         trend=tables.trend_table(analysis),
@@ -44,7 +43,7 @@ def page(analysis: Analysis) -> str:
 
 def _cases(analysis: Analysis) -> dict[str, object]:
     """A row is its verdict, seconds and name, and if need be the numbers of its cause and text."""
-    found, named = causes(analysis.record), analysis.record.named_cases()
+    found, named = analysis.causes, analysis.record.named_cases()
     numbers = {id(case): n for n, cause in enumerate(found, 1) for _, case in cause.cases}
     rows: dict[int, list[object]] = {}
     texts: list[tuple[str, str]] = []

@@ -4,7 +4,7 @@ import re
 
 from sycl_e2e.reports import console
 from sycl_e2e.reports.analysis import Analysis
-from sycl_e2e.reports.causes import Cause, causes
+from sycl_e2e.reports.causes import Cause
 from sycl_e2e.reports.facts import facts
 from sycl_e2e.reports.formats import details
 from sycl_e2e.reports.summary import cause_text
@@ -18,7 +18,7 @@ _REST = "`sycl-e2e report -v` and the page have them all."
 
 def text(analysis: Analysis, *, everything: bool = False) -> str:
     """The answer comes last, where a terminal leaves it in view."""
-    record, found = analysis.record, causes(analysis.record)
+    record, found = analysis.record, analysis.causes
     parts = [table_text(shard_table(record), everything=everything)]
     for cause in found if everything else found[:_CAUSES]:
         parts.append(cause_text(cause))
@@ -38,7 +38,7 @@ def table_text(table: Table, *, everything: bool = False) -> str:
 
 
 def markdown(analysis: Analysis) -> str:
-    record, found = analysis.record, causes(analysis.record)
+    record, found = analysis.record, analysis.causes
     lines = [f"## sycl-e2e: {'green' if record.green else 'not green'}", ""]
     lines += [f"- **{name}:** {_escaped(value)}" for name, value in facts(analysis).items()]
     for cause in found[:_CAUSES]:
