@@ -105,7 +105,18 @@ def ctest(cli):
     cli.call(tool("CMake", "cpp/bin/cmake"), "-B", "s")
 
 
-MAKERS = [kernels, whole_lit_tests, split_lit_tests, googletest, catch2, ctest]
+def ordinary_pytest(cli):
+    bodies = {"fail": "assert False", "skip": "pytest.skip()", "crash": "os.abort()"}
+    bodies |= {"hang": "time.sleep(1000)", "flood": r"assert print('flood flood\n' * 1_000_000)"}
+    tests = "".join(
+        f"def test_{e}({'absent' * (e == 'unbuildable')}): {bodies.get(e, '...')}\n"
+        for e in ENDINGS
+    )
+    shutil.rmtree(cli / "s", ignore_errors=True)
+    cli.write("s/test_a.py", f"import os, time, pytest\n{tests}")
+
+
+MAKERS = [kernels, whole_lit_tests, split_lit_tests, googletest, catch2, ctest, ordinary_pytest]
 
 
 @pytest.mark.parametrize("make", MAKERS)

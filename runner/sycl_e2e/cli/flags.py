@@ -37,7 +37,9 @@ def _rate(text: str) -> float:
 
 def _selection(parser: Parser) -> None:
     add = parser.add_argument_group("selection").add_argument
-    add("targets", nargs="*", metavar="PATH", help="folders, files or case ids")
+    add(
+        "targets", nargs="*", metavar="PATH", help="folders, files or ids; pytest's flags follow --"
+    )
     add("--filter", metavar="RE", default=os.getenv("LIT_FILTER"), help="only ids that match")
     add("--filter-out", metavar="RE", default=os.getenv("LIT_FILTER_OUT"), help="no ids that match")
     add("--tag", action="append", default=[], help="add an opt-in tier, or 'all'")
@@ -49,6 +51,7 @@ def _params(parser: Parser) -> None:
     add("-D", "--param", action="append", default=[], metavar="NAME=VALUE", help="for lit configs")
     add("--gtest", action="append", default=[], metavar="BINARY", help="a GoogleTest program")
     add("--catch2", action="append", default=[], metavar="BINARY", help="a Catch2 program")
+    parser.set_defaults(pytest=[])
 
 
 def _devices(add: Callable[..., object], hint: str) -> None:

@@ -16,9 +16,19 @@ from sycl_e2e.reports.console import say
 from sycl_e2e.text import printable
 
 
+def _divided(words: list[str]) -> tuple[list[str], list[str]]:
+    """Ours and pytest's, which begin with the first flag after `--`. Paths before it are ours."""
+    start = words.index("--") + 1 if "--" in words else len(words)
+    for place, word in enumerate(words[start:], start):
+        if word.startswith("-") and not os.path.exists(word):
+            return words[: place - (place == start)], words[place:]
+    return words[:-1] if words[-1:] == ["--"] else words, []
+
+
 def _parse(argv: Sequence[str] | None) -> Namespace:
     top = parser()
     words = list(sys.argv[1:] if argv is None else argv)
+    words, for_pytest = _divided(words)
     while "--compiler-flags" in words[:-1]:  # argparse would take its value for a flag of ours
         place = words.index("--compiler-flags")
         words[place : place + 2] = ["=".join(words[place : place + 2])]
@@ -29,6 +39,10 @@ def _parse(argv: Sequence[str] | None) -> Namespace:
             from sycl_e2e.store.files import warn
 
             warn(f"LIT_OPTS has {' '.join(unknown)}, of which only lit's own tests take notice")
+    if "pytest" in args:
+        args.pytest = for_pytest
+    else:
+        rest += for_pytest
     if args.version:
         from importlib.metadata import version
 

@@ -1,12 +1,13 @@
 """Turns flags into the listing's and the engine's terms."""
 
 import os
+import shlex
 from argparse import Namespace
 
 from sycl_e2e.engine import machine
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.selection import Selection, parse_params
-from sycl_e2e.model.config import PROGRAM_KEYS
+from sycl_e2e.model.config import PROGRAM_KEYS, PYTEST_ARGUMENTS
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.settings import Settings
 from sycl_e2e.scheduling.partitions import parse_partition
@@ -42,7 +43,8 @@ def params(args: Namespace) -> dict[str, str]:
                 raise UsageError(f"--{key}: '{path}' is not a file; build the program first")
         if paths := vars(args)[key]:
             programs[key] = "\n".join(map(os.path.relpath, paths))
-    return settings(args).as_params() | parse_params(args.param) | programs
+    pytest = {PYTEST_ARGUMENTS: shlex.join(args.pytest)} if args.pytest else {}
+    return settings(args).as_params() | parse_params(args.param) | programs | pytest
 
 
 def programs(args: Namespace) -> list[str]:

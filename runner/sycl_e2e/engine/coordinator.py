@@ -39,6 +39,7 @@ from sycl_e2e.scheduling.repeats import Repeats, Tally
 from sycl_e2e.scheduling.scheduler import Policy, Scheduler, Shard
 from sycl_e2e.store.files import warn
 from sycl_e2e.store.records import Recorder
+from sycl_e2e.text import printable
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,7 @@ class Coordinator:
         self._shard_numbers, self._failures = itertools.count(), 0
         self._started = time.time()
         self._notes: list[str] = []
+        self._problems: list[str] = []
         self._waited_seconds = 0.0
 
     def survey(self, cases: Sequence[Case]) -> Survey:
@@ -94,7 +96,7 @@ class Coordinator:
             )
             record = new_record(self._catalog, share, found, self._settings, self._started)
             record.workers, record.predicted_seconds = self._request.workers, plan.seconds
-            record.notes = self._notes
+            record.notes, record.problems = self._notes, self._problems
             if self._request.outputs.record or share.partition[1] > 1:  # it may be merged
                 record.identity |= sources_identity(self._project, share, self._first)
             self._recorder = Recorder(record, self._request.outputs.record)
@@ -110,6 +112,12 @@ class Coordinator:
             finally:
                 self._close(record, owed)
         return record
+
+    def condemn(self, problem: str) -> None:
+        """After a run, makes its record red for a failure that only the front end saw."""
+        self._problems.append(problem)
+        self._recorder.finish()
+        self._request.outputs.write(self._recorder.record)
 
     def stress(self, cases: Sequence[Case], repeats: Repeats, wanted: Wanted = None) -> list[Tally]:
         """Repeats the cases on all workers, with no retries, no excuses and no record."""
@@ -161,23 +169,35 @@ class Coordinator:
             if self.stop.reason:
                 lane.worker.close()
             results.append(run.finish())
+            self._complain(run.problems)
+
+        def retire(worker: Worker) -> None:
+            self._complain(worker.end_sessions(self._settings))
 
         count = min(self._request.workers, sum(len(work.cases) for work in works))
         workers = [self._first, *(Worker(self._first.connect) for _ in range(count - 1))]
-        lanes = Lanes(Scheduler(works, len(workers), policy), self.stop)
+        lanes = Lanes(Scheduler(works, len(workers), policy), self.stop, retire)
         lanes.run(workers, run_shard)
         self._waited_seconds = lanes.waited_seconds
 
     def _run_each_once(self, run: ShardRun) -> None:
         for _ in run.batches():
             while case := run.lane.next_case():
-                self._finish(CaseRun(run, case, self._project.config).result())
+                attempts = CaseRun(run, case, self._project.config)
+                self._finish(attempts.result(), attempts.native)
 
-    def _finish(self, result: CaseResult) -> None:
+    def _complain(self, problems: list[str]) -> None:
+        with self._lock:
+            for problem in map(printable, problems):
+                if problem not in self._problems:
+                    self._problems.append(problem)
+                    warn(problem)
+
+    def _finish(self, result: CaseResult, native: bytes = b"") -> None:
         with self._lock:
             self._recorder.add(result)
             self._failures += result.verdict.failed
-            self._emit(CaseFinished(result))
+            self._emit(CaseFinished(result, native))
             if self._failures == self._request.max_failures:
                 self.stop(StopReason.MAX_FAILURES)
 

@@ -23,6 +23,7 @@ class CaseFinished:
     """A case has its final verdict on one device, and that is in the record."""
 
     result: CaseResult
+    native: bytes = b""  # see `Outcome`
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sycl_e2e.engine.survey import Survey
 from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.model.cases import Case
-from sycl_e2e.model.config import PROGRAM_KEYS
+from sycl_e2e.model.config import PROGRAM_KEYS, PYTEST_ARGUMENTS
 from sycl_e2e.model.settings import Settings
 from sycl_e2e.store.files import warn
 
@@ -17,9 +17,12 @@ def warn_of_idle_options(
         return
     devices = [device for some in found.devices.values() for device in some]
     built_in = {device.compiler for device in devices if device.runtime}  # kernel tests' compilers
-    params = (
-        catalog.options.params.keys() - asked.as_params().keys() - {"config_map", *PROGRAM_KEYS}
-    )
+    not_lits = {*asked.as_params(), "config_map", *PROGRAM_KEYS, PYTEST_ARGUMENTS}
+    params = catalog.options.params.keys() - not_lits
+    if PYTEST_ARGUMENTS in catalog.options.params and not any(
+        case.test.traits.has_session for case in cases
+    ):
+        warn("what follows -- has no effect: it is for ordinary pytest tests, and none is selected")
     if asked.subcase and not any(case.test.traits.in_worker for case in cases):
         warn("--subcase has no effect: only kernel cases have subcases")
     if (asked.devices or asked.pool) and not devices:

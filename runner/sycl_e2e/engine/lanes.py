@@ -66,8 +66,8 @@ class Lane:
 class Lanes:
     """All the workers of a run."""
 
-    def __init__(self, scheduler: Scheduler, stop: Stop) -> None:
-        self.scheduler, self.stop = scheduler, stop
+    def __init__(self, scheduler: Scheduler, stop: Stop, retire: Callable[[Worker], None]) -> None:
+        self.scheduler, self.stop, self._retire = scheduler, stop, retire
         self.changed = threading.Condition()
         self.searched: set[str] = set()  # tests of which some cases build, and others do not
         self._began = time.monotonic()
@@ -102,6 +102,7 @@ class Lanes:
                     job(lane, shard)
                     lane.release()
                     shard = None
+                self._retire(lane.worker)
         except BaseException as error:
             self._errors.append(error)
             self.stop(StopReason.ERROR)

@@ -12,15 +12,16 @@ import time
 import traceback
 from collections.abc import Iterator
 from pathlib import Path
+from typing import cast
 
 from sycl_e2e.engine.process import REPLIES, REQUESTS, Usage, scratch_file
 from sycl_e2e.errors import BuildError, RestartError, UsageError
 from sycl_e2e.listing.catalog import Catalog
-from sycl_e2e.model.cases import Target
+from sycl_e2e.model.cases import Target, Test
 from sycl_e2e.model.ids import CaseId
-from sycl_e2e.model.outcomes import Outcome
+from sycl_e2e.model.outcomes import Outcome, Teardown
 from sycl_e2e.model.settings import Settings
-from sycl_e2e.model.suite import SUBCASE_DESCRIPTOR
+from sycl_e2e.model.suite import SUBCASE_DESCRIPTOR, SessionSuite
 from sycl_e2e.store import sources
 from sycl_e2e.text import shell_command
 
@@ -49,6 +50,23 @@ class Server:
             return error
         self._targets |= {(cases[0].test.runtime, target.id): target for target in targets}
         return targets, time.perf_counter() - began
+
+    def open_session(self, name: CaseId, device: str) -> float | UsageError:
+        (suite, test, target), began = self._session(name, device), time.perf_counter()
+        try:
+            suite.open_session(test, target)
+        except UsageError as error:
+            return error
+        return time.perf_counter() - began
+
+    def tear_down(self, name: CaseId, device: str, settings: Settings, wholly: bool) -> Teardown:
+        suite, test, target = self._session(name, device)
+        return suite.tear_down(test, target, settings, wholly)
+
+    def _session(self, name: CaseId, device: str) -> tuple[SessionSuite, Test, Target]:
+        suite, cases = self._tests[name]
+        test = cases[0].test
+        return cast(SessionSuite, suite), test, self._targets[test.runtime, device]
 
     def restart(self, first_line: str) -> None:
         """The new process gives the reply."""
@@ -140,7 +158,7 @@ def _answer(server: Server) -> None:
 def _restart(catalog: Catalog, first_line: str = "") -> None:
     """A SYCL runtime does not survive fork, so start afresh and list the same paths again."""
     recipe = scratch_file()
-    os.write(recipe, pickle.dumps((sys.path, catalog.project, catalog.options, catalog.paths)))
+    os.write(recipe, pickle.dumps((sys.path, catalog.project, catalog.options, catalog.added)))
     os.lseek(recipe, 0, os.SEEK_SET)
     for descriptor in (REQUESTS, REPLIES, SUBCASE_DESCRIPTOR, recipe):
         os.set_inheritable(descriptor, True)
@@ -152,10 +170,10 @@ def _resume(recipe: int, owes_reply: bool) -> None:
     for descriptor in (REQUESTS, REPLIES, SUBCASE_DESCRIPTOR):
         os.set_inheritable(descriptor, False)
     with open(recipe, "rb") as file:
-        sys.path[:], project, options, paths = pickle.load(file)
-    catalog = Catalog(project, options.params, options.arguments)
-    for path in paths:
-        catalog.add(path)
+        sys.path[:], project, options, added = pickle.load(file)
+    catalog = Catalog(project, options.params, options.arguments, options.kept)
+    for path, only in added:
+        catalog.add(path, only)
     if owes_reply:
         os.write(REPLIES, pickle.dumps(None))
     _answer(Server(catalog))

@@ -37,6 +37,7 @@ class ShardRun:
         self._room = 0  # for other cases, in a build after a crash
         self._untried: set[CaseId] = set()  # cases that were left out of a hopeless search
         self._retire = False
+        self.problems: list[str] = []  # of fixtures
         self._test = shard.cases[0].test
         self.target = shard.backlog.place.target
 
@@ -57,6 +58,7 @@ class ShardRun:
             if self._failure:
                 self._failure.seconds /= len(batch)
             yield batch
+            self._end_batch()
 
     def attempt(self, case: Case, settings: Settings) -> Outcome:
         """Run a case of the batch once. After a crash, that takes a new process and a new build."""
@@ -100,6 +102,13 @@ class ShardRun:
             self.worker.measure()
         return result
 
+    def _end_batch(self) -> None:
+        done, test = self.worker.end_batch(self._test, self._device, self.settings), self._test
+        self.problems += done.problems
+        self.result.startup_seconds += done.batch_seconds + done.session_seconds
+        if done.batch_seconds:  # learned as a build of no cases
+            self.result.builds.append(Build(test.name, test.traits.name, [], done.batch_seconds))
+
     def _fails_throughout(self, failure: Outcome) -> bool:
         """Whether a search for the cases at fault would only find the same failure everywhere."""
         batch, searched = self._batch, self.lane.searched
@@ -124,6 +133,7 @@ class ShardRun:
         if self._device not in targets:
             raise DeviceLostError("it is no longer listed")
         self.target = targets[self._device]
+        worker.open_session(self._test, self._device)
 
     def _blame_device(self, worker: Worker, outcome: Outcome) -> None:
         """In a pool, a failure is not the case's if a new process cannot open the device."""

@@ -25,6 +25,7 @@ class CaseRun:
         )
         self._earlier: list[Attempt] = []
         self._excused: list[tuple[KnownFailure | Quarantine, Outcome]] = []
+        self.native = b""  # of the outcome that the result shows
 
     def result(self) -> CaseResult:
         case, run = self._case, self._run
@@ -40,6 +41,7 @@ class CaseRun:
             outcome = self._attempt()
             seconds += outcome.seconds
         verdict, outcome = self._verdict(outcome, ended=not entry)
+        self.native = outcome.native
         clean = verdict in (Verdict.PASS, Verdict.UNSUPPORTED)
         command = "" if clean else run.reproducer(case, run.settings, outcome.subcase)
         return CaseResult(

@@ -12,7 +12,7 @@ from sycl_e2e.engine.server import Server
 from sycl_e2e.errors import RestartError, UsageError
 from sycl_e2e.model.cases import Case, Target, Test
 from sycl_e2e.model.ids import CaseId
-from sycl_e2e.model.outcomes import Outcome, Reason, Verdict
+from sycl_e2e.model.outcomes import Outcome, Reason, Teardown, Verdict
 from sycl_e2e.model.settings import Settings
 
 _START_TIMEOUT = 120.0
@@ -46,6 +46,7 @@ class Worker:
             self._account(self._child.close())
         self._child = None
         self._targets: dict[object, list[Target]] = {}  # by runtime and pool
+        self._sessions: dict[tuple[str, str], CaseId] = {}  # a test, by runtime and device
         self._coming: deque[CaseId] = deque()  # the rest of the batch that the process is in
         self._settings: Settings | None = None  # of that batch
         self._accounted = 0.0  # CPU seconds
@@ -71,6 +72,43 @@ class Worker:
             self._targets[key] = reply[0]
             self.startup_seconds += reply[1]
         return self._targets[key]
+
+    def open_session(self, test: Test, device: str) -> None:
+        """With no time limit, as listing has none."""
+        if test.traits.has_session and (test.runtime, device) not in self._sessions:
+            try:
+                reply, output = self._ask(None, Server.open_session, test.name, device)
+            except ChildLostError as error:
+                raise UsageError(f"a worker could not start: {error.output}") from None
+            if isinstance(reply, UsageError):
+                raise UsageError(f"{reply}\n{output}".strip())
+            self._sessions[test.runtime, device] = test.name
+            self.startup_seconds += reply
+
+    def end_batch(self, test: Test, device: str, settings: Settings) -> Teardown:
+        """Releases the fixtures of the batch, if it has any and they were not lost in a crash."""
+        if (test.runtime, device) not in self._sessions:
+            return Teardown()
+        return self._tear_down(test.name, device, settings, wholly=False)
+
+    def end_sessions(self, settings: Settings) -> list[str]:
+        """What went wrong."""
+        problems = []
+        while self._sessions:
+            (_, device), test = self._sessions.popitem()
+            problems += self._tear_down(test, device, settings, wholly=True).problems
+        return problems
+
+    def _tear_down(
+        self, test: CaseId, device: str, settings: Settings, *, wholly: bool
+    ) -> Teardown:
+        try:
+            done = self._ask(None, Server.tear_down, test, device, settings, wholly)[0]
+        except ChildLostError as error:
+            return Teardown([f"a fixture's teardown did not end: {error.output}"])
+        if done.ended:
+            self.close()
+        return done
 
     def obstacles(self, cases: Sequence[Case], target: Target) -> dict[CaseId, str]:
         found, warnings = self._ask(None, Server.obstacles, [case.id for case in cases], target)

@@ -11,9 +11,9 @@ from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.project import Project
 from sycl_e2e.model.cases import Case
 from sycl_e2e.model.ids import CaseId
-from sycl_e2e.model.suite import Suite, SuiteOptions
+from sycl_e2e.model.suite import Found, Suite, SuiteOptions
 from sycl_e2e.scheduling.costs import mode_of
-from sycl_e2e.suites import KINDS
+from sycl_e2e.suites import KINDS, enclosing_root, is_free
 
 _NEVER_SUITES = ("Output", "__pycache__", "node_modules", "site-packages")
 
@@ -22,11 +22,18 @@ class Catalog:
     """Offers each path to each kind of test, and keeps what they find."""
 
     def __init__(
-        self, project: Project, params: Mapping[str, Any], arguments: Sequence[str] = ()
+        self,
+        project: Project,
+        params: Mapping[str, Any],
+        arguments: Sequence[str] = (),
+        kept: Mapping[str, Any] | None = None,
     ) -> None:
         self.project = dataclasses.replace(project, mode=mode_of(params))
-        self.options = SuiteOptions(project.root, project.config, dict(params), arguments)
-        self.paths: list[Path] = []
+        free = list(filter(is_free, project.paths))
+        told = project.root, project.config, dict(params), arguments, free, enclosing_root
+        self.options = SuiteOptions(*told, kept=dict(kept or {}))
+        self.added: list[tuple[Path, type[Suite] | None]] = []  # the arguments of each `add`
+        self.deselected: set[str] = set()  # see `Found`
         self.cases: dict[CaseId, Case] = {}
         self.tests: dict[CaseId, tuple[Suite, list[Case]]] = {}
         self._suites = [kind(self.options) for kind in KINDS]
@@ -38,22 +45,30 @@ class Catalog:
             catalog.add(path)
         return catalog
 
-    def add(self, path: Path) -> list[Case]:
+    def add(self, path: Path, only: type[Suite] | None = None) -> list[Case]:
         """The cases under a path, whether or not another path has added them already."""
-        self.paths.append(path)
-        cases = list(self._list(path, self._suites, named=True))
+        self.added.append((path, only))
+        if only:
+            (suite,) = (suite for suite in self._suites if isinstance(suite, only))
+            found = suite.discover(path, named=True) or Found([])
+            cases = [case for test in found.tests for case in self._add_test(suite, test)]
+        else:
+            cases = list(self._list(path, self._suites, named=True))
         config = self.options.config.knowing(self.cases)
         self.project = dataclasses.replace(self.project, config=config)
         return cases
 
-    def _list(self, path: Path, suites: list[Suite], *, named: bool) -> Iterator[Case]:
+    def _list(
+        self, path: Path, suites: list[Suite], *, named: bool, asked: Suite | None = None
+    ) -> Iterator[Case]:
         for suite in suites:
-            if found := suite.discover(path, named=named):
+            if suite is not asked and (found := suite.discover(path, named=named)):
+                self.deselected.update(found.deselected)
                 for cases in found.tests:
                     yield from self._add_test(suite, cases)
                 if found.rest:
-                    others = [other for other in suites if other is not suite]
-                    yield from self._list(found.rest, others, named=named)
+                    others = [other for other in suites if other is not suite or found.watches]
+                    yield from self._list(found.rest, others, named=named, asked=suite)
                 return
         for child in _children(path) if path.is_dir() else ():
             nested = [s for s in self._suites if s in suites or s.root(child) == child]

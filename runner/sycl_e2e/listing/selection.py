@@ -11,6 +11,7 @@ from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.listing.project import BUILTIN, locate
 from sycl_e2e.model.cases import Case
+from sycl_e2e.model.config import PYTEST_ARGUMENTS
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.store.files import note
 from sycl_e2e.suites import suite_root
@@ -38,6 +39,8 @@ def select(selection: Selection) -> tuple[Catalog, list[Case]]:
     ids = [target for target in selection.targets if _is_id(target)]
     targets = [_split(target) for target in selection.targets if target not in ids]
     project = locate([path for path, _ in targets])
+    if not targets and project.folder == BUILTIN and PYTEST_ARGUMENTS in selection.params:
+        raise UsageError("name the tests' folder before the --, as in `sycl-e2e run tests -- -k x`")
     if not targets and project.folder == BUILTIN and _hides_a_suite(Path.cwd()):
         note("there is no suite in this folder, so the built-in one is used; give a PATH for yours")
     catalog = Catalog(project, selection.params, selection.arguments)
@@ -48,11 +51,15 @@ def select(selection: Selection) -> tuple[Catalog, list[Case]]:
     by_id = {case.id for group in groups for case in group}
     for cases, selector in listed:
         if selector:
-            first = cases[0].id
-            groups.append(_named(cases, CaseId.of(first.suite, first.file, selector)))
+            # Two kinds of test in one file may spell its name from different folders.
+            files = dict.fromkeys((case.id.suite, case.id.file) for case in cases)
+            groups.append(_named(cases, *(CaseId.of(*file, selector) for file in files)))
         elif not any(case.id in by_id for case in cases):  # or it only says where an id is from
             groups.append(cases)
-    matching = filtered([case for group in groups for case in group], selection)
+    wanted = [case for group in groups for case in group if case.id not in catalog.deselected]
+    if catalog.deselected and not wanted:
+        raise UsageError("pytest's arguments deselect every case")
+    matching = filtered(wanted, selection)
     kept = {case.id for case in selection.narrow(matching)}
     groups = [[case for case in group if case.id in kept] for group in groups]
     opt_in = project.config.opt_in
@@ -71,10 +78,11 @@ def _list(catalog: Catalog, path: Path) -> list[Case]:
     return cases
 
 
-def _named(cases: list[Case], prefix: str) -> list[Case]:
-    found = [c for c in cases if c.id == prefix] or [c for c in cases if c.id.is_under(prefix)]
+def _named(cases: list[Case], *names: str) -> list[Case]:
+    found = [c for c in cases if c.id in names]
+    found = found or [c for c in cases if any(map(c.id.is_under, names))]
     if not found:
-        raise UsageError(f"no case is named '{prefix}'; `sycl-e2e list` prints the ids")
+        raise UsageError(f"no case is named '{names[0]}'; `sycl-e2e list` prints the ids")
     return found
 
 

@@ -24,6 +24,7 @@ class Traits(Struct, frozen=True, kw_only=True):
     in_worker: bool = False  # cases run inside the worker's own process, and can damage it
     runs_ahead: bool = False  # a batch goes on to its next case without being asked
     times_itself: bool = False  # the suite applies the timeout, so the engine sets no limit
+    has_session: bool = False  # its suite is also a `SessionSuite`
 
     @property
     def batch_guess(self) -> float:

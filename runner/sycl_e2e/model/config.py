@@ -16,6 +16,7 @@ from sycl_e2e.text import is_wild, matches
 
 CONFIG_FILE = "shard_config.yaml"
 PROGRAM_KEYS = ("gtest", "catch2")  # each is also a flag, which sets the param of that name
+PYTEST_ARGUMENTS = "pytest"  # the param that holds what follows -- on the command line
 Count = Annotated[int, Meta(ge=1, le=1_000_000)]
 Text = Annotated[str, Meta(min_length=1)]
 Failure = Literal["wrong result", "build error", "crash", "timeout"]

@@ -44,8 +44,8 @@ class CaseId(str):
         if not self.startswith(test):  # the suite has grouped tests that have names of their own
             return self.in_suite
         rest = self[len(test) :]
-        return rest[2 if rest.startswith("::") else 1 :]
+        return rest[2 if rest.startswith("::") else 0 if rest.startswith("[") else 1 :]
 
     def is_under(self, start: str) -> bool:
         """Whether the id goes on from `start` with whole parts."""
-        return self.startswith((f"{start}/", f"{start}::"))
+        return self.startswith((f"{start}/", f"{start}::", f"{start}["))

@@ -57,3 +57,13 @@ class Outcome(Struct):
     retries: int | None = None  # where the test itself says how many it allows
     spoils_worker: bool = False  # the next case needs a new process
     evidence: str = ""  # the file that was saved
+    native: bytes = b""  # the framework's own reports, if it is also the front end
+
+
+class Teardown(Struct):
+    """The end of a batch, or of a worker, whose cases shared fixtures."""
+
+    problems: list[str] = []  # no case is to blame for them, but the run is red
+    batch_seconds: float = 0.0  # in the fixtures that every batch of the test needs anew
+    session_seconds: float = 0.0  # in those that a worker keeps
+    ended: bool = False  # the session is lost

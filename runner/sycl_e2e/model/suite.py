@@ -1,12 +1,12 @@
 """The one protocol that a kind of test implements."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from sycl_e2e.model.cases import Case, Target, Test
 from sycl_e2e.model.config import PROGRAM_KEYS, Config
-from sycl_e2e.model.outcomes import Outcome
+from sycl_e2e.model.outcomes import Outcome, Teardown
 from sycl_e2e.model.settings import Settings
 
 SUBCASE_DESCRIPTOR = 5  # where a worker may note the subcase in flight, in case it dies in it
@@ -19,6 +19,9 @@ class SuiteOptions(NamedTuple):
     config: Config
     params: Mapping[str, Any]  # from -D
     arguments: Sequence[str]  # the command line of the kind's own tool, if that is the front end
+    paths: Sequence[Path]  # those of the command that are in no suite with a root of its own
+    enclosing: Callable[[Path], Path | None]  # the root of a suite that owns all files below it
+    kept: dict[str, Any]  # what a suite leaves here, it finds again in a worker that starts afresh
 
 
 def named_programs(params: Mapping[str, Any]) -> list[tuple[str, Path]]:
@@ -32,6 +35,8 @@ class Found(NamedTuple):
 
     tests: list[list[Case]]
     rest: Path | None = None  # where other kinds of test may be
+    deselected: Collection[str] = ()  # cases that the arguments of the kind's own tool leave out
+    watches: bool = False  # whether it is still to be offered what is inside `rest`
 
 
 class Suite(Protocol):
@@ -77,3 +82,13 @@ class Suite(Protocol):
         self, case: Case, target: Target, settings: Settings, subcase: str | None
     ) -> list[str]:
         """The arguments with which `sycl-e2e run` repeats the case on the same inputs."""
+
+
+class SessionSuite(Protocol):
+    """A kind whose cases run in a process that outlives their batch, and share fixtures there."""
+
+    def open_session(self, test: Test, target: Target) -> None:
+        """Start that process. A worker asks once for each runtime and target."""
+
+    def tear_down(self, test: Test, target: Target, settings: Settings, wholly: bool) -> Teardown:
+        """Release what the latest batch set up. If `wholly`, end the session too."""

@@ -3,6 +3,7 @@
 import itertools
 import os
 import re
+import sys
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,9 @@ from sycl_e2e.pytest_plugin.items import CaseItem, Reporter
 from sycl_e2e.pytest_plugin.session import SessionRun, settings, usage_errors
 from sycl_e2e.scheduling.partitions import Share, parse_partition
 from sycl_e2e.suites import suite_root
+from sycl_e2e.suites.pytest.collector import Collector, case_id
+from sycl_e2e.suites.pytest.messages import Launch, Session
+from sycl_e2e.suites.pytest.suite import HOST, PytestSuite
 
 
 class SuiteFile(pytest.File):
@@ -46,6 +50,15 @@ class Collection:
         self._markers: set[str] = set()
         self._share: Share | None = None
         self._reporter: Reporter | None = None
+        self._collector: Collector | None = None  # if ordinary tests are cases too
+        self._ids: dict[pytest.Item, CaseId] = {}
+
+    def take_ordinary_tests(self) -> None:
+        with usage_errors():  # even if nothing is collected
+            parse_partition(self._option.sycl_partition or "1/1")
+            settings(self._option)
+        self._collector, self._import_path = Collector(), list(sys.path)
+        self._config.pluginmanager.register(self._collector)
 
     def file(self, path: Path, parent: pytest.Collector) -> pytest.Collector | None:
         if not self._cases_in(path, of_suite=True):
@@ -71,7 +84,7 @@ class Collection:
             catalog = self._catalog = self._catalog or self._empty_catalog(path)
             # Only listing the whole of a suite applies its own rules, such as lit's `excludes`.
             target = (suite_root(path) if of_suite else None) or path
-            if target not in catalog.paths:
+            if (target, None) not in catalog.added:
                 own, known = locate([target]), len(catalog.cases)
                 if own.config_path.exists() and own.folder != catalog.project.folder:
                     raise UsageError(f"{path} has another shard_config.yaml; run each suite alone")
@@ -85,27 +98,56 @@ class Collection:
         if not project.config_path.exists():
             # The folder that was asked for then decides the ids, as it does for `sycl-e2e run`.
             asked = (Path(CaseId(arg).file).resolve() for arg in self._config.args)
-            project = locate([next(filter(path.is_relative_to, asked), path)])
+            installed = vars(self._option).get("pyargs")
+            otherwise = self._config.invocation_params.dir if installed else path
+            project = locate([next(filter(path.is_relative_to, asked), otherwise)])
         params = settings(self._option).as_params() | parse_params(self._option.sycl_param)
-        return Catalog(project, params)
+        return Catalog(project, params, kept={HOST: None})
+
+    def _ordinary_cases(self, items: list[pytest.Item]) -> list[Case]:
+        """Each worker starts a pytest of its own for these, with the arguments of this one."""
+        if not self._collector:
+            return []
+        config, invocation = self._config, self._config.invocation_params
+        self._collector.deselected[:] = _ordinary(self._collector.deselected)
+        listing = self._collector.listing(config, items)
+        if len(listing.entries) == len(listing.deselected):
+            return []
+        if self._option.usepdb or self._option.trace:
+            raise UsageError("with a --sycl-* option tests run in workers, where no debugger can")
+        # Without the plugin, that pytest would refuse the ids and files of our own kinds.
+        files = {entry.path for entry in listing.entries}
+        named = {CaseId(arg).file: invocation.dir / CaseId(arg).file for arg in config.args}
+        targets = [a for a, p in named.items() if not p.is_file() or os.path.abspath(p) in files]
+        arguments = list(map(str, invocation.args))
+        launch = Launch(str(invocation.dir), arguments, self._import_path, targets=targets)
+        catalog = self._catalog = self._catalog or self._empty_catalog(Path(min(files)))
+        catalog.options.kept[HOST] = Session(launch, listing)
+        self._ids |= {item: case_id(item) for item in items}
+        cases = catalog.add(config.rootpath, only=PytestSuite)
+        return [case for case in cases if case.id not in listing.deselected]
 
     def select(self, items: list[pytest.Item]) -> None:
         """Leaves out the tiers that were not asked for, and the other partitions."""
-        ours = [item for item in items if isinstance(item, CaseItem)]
-        if not (ours and self._catalog):
+        self._ids = {item: item.case.id for item in items if isinstance(item, CaseItem)}
+        with usage_errors():
+            cases = [item.case for item in items if isinstance(item, CaseItem)]
+            cases += self._ordinary_cases(_ordinary(items))
+        if not (cases and self._catalog):
             return
         project, option = self._catalog.project, self._option
         marks = set(re.split(r"[\s()]+", option.markexpr)) & set(project.config.opt_in)
         asked = {CaseId(arg).selector for arg in self._config.args}
         failed = self._config.cache.get("cache/lastfailed", {}) if vars(option).get("lf") else {}
-        named = (item.case.id for item in ours if item.name in asked or item.nodeid in failed)
+        ids = self._ids
+        named = (ids[i] for i in ids if CaseId(i.nodeid).selector in asked or i.nodeid in failed)
         with usage_errors():
             self._refuse_losses()
             tags = [*option.sycl_tag, *marks]
-            cases = in_tiers([item.case for item in ours], project.config.opt_in, tags, named)
+            cases = in_tiers(cases, project.config.opt_in, tags, named)
             self._share = project.share(cases, parse_partition(option.sycl_partition or "1/1"))
         mine = {case.id for case in self._share.cases}
-        dropped = dict.fromkeys(item for item in ours if item.case.id not in mine)
+        dropped = dict.fromkeys(item for item in ids if ids[item] not in mine)
         items[:] = [item for item in items if item not in dropped]
         self._config.hook.pytest_deselected(items=list(dropped))
 
@@ -125,9 +167,10 @@ class Collection:
         option, catalog, share = self._option, self._catalog, self._share
         if not (share and catalog) or option.collectonly or option.setuponly:
             return
-        ours = [item for item in session.items if isinstance(item, CaseItem)]
-        items = {str(item.case.id): item for item in ours if not evaluate_skip_marks(item)}
-        share.cases = [item.case for item in items.values()]  # other plugins may have dropped some
+        ours = (item for item in session.items if item in self._ids)
+        items = {str(self._ids[item]): item for item in ours if not _skipped_case(item)}
+        dropped = set(self._ids.values()) - items.keys()  # by other plugins too
+        share.cases = [case for case in share.cases if case.id not in dropped]
         self._reporter = Reporter(session, items)
         self._config.pluginmanager.register(self._reporter)
         if self._channel:
@@ -135,7 +178,7 @@ class Collection:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> None:
-        """Cases come first. pytest's own loop then runs the ordinary tests."""
+        """Cases come first. pytest's own loop then runs any ordinary tests that are left."""
         catalog, share, reporter = self._catalog, self._share, self._reporter
         if not (catalog and share and reporter):
             return
@@ -150,6 +193,14 @@ class Collection:
                 raise KeyboardInterrupt
             if session.shouldfail:
                 raise session.Failed(session.shouldfail)
+
+
+def _ordinary(items: list[pytest.Item]) -> list[pytest.Item]:
+    return [item for item in items if not isinstance(item, CaseItem)]
+
+
+def _skipped_case(item: pytest.Item) -> bool:
+    return isinstance(item, CaseItem) and bool(evaluate_skip_marks(item))
 
 
 def _name(case_id: CaseId) -> str:

@@ -18,8 +18,8 @@ from sycl_e2e.engine.stopping import Stop, StoppedError, StopReason
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.pytest_plugin.host import Host
+from sycl_e2e.pytest_plugin.items import Finished
 from sycl_e2e.pytest_plugin.session import SessionRun
-from sycl_e2e.results.record import CaseResult
 
 _CONTROLLER = pytest.StashKey["Controller"]()
 _POLL, _WAIT_FOR_A_NODE = 0.05, 120.0
@@ -72,11 +72,11 @@ class Controller:
     def _connect(self, stop: Stop) -> "_RemoteChild":
         return _RemoteChild(self._node(), stop)
 
-    def _report(self, results: list[CaseResult]) -> None:
+    def _report(self, finished: Finished) -> None:
         # After a stop this may not be heard. The record has it, and decides the exit code.
         while not self._stop.reason:
             with contextlib.suppress(ChildLostError):
-                _ask(self._node(), self._stop, Host.report, results)
+                _ask(self._node(), self._stop, Host.report, finished)
                 return
 
     def _node(self) -> Any:

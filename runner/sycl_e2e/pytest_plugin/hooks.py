@@ -1,4 +1,4 @@
-"""The pytest entry point. It loads in every pytest run, so it wakes only for a suite of ours."""
+"""The pytest entry point. It loads in every pytest run, so it sleeps until it is needed."""
 
 import contextlib
 import os
@@ -41,6 +41,12 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
 
         with usage_errors():
             outputs(options).clear()
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    """Any of our options makes cases of the ordinary tests too."""
+    if any(value for name, value in vars(config.option).items() if name.startswith("sycl_")):
+        _collection(config).take_ordinary_tests()
 
 
 def _collection(config: pytest.Config) -> "Collection":

@@ -12,8 +12,7 @@ from sycl_e2e.engine.process import Child, ChildLostError, Usage
 from sycl_e2e.engine.stopping import Stop, StoppedError, StopReason
 from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.listing.project import Project
-from sycl_e2e.pytest_plugin.items import Reporter
-from sycl_e2e.results.record import CaseResult
+from sycl_e2e.pytest_plugin.items import Finished, Reporter
 from sycl_e2e.scheduling.partitions import Share
 
 
@@ -64,5 +63,5 @@ class Host:
     def close(self, child: int) -> Usage:
         return self._children.pop(child).close() if child in self._children else Usage()
 
-    def report(self, results: list[CaseResult]) -> None:
-        self._reporter.report(results)
+    def report(self, finished: Finished) -> None:
+        self._reporter.report(finished)

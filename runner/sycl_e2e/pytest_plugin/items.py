@@ -1,8 +1,9 @@
 """A case as a pytest item. A coordinator runs the case, and the item then reports it."""
 
+import pickle
 from collections.abc import Generator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pytest
 
@@ -11,6 +12,13 @@ from sycl_e2e.model.cases import Case
 from sycl_e2e.model.outcomes import Verdict
 from sycl_e2e.reports.formats import details
 from sycl_e2e.results.record import CaseResult, worst
+
+
+class Finished(NamedTuple):
+    """A case's result on each device."""
+
+    results: list[CaseResult]
+    native: bytes  # pytest's reports of the worst, if it is an ordinary test that came to an end
 
 
 class CaseItem(pytest.Item):
@@ -24,13 +32,13 @@ class CaseItem(pytest.Item):
 
     def runtest(self) -> None:
         result = worst(self.results)
-        reason = inert(result.output.strip().partition("\n")[0])
+        reason = _first_line(result)
         if result.verdict is Verdict.UNSUPPORTED:
             raise pytest.skip.Exception(reason, _use_item_location=True)
         if result.verdict in (Verdict.XFAIL, Verdict.QUARANTINED):
             pytest.xfail(reason)
-        if failed := [f"{r.verdict}: {details(r)}" for r in self.results if r.verdict.failed]:
-            pytest.fail(inert("\n\n".join(failed)), pytrace=False)
+        if failures := _failures(self.results):
+            pytest.fail(failures, pytrace=False)
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, self.name
@@ -39,31 +47,78 @@ class CaseItem(pytest.Item):
 class Reporter:
     """A plugin that takes each item through pytest's protocol once, when its results come."""
 
-    def __init__(self, session: pytest.Session, items: dict[str, CaseItem]) -> None:
-        self._items = items
+    def __init__(self, session: pytest.Session, items: dict[str, pytest.Item]) -> None:
+        self._items, self._waiting = items, set(items.values())
         self._positions = {item: position for position, item in enumerate(session.items)}
         plugins = session.config.pluginmanager.get_plugins()
         self._xdist = [plugin for plugin in plugins if type(plugin).__name__ == "WorkerInteractor"]
 
-    def report(self, results: list[CaseResult]) -> None:
-        item = self._items[results[0].id]
+    def report(self, finished: Finished) -> None:
+        if not (item := self._items.get(finished.results[0].id)):
+            return  # a module that was skipped or broken, as pytest has said already
         for interactor in self._xdist:  # it checks each report against the item that it is at
             interactor.item_index = self._positions[item]
-        item.results = results
-        item.ihook.pytest_runtest_protocol(item=item, nextitem=None)
-        item.results = []
+        if isinstance(item, CaseItem):
+            item.results = finished.results
+            self._waiting.remove(item)
+            item.ihook.pytest_runtest_protocol(item=item, nextitem=None)
+            self._waiting.add(item)
+            item.results = []
+        else:
+            item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
+            for report in _reports(item, finished):
+                item.ihook.pytest_runtest_logreport(report=report)
+            item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> bool | None:
         """When pytest's own loop comes to one of these items, there is nothing left to do."""
-        ours = isinstance(item, CaseItem) and item.case.id in self._items and not item.results
-        return ours or None
+        return item in self._waiting or None
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, Any]:
         report = yield
         if isinstance(item, CaseItem) and report.when == "call":
             report.duration = sum(result.seconds for result in item.results)
-            retried = (result for result in item.results if result.earlier and report.passed)
-            report.sections += [("failed attempts", inert(details(result))) for result in retried]
+            report.sections += _failed_attempts(item.results) if report.passed else []
         return report
+
+
+def _reports(item: pytest.Item, finished: Finished) -> list[pytest.TestReport]:
+    """Those of the pytest that ran an ordinary test, changed where our verdict differs."""
+    result, config = worst(finished.results), item.config
+    keywords: dict[str, Any] = dict.fromkeys(item.keywords, 1)
+
+    def made(when: Any) -> pytest.TestReport:
+        seconds = result.seconds * (when == "call")
+        return pytest.TestReport("", item.location, keywords, "passed", None, when, (), seconds)
+
+    reports: list[pytest.TestReport] = [
+        config.hook.pytest_report_from_serializable(config=config, data=data)
+        for data in (pickle.loads(finished.native) if finished.native else ())
+    ] or list(map(made, ("setup", "call", "teardown")))
+    failed = [report for report in reports if report.failed]
+    decisive = reports[-2]  # the one before the teardown
+    if result.verdict.failed and not failed:
+        decisive.outcome, decisive.longrepr = "failed", _failures(finished.results)
+        vars(decisive).pop("wasxfail", None)
+    elif result.verdict in (Verdict.XFAIL, Verdict.QUARANTINED):
+        for report in failed or [decisive]:
+            report.outcome, report.wasxfail = "skipped", _first_line(result)
+    elif result.verdict is Verdict.FLAKYPASS:
+        decisive.sections += _failed_attempts(finished.results)
+    for report in reports:
+        report.nodeid = item.nodeid
+    return reports
+
+
+def _first_line(result: CaseResult) -> str:
+    return inert(result.output.strip().partition("\n")[0])
+
+
+def _failures(results: list[CaseResult]) -> str:
+    return inert("\n\n".join(f"{r.verdict}: {details(r)}" for r in results if r.verdict.failed))
+
+
+def _failed_attempts(results: list[CaseResult]) -> list[tuple[str, str]]:
+    return [("failed attempts", inert(details(result))) for result in results if result.earlier]

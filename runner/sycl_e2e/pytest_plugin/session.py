@@ -15,8 +15,9 @@ from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.model.outcomes import Verdict
 from sycl_e2e.model.settings import Settings
+from sycl_e2e.pytest_plugin.items import Finished
 from sycl_e2e.reports import console, tables
-from sycl_e2e.results.record import CaseResult, Record
+from sycl_e2e.results.record import Record, worst
 from sycl_e2e.scheduling.partitions import Share
 
 _SHARDS_SHOWN = 30
@@ -56,7 +57,7 @@ class SessionRun:
         config: pytest.Config,
         catalog: Catalog,
         workers: int,
-        report: Callable[[list[CaseResult]], None],
+        report: Callable[[Finished], None],
         connect: Any = None,
     ) -> None:
         options, self._report = config.option, report
@@ -64,7 +65,7 @@ class SessionRun:
             settings(options), workers, outputs(options), None, options.maxfail or None
         )
         self.coordinator = Coordinator(catalog, request, self._on_event, connect)
-        self._results: dict[str, list[CaseResult]] = defaultdict(list)
+        self._finished: dict[str, list[CaseFinished]] = defaultdict(list)
         self._each = vars(options).get("dist") == "each"
         self._record: Record | None = None
         self._error = "the cases did not run"
@@ -83,16 +84,22 @@ class SessionRun:
         if isinstance(event, RunStarted):
             self._record, self._owed = event.record, event.targets
         elif isinstance(event, CaseFinished):
-            (results := self._results[event.result.id]).append(event.result)
-            if len(results) == self._owed[event.result.id]:
-                self._report(self._results.pop(event.result.id))
+            self._finished[event.result.id].append(event)
+            if len(self._finished[event.result.id]) == self._owed[event.result.id]:
+                events = self._finished.pop(event.result.id)
+                results = [event.result for event in events]
+                self._report(Finished(results, events[results.index(worst(results))].native))
 
+    @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self._error or not self._record:
             session.exitstatus = pytest.ExitCode.USAGE_ERROR
         elif session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
             # A surplus partition collects nothing, and is green.
             session.exitstatus = pytest.ExitCode(0 if self._record.green else 1)
+        elif self._record.green:  # as when pytest itself ran an ordinary test, which failed
+            code = int(session.exitstatus)
+            self.coordinator.condemn(f"pytest exited with code {code}, for no case of this record")
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         if self._error:
@@ -105,5 +112,7 @@ class SessionRun:
         for name, case in self._record.named_cases():
             if case.verdict is Verdict.FLAKYPASS:
                 terminalreporter.line(f"FLAKYPASS {name}", yellow=True)
+        for problem in self._record.problems:
+            terminalreporter.line(f"sycl-e2e: {problem}", red=True)
         if unrun := self._record.counts()[Verdict.SKIPPED]:
             terminalreporter.line(f"sycl-e2e: {unrun} selected cases did not run", red=True)

@@ -14,7 +14,7 @@ _SKIPPED = (Verdict.UNSUPPORTED, Verdict.QUARANTINED)
 
 
 def junit(record: Record) -> bytes:
-    """One <testsuite> for each Python file or lit suite, and one for a merge's problems."""
+    """One <testsuite> for each Python file or lit suite, and one for the record's problems."""
     suites: dict[str, list[tuple[str, CaseResult]]] = defaultdict(list)
     for name, case in sorted(record.named_cases(), key=lambda pair: pair[0]):
         suites[printable(case.id.suite or case.id.file)].append((printable(name), case))

@@ -169,8 +169,8 @@ class Recorder:
 
     def finish(self) -> None:
         """Completes the history. The user's file is completed with the other outputs."""
-        for journal in self._journals:
-            journal.close()
+        while self._journals:
+            self._journals.pop().close()
         with self._only_warning():
             files.write(self._in_history, encode(self.record))
             _prune()

@@ -1,0 +1,1 @@
+"""Ordinary pytest tests. pytest itself collects and runs them, in a process of its own."""
