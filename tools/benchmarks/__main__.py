@@ -6,7 +6,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from benchmarks import builtin, planning, programs, reporting, scripts, speed
+from benchmarks import builtin, planning, programs, pytest_suites, reporting, scripts, speed
 from benchmarks.measure import Options
 
 BENCHMARKS = {
@@ -27,6 +27,9 @@ BENCHMARKS = {
     "sleeping": scripts.sleeping,
     "split": scripts.split,
     "googletest": programs.googletest,
+    "fixtures": pytest_suites.fixtures,
+    "dpnp": pytest_suites.dpnp,
+    "dpnp-ids": pytest_suites.dpnp_ids,
 }
 
 parser = argparse.ArgumentParser(prog="tools/bench", description=__doc__)

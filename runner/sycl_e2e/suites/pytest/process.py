@@ -12,6 +12,7 @@ from typing import IO, Any
 
 from sycl_e2e.suites.pytest.messages import Launch, Sharing
 from sycl_e2e.text import OUTPUT_LIMIT
+from sycl_e2e.waiting import end_of
 
 LAST_WORDS = signal.SIGRTMIN + 7  # has it print where it is, and die
 SHARED_FACTOR = 10  # a fixture that cases share may take this many times a case's timeout
@@ -44,7 +45,7 @@ class Process:
                 stdout=log,
                 stderr=log,
             )
-        self._ended = os.pidfd_open(self._process.pid)  # a test's children may keep the pipe open
+        self._ended = end_of(self._process.pid)  # a test's children may keep the pipe open
         self._poll = select.poll()
         for descriptor in (self._connection, self._ended):
             self._poll.register(descriptor, select.POLLIN)
