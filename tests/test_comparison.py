@@ -108,6 +108,23 @@ def test_a_small_slowdown_of_every_test_fails_the_gate(report):
     assert [" ".join(row) for row in found["Slower"]] == ["run 5.00 10.00 2.00x all shared cases"]
 
 
+def test_a_test_speaks_for_its_cases_but_hides_none_from_the_gate(report):
+    def one_test(first, others):
+        return run([[case("a/first", first), *cases("a", 9, others)]])
+
+    then = one_test(1, 1)
+    assert [row[-1] for row in report(one_test(2, 2), then)["Slower"]] == ["a"]
+    assert [row[-1] for row in report(one_test(20, 2), then)["Slower"]] == ["a", "a/first"]
+    found = report(one_test(4, 2), then, "--fail-if-slower=3", code=1)
+    assert [row[-1] for row in found["More than 3 times as slow"]] == ["a/first"]
+
+
+def test_a_killed_run_has_no_builds_and_so_is_no_baseline(report):
+    whole = run([cases("a", 20)], [cases("b", 20)], build=2)
+    killed = suite(shards=[], wall_seconds=None)
+    report(suite(build=9), "--against", killed, whole, "--fail-if-slower=2", code=1)
+
+
 def test_partitions_are_joined_on_both_sides(report):
     def parts(seconds):
         return [run([cases(t, 9, seconds)], partition=(n, 2)) for n, t in enumerate("ab", 1)]

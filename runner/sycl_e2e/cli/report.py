@@ -11,7 +11,7 @@ from sycl_e2e.listing.project import locate
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.reports import timing
 from sycl_e2e.reports.analysis import Analysis, analyse
-from sycl_e2e.reports.comparison import NOTABLE_RATIO
+from sycl_e2e.reports.comparison import NOTABLE_RATIO, concise
 from sycl_e2e.reports.console import say
 from sycl_e2e.reports.tables import change_table
 from sycl_e2e.results.merge import merge
@@ -70,10 +70,10 @@ def _whole_runs(given: Iterable[Record], args: Namespace) -> list[Record]:
 def _gate(analysis: Analysis, ratio: float) -> int:
     if not (analysis.comparison and analysis.comparison.baseline):
         raise UsageError(
-            "--fail-if-slower has nothing to compare: no case passed both in this run and in an "
-            "earlier one; name one with --against RECORD"
+            "--fail-if-slower has nothing to compare: it needs two finished runs in which the "
+            "same case passed; name the other with --against RECORD"
         )
-    slower = [change for change in analysis.comparison.slower if change.slower_than(ratio)]
+    slower = concise([c for c in analysis.comparison.changes if c.slower_than(ratio)])
     table = change_table(f"More than {ratio:g} times as slow", slower, analysis.comparison)
     say("\n" + (timing.table_text(table) or f"Nothing is more than {ratio:g} times as slow."))
     return 1 if slower else 0

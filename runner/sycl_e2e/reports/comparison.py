@@ -25,17 +25,22 @@ class Change(Struct):
     phase: Phase
     before: list[float]  # in each run of the baseline
     now: float
+    test: str = ""  # of a case
 
     @property
     def usual(self) -> float:
         return median(self.before)
 
     @property
+    def size(self) -> float:
+        return abs(self.now - self.usual)
+
+    @property
     def beyond_noise(self) -> bool:
         """One odd run, such as the last attempt at this very change, does not widen the noise."""
         usual = self.usual
         spread = median(abs(seconds - usual) for seconds in self.before)
-        return abs(self.now - usual) > max(_NOISE, 3 * spread)
+        return self.size > max(_NOISE, 3 * spread)
 
     def slower_than(self, ratio: float) -> bool:
         return self.now > ratio * self.usual and self.beyond_noise
@@ -66,6 +71,7 @@ class Comparison(Struct, kw_only=True):
     baseline: list[Record]  # newest first
     unlike: list[str]  # the conditions in which those differ from this run
     timed: int  # cases that passed both now and in one of those
+    changes: list[Change]  # largest first
     slower: list[Change]
     faster: list[Change]
     trend: list[TrendPoint]  # newest first
@@ -102,10 +108,14 @@ def compare(record: Record, earlier: Sequence[Record], ratio: float) -> Comparis
     runs = [run for run, count in zip(runs, shared, strict=True) if count * 2 > max(shared)]
     if not runs:
         return None
-    previous = min(runs, key=lambda run: "device" in differences(run.record, record))
-    timed = [run for run in runs if not run.cases.keys().isdisjoint(now.cases)]
+    previous = min(runs, key=lambda r: ("device" in differences(r.record, record), _killed(r)))
+    timed = [
+        run
+        for run in runs
+        if not (_killed(now) or _killed(run) or run.cases.keys().isdisjoint(now.cases))
+    ]
     alike = _baseline(record, timed)
-    changes = sorted(_changes(now, alike), key=lambda change: -abs(change.now - change.usual))
+    changes = sorted(_changes(now, alike), key=lambda change: -change.size)
     failing, mended, gone = _verdict_changes(now, previous)
     trend, trend_cases = _trend(now, timed)
     return Comparison(
@@ -116,12 +126,24 @@ def compare(record: Record, earlier: Sequence[Record], ratio: float) -> Comparis
         baseline=[run.record for run in alike],
         unlike=differences(alike[0].record, record) if alike else [],
         timed=len(now.cases.keys() & set().union(*(run.cases for run in alike))),
-        slower=[change for change in changes if change.slower_than(ratio)],
-        faster=[change for change in changes if change.faster_than(ratio)],
+        changes=changes,
+        slower=concise([change for change in changes if change.slower_than(ratio)]),
+        faster=concise([change for change in changes if change.faster_than(ratio)]),
         trend=trend,
         trend_cases=trend_cases,
         contention=_contention(now, timed),
     )
+
+
+def concise(changes: Sequence[Change]) -> list[Change]:
+    """A test speaks for its cases, but for one that makes most of its change."""
+    sizes = {change.name: change.size for change in changes if change.phase is Phase.RUN}
+    return [change for change in changes if change.size > sizes.get(change.test, 0) / 2]
+
+
+def _killed(run: Times) -> bool:
+    """Such a record has no builds, and would pass for one that compiled in no time."""
+    return run.record.wall_seconds is None
 
 
 def _baseline(record: Record, runs: Sequence[Times]) -> list[Times]:
@@ -164,12 +186,14 @@ def _changes(now: Times, baseline: Sequence[Times]) -> list[Change]:
                 pairs[name, Phase.RUN] = old.run, new.run
         for key, pair in pairs.items():
             seen[key].append(pair)
-    # An older run may share fewer cases than the newest, so its time is scaled to those.
-    return [
-        Change(*key, [old * pairs[0][1] / new if new else old for old, new in pairs], pairs[0][1])
-        for key, pairs in seen.items()
-        if any(abs(old - new) > _NOISE for old, new in pairs)
-    ]
+    changes = []
+    for (name, phase), times in seen.items():
+        if any(abs(old - new) > _NOISE for old, new in times):
+            # An older run may share fewer cases than the newest, so its time is scaled to those.
+            latest, case = times[0][1], now.cases.get(name)
+            before = [old * latest / new if new else old for old, new in times]
+            changes.append(Change(name, phase, before, latest, case.test if case else ""))
+    return changes
 
 
 def _trend(now: Times, runs: Sequence[Times]) -> tuple[list[TrendPoint], int]:

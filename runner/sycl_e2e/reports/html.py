@@ -93,7 +93,7 @@ def _timeline(analysis: Analysis) -> dict[str, object]:
         ),
         "shards": [
             (
-                printable(tables.shard_name(s)),
+                printable(s.name),
                 lanes[s.host, s.worker],
                 s.index in failing,
                 *(round(t, 4) for t in (s.start, s.startup_seconds, s.compile_seconds)),

@@ -71,12 +71,13 @@ function timeline() {
   for (const [frame, name] of labels) add(add(svg, "svg", frame), "text", { x: 4, y: height / 2 + 3 }, name);
   const x = LEFT + bound * scale;
   add(svg, "line", { x1: x, x2: x, y1: AXIS - 6, y2: bottom, class: "bound" });
-  byId("bottleneck").textContent = shards[bottleneck][0];
+  const title = ([name, lane]) => [name, lanes[lane][0]].filter(Boolean).join(" on ");
+  byId("bottleneck").textContent = title(shards[bottleneck]);
   svg.onpointermove = (event) => {
     const frame = svg.getBoundingClientRect(), time = (event.clientX - frame.left - LEFT) / scale;
     const lane = tops.findLastIndex((top) => top <= event.clientY - frame.top);
     const shard = shards.findLast((s) => s[1] === lane && s[3] <= time && time <= s[3] + s[6] + 4 / scale);
-    tip.textContent = shard ? `${shard[0]}\nworker ${lanes[lane][1]}, ${shard[6].toFixed(2)} s` : "";
+    tip.textContent = shard ? `${title(shard)}\nworker ${lanes[lane][1]}, ${shard[6].toFixed(2)} s` : "";
   };
 }
 

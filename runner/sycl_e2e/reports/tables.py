@@ -7,7 +7,7 @@ from sycl_e2e.reports.analysis import Analysis, Flake
 from sycl_e2e.reports.comparison import Change, Comparison, differences
 from sycl_e2e.reports.facts import when
 from sycl_e2e.results import rates
-from sycl_e2e.results.record import Record, ShardResult
+from sycl_e2e.results.record import Record
 from sycl_e2e.text import counted
 
 
@@ -24,10 +24,6 @@ class Table(NamedTuple):
         ]
 
 
-def shard_name(shard: ShardResult) -> str:
-    return f"{shard.name} on {shard.host}" if shard.host else shard.name
-
-
 def shard_table(record: Record) -> Table:
     header = "Worker", "Predicted", "Measured", "Start-up", "Compile", "Run", "Peak MB", "Shard"
     values = [
@@ -39,7 +35,7 @@ def shard_table(record: Record) -> Table:
             shard.compile_seconds,
             shard.run_seconds,
             round(shard.peak_memory_mb),
-            shard_name(shard),
+            f"{shard.name} on {shard.host}" if shard.host else shard.name,
         )
         for shard in sorted(record.shards, key=lambda shard: -shard.wall_seconds)
     ]
@@ -75,7 +71,7 @@ def trend_table(analysis: Analysis) -> Table:
             if record is analysis.record
             else "".join(f", other {what}" for what in other)
         )
-        wall = "killed" if record.wall_seconds is None else record.wall_seconds
+        wall = record.wall_seconds or 0.0
         values.append((record.workers, wall, compiling, running, when(record) + note))
     cases = counted(comparison.trend_cases if comparison else 0, "shared case")
     header = "Workers", "Wall-clock", "Compile", "Run", "Started"
