@@ -17,6 +17,9 @@ class Options(NamedTuple):
     timings: Path | None
     keep: Path | None
     device: str
+    suite: Path | None
+    slow: Sequence[str]
+    pieces: int
 
 
 class Cost(NamedTuple):

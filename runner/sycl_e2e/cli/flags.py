@@ -144,6 +144,17 @@ def _rebalance(parser: Parser) -> None:
     _params(parser)
 
 
+def _split(parser: Parser) -> None:
+    _selection(parser)
+    add = parser.add_argument
+    add("-j", "--workers", type=_WORKERS, metavar="N", help="pieces that run at once")
+    add("--pieces", type=_number(int, 2), default=8, metavar="N", help="in the proof (default: 8)")
+    add("--timeout", type=_SECONDS, metavar="S", help="per case; 0 for none")
+    _devices(add, "such as opencl:cpu")
+    _compiler(add)
+    add("--json", action="store_true")
+
+
 def _allow_different(parser: Parser) -> None:
     parser.add_argument(
         "--allow-different",
@@ -250,6 +261,7 @@ _COMMANDS: dict[str, tuple[str, Callable[[Parser], None]]] = {
     ),
     "plan": ("show how a run would be cut, and its lower bound", _plan),
     "rebalance": ("learn costs from records, and store the splits", _rebalance),
+    "split": ("find, prove and store where slow C++ tests can be cut", _split),
     "merge": ("check that partitions ran every case exactly once", _merge),
     "report": ("show what broke, what got slower, and where the time went", _report),
     "stress": ("repeat cases to measure how often they fail", _stress),

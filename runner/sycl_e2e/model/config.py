@@ -10,6 +10,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from sycl_e2e.model.cases import Device, Limit
+from sycl_e2e.model.cuts import Cut
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.outcomes import Reason
 from sycl_e2e.text import is_wild, matches
@@ -123,6 +124,7 @@ class Config(Struct, frozen=True):
     known_failures: list[KnownFailure] = []
     quarantine: list[Quarantine] = []
     balanced: Balanced | None = None
+    cuts: dict[str, Cut] = {}  # by test
 
     @property
     def programs(self) -> list[tuple[str, str]]:

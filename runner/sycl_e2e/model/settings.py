@@ -16,6 +16,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     compiler_flags: str = ""
     jit_cache: str | None = None  # its folder
     evidence: bool = True  # whether a wrong result is saved
+    observe: str | None = None  # a folder for what the cases do: see `Splitter.compare`
     # The coordinator fills in the rest.
     run: str = ""
     config_timeout: float | None = None

@@ -14,6 +14,7 @@ from typing import IO, Any, Self
 import lit.TestRunner
 
 from sycl_e2e.model.outcomes import Reason
+from sycl_e2e.suites.lit.observation import Observer
 from sycl_e2e.suites.lit.phases import is_compiler
 from sycl_e2e.text import OUTPUT_LIMIT, Capture
 
@@ -35,8 +36,15 @@ def standing_in(module: Any, name: str, value: Any) -> Iterator[None]:
 class Commands(contextlib.ExitStack):
     """While it is entered, every new process is started through it."""
 
-    def __init__(self, environment: Mapping[str, str], base: str, jit_cache: str | None) -> None:
+    def __init__(
+        self,
+        environment: Mapping[str, str],
+        base: str,
+        jit_cache: str | None,
+        observer: Observer | None,
+    ) -> None:
         super().__init__()
+        self._observer = observer
         self._environment, self._base, self._jit_cache = environment, base, jit_cache
         self._pipeline: list[_Process] = []  # the latest
         self.leaked = False
@@ -60,11 +68,16 @@ class Commands(contextlib.ExitStack):
             self._pipeline = []
         if options.get("env"):
             options["env"] = self._with_own_cache(words, options["env"])
+            if self._observer:
+                options["env"] = options["env"] | self._observer.environment()
         self._pipeline.append(_Process(words, **options))
         return self._pipeline[-1]
 
     def _end_pipeline(self) -> None:
         self.leaked |= any(process.leaked for process in self._pipeline)
+        for process in self._pipeline:
+            if self._observer and not is_compiler(process.words):
+                self._observer.printed(process.printed)
 
     def _with_own_cache(self, words: list[str], environment: dict[str, str]) -> dict[str, str]:
         """Commands that differ in any way get different JIT caches, as the driver may not care.
@@ -123,6 +136,7 @@ def _drain(process: "_Process", *pipes: _Pipe | None) -> list[str | bytes | None
                 else:
                     selector.unregister(key.fd)
     texts = {pipe: capture.text() for pipe, capture in captures.items()}
+    process.printed += "".join(f"{text}\n" for text in texts.values())
     return [None if p is None else texts[p] if p.text else texts[p].encode() for p in pipes]
 
 
@@ -131,7 +145,7 @@ class _Process(subprocess.Popen[Any]):
 
     def __init__(self, words: list[str], **kwargs: Any) -> None:
         super().__init__(words, **kwargs)
-        self.words, self.leaked = words, False
+        self.words, self.leaked, self.printed = words, False, ""
         text = bool(kwargs.get("universal_newlines") or kwargs.get("text"))
         for name in ("stdout", "stderr"):
             if stream := getattr(self, name):

@@ -19,7 +19,7 @@ from sycl_e2e.model.cases import Device
 from sycl_e2e.model.config import is_device
 from sycl_e2e.model.outcomes import Reason
 from sycl_e2e.suites.lit import directives, features, toolchain
-from sycl_e2e.suites.lit.splitting import CASE_VARIABLE
+from sycl_e2e.suites.lit.pieces import CASE_VARIABLE
 
 _MODES = {
     "full": {"build-mode", "run-mode", "build-and-run-mode"},
@@ -47,6 +47,7 @@ def configure(config: Any, params: Mapping[str, str], compiler: Path | None) -> 
     if "ccache" in params and not shutil.which("ccache"):
         raise UsageError("-D ccache needs ccache on PATH; install it, or leave the flag out")
     config.test_format = SyclTest(compiler, mode, params)
+    config.test_mode = mode
     config.suffixes = set(config.suffixes) or {".c", ".cpp"}
     config.excludes = {*config.excludes, "Inputs"}
     config.available_features |= {"linux", "system-linux", *_MODES[mode]}
@@ -139,7 +140,6 @@ class SyclTest(lit.formats.ShTest):  # type: ignore[misc]
         devices = [given] if given else self.sycl_devices(config)
         if given:
             config.environment = config.environment | {"ONEAPI_DEVICE_SELECTOR": _selector(given)}
-        test.sycl_e2e_only_builds = self._mode == "build-only"
         host = {*config.available_features, *(feature for feature, _ in _targets(devices))}
         host |= {f"any-device-is-{name}" for device in devices for name in device.features[:2]}
         if self._mode == "build-only":

@@ -13,6 +13,7 @@ import lit.main
 from sycl_e2e.errors import UsageError
 from sycl_e2e.model.cases import Case, Test, Traits
 from sycl_e2e.model.config import PROGRAM_KEYS
+from sycl_e2e.model.cuts import UnsafeSplitError
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.suite import SuiteOptions
 from sycl_e2e.store.files import warn
@@ -105,8 +106,9 @@ class LitDiscovery:
         name, source, split = CaseId(one_line(found.getFullName())), found.getSourcePath(), None
         try:
             if not found.xfails:  # only some statements would have the expected failure
-                split = splitting.find(source, self._config.rule(name).split)
-        except splitting.UnsafeSplitError as reason:
+                pattern, cut = self._config.rule(name).split, self._config.cuts.get(name)
+                split = splitting.find(Path(source), pattern, cut)
+        except UnsafeSplitError as reason:
             warn(f"{name} runs whole, not split: {reason}")
         group = found.config.parallelism_group
         group = group(found) if callable(group) else group

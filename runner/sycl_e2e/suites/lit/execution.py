@@ -1,19 +1,24 @@
 """Runs one lit test through its suite's own format."""
 
 import copy
+import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import lit.Test
 import lit.TestRunner
 import lit.worker
+import msgspec
 
 from sycl_e2e.errors import BuildError
 from sycl_e2e.model.cases import Case, Target
 from sycl_e2e.model.outcomes import Outcome, Reason, Verdict
 from sycl_e2e.model.settings import Settings
+from sycl_e2e.store.files import locked
 from sycl_e2e.suites.lit.commands import standing_in
-from sycl_e2e.suites.lit.script import Piece, Script
-from sycl_e2e.suites.lit.splitting import Split
+from sycl_e2e.suites.lit.pieces import Split
+from sycl_e2e.suites.lit.script import Piece, Script, last_built, mode, uses_earlier_build
 from sycl_e2e.suites.lit.unit_tests import UnitTest
 
 _REASONS = {
@@ -69,17 +74,67 @@ class LitTest:
 
     def build(self, cases: list[Case], target: Target, settings: Settings) -> None:
         assert self._split, "a whole test builds as it runs"
-        statements = [case.variant for case in cases]
-        outcome = self._execute(Piece(self._split, statements), target, settings)
+        piece = Piece(self._split, [case.variant for case in cases])
+        if self._stays_whole(piece, target):
+            return
+        outcome = self._execute(piece, target, settings)
         if outcome.verdict in (Verdict.FAIL, Verdict.TIMEOUT):
             raise BuildError(outcome.output)
-        self._built = statements or self._built
+        self._built = piece.statements or self._built
 
     def run(self, case: Case, target: Target, settings: Settings) -> Outcome:
         piece = Piece(self._split, self._built, case.variant) if self._split else None
+        if piece and (why := self._stays_whole(piece, target)):
+            outcome = self._whole_once(case, target, settings)
+            outcome.output = f"note: this is the verdict of the whole test, {why}\n{outcome.output}"
+            return outcome
         return self._execute(piece, target, settings)
 
-    def _execute(self, piece: Piece | None, target: Target, settings: Settings) -> Outcome:
+    def _stays_whole(self, piece: Piece, target: Target) -> str | None:
+        """Why pieces will not do here. Only the format knows, so it rehearses a failure."""
+        lines, config = list[str](), self._test.config
+
+        def fail(test: Any, lit_config: Any, external: bool, script: list[str], base: str) -> Any:
+            lines.extend(script)
+            return lit.Test.Result(lit.Test.FAIL)
+
+        if self._execute(None, target, Settings(), fail).verdict is Verdict.XFAIL:
+            return "which is expected to fail here"
+        marked = b"XFAIL:" in piece.split.files[piece.split.path]
+        if mode(config) == "build-only" and (marked or getattr(config, "xfail_features", None)):
+            return "which may be expected to fail where it will run"
+        if re.search(r"(?<!\|)\|(?!\|)", commands := " ".join(lines)):
+            return "whose output is piped"
+        if uses_earlier_build(piece.split, config, commands) and not last_built(piece, self._base):
+            return "as no piece has been built since the whole was"
+        return None
+
+    def _whole_once(self, case: Case, target: Target, settings: Settings) -> Outcome:
+        """One run speaks for all the cases, on whichever worker. A case that asks again retries."""
+        folder = Path(f"{self._base}.whole")
+        folder.mkdir(parents=True, exist_ok=True)
+        with locked(folder):
+            file, told = folder / "outcome", (folder / "told")
+            run, cases = f"{settings.run} {target.id}", list[str]()
+            if told.exists():
+                cases = told.read_text().split("\n")
+            if cases[:1] != [run] or case.variant in cases:
+                cases = [run]
+                file.write_bytes(msgspec.json.encode(self._execute(None, target, settings)))
+            told.write_text("\n".join([*cases, case.variant]))
+            return msgspec.json.decode(file.read_bytes(), type=Outcome)
+
+    @property
+    def _base(self) -> str:
+        return str(lit.TestRunner.getTempPaths(self._test)[1])
+
+    def _execute(
+        self,
+        piece: Piece | None,
+        target: Target,
+        settings: Settings,
+        instead: Callable[..., Any] | None = None,
+    ) -> Outcome:
         test = copy.copy(self._test)  # lit adds to these lists each time it reads the test
         test.xfails, test.requires = list(test.xfails), list(test.requires)
         test.unsupported, test.config = list(test.unsupported), copy.copy(test.config)
@@ -89,7 +144,7 @@ class LitTest:
         if settings.timeout is not None:
             # The flag overrides the suite. lit's own timer can say which command hung.
             test.config.maxIndividualTestTime = 0 if script.only_builds else settings.timeout
-        with standing_in(lit.TestRunner, "_runShTest", script.run):
+        with standing_in(lit.TestRunner, "_runShTest", instead or script.run):
             test.setResult(lit.worker._execute(test, self._lit_config))
         code = test.result.code
         unknown = Verdict.FAIL if code.isFailure else Verdict.PASS  # a format may add codes

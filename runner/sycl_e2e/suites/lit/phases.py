@@ -34,7 +34,7 @@ def separate(script: list[str], temporary: str) -> Phases:
         products.append(product)
         rest[:1] = [f"{label} {after}"] if after else []
     runs_a_product = any(word in products for line in rest for word in _commands(line))
-    if not runs_a_product or any(" -o " in line for line in rest):
+    if (rest and not runs_a_product) or any(" -o " in line for line in rest):
         return Phases([], [], script)
     return Phases(build, products, rest)
 

@@ -5,6 +5,8 @@ Formats with RUN lines all end in `lit.TestRunner._runShTest`, with their substi
 """
 
 import contextlib
+import functools
+import glob
 import hashlib
 import os
 import re
@@ -19,12 +21,14 @@ import lit.Test
 import lit.TestRunner
 
 from sycl_e2e.model.settings import Settings
-from sycl_e2e.store.files import locked
+from sycl_e2e.store.files import locked, write
 from sycl_e2e.suites.lit.commands import Commands
+from sycl_e2e.suites.lit.observation import SHARED, Observer
 from sycl_e2e.suites.lit.phases import Phases, separate, shares_files
-from sycl_e2e.suites.lit.splitting import CASE_VARIABLE, PROOF_VARIABLE, Proof, Split
+from sycl_e2e.suites.lit.pieces import CASE_VARIABLE, PROOF_VARIABLE, Proof, Split
 
 _run_script = lit.TestRunner._runShTest
+_DEVICE = re.compile(r"ONEAPI_DEVICE_SELECTOR=['\"]?([^\s'\"]+)")
 _LEAK = "note: a command left a process behind that held its output open\n"
 _ALL_KEPT = "note: every statement was compiled, because -Werror would refuse unused code\n"
 
@@ -53,65 +57,102 @@ class Script:
     def run(self, test: Any, lit_config: Any, external: bool, lines: list[str], base: str) -> Any:
         self.retries, test.allowed_retries = test.allowed_retries, 0  # the engine retries
 
-        def execute(lines: list[str], at: str) -> Any:
-            with Commands(test.config.environment, at, self._jit_cache) as commands:
+        def execute(lines: list[str], at: str, observer: Observer | None = None) -> Any:
+            with Commands(test.config.environment, at, self._jit_cache, observer) as commands:
                 result = _run_script(test, lit_config, external, _moved(lines, base, at), at)
+            if observer:
+                observer.save()
             if result.code is lit.Test.FAIL:
                 result.sycl_e2e_reason = commands.reason()
+                self._log = _failed_device(lines, result.output) + self._log
             result.output += _LEAK * commands.leaked
             self.leaked |= commands.leaked
             return result
 
-        phases, built_at = separate(lines, base), base
+        piece, phases, built_at = self._piece, separate(lines, base), base
         if self.only_builds and not phases.build:
             return lit.Test.Result(lit.Test.PASS)
-        if self._piece:
-            phases, built_at = self._with_piece(self._piece, phases, base, test.config)
+        if piece:
+            phases, built_at = self._with_piece(piece, phases, base, test.config)
         products = _moved(phases.products, base, built_at)
         if phases.build:
             failure = self._build_once(built_at, products, lambda: execute(phases.build, built_at))
             if failure or self.only_builds:
                 return failure or lit.Test.Result(lit.Test.PASS)
         run_at = built_at
-        if self._settings.copy is not None:
+        if self._settings.copy is not None and (phases.build or mode(test.config) != "run-only"):
             run_at += f".copy{self._settings.copy}"
             for product, own in zip(products, _moved(products, built_at, run_at), strict=True):
                 shutil.copy2(product, own)
-        elif self._piece and phases.build:
-            # Each case would JIT all the piece's kernels. Do it once, as the whole test does.
-            self._jit_cache = f"{built_at}.built/jit"
-        if self._piece:
-            with _turn(base, exclusive=shares_files(phases.rest, base)):
-                result = _proved(test, f"{run_at}.proof", lambda: execute(phases.rest, run_at))
+        if not piece:
+            result = execute(phases.rest, run_at, self._observer(""))
         else:
-            result = execute(phases.rest, run_at)
+            if phases.build and run_at == built_at:
+                # Each case would JIT all the piece's kernels. Do it once, as the whole test does.
+                self._jit_cache = f"{built_at}.built/jit"
+            with _turn(base, exclusive=shares_files(phases.rest, base)):
+                result = self._run_case(
+                    piece, test.config, run_at, functools.partial(execute, phases.rest, run_at)
+                )
         status, _, output = result.output.partition("\n")
         result.output = f"{status}\n{self._log}{output}"
         return result
 
+    def _run_case(
+        self, piece: Piece, config: Any, base: str, run: Callable[[Observer | None], Any]
+    ) -> Any:
+        """A statement passes only if its program says that it came to it."""
+        number, proof = piece.split.number(piece.running), Path(f"{base}.proof{os.getpid()}")
+        environment = config.environment
+        if self._settings.observe and number == 0:
+            config.environment = environment | {CASE_VARIABLE: str(piece.split.number(None))}
+            run(self._observer(SHARED))
+        config.environment = environment | {CASE_VARIABLE: str(number), PROOF_VARIABLE: str(proof)}
+        proof.write_text("")
+        result, marks = run(self._observer(piece.running or "")), proof.read_text()
+        proof.unlink()
+        if result.code is not lit.Test.PASS or mode(config) == "build-only":
+            return result
+        if Proof.MISSING in marks or not marks:
+            result.code = lit.Test.UNRESOLVED
+            result.output += "The RUN lines did not run the program that holds this statement."
+        elif Proof.RAN not in marks:
+            result.code = lit.Test.UNSUPPORTED
+            result.output += "main ended before it came to this statement"
+        return result
+
+    def _observer(self, case: str) -> Observer | None:
+        return Observer(self._settings.observe, case) if self._settings.observe else None
+
     def _with_piece(
         self, piece: Piece, phases: Phases, base: str, config: Any
     ) -> tuple[Phases, str]:
-        """Writes the piece's source. Gives the script that compiles it, and its own base."""
-        split, number = piece.split, piece.split.number(piece.running)
-        config.environment = {**config.environment, CASE_VARIABLE: str(number)}
+        """Writes the piece's sources. Gives the script that compiles them, and its own base."""
+        split, commands = piece.split, " ".join(phases.build + phases.rest)
+        if built := uses_earlier_build(split, config, commands) and last_built(piece, base):
+            self._build_once(built, [], lambda: lit.Test.Result(lit.Test.PASS))  # a new JIT cache
+            self._jit_cache = f"{built}.built/jit"
+            return phases, built
         # A binary can serve several cases only if building it is a step of its own.
         kept = piece.statements if phases.build else [piece.running or ""]
-        base += "." + hashlib.sha256(repr(kept).encode()).hexdigest()[:8]
-        if _minds_unused_code(" ".join(phases.build + phases.rest)):
+        suffix = "." + hashlib.sha256(repr(kept).encode()).hexdigest()[:8]
+        if _minds_unused_code(commands):
             kept, self._log = list(split.statements), _ALL_KEPT
-            base = base.rpartition(".")[0] + ".all" if phases.build else base
-        source, text = Path(f"{base}.source", split.path.name), split.piece(kept)
-        source.parent.mkdir(parents=True, exist_ok=True)
-        with locked(source.parent):
-            if not source.exists() or source.read_bytes() != text:
-                source.write_bytes(text)
+            suffix = ".all" if phases.build else suffix
+        folder = Path(f"{base}{suffix}.source")
+        folder.mkdir(parents=True, exist_ok=True)
+        with locked(folder):
+            for path, text in split.piece(kept, folder).items():
+                if not path.exists() or path.read_bytes() != text:
+                    write(path, text)
+        if piece.running:
+            write(_pointer(piece, base), suffix.encode())
         original = re.compile(re.escape(str(split.path)) + r"(?![\w.])")
         build, rest = (
-            [original.sub(lambda _: str(source), line) for line in lines]
+            [original.sub(lambda _: str(folder / split.path.name), line) for line in lines]
             for lines in (phases.build, phases.rest)
         )
-        return Phases(build, phases.products, rest), base
+        return Phases(build, phases.products, rest), base + suffix
 
     def _build_once(self, base: str, products: list[str], build: Callable[[], Any]) -> Any:
         """The result of a build that failed, or None. Only this run's own build is ever reused."""
@@ -140,22 +181,33 @@ def _turn(base: str, *, exclusive: bool) -> contextlib.AbstractContextManager[No
     return locked(Path(f"{base}.turn"))
 
 
-def _proved(test: Any, file: str, run: Callable[[], Any]) -> Any:
-    """A statement passes only if its program says that it came to it."""
-    proof = Path(f"{file}{os.getpid()}")
-    proof.write_text("")
-    test.config.environment |= {PROOF_VARIABLE: str(proof)}
-    result, marks = run(), proof.read_text()
-    proof.unlink()
-    if result.code is not lit.Test.PASS or getattr(test, "sycl_e2e_only_builds", False):
-        return result
-    if Proof.MISSING in marks or not marks:
-        result.code = lit.Test.UNRESOLVED
-        result.output += "The RUN lines did not run the program that holds this statement."
-    elif Proof.RAN not in marks:
-        result.code = lit.Test.UNSUPPORTED
-        result.output += "main ended before it came to this statement"
-    return result
+def mode(config: Any) -> str:
+    """As intel/llvm's own config and `configure_sycl` both keep it."""
+    return getattr(config, "test_mode", "full")
+
+
+def uses_earlier_build(split: Split, config: Any, commands: str) -> bool:
+    return mode(config) == "run-only" and str(split.path) not in commands
+
+
+def last_built(piece: Piece, base: str) -> str | None:
+    """The base of the piece that holds the case, unless the test has been built whole since."""
+    pointer, wholes = _pointer(piece, base), glob.glob(f"{glob.escape(base)}.tmp*")
+    if pointer.exists() and all(os.path.getmtime(f) <= os.path.getmtime(pointer) for f in wholes):
+        return base + pointer.read_text()
+    return None
+
+
+def _pointer(piece: Piece, base: str) -> Path:
+    """Names a case's piece, so that a later run finds it however that run is cut or placed."""
+    return Path(f"{base}.pieces", f"{piece.split.digest}-{piece.split.number(piece.running)}")
+
+
+def _failed_device(lines: list[str], output: str) -> str:
+    """lit stops at the first line that fails, so that is the last one which it shows."""
+    failed = _DEVICE.search(output.rpartition("RUN: at line")[2])
+    several = len(set(_DEVICE.findall(" ".join(lines)))) > 1
+    return f"Failed on the device {failed[1]}\n" if failed and several else ""
 
 
 def _minds_unused_code(commands: str) -> bool:

@@ -7,11 +7,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sycl_e2e.model.cases import Case, Target, Test
+from sycl_e2e.model.cuts import Cut, UnsafeSplitError
 from sycl_e2e.model.outcomes import Outcome
 from sycl_e2e.model.settings import Settings
 from sycl_e2e.model.suite import Found, SuiteOptions
 from sycl_e2e.programs import targets
 from sycl_e2e.store.sources import with_headers
+from sycl_e2e.suites.lit import observation
+from sycl_e2e.text import shell_command
 
 if TYPE_CHECKING:
     from sycl_e2e.suites.lit.discovery import LitDiscovery
@@ -54,13 +57,24 @@ class LitSuite:
         return LitDiscovery(self._options)
 
     def advice(self, case: Case) -> str | None:
+        if case.variant:
+            return None
+        try:
+            self.cuts(case.test)
+        except UnsafeSplitError:
+            return None
+        words = self.reproducer(case, Target(), Settings(), None)
+        return f"Split it: {shell_command(['sycl-e2e', 'split', *words])}"
+
+    def cuts(self, test: Test) -> list[Cut]:
         from sycl_e2e.suites.lit import splitting
 
-        if case.variant or not case.test.path.endswith(splitting.SUFFIXES):
-            return None
-        if pattern := splitting.propose(Path(case.test.path)):
-            return f"If its calls in main are independent, add the line `// SPLIT: {pattern}`."
-        return "Make main a list of independent calls, and name them with a `// SPLIT:` line."
+        if splitting.patterns(Path(test.path), self._options.config.rule(test.name).split):
+            raise UnsafeSplitError("it has a pattern; first remove its `// SPLIT:` or `split:`")
+        return splitting.cuts(Path(test.path))
+
+    def compare(self, cases: list[Case], folder: str) -> str:
+        return observation.compare(folder, [case.variant for case in cases])
 
     def fingerprint(self, test: Test) -> Iterator[Path | str]:
         lit_test = self._tests[test.name]
