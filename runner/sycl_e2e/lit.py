@@ -8,7 +8,7 @@ from lit.formats import ShTest
 
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.project import BUILTIN, locate
-from sycl_e2e.suites.lit import dialect, toolchain
+from sycl_e2e.suites.lit import configuration, toolchain
 from sycl_e2e.suites.lit.discovery import PROGRAM
 
 __all__ = ["configure_sycl", "run_in_shards"]
@@ -17,12 +17,16 @@ __all__ = ["configure_sycl", "run_in_shards"]
 def configure_sycl(config: Any, lit_config: Any) -> None:
     """Give the suite intel/llvm's test dialect."""
     try:
-        project = locate([_source_root(config)])
+        project = locate([sources := _source_root(config)])
+        if build := getattr(config, "sycl_obj_root", None):  # from upstream's site config
+            config.test_source_root = str(sources)
+            config.test_exec_root = config.test_exec_root or build
         named = project.config.dpcpp_compiler
         named = str(project.folder / named) if named and "/" in named.lstrip("~")[1:] else named
+        named = getattr(config, "dpcpp_compiler", None) or named
         near = [project.folder, Path.cwd(), BUILTIN]
         compiler = toolchain.find_compiler(lit_config.params.get("dpcpp_compiler") or named, near)
-        dialect.configure(config, lit_config.params, compiler)
+        configuration.configure(config, lit_config, compiler)
     except UsageError as error:
         lit_config.fatal(str(error))
 

@@ -148,7 +148,7 @@ class LitTest:
             test.setResult(lit.worker._execute(test, self._lit_config))
         code = test.result.code
         unknown = Verdict.FAIL if code.isFailure else Verdict.PASS  # a format may add codes
-        verdict = Verdict.__members__.get(code.name, unknown)
+        verdict = Verdict.__members__.get(code.name.replace("EXCLUDED", "UNSUPPORTED"), unknown)
         return Outcome(
             verdict,
             getattr(test.result, "sycl_e2e_reason", None) or _REASONS.get(verdict),

@@ -8,22 +8,29 @@ from collections.abc import Iterable, Set
 from lit.BooleanExpression import BooleanExpression
 
 from sycl_e2e.model.features import ASPECTS, BACKENDS, DEVICE_TYPES
+from sycl_e2e.suites.lit import installation
+from sycl_e2e.suites.lit.devices import TRIPLES
+from sycl_e2e.suites.lit.options import MODES, SWITCHES
 
 _BACKENDS_AND_KINDS = (*BACKENDS, *DEVICE_TYPES)
 _VOCABULARY = frozenset(
     (
-        *("linux", "windows", "system-linux", "system-windows", "true"),
-        *("run-mode", "build-mode", "build-and-run-mode"),
-        *("target-spir", "target-nvidia", "target-amd", "target-native_cpu"),
-        *_BACKENDS_AND_KINDS,
+        *("linux", "windows", "system-linux", "system-windows", "true", "false", "cl_options"),
+        *("jit", "spir-family", "opencl-cpu-rt", "two-or-more-gpu-devices"),
+        *("hip_amd", "hip_nvidia", "level_zero_v2_adapter"),
+        *(*MODES["full"], *SWITCHES.values(), *installation.FEATURES, *_BACKENDS_AND_KINDS),
+        *(f"{prefix}-{name}" for prefix in ("target", "any-target-is") for name in TRIPLES),
         *(f"any-device-is-{name}" for name in _BACKENDS_AND_KINDS),
         *(f"aspect-{name}" for name in ASPECTS),
     )
 )
+_OPEN_ENDED = re.compile(r"sg-\d+|arch-.*|aspect-ext_.*|gpu-.*|.*-ge-[\d.]+|ze_debug.*")
+# What the machine that builds cannot know of the one that will run.
 _OF_A_DEVICE = re.compile(
-    rf"({'|'.join(_BACKENDS_AND_KINDS)}|aspect|sg|arch|any-device-is)([-_].*)?"
+    "|".join(_BACKENDS_AND_KINDS)
+    + r"|(aspect|sg|arch|any-device-is|gpu)-.*|hip_(amd|nvidia)|level_zero_v2_adapter|matrix.*"
+    + r"|sycl-jit|hugepages|igc-dev|two-or-more-gpu-devices"
 )
-_OPEN_ENDED = re.compile(r"sg-\d+|arch-.*|aspect-ext_.*|gpu-.*")
 
 
 def obstacles(requires: list[str], unsupported: list[str], features: Set[str]) -> list[str]:
@@ -46,13 +53,18 @@ def holds(rule: str, features: Set[str]) -> bool:
     return rule == "*" or bool(BooleanExpression.evaluate(rule, features))
 
 
+def unknown(rules: Iterable[str], available: Set[str]) -> set[str]:
+    """The features that are false on any machine, as nothing sets them."""
+    names = {name for rule in rules for name in _names(rule)} - _VOCABULARY - available
+    return {name for name in names if not _OPEN_ENDED.fullmatch(name)}
+
+
 def misspellings(rules: Iterable[str], available: Set[str]) -> list[tuple[str, str]]:
-    known = _VOCABULARY | available
-    suspects = {n for rule in rules for n in _names(rule) - known if not _OPEN_ENDED.fullmatch(n)}
+    suspects = unknown(rules, available)
     return [
         (name, near)
         for name in sorted(suspects)
-        for near in difflib.get_close_matches(name.lower(), known, 1, 0.8)
+        for near in difflib.get_close_matches(name.lower(), _VOCABULARY | available, 1, 0.8)
         or [f"aspect-{name}"] * (name in ASPECTS)
     ]
 
@@ -62,10 +74,10 @@ def _names(rule: str) -> set[str]:
 
 
 def _outcomes(rule: str, features: Set[str]) -> set[bool]:
-    unknown = [name for name in _names(rule) if _OF_A_DEVICE.fullmatch(name)]
-    if len(unknown) > 10 or "{{" in rule:
+    undecided = [name for name in _names(rule) if _OF_A_DEVICE.fullmatch(name)]
+    if len(undecided) > 10 or "{{" in rule:
         return {True, False}
     return {
-        holds(rule, features | set(itertools.compress(unknown, chosen)))
-        for chosen in itertools.product((False, True), repeat=len(unknown))
+        holds(rule, {*features - set(undecided), *itertools.compress(undecided, chosen)})
+        for chosen in itertools.product((False, True), repeat=len(undecided))
     }

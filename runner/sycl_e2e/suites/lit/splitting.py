@@ -99,7 +99,10 @@ def _split(sources: list[Source], function: Function, cases: list[Node]) -> Spli
             name = f"{base} #{copies}"
         statements[name] = (node.start_byte, node.end_byte)
     # The cases count too, as another release might find others in the same code.
-    code = [source.code for source in sources], [Source(host.path, n.text or b"").code for n in cases]
+    code = (
+        [source.code for source in sources],
+        [Source(host.path, n.text or b"").code for n in cases],
+    )
     copied = sources[:1] if host is sources[0] else sources
     digest = hashlib.sha256(repr(code).encode()).hexdigest()[:16]
     return Split({source.path: source.text for source in copied}, host.path, statements, digest)

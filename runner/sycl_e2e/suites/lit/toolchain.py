@@ -40,8 +40,8 @@ def devices(compiler: Path, environment: tuple[tuple[str, str], ...]) -> list[De
     lister = _device_lister(compiler) or shutil.which("sycl-ls")
     if not lister:
         raise UsageError(f"there is no sycl-ls beside {compiler} or on PATH; is it DPC++?")
-    version = _output([compiler, "--version"], environment).partition("\n")[0]
-    return parse_devices(_output([lister, "--verbose"], environment), version)
+    version = output((compiler, "--version"), environment).partition("\n")[0]
+    return parse_devices(output((lister, "--verbose"), environment), version)
 
 
 def parse_devices(listing: str, compiler: str) -> list[Device]:
@@ -88,7 +88,9 @@ def _device_lister(compiler: Path) -> Path | None:
     return next((path for path in beside if path.is_file()), None)
 
 
-def _output(command: list[Path | str], environment: tuple[tuple[str, str], ...]) -> str:
+@cache
+def output(command: tuple[Path | str, ...], environment: tuple[tuple[str, str], ...] | None) -> str:
+    variables = None if environment is None else dict(environment)
     return subprocess.run(
-        command, env=dict(environment), capture_output=True, text=True, errors="replace"
+        command, env=variables, capture_output=True, text=True, errors="replace"
     ).stdout

@@ -1,0 +1,97 @@
+"""Gives a lit config intel/llvm's dialect, and the attributes that its local configs use."""
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from sycl_e2e.model.features import BACKENDS, DEVICE_TYPES
+from sycl_e2e.suites.lit import devices, toolchain
+from sycl_e2e.suites.lit.dialect import SyclTest
+from sycl_e2e.suites.lit.installation import Installation
+from sycl_e2e.suites.lit.options import Options, is_on
+
+_UPSTREAM = "SYCL"  # the name of its suite
+_PASSED_ON = (
+    *("OCL_ICD_", "ONEAPI_", "SYCL_", "UR_", "ZE_", "ZES_", "NEO_", "IGC_", "POCL_", "CUDA_"),
+    *("ROCR_", "HIP_", "HSA_", "GPU_DEVICE_ORDINAL", "CCACHE_", "XDG_CACHE_", "ROCM_PATH"),
+    *("CL_CONFIG_DEVICES", "VK_ADD_LAYER_PATH"),
+)
+
+
+def configure(config: Any, lit_config: Any, compiler: Path | None) -> None:
+    params = lit_config.params
+    options = Options.read(params, config)
+    _set_environment(config.environment, options, params, compiler)
+    config.test_mode, config.cxx_flags = options.mode, options.cxx_flags
+    config.run_launcher = options.run_launcher
+    config.external_tests = getattr(config, "external_tests", "")
+    config.suffixes = set(config.suffixes) or {".c", ".cpp"}
+    config.excludes = {*config.excludes, "Inputs"}
+    config.recursiveExpansionLimit = config.recursiveExpansionLimit or 10
+    for name in ("required_features", "unsupported_features", "xfail_features"):
+        setattr(config, name, list(getattr(config, name, ())))
+    config.available_features |= {"linux", "system-linux", *options.features}
+    if options.mode != "build-only":
+        named = set(options.sycl_devices.replace(";", ":").split(":"))
+        config.available_features |= {
+            f"any-device-is-{name}" for name in named & {*BACKENDS, *DEVICE_TYPES}
+        }
+    installation, clangxx = None, ""
+    if compiler:
+        installation = Installation(compiler, options, config.environment.get("PATH", ""))
+        # Other suites were written with no -Werror, and keep their verdicts.
+        clangxx = installation.clangxx(werror=config.name == _UPSTREAM)
+        config.dpcpp_compiler, config.environment["PATH"] = str(compiler), installation.path()
+        config.available_features |= installation.features()
+        devices.build_targets(compiler, options.sycl_build_targets)  # to refuse a wrong name now
+    config.substitutions.append(("%clangxx", clangxx))  # local configs add to it
+    config.test_format = SyclTest(installation, options, clangxx)
+    config.sycl_devices = config.sycl_dev_features = _DeviceFeatures(config)
+    if is_on(params, "print_features"):
+        lit_config.note(f"Global features: {' '.join(sorted(config.available_features))}")
+        for name, own in config.sycl_dev_features.items():
+            lit_config.note(f"{name}: {' '.join(sorted(own - config.available_features))}")
+
+
+def _set_environment(
+    environment: dict[str, str], options: Options, params: Mapping[str, str], compiler: Path | None
+) -> None:
+    named = options.extra_system_environment.split(",")
+    environment |= {k: v for k, v in os.environ.items() if k.startswith(_PASSED_ON) or k in named}
+    environment |= {
+        "SYCL_CACHE_PERSISTENT": "1" if "jit_cache" in params else "0",
+        "NEO_CACHE_PERSISTENT": "0",
+        "CUDA_CACHE_DISABLE": "1",
+        "POCL_KERNEL_CACHE": "0",
+        "UR_LOG_CALLBACK": "disabled",  # it would add to the output that tests check
+    }
+    if params.get("jit_cache"):
+        environment["SYCL_CACHE_DIR"] = params["jit_cache"]
+    if compiler:
+        libraries = [str(toolchain.library_folder(compiler)), environment.get("LD_LIBRARY_PATH")]
+        environment["LD_LIBRARY_PATH"] = ":".join(filter(None, libraries))
+    for setting in filter(None, options.extra_environment.split(",")):
+        name, _, value = setting.partition("=")
+        environment[name.strip()] = value
+
+
+class _DeviceFeatures(Mapping[str, set[str]]):
+    """By `backend:type`. sycl-ls is asked only if a config looks, as listing needs no device."""
+
+    def __init__(self, config: Any) -> None:
+        self._config, self._format = config, config.test_format
+
+    def _found(self) -> dict[str, set[str]]:
+        chosen = self._format.sycl_devices(self._config)
+        host = self._format.host_features(self._config, chosen)
+        return {d.id.rpartition(":")[0]: host | devices.features(d) for d in reversed(chosen)}
+
+    def __getitem__(self, name: str) -> set[str]:
+        return self._found()[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._found())
+
+    def __len__(self) -> int:
+        return len(self._found())
