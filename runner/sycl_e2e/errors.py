@@ -5,6 +5,10 @@ class UsageError(Exception):
     """Bad flags, files or set-up. The message names the cure; the exit code is 2."""
 
 
+class NothingSelectedError(UsageError):
+    """The filters leave no case."""
+
+
 class BrokenTestError(Exception):
     """The test is at fault, not the device. Its case is UNRESOLVED."""
 

@@ -6,7 +6,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from benchmarks import builtin, planning, programs, pytest_suites, reporting, scripts, speed
+from benchmarks import builtin, planning, programs, pytest_suites, reporting, scripts, speed, upstream
 from benchmarks.measure import Options
 
 BENCHMARKS = {
@@ -31,6 +31,8 @@ BENCHMARKS = {
     "dpnp": pytest_suites.dpnp,
     "dpnp-ids": pytest_suites.dpnp_ids,
 }
+WITH_A_SUITE = {"cuts": upstream.cuts, "pieces": upstream.pieces, "dialect": upstream.dialect}
+USUAL, BENCHMARKS = list(BENCHMARKS), BENCHMARKS | WITH_A_SUITE
 
 parser = argparse.ArgumentParser(prog="tools/bench", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"of: {', '.join(BENCHMARKS)}")
@@ -38,6 +40,9 @@ parser.add_argument("--repeats", type=int, default=3)
 parser.add_argument("--timings", type=Path, help="a folder of pytest-split files, SERIES.DATE.json")
 parser.add_argument("--keep", type=Path, help="a folder for the built-in suite's cold records")
 parser.add_argument("--device", default="", metavar="FILTER", help="for the built-in suite")
+parser.add_argument("--suite", type=Path, help="the folder of a suite in intel/llvm's dialect")
+parser.add_argument("--slow", nargs="+", default=[], metavar="TEST", help="in --suite, to split")
+parser.add_argument("--cxx-flags", default="", metavar="FLAGS", help="for the tests of --suite")
 args = parser.parse_args()
 if unknown := set(args.names) - BENCHMARKS.keys():
     parser.error(f"no benchmark is named {unknown.pop()}")
@@ -46,7 +51,7 @@ options = Options(args.repeats, timings, keep, args.device)
 # Every contender gets bytecode and buffering, as after an ordinary install.
 for variable in ("PYTHONDONTWRITEBYTECODE", "PYTHONUNBUFFERED"):
     os.environ.pop(variable, None)
-for name in args.names or BENCHMARKS:
+for name in args.names or USUAL:
     print(f"\n{name}: {BENCHMARKS[name].__doc__}", flush=True)
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         BENCHMARKS[name](options)

@@ -19,7 +19,7 @@ class Options(NamedTuple):
     device: str
     suite: Path | None
     slow: Sequence[str]
-    pieces: int
+    cxx_flags: str
 
 
 class Cost(NamedTuple):

@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
+from sycl_e2e.cli.lit_flags import lit_flags
 from sycl_e2e.results import SUBJECTS
 
 Parser = argparse.ArgumentParser
@@ -65,7 +66,8 @@ def _compiler(add: Callable[..., object]) -> None:
 
 def _execution(parser: Parser) -> None:
     add = parser.add_argument_group("execution").add_argument
-    add("-j", "--workers", type=_WORKERS, metavar="N", help="default: what cores and memory allow")
+    hint = "default: what cores and memory allow"
+    add("-j", "--workers", "--threads", type=_WORKERS, metavar="N", help=hint)
     _devices(add, "such as opencl:cpu")
     _compiler(add)
     add("--pool", metavar="PATTERN", help="spread the cases over all devices that match")
@@ -110,6 +112,8 @@ def _run(parser: Parser) -> None:
     )
     add("--max-failures", type=_COUNT, metavar="N", help="stop after this many")
     add("--max-retries-per-test", type=_NATURAL, default=0, metavar="N", help="for a failed case")
+    add("--max-tests", type=_COUNT, metavar="N", help="only the first cases")
+    lit_flags(parser)
 
 
 def _list(parser: Parser) -> None:
@@ -140,7 +144,9 @@ def _rebalance(parser: Parser) -> None:
         help="default: as last time, or this machine's",
     )
     add("--suite", action="append", default=[], metavar="PATH", help="default: the records' suite")
+    add = parser.add_mutually_exclusive_group().add_argument
     add("--check", action="store_true", help="write nothing; exit 1 if it would gain over `margin`")
+    add("--split", action="store_true", help="first split the tests that are worth it")
     _params(parser)
 
 
@@ -148,7 +154,7 @@ def _split(parser: Parser) -> None:
     _selection(parser)
     add = parser.add_argument
     add("-j", "--workers", type=_WORKERS, metavar="N", help="pieces that run at once")
-    add("--pieces", type=_number(int, 2), default=8, metavar="N", help="in the proof (default: 8)")
+    add("--pieces", type=_number(int, 2), default=4, metavar="N", help="in the proof (default: 4)")
     add("--timeout", type=_SECONDS, metavar="S", help="per case; 0 for none")
     _devices(add, "such as opencl:cpu")
     _compiler(add)

@@ -33,12 +33,12 @@ def _parse(argv: Sequence[str] | None) -> Namespace:
         place = words.index("--compiler-flags")
         words[place : place + 2] = ["=".join(words[place : place + 2])]
     args, rest = top.parse_known_args(words)
-    if args.command == "run" and (options := shlex.split(os.getenv("LIT_OPTS", ""))):
+    if args.command == "run" and (options := _lit_options()):
         args, more = top.parse_known_args([*words, *options])
         if unknown := more[len(rest) :]:
             from sycl_e2e.store.files import warn
 
-            warn(f"LIT_OPTS has {' '.join(unknown)}, of which only lit's own tests take notice")
+            warn(f"LIT_OPTS has {' '.join(unknown)}, which has no effect here")
     if "pytest" in args:
         args.pytest = for_pytest
     else:
@@ -57,6 +57,13 @@ def _parse(argv: Sequence[str] | None) -> Namespace:
     if paths is not None:
         paths += rest if "targets" in args else map(Path, rest)
     return args
+
+
+def _lit_options() -> list[str]:
+    try:
+        return shlex.split(os.getenv("LIT_OPTS", ""))
+    except ValueError as error:
+        parser().error(f"LIT_OPTS: {error}")
 
 
 @contextlib.contextmanager

@@ -5,7 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 from statistics import fmean
 
-from sycl_e2e.cli import requests
+from sycl_e2e.cli import requests, worth_splitting
 from sycl_e2e.engine.coordinator import Coordinator, Request
 from sycl_e2e.engine.survey import known_costs, plan_works
 from sycl_e2e.errors import UsageError
@@ -30,6 +30,7 @@ def main(args: Namespace) -> int:
     workers = (
         1 if args.timings and args.num_shards > 1 and not args.workers else requests.workers(args)
     )
+    slow: dict[CaseId, float] = {}
     if args.timings:
         works = _imported(args.timings, args)
         by_id = {work.cases[0].id: work for work in works}
@@ -42,6 +43,7 @@ def main(args: Namespace) -> int:
         parts = partition(cases, args.num_shards, project.costs(), project.config)
         plans = [plan_works(project, _works(catalog, part, args), workers) for part in parts]
         works = _works(catalog, cases, args)
+        slow = worth_splitting.in_plan(catalog, works, workers * len(plans))
     if not works:
         raise UsageError("every selected case is UNSUPPORTED")
     slowest, useful = max(works, key=lambda work: work.longest), useful_workers(works)
@@ -53,6 +55,7 @@ def main(args: Namespace) -> int:
             "lower_bound_seconds": bound,
             "bottleneck": slowest.test.name,
             "useful_workers": useful,
+            "worth_splitting": list(slow),
         }
         say(json.dumps(summary))
         return 0
@@ -62,6 +65,7 @@ def main(args: Namespace) -> int:
     say(f"Lower bound: {bound:.2f} s on {counted(workers * len(plans), 'worker')}")
     say(f"Bottleneck: {slowest.test.name} ({slowest.longest:.2f} s that no cut shortens)")
     say(f"More cores stop helping from about {useful}.")
+    worth_splitting.show(slow)
     if guessed := sum(not work.measured for work in works):
         say(f"Guessed, for want of timings: {counted(guessed, 'test')}.")
     return 0

@@ -9,7 +9,7 @@ from sycl_e2e.engine.events import CaseFinished, CaseRepeated, Event, RunFinishe
 from sycl_e2e.model.outcomes import Verdict
 from sycl_e2e.reports.console import say
 from sycl_e2e.reports.formats import details
-from sycl_e2e.reports.summary import print_slowest, print_summary
+from sycl_e2e.reports.summary import print_groups, print_slowest, print_summary
 from sycl_e2e.results.record import CaseResult, result_name
 from sycl_e2e.store.files import warn
 from sycl_e2e.text import counted
@@ -21,13 +21,17 @@ _RULE = "*" * 20
 
 
 class Progress:
-    """Shows a run's events. `flags` has the switches -q, -s, -v, -a and --time-tests."""
+    """Shows a run's events. `flags` are those of `run`."""
 
     def __init__(self, flags: Namespace, excluded: int) -> None:
         self._flags, self._excluded = flags, excluded
         self._done, self._failed = 0.0, 0
+        flags.verbose |= flags.test_output not in (None, "off")
+        flags.show_all |= flags.test_output == "all"
+        flags.succinct |= flags.print_result_after not in (None, "all")
         self._brief = not (flags.verbose or flags.show_all)
-        self._bar = _bar() if sys.stdout.isatty() and not flags.quiet else None
+        wanted = flags.progress_bar and not flags.quiet
+        self._bar = _bar() if sys.stdout.isatty() and wanted else None
 
     def show(self, event: Event) -> None:
         match event:
@@ -42,6 +46,7 @@ class Progress:
                     warn(f"{stopped}; the remaining cases did not run")
                 if self._flags.time_tests:
                     print_slowest(record)
+                print_groups(record, map(Verdict, self._flags.shown or ()))
                 print_summary(
                     record,
                     excluded=self._excluded,

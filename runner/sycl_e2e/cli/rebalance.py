@@ -5,7 +5,9 @@ from argparse import Namespace
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from sycl_e2e.cli import requests
+from sycl_e2e.cli import requests, split, worth_splitting
+from sycl_e2e.engine import machine
+from sycl_e2e.engine.coordinator import Request
 from sycl_e2e.engine.survey import plan_works
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.catalog import Catalog
@@ -46,14 +48,22 @@ def main(args: Namespace) -> int:
         workers = args.workers or (balanced.workers if balanced else requests.workers(args))
         before, after = _plans(project, cases, in_mode(old, mode), in_mode(new, mode), workers)
         gain = 1 - after.seconds / before.seconds if before.seconds else 0.0
-        _print(before, after, gain)
+        works = estimate(cases, in_mode(new, mode), project.config)
+        slow = worth_splitting.in_plan(catalog, works, workers)
+        splits_first = args.split and slow
+        if not splits_first:
+            _print(before, after, gain)
+            worth_splitting.show(slow)
         if args.check:
             stale = gain > project.config.margin
             verdict = "Run `sycl-e2e rebalance`: it gains more" if stale else "Any gain is less"
             say(f"{verdict} than the margin of {project.config.margin:.0%}.")
             return int(stale)
-        _store(project, old, new, after)
-    return 0
+        if not splits_first:
+            _store(project, old, new, after)
+            return 0
+    split.split(catalog, slow, Request(requests.settings(args), machine.default_workers()))
+    return main(Namespace(**vars(args) | {"split": False}))
 
 
 def _read(paths: Sequence[Path]) -> tuple[list[Record], dict[Path, list[timings.Timing]]]:

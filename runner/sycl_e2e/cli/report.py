@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
 
+from sycl_e2e.cli import worth_splitting
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.listing.project import locate
@@ -27,6 +28,7 @@ def main(args: Namespace) -> int:
     ratio = min(args.fail_if_slower or NOTABLE_RATIO, NOTABLE_RATIO)
     analysis = analyse(subject, earlier, lambda case: _advice(subject, case), ratio)
     say(timing.text(analysis, everything=args.verbose))
+    worth_splitting.show(_worth_splitting(subject))
     if args.markdown:
         files.write(args.markdown, timing.markdown(analysis).encode())
     if args.html:
@@ -81,9 +83,20 @@ def _gate(analysis: Analysis, ratio: float) -> int:
 
 def _advice(record: Record, case_id: CaseId) -> str | None:
     """What the case's suite proposes, if its source is at hand."""
+    if (catalog := _listed(record)) and (case := catalog.cases.get(case_id)):
+        return catalog.tests[case.test.name][0].advice(case)
+    return None
+
+
+def _worth_splitting(record: Record) -> dict[CaseId, float]:
+    seconds = {case.id: case.seconds for case in record.cases}
+    slow = worth_splitting.too_long(seconds, record.workers)
+    catalog = _listed(record) if any(name.suite and not name.selector for name in slow) else None
+    return worth_splitting.with_a_cut(catalog, slow) if catalog else {}
+
+
+def _listed(record: Record) -> Catalog | None:
     try:
-        catalog = Catalog.of(locate([Path(path) for path in record.paths]), {})
+        return Catalog.of(locate([Path(path) for path in record.paths]), {})
     except UsageError:
         return None
-    case = catalog.cases.get(case_id)
-    return catalog.tests[case.test.name][0].advice(case) if case else None

@@ -1,28 +1,67 @@
 """`sycl-e2e run`: select the cases, hand them to a coordinator, and show its events."""
 
 from argparse import Namespace
+from dataclasses import replace
 
 from sycl_e2e.cli import requests
 from sycl_e2e.cli.progress import Progress
 from sycl_e2e.engine.coordinator import Coordinator, Request
 from sycl_e2e.engine.outputs import Outputs
-from sycl_e2e.errors import UsageError
-from sycl_e2e.listing.selection import select
+from sycl_e2e.errors import NothingSelectedError, UsageError
+from sycl_e2e.listing.selection import Selection, select
+from sycl_e2e.model.cases import Case
 from sycl_e2e.model.outcomes import Verdict
 from sycl_e2e.results.record import Record
+from sycl_e2e.reports.console import say
+from sycl_e2e.store import records
+from sycl_e2e.store.files import note, warn
 
 
 def main(args: Namespace) -> int:
     files = outputs(args)
     files.clear()
     which = requests.partition(args)
-    catalog, cases = select(requests.selection(args))
-    share = catalog.project.share(cases, which)
+    if args.idle:
+        warn(f"{' '.join(args.idle)} has no effect here")
+    try:
+        catalog, cases = select(_selection(args))
+    except NothingSelectedError as error:
+        if not args.allow_empty_runs:
+            raise
+        note(str(error))
+        return 0
+    share = catalog.project.share(cases[: args.max_tests], which)
+    if args.show_tests:
+        say("\n".join(case.id for case in share.cases))
+        return 0
     request = Request(
         requests.settings(args), requests.workers(args), files, args.max_time, args.max_failures
     )
     progress = Progress(args, excluded=len(catalog.cases) - len(share.cases))
-    return exit_code(args, Coordinator(catalog, request, progress.show).run(share))
+    record = Coordinator(catalog, request, progress.show).run(share)
+    code = exit_code(args, record)
+    if code and args.ignore_fail and Verdict.SKIPPED not in record.counts():
+        note("exiting with 0 because of --ignore-fail")
+        return 0
+    return code
+
+
+def _selection(args: Namespace) -> Selection:
+    selection = replace(requests.selection(args), arguments=[*args.lit_arguments, "."])
+    if not args.filter_failed:
+        return selection
+    return replace(selection, narrow=_failed_last_time, tags=[*selection.tags, "all"])
+
+
+def _failed_last_time(cases: list[Case]) -> list[Case]:
+    failed: dict[str, bool] = {}
+    for record in records.history():
+        ran = [result for result in record.cases if result.verdict is not Verdict.SKIPPED]
+        red = {result.id for result in ran if result.verdict.failed}
+        failed = {result.id: result.id in red for result in ran} | failed
+    if not (kept := [case for case in cases if failed.get(case.id)]):
+        raise NothingSelectedError("--filter-failed: no selected case failed when it last ran here")
+    return kept
 
 
 def outputs(args: Namespace) -> Outputs:

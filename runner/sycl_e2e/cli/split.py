@@ -13,6 +13,9 @@ from msgspec.structs import asdict, replace
 
 from sycl_e2e.cli import requests
 from sycl_e2e.engine.coordinator import Coordinator, Request
+from sycl_e2e.engine.stopping import StopReason
+from sycl_e2e.errors import UsageError
+from sycl_e2e.results.record import Record
 from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.listing.project import writable
 from sycl_e2e.listing.selection import select
@@ -28,11 +31,12 @@ _CUTS_TRIED = 2  # each costs more than a run of the whole
 
 
 class Proof(NamedTuple):
-    """A cut that has held. Seconds are CPU time, which other work on the machine leaves alone."""
+    """A cut that has held."""
 
     cut: Cut
     cases: int
     evidence: str
+    clock: str  # CPU or wall
     whole_seconds: float
     piece_seconds: list[float]
 
@@ -40,12 +44,18 @@ class Proof(NamedTuple):
         whole, pieces = self.whole_seconds, self.piece_seconds
         return (
             f"{self.cases} cases in {self.cut.function}, which {self.evidence}. The longest of "
-            f"{len(pieces)} pieces takes {max(pieces):.1f} of the whole's {whole:.1f} CPU seconds, "
-            f"for {sum(pieces) / whole - 1:+.0%} work"
+            f"{len(pieces)} pieces takes {max(pieces):.1f} of the whole's {whole:.1f} "
+            f"{self.clock} seconds, for {sum(pieces) / whole - 1:+.0%} work"
         )
 
 
+class _NoProofError(UnsafeSplitError):
+    """The whole did not pass, which says nothing against a cut."""
+
+
 def main(args: Namespace) -> int:
+    if not args.targets:
+        raise UsageError("name the tests to split; `sycl-e2e plan` says which are worth it")
     catalog, cases = select(requests.selection(args))
     request = Request(requests.settings(args), requests.workers(args))
     tests = dict.fromkeys(case.test.name for case in cases)
@@ -56,11 +66,13 @@ def main(args: Namespace) -> int:
 
 
 def split(
-    catalog: Catalog, tests: Iterable[CaseId], request: Request, pieces: int, *, quiet: bool = False
+    catalog: Catalog, tests: Iterable[CaseId], request: Request, pieces: int = 4, *, quiet: bool = False
 ) -> dict[CaseId, Proof]:
     """Stores each cut as soon as it has held, and says why for the tests that have none."""
+    catalog.project = writable(catalog.project)
     proofs, stream = {}, sys.stderr if quiet else sys.stdout
     for name in tests:
+        refuted = False
         with tempfile.TemporaryDirectory(prefix="sycl-e2e-") as folder:
             observed = replace(request.settings, observe=folder)
             prover = _Prover(catalog, name, dataclasses.replace(request, settings=observed))
@@ -69,8 +81,9 @@ def split(
                 say(f"{name} is split: {proofs[name]}.", stream)
             except UnsafeSplitError as reason:
                 say(f"{name} is not split: {reason}", stream)
-        if name in proofs or name in catalog.project.config.cuts:
-            path = writable(catalog.project).config_path
+                refuted = not isinstance(reason, _NoProofError)
+        if name in proofs or (refuted and name in catalog.project.config.cuts):
+            path = catalog.project.config_path
             with files.locked(path.parent), config_file.editing(path) as document:
                 cuts = document["cuts"] = document.get("cuts") or {}
                 if name in proofs:
@@ -92,16 +105,23 @@ class _Prover:
         if not isinstance(suite, Splitter):
             raise UnsafeSplitError("only a C++ test with RUN lines can be")
         cuts, reasons = suite.cuts(first.test)[:_CUTS_TRIED], []
-        whole_seconds = sum(self._seconds(self._listed({}, 1), "the whole", {Verdict.PASS}))
+        try:
+            whole = self._run(self._listed({}, 1), "the whole", {Verdict.PASS})
+        except UnsafeSplitError as reason:
+            raise _NoProofError(reason) from None
+        # Other work on the machine leaves CPU time alone, but a test may mostly wait for a GPU.
+        waits = sum(c.seconds - c.compile_seconds for c in whole.cases) > _seconds(whole, "CPU")[0]
+        clock = "wall" if waits else "CPU"
         for cut in cuts:
             try:
                 catalog = self._listed({str(self._name): cut}, pieces)
                 cases = catalog.tests[self._name][1]
                 # This device may have no use for some statements.
-                seconds = self._seconds(catalog, "a piece", {Verdict.PASS, Verdict.UNSUPPORTED})
+                record = self._run(catalog, "a piece", {Verdict.PASS, Verdict.UNSUPPORTED})
                 evidence = suite.compare(cases, self._request.settings.observe or "")
-                proof = Proof(cut, len(cases), evidence, whole_seconds, seconds)
-                if max(seconds) > _CLEARLY_SHORTER * whole_seconds:
+                times = sum(_seconds(whole, clock)), _seconds(record, clock)
+                proof = Proof(cut, len(cases), evidence, clock, *times)
+                if max(proof.piece_seconds) > _CLEARLY_SHORTER * proof.whole_seconds:
                     raise UnsafeSplitError(f"it gains too little: {proof}")
                 return proof
             except UnsafeSplitError as reason:
@@ -109,21 +129,25 @@ class _Prover:
         raise UnsafeSplitError("\n".join(reasons))
 
     def _listed(self, cuts: dict[str, Cut], pieces: int) -> Catalog:
-        project = self._catalog.project
+        project, options = self._catalog.project, self._catalog.options
         rules = [*project.config.tests, Rule(str(self._name), shards=pieces)]
         config = replace(project.config, cuts=cuts, tests=rules)
-        return Catalog.of(dataclasses.replace(project, config=config), self._catalog.options.params)
+        return Catalog.of(dataclasses.replace(project, config=config), options.params)
 
-    def _seconds(self, catalog: Catalog, what: str, right: set[Verdict]) -> list[float]:
-        """Of each shard of a run, whose verdicts must be right."""
+    def _run(self, catalog: Catalog, what: str, right: set[Verdict]) -> Record:
         request = dataclasses.replace(self._request, max_failures=1)
         share = catalog.project.share(catalog.tests[self._name][1], (1, 1))
-        record = Coordinator(catalog, request).run(share)
+        coordinator = Coordinator(catalog, request)
+        record = coordinator.run(share)
+        if coordinator.stop.reason not in (None, StopReason.MAX_FAILURES):
+            raise KeyboardInterrupt
         for case in record.cases:
-            if case.verdict is Verdict.SKIPPED:  # with no failure before it
-                raise KeyboardInterrupt
             if case.verdict not in right:
                 ending = "\n".join(case.output.strip().splitlines()[-12:])
                 where = f" at `{case.variant}`" if case.variant else ""
                 raise UnsafeSplitError(f"{what} is {case.verdict}{where}:\n{ending}")
-        return [shard.cpu_seconds for shard in record.shards]
+        return record
+
+
+def _seconds(record: Record, clock: str) -> list[float]:
+    return [s.cpu_seconds if clock == "CPU" else s.wall_seconds for s in record.shards]

@@ -13,6 +13,7 @@ from sycl_e2e.scheduling import partitions
 from sycl_e2e.scheduling.costs import Costs, in_mode
 from sycl_e2e.store import cost_file, files
 from sycl_e2e.suites import suite_root
+from sycl_e2e.suites.lit.suite import LitSuite
 from sycl_e2e.text import printable
 
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -28,11 +29,12 @@ class Project:
     config: Config
     paths: list[Path]  # what to list
     mode: str = ""  # see `costs.mode_of`
+    site: Path | None = None  # a lit suite's build folder, if the config is with its sources
 
     @property
     def root(self) -> Path:
         """What the ids of Python tests are relative to."""
-        return BUILTIN if self.config.builtin else self.folder
+        return self.site or (BUILTIN if self.config.builtin else self.folder)
 
     @property
     def name(self) -> str:
@@ -45,6 +47,8 @@ class Project:
 
     @property
     def suites(self) -> list[Path]:
+        if self.site:
+            return [self.site]
         suites = [(self.root / suite).resolve() for suite in self.config.suites or ["."]]
         programs = [_absolute(self.root / path) for _, path in self.config.programs]
         return suites + [path for path in programs if not any(map(path.is_relative_to, suites))]
@@ -69,7 +73,7 @@ def locate(paths: Sequence[Path]) -> Project:
     if not paths:
         return _default()
     for path in paths:
-        if not path.exists():
+        if not (path.exists() or LitSuite.site(_absolute(path))):
             raise UsageError(f"{path} does not exist")
     paths = list(map(_absolute, paths))
     load = functools.cache(_load)
@@ -80,12 +84,18 @@ def locate(paths: Sequence[Path]) -> Project:
         inside = [inner for path in paths for inner in project.expand(path)]
         return replace(project, paths=inside)
     folders = [suite_root(path) or (path if path.is_dir() else path.parent) for path in paths]
-    return Project(Path(os.path.commonpath(folders)), Config(), list(paths))
+    folder = Path(os.path.commonpath(folders))
+    # A build folder is thrown away, so what is learned there is kept with the sources.
+    if (sources := LitSuite.sources(folder)) and not (folder / cost_file.NAME).exists():
+        project = _configured(sources, load) or Project(sources, Config(), [])
+        return replace(project, paths=list(paths), site=folder)
+    return Project(folder, Config(), list(paths))
 
 
 def whole(paths: Sequence[str]) -> Project:
     """All of the suite that the paths are in."""
-    return locate([locate([Path(path) for path in paths]).folder])
+    project = locate([Path(path) for path in paths])
+    return locate([project.site or project.folder])
 
 
 def _absolute(path: Path) -> Path:

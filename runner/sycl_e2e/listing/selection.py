@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from sycl_e2e.errors import UsageError
+from sycl_e2e.errors import NothingSelectedError, UsageError
 from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.listing.project import BUILTIN, locate
 from sycl_e2e.model.cases import Case
@@ -90,7 +90,7 @@ def filtered(cases: list[Case], selection: Selection) -> list[Case]:
     keep, drop = _regex("--filter", selection.filter), _regex("--filter-out", selection.filter_out)
     kept = [c for c in cases if (not keep or keep(c.id)) and not (drop and drop(c.id))]
     if not kept:
-        raise UsageError(f"the filter matches none of {counted(len(cases), 'case')}")
+        raise NothingSelectedError(f"the filter matches none of {counted(len(cases), 'case')}")
     return kept
 
 

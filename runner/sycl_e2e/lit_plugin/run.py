@@ -1,6 +1,7 @@
 """Shows lit each case as one of its tests, and has a coordinator run them in place of its pool."""
 
 import os
+import shlex
 import sys
 from collections import defaultdict
 from pathlib import Path
@@ -83,7 +84,8 @@ class LitRun:
         tags += ["all"] if options.filterFailed else []  # whichever tier they failed in
         filters = params.get("filter"), params.get("filter_out")
         theirs = self._settings.as_params() | theirs
-        selection = Selection(options.test_paths, *filters, tags, theirs, sys.argv[1:], narrow)
+        arguments = [*sys.argv[1:], *shlex.split(os.getenv("LIT_OPTS", ""))]
+        selection = Selection(options.test_paths, *filters, tags, theirs, arguments, narrow)
         self._catalog, cases = select(selection)
         roots = {suite_root(Path(path).resolve()) for path in options.test_paths}
         if len(roots) > 1 or any(case.id.suite not in ("", suite.name) for case in cases):

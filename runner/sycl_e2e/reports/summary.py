@@ -1,6 +1,7 @@
 """lit's closing summary, and the failures by cause."""
 
 from collections import Counter
+from collections.abc import Iterable
 
 from sycl_e2e.model.outcomes import Reason, Verdict
 from sycl_e2e.reports.causes import Cause, causes
@@ -57,6 +58,14 @@ def print_summary(
     for label, count in rows.items():
         widths = max(map(len, rows)), len(str(max(rows.values())))
         say(f"  {label:{widths[0]}}: {count:{widths[1]}} ({count / total:.2%})")
+
+
+def print_groups(record: Record, asked: Iterable[Verdict]) -> None:
+    """Those that the summary does not list of itself."""
+    for verdict in dict.fromkeys(asked):
+        if not verdict.failed and verdict is not Verdict.FLAKYPASS:
+            names = [name for name, case in record.named_cases() if case.verdict is verdict]
+            _print_group(f"{LABELS[verdict]} Tests", names)
 
 
 def print_slowest(record: Record) -> None:

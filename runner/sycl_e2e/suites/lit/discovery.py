@@ -1,5 +1,6 @@
 """Lists a lit suite's tests with lit's own discovery."""
 
+import os
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -20,6 +21,7 @@ from sycl_e2e.store.files import warn
 from sycl_e2e.suites.lit import splitting
 from sycl_e2e.suites.lit.commands import standing_in
 from sycl_e2e.suites.lit.execution import LitTest
+from sycl_e2e.suites.lit.marks import Marks
 from sycl_e2e.suites.lit.unit_tests import UnitTest, is_unit_test
 from sycl_e2e.text import one_line
 
@@ -62,8 +64,13 @@ class LitDiscovery:
         self._config = options.config
         self._suites: dict[str, Any] = {}
         self._local_configs: dict[Any, Any] = {}
-        with standing_in(sys, "argv", [PROGRAM, *(options.arguments or ["."])]):
+        # The front end has read LIT_OPTS, which may hold flags that lit lacks.
+        with (
+            standing_in(sys, "argv", [PROGRAM, *(options.arguments or ["."])]),
+            standing_in(os, "environ", {**os.environ, "LIT_OPTS": ""}),
+        ):
             self._options = lit.cl_arguments.parse_args()  # which reads LIT_XFAIL and its kin
+        self.marks = Marks(self._options)
         self._lit = lit.LitConfig.LitConfig(
             **{name: getattr(self._options, name) for name in _PASSED_ON},
             progname=PROGRAM,

@@ -145,8 +145,8 @@ class Script:
             for path, text in split.piece(kept, folder).items():
                 if not path.exists() or path.read_bytes() != text:
                     write(path, text)
-        if piece.running:
-            write(_pointer(piece, base), suffix.encode())
+        for name in [piece.running] if piece.running else kept:
+            write(_pointer(split, name, base), suffix.encode())
         original = re.compile(re.escape(str(split.path)) + r"(?![\w.])")
         build, rest = (
             [original.sub(lambda _: str(folder / split.path.name), line) for line in lines]
@@ -192,15 +192,16 @@ def uses_earlier_build(split: Split, config: Any, commands: str) -> bool:
 
 def last_built(piece: Piece, base: str) -> str | None:
     """The base of the piece that holds the case, unless the test has been built whole since."""
-    pointer, wholes = _pointer(piece, base), glob.glob(f"{glob.escape(base)}.tmp*")
+    pointer = _pointer(piece.split, piece.running, base)
+    wholes = glob.glob(f"{glob.escape(base)}.tmp*")
     if pointer.exists() and all(os.path.getmtime(f) <= os.path.getmtime(pointer) for f in wholes):
         return base + pointer.read_text()
     return None
 
 
-def _pointer(piece: Piece, base: str) -> Path:
+def _pointer(split: Split, statement: str | None, base: str) -> Path:
     """Names a case's piece, so that a later run finds it however that run is cut or placed."""
-    return Path(f"{base}.pieces", f"{piece.split.digest}-{piece.split.number(piece.running)}")
+    return Path(f"{base}.pieces", f"{split.digest}-{split.number(statement)}")
 
 
 def _failed_device(lines: list[str], output: str) -> str:

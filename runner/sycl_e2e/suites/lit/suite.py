@@ -1,6 +1,7 @@
 """lit suites as a `Suite`. lit is slow to load, so it is imported only for a path inside one."""
 
 import os
+import re
 from collections.abc import Iterator
 from functools import cache, cached_property
 from pathlib import Path
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 _CONFIGS = ("lit.site.cfg.py", "lit.site.cfg", "lit.cfg.py", "lit.cfg")
 _LOCAL_CONFIGS = ("lit.local.cfg.py", "lit.local.cfg")
+_LOADED = re.compile(r"""load_config\([^'"]*['"]([^'"]*)/lit\.cfg(?:\.py)?['"]""")
 
 
 class LitSuite:
@@ -37,6 +39,21 @@ class LitSuite:
     def root(path: Path) -> Path | None:
         for folder in (path, *path.parents):
             if any(os.path.isfile(os.path.join(folder, name)) for name in _CONFIGS):
+                return folder
+        return None
+
+    @staticmethod
+    def site(path: Path) -> Path | None:
+        """The build folder that holds the path. Its tests need not exist there."""
+        root = LitSuite.root(path)
+        return root if root and any(os.path.isfile(root / n) for n in _CONFIGS[:2]) else None
+
+    @staticmethod
+    def sources(root: Path) -> Path | None:
+        """For a build folder, the folder of the config that its site config loads."""
+        for site in filter(os.path.isfile, (root / name for name in _CONFIGS[:2])):
+            loaded = _LOADED.search(site.read_text(errors="replace"))
+            if loaded and (folder := (root / loaded[1]).resolve()).is_dir() and folder != root:
                 return folder
         return None
 
@@ -82,7 +99,10 @@ class LitSuite:
         # Not the site's config, which holds the paths of one machine.
         for folder in lit_test.folders:
             yield from (folder / name for name in (*_CONFIGS[2:], *_LOCAL_CONFIGS))
-        yield lit_test.marks
+        marks = self._discovery.marks
+        named = [case.id for case in lit_test.cases if marks.expects_failure(case)]
+        named += [f"not {case.id}" for case in lit_test.cases if marks.obstacle(case)]
+        yield lit_test.marks + "".join(named)
 
     def start(self, test: Test, settings: Settings) -> list[Target]:
         if self._tests[test.name].unit:
@@ -90,6 +110,8 @@ class LitSuite:
         return self._tests[test.name].targets(settings)
 
     def obstacle(self, case: Case, target: Target) -> str | None:
+        if marked := self._discovery.marks.obstacle(case):
+            return marked
         if unit := self._tests[case.test.name].unit:
             return unit.obstacle(case)
         return self._tests[case.test.name].obstacle(target)
@@ -99,9 +121,12 @@ class LitSuite:
 
     def run(self, cases: list[Case], target: Target, settings: Settings) -> Iterator[Outcome]:
         test = self._tests[cases[0].test.name]
-        if test.unit:
-            return test.unit.run(cases, target, settings)
-        return (test.run(case, target, settings) for case in cases)
+        outcomes = (
+            test.unit.run(cases, target, settings)
+            if test.unit
+            else (test.run(case, target, settings) for case in cases)
+        )
+        return map(self._discovery.marks.applied, cases, outcomes)
 
     def reproducer(
         self, case: Case, target: Target, settings: Settings, subcase: str | None

@@ -1,0 +1,62 @@
+"""The flags that `run` has only so that it can take the place of llvm-lit."""
+
+import argparse
+from typing import Any
+
+# lit's own parser and discovery get these.
+_PASSED_ON = {
+    "--xfail": "LIST",
+    "--xfail-not": "LIST",
+    "--unsupported": "LIST",
+    "--unsupported-not": "LIST",
+    "--exclude-xfail": None,
+    "--path": "FOLDER",
+    "--vg": None,
+    "--vg-leak": None,
+    "--vg-arg": "ARG",
+    "--per-test-coverage": None,
+    "--update-tests": None,
+    "--debug": None,
+}
+# The planner sets the order, and the record holds the times.
+_IDLE = {
+    "--order": "ORDER",
+    "--shuffle": None,
+    "--incremental": None,
+    "-i": None,
+    "--skip-test-time-recording": None,
+    "--gtest-sharding": None,
+    "--no-gtest-sharding": None,
+    "--show-excluded": None,
+    "--terse-summary": None,
+    "--no-terse-summary": None,
+    "--min-output-interval": "S",
+}
+_LEVELS = ("off", "failed", "failed-or-flaky", "all")
+
+
+class _Keep(argparse.Action):
+    """Adds the flag to a list, as it was written."""
+
+    def __call__(self, parser: Any, args: Any, value: Any, flag: str | None = None) -> None:
+        word = flag if self.nargs == 0 else f"{flag}={value}"
+        setattr(args, self.dest, [*getattr(args, self.dest), word])
+
+
+def lit_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("as in lit").add_argument
+    add("--filter-failed", action="store_true", help="only what failed when it last ran")
+    add("--allow-empty-runs", action="store_true", help="exit 0 if the filters leave nothing")
+    add("--ignore-fail", action="store_true", help="exit 0 although cases failed")
+    add("--show-tests", action="store_true", help="only list the cases")
+    for verdict in ("pass", "flakypass", "xfail", "unsupported", "skipped"):
+        add(f"--show-{verdict}", dest="shown", action="append_const", const=verdict.upper())
+    add("--progress-bar", action=argparse.BooleanOptionalAction, default=True)
+    add("--echo-all-commands", dest="verbose", action="store_true")
+    add("--test-output", choices=_LEVELS)
+    add("--print-result-after", choices=_LEVELS)
+    for dest, flags in (("lit_arguments", _PASSED_ON), ("idle", _IDLE)):
+        hint = argparse.SUPPRESS if flags is _IDLE else None
+        for flag, value in flags.items():
+            nargs = None if value else 0
+            add(flag, action=_Keep, dest=dest, default=[], nargs=nargs, metavar=value, help=hint)

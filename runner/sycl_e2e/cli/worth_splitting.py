@@ -1,0 +1,42 @@
+"""Which tests hold a run back and have a cut, for `plan`, `report` and `rebalance`."""
+
+from collections.abc import Iterable, Mapping
+
+from sycl_e2e.listing.catalog import Catalog
+from sycl_e2e.model.cuts import Splitter, UnsafeSplitError
+from sycl_e2e.model.ids import CaseId
+from sycl_e2e.reports.console import say
+from sycl_e2e.scheduling.estimate import Work
+
+_LEAST_SECONDS = 1.0
+_OF_A_WORKERS_SHARE = 0.5  # shorter tests fill the gaps well enough
+
+
+def too_long(seconds: Mapping[CaseId, float], workers: int) -> dict[CaseId, float]:
+    """The longest first. On one worker, pieces would only add work."""
+    limit = max(_OF_A_WORKERS_SHARE * sum(seconds.values()) / workers, _LEAST_SECONDS)
+    longest = sorted(seconds.items(), key=lambda pair: -pair[1])
+    return {name: taken for name, taken in longest if taken > limit and workers > 1}
+
+
+def with_a_cut(catalog: Catalog, seconds: Mapping[CaseId, float]) -> dict[CaseId, float]:
+    return {name: taken for name, taken in seconds.items() if _has_a_cut(catalog, name)}
+
+
+def in_plan(catalog: Catalog, works: Iterable[Work], workers: int) -> dict[CaseId, float]:
+    measured = {work.test.name: work.total for work in works if work.measured}
+    return with_a_cut(catalog, too_long(measured, workers))
+
+
+def show(seconds: Mapping[CaseId, float]) -> None:
+    if seconds:
+        say("Worth splitting, with `sycl-e2e split TEST` or `sycl-e2e rebalance --split`:")
+        say("\n".join(f"  {name} ({taken:.1f} s)" for name, taken in seconds.items()))
+
+
+def _has_a_cut(catalog: Catalog, name: CaseId) -> bool:
+    suite, cases = catalog.tests.get(name, (None, []))
+    try:
+        return isinstance(suite, Splitter) and cases[0].id == name and bool(suite.cuts(cases[0].test))
+    except UnsafeSplitError:
+        return False
