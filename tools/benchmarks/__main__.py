@@ -46,8 +46,8 @@ parser.add_argument("--cxx-flags", default="", metavar="FLAGS", help="for the te
 args = parser.parse_args()
 if unknown := set(args.names) - BENCHMARKS.keys():
     parser.error(f"no benchmark is named {unknown.pop()}")
-timings, keep = (path and path.resolve() for path in (args.timings, args.keep))
-options = Options(args.repeats, timings, keep, args.device)
+timings, keep, suite = (path and path.resolve() for path in (args.timings, args.keep, args.suite))
+options = Options(args.repeats, timings, keep, args.device, suite, args.slow, args.cxx_flags)
 # Every contender gets bytecode and buffering, as after an ordinary install.
 for variable in ("PYTHONDONTWRITEBYTECODE", "PYTHONUNBUFFERED"):
     os.environ.pop(variable, None)

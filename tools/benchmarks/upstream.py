@@ -1,7 +1,6 @@
 """A suite in intel/llvm's dialect, given by its folder. A copy of it gets `configure_sycl`."""
 
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -14,8 +13,8 @@ from msgspec.structs import asdict
 from benchmarks.measure import Options, show
 from benchmarks.scripts import SYCL
 from sycl_e2e.model.cuts import UnsafeSplitError
-from sycl_e2e.store import config_file
-from sycl_e2e.suites.lit import splitting
+from sycl_e2e.store import config_file, records
+from sycl_e2e.suites.lit import features, splitting
 
 _FOLDERS = ("Reduction", "GroupAlgorithm", "SubGroup", "AtomicRef")
 _FAULT = b', (__builtin_printf("fault %d;\\n"), __builtin_exit(1));'
@@ -52,23 +51,47 @@ def cuts(options: Options) -> None:
 
 def pieces(options: Options) -> None:
     """Splits each --slow test of --suite. The first three over a minute then get faults."""
-    suite, longest, more, caught = _copy(options), list[float](), list[float](), list[float]()
+    suite, flags = _copy(options), f"-Dcxx_flags={options.cxx_flags}"
+    shares: dict[str, list[list[float]]] = {"in the proof": [], "planned for 8 workers": []}
+    caught: list[bool] = []
     for test in options.slow:
-        done = _ours("split", suite / test, "-j1", "--pieces", options.pieces, "--json")
+        done = _ours("split", suite / test, "-j1", "--json", flags)
         print(f"  {done.stderr.partition('Wrote ')[0].strip()}", flush=True)
         for proof in json.loads(done.stdout).values():
             if (whole := proof["whole_seconds"]) > 60:
-                longest.append(max(proof["piece_seconds"]) / whole)
-                more.append(sum(proof["piece_seconds"]) / whole - 1)
-                caught += _caught(suite, test) if len(longest) <= 3 else []
-    if not longest:
+                proved = proof["piece_seconds"]
+                planned = _planned(suite, test, flags, proved)
+                for found, seconds in zip(shares.values(), (proved, planned), strict=True):
+                    found.append([piece / whole for piece in seconds])
+                caught += _caught(suite, test, flags) if len(found) <= 3 else []
+    if not caught:
         sys.exit("no test that --slow names was split and takes over a CPU minute")
-    show(f"longest piece / whole, in {len(longest)} tests", longest, at_most=1 / 3)
-    show("more work", more, at_most=0.4)
+    for how, found in shares.items():
+        print(f"  {len(found)} tests, {how}:")
+        show("longest piece / whole", [max(test) for test in found], at_most=1 / 3)
+        show("more work", [sum(test) - 1 for test in found], at_most=0.4)
     show(f"share of {len(caught)} faults that were caught", [sum(caught) / len(caught)], at_least=1)
 
 
-def _caught(suite: Path, test: str) -> list[bool]:
+def _planned(suite: Path, test: str, flags: str, proved: list[float]) -> list[float]:
+    """CPU seconds of as many pieces as 8 workers would get, if they had this test alone."""
+    plan = json.loads(_ours("plan", suite / test, "-j8", "--json", flags).stdout)
+    if (count := len(plan["partitions"][0]["shards"])) == len(proved):
+        return proved
+    _pin(suite, test, count)
+    if _ours("run", suite / test, "-j1", "--record=planned.json", flags).returncode:
+        sys.exit(f"{test} failed in {count} pieces")
+    seconds = [shard.cpu_seconds for shard in records.load(Path("planned.json")).shards]
+    print(f"    planned: {' '.join(f'{piece:.1f}' for piece in seconds)}", flush=True)
+    return seconds
+
+
+def _pin(suite: Path, test: str, shards: int) -> None:
+    with config_file.editing(suite / "shard_config.yaml") as document:
+        document["tests"] = [{"match": test, "shards": shards}]
+
+
+def _caught(suite: Path, test: str, flags: str) -> list[bool]:
     """Plants a fault after the call of each case. Each must fail one case, under its own number."""
     config, name = suite / "shard_config.yaml", f"s :: {test}"
     cut = config_file.load(config).cuts[name]
@@ -83,7 +106,8 @@ def _caught(suite: Path, test: str) -> list[bool]:
     with config_file.editing(config) as document:  # the edit has outdated the cut
         same = (c for c in splitting.cuts(suite / test) if c.function == cut.function)
         document["cuts"][name] = asdict(next(same))
-    _ours("run", suite / test, "-j1", "-o", "faults.json")
+    _pin(suite, test, 2)
+    _ours("run", suite / test, "-j1", "-o", "faults.json", flags)
     split.host.write_bytes(sound)
     results = json.loads(Path("faults.json").read_text())["tests"]
     seen = [set(re.findall(r"fault (\d+);", r["output"])) for r in results if r["code"] == "FAIL"]
@@ -95,17 +119,25 @@ def _caught(suite: Path, test: str) -> list[bool]:
 def dialect(options: Options) -> None:
     """How many tests of --suite use what the dialect lacks. Nothing is compiled."""
     suite = _copy(options)
-    listing = _ours("list", suite)
-    tests = {line.partition("::")[2].partition("::")[0] for line in listing.stdout.splitlines()}
-    lacks = re.findall(r"s :: (\S+): (.*)", listing.stderr)
-    for what, count in Counter(what for _, what in lacks).most_common():
-        print(f"  {count:4}  {what}")
-    show(f"share of {len(tests)} tests", [len(dict(lacks)) / len(tests)], at_most=0.02)
-    # With --no-execute a test is either expanded in full, or is skipped and must say why.
-    os.environ["LIT_OPTS"] = "--no-execute"
-    _ours("run", suite, "-j1", "-o", "dry.json")
-    del os.environ["LIT_OPTS"]
+    # lit's dry run expands each test in full, or else skips it and must say why.
+    command = ["lit", "--no-execute", "-j1", "-o", "dry.json", str(suite)]
+    dry = subprocess.run(command, capture_output=True, text=True)
     results = json.loads(Path("dry.json").read_text())["tests"]
     print(f"  {dict(Counter(result['code'] for result in results))}")
+    lacks = re.findall(r"s :: (\S+): (\S+) is not implemented", dry.stderr)
+    own = Path(options.suite or "", "lit.cfg.py")
+    theirs = own.read_text() if own.exists() else None
+    for result in results:
+        name = result["name"].removeprefix("s :: ")
+        lacks += [(name, result["output"])] * (result["code"] == "UNRESOLVED")
+        text = (suite / name).read_text(errors="replace")
+        rules = re.findall(r"\b(?:REQUIRES|UNSUPPORTED|XFAIL):(.*)", text)
+        for feature in features.unknown(rules, set()):
+            # One that the suite's own config never sets is false there too.
+            if theirs is None or re.search(f"['\"]{re.escape(feature)}['\"]", theirs):
+                lacks.append((name, feature))
+    for what, count in Counter(what for _, what in lacks).most_common():
+        print(f"  {count:4}  {what}")
+    show(f"share of {len(results)} tests", [len(dict(lacks)) / len(results)], at_most=0.02)
     silent = [r for r in results if r["code"] == "UNSUPPORTED" and not r["output"].strip()]
-    show("skipped with no reason", [len(silent) + len(tests) - len(results)], at_most=0)
+    show("skipped with no reason", [len(silent)], at_most=0)

@@ -11,8 +11,8 @@ from sycl_e2e.errors import NothingSelectedError, UsageError
 from sycl_e2e.listing.selection import Selection, select
 from sycl_e2e.model.cases import Case
 from sycl_e2e.model.outcomes import Verdict
-from sycl_e2e.results.record import Record
 from sycl_e2e.reports.console import say
+from sycl_e2e.results.record import Record
 from sycl_e2e.store import records
 from sycl_e2e.store.files import note, warn
 

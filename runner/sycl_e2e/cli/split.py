@@ -15,7 +15,6 @@ from sycl_e2e.cli import requests
 from sycl_e2e.engine.coordinator import Coordinator, Request
 from sycl_e2e.engine.stopping import StopReason
 from sycl_e2e.errors import UsageError
-from sycl_e2e.results.record import Record
 from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.listing.project import writable
 from sycl_e2e.listing.selection import select
@@ -24,6 +23,7 @@ from sycl_e2e.model.cuts import Cut, Splitter, UnsafeSplitError
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.outcomes import Verdict
 from sycl_e2e.reports.console import say
+from sycl_e2e.results.record import Record
 from sycl_e2e.store import config_file, files
 
 _CLEARLY_SHORTER = 0.75
@@ -66,7 +66,12 @@ def main(args: Namespace) -> int:
 
 
 def split(
-    catalog: Catalog, tests: Iterable[CaseId], request: Request, pieces: int = 4, *, quiet: bool = False
+    catalog: Catalog,
+    tests: Iterable[CaseId],
+    request: Request,
+    pieces: int = 4,
+    *,
+    quiet: bool = False,
 ) -> dict[CaseId, Proof]:
     """Stores each cut as soon as it has held, and says why for the tests that have none."""
     catalog.project = writable(catalog.project)

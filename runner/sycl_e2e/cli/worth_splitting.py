@@ -37,6 +37,8 @@ def show(seconds: Mapping[CaseId, float]) -> None:
 def _has_a_cut(catalog: Catalog, name: CaseId) -> bool:
     suite, cases = catalog.tests.get(name, (None, []))
     try:
-        return isinstance(suite, Splitter) and cases[0].id == name and bool(suite.cuts(cases[0].test))
+        return (
+            isinstance(suite, Splitter) and cases[0].id == name and bool(suite.cuts(cases[0].test))
+        )
     except UnsafeSplitError:
         return False

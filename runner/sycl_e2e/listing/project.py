@@ -12,8 +12,7 @@ from sycl_e2e.model.config import CONFIG_FILE, Config
 from sycl_e2e.scheduling import partitions
 from sycl_e2e.scheduling.costs import Costs, in_mode
 from sycl_e2e.store import cost_file, files
-from sycl_e2e.suites import suite_root
-from sycl_e2e.suites.lit.suite import LitSuite
+from sycl_e2e.suites import build_folder, source_folder, suite_root
 from sycl_e2e.text import printable
 
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -73,7 +72,7 @@ def locate(paths: Sequence[Path]) -> Project:
     if not paths:
         return _default()
     for path in paths:
-        if not (path.exists() or LitSuite.site(_absolute(path))):
+        if not (path.exists() or build_folder(_absolute(path))):
             raise UsageError(f"{path} does not exist")
     paths = list(map(_absolute, paths))
     load = functools.cache(_load)
@@ -86,7 +85,7 @@ def locate(paths: Sequence[Path]) -> Project:
     folders = [suite_root(path) or (path if path.is_dir() else path.parent) for path in paths]
     folder = Path(os.path.commonpath(folders))
     # A build folder is thrown away, so what is learned there is kept with the sources.
-    if (sources := LitSuite.sources(folder)) and not (folder / cost_file.NAME).exists():
+    if (sources := source_folder(folder)) and not (folder / cost_file.NAME).exists():
         project = _configured(sources, load) or Project(sources, Config(), [])
         return replace(project, paths=list(paths), site=folder)
     return Project(folder, Config(), list(paths))

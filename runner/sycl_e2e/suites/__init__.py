@@ -12,6 +12,8 @@ from sycl_e2e.suites.pytest.suite import PytestSuite
 # The first that takes a path has it.
 KINDS: tuple[type[Suite], ...] = (BinarySuite, LitSuite, CTestSuite, PytestSuite, KernelSuite)
 enclosing_root = LitSuite.root
+# Only a lit suite may be run from one folder and have its tests in another.
+build_folder, source_folder = LitSuite.site, LitSuite.sources
 
 
 def suite_root(path: Path) -> Path | None:

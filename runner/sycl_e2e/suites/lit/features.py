@@ -17,7 +17,7 @@ _VOCABULARY = frozenset(
     (
         *("linux", "windows", "system-linux", "system-windows", "true", "false", "cl_options"),
         *("jit", "spir-family", "opencl-cpu-rt", "two-or-more-gpu-devices"),
-        *("hip_amd", "hip_nvidia", "level_zero_v2_adapter"),
+        *("hip_amd", "hip_nvidia", "level_zero_v2_adapter", "esimd_emulator"),
         *(*MODES["full"], *SWITCHES.values(), *installation.FEATURES, *_BACKENDS_AND_KINDS),
         *(f"{prefix}-{name}" for prefix in ("target", "any-target-is") for name in TRIPLES),
         *(f"any-device-is-{name}" for name in _BACKENDS_AND_KINDS),

@@ -33,7 +33,16 @@ _PROBES = {
     "zstd": ("-fsycl", "--offload-compress", "-shared", "-fPIC"),
 }
 FEATURES = (
-    *(*_TOOL_FEATURES, *_FILE_FEATURES, *_PROBES, "O0", "hugepages", "opencl_icd", "vulkan"),
+    *(
+        *_TOOL_FEATURES,
+        *_FILE_FEATURES,
+        *_PROBES,
+        "O0",
+        "fusion",
+        "hugepages",
+        "opencl_icd",
+        "vulkan",
+    ),
     *("level_zero_dev_kit", "cuda_dev_kit", "hip_dev_kit"),
 )
 _FIXED = {
@@ -82,6 +91,9 @@ class Installation:
             found.add("O0")
         if re.search(r"HugePages_Free:\s*[1-9]", Path("/proc/meminfo").read_text()):
             found.add("hugepages")
+        macros = self._root / "include/sycl/feature_test.hpp"
+        if macros.is_file() and "CODEPLAY_KERNEL_FUSION" in macros.read_text("latin-1"):
+            found.add("fusion")
         if header := self._kits["level_zero_dev_kit"].header:
             versions = re.findall(r"ZE_API_VERSION_(\d+)_(\d+)\s*=", header.read_text("latin-1"))
             found |= {f"level-zero-headers-ge-{major}.{minor}" for major, minor in versions}
@@ -184,15 +196,15 @@ class Installation:
 
     def _kit(self, header: str, headers: str, library: str, libraries: str) -> _Kit:
         """Each is sought in the folder that is named, then with the compiler, then the system."""
-        usual = (self._root, Path("/usr/local"), Path("/usr"))
-        includes = [headers, *(root / "include" for root in usual), self._root / "include/sycl"]
-        links = [libraries, *(root / "lib" for root in usual), "/usr/lib/x86_64-linux-gnu"]
+        usual = (self._root, "/usr/local", "/usr")
+        includes = [headers, *(f"{root}/include" for root in usual), f"{self._root}/include/sycl"]
+        links = [libraries, *(f"{root}/lib" for root in usual), "/usr/lib/x86_64-linux-gnu"]
         found = _first(includes, header), _first(links, f"lib{library}.so")
         flags = [f"-I{headers}"] * bool(headers) + [f"-L{found[1].parent}"] if found[1] else []
         return _Kit(*found, shlex.join([*flags, f"-l{library}"]) if all(found) else "")
 
 
-def _first(folders: list[str | Path], name: str) -> Path | None:
+def _first(folders: list[str], name: str) -> Path | None:
     return next((Path(f, name) for f in folders if f and os.path.isfile(Path(f, name))), None)
 
 

@@ -15,7 +15,7 @@ MODES = {
 # A parameter that turns a feature on, and that feature.
 SWITCHES = {
     **{name: name for name in ("spirv-backend", "enable-perf-tests", "igc-dev", "ze_debug")},
-    **{name: name for name in ("dump_ir", "matrix", "matrix-xmx8", "fusion")},
+    **{name: name for name in ("dump_ir", "matrix", "matrix-xmx8")},
     **{
         f"gpu-intel-{name}": f"gpu-intel-{name}"
         for name in ("gen9", "gen11", "gen12", "dg1", "dg2", "pvc", "pvc-vg")

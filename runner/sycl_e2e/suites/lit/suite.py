@@ -100,7 +100,7 @@ class LitSuite:
         for folder in lit_test.folders:
             yield from (folder / name for name in (*_CONFIGS[2:], *_LOCAL_CONFIGS))
         marks = self._discovery.marks
-        named = [case.id for case in lit_test.cases if marks.expects_failure(case)]
+        named = [str(case.id) for case in lit_test.cases if marks.expects_failure(case)]
         named += [f"not {case.id}" for case in lit_test.cases if marks.obstacle(case)]
         yield lit_test.marks + "".join(named)
 
