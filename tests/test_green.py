@@ -173,13 +173,13 @@ def test_what_the_dialect_cannot_do_is_never_silent(cli):
         "if.cpp": "// RUN: true\n// RUN-IF: linux, false",
         "if_not.cpp": "// RUN-IF: windows, false\n// RUN-IF: cpu, %{run} true",
         "check.cpp": "// RUN: echo a | not FileCheck %s --implicit-check-not=X\n// CHECK: a",
-        "driver.cpp": "// REQUIRES-INTEL-DRIVER: lin: 1\n// RUN: true",
+        "driver.cpp": "// REQUIRES-OTHER-DRIVER: lin: 1\n// RUN: true",
     }
     cli.lit_suite(tests, "config.environment['PATH'] = '/bin'\n" + DIALECT)
-    output = cli("run", "s", "-Dtest-preview-mode=1", "-Dcxx_flags=-g", "-o", "o.json", code=1)
+    output = cli("run", "s", "-Dtest-other-mode=1", "-Dcxx_flags=-g", "-o", "o.json", code=1)
     failed = {test["name"] for test in cli.json("o.json")["tests"] if test["code"] != "PASS"}
     assert failed == {"s :: if.cpp", "s :: check.cpp"} and "cxx_flags was read" not in output
-    assert "REQUIRES-INTEL-DRIVER is not implemented" in output and "-D test-preview-mode" in output
+    assert "REQUIRES-OTHER-DRIVER is not implemented" in output and "-D test-other-mode" in output
 
 
 def test_lits_variables_are_obeyed_or_named(cli):

@@ -80,7 +80,7 @@ def test_the_config_splits_an_untouched_file_however_it_is_compiled(cli):
 def test_an_unsafe_split_is_refused_with_the_reason(tmp_path, source, reason):
     (tmp_path / "a.cpp").write_text(source)
     with pytest.raises(splitting.UnsafeSplitError, match=reason):
-        splitting.find(str(tmp_path / "a.cpp"), None)
+        splitting.find(tmp_path / "a.cpp", None)
 
 
 def test_werror_neither_fails_sound_pieces_nor_passes_unsound_ones(cli):
@@ -98,9 +98,8 @@ def test_a_refused_test_runs_whole_and_the_report_proposes_a_split(cli):
     assert "runs whole, not split" in output and "PASS: split :: calls.cpp (1 of 1)" in output
     (record,) = cli.history()  # so short a test is worth no advice
     record["wall_seconds"] = record["cases"][0]["seconds"] = 600
-    assert "add the line `// SPLIT: ^Test`" in cli(
-        "report", cli.write("r.json", json.dumps(record))
-    )
+    (suite / "calls.cpp").write_text(source.replace("SPLIT: ^", ""))
+    assert "sycl-e2e split split" in cli("report", cli.write("r.json", json.dumps(record)))
 
 
 @pytest.mark.parametrize(

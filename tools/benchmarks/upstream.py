@@ -55,15 +55,18 @@ def pieces(options: Options) -> None:
     shares: dict[str, list[list[float]]] = {"in the proof": [], "planned for 8 workers": []}
     caught: list[bool] = []
     for test in options.slow:
-        done = _ours("split", suite / test, "-j1", "--json", flags)
-        print(f"  {done.stderr.partition('Wrote ')[0].strip()}", flush=True)
-        for proof in json.loads(done.stdout).values():
-            if (whole := proof["whole_seconds"]) > 60:
-                proved = proof["piece_seconds"]
-                planned = _planned(suite, test, flags, proved)
-                for found, seconds in zip(shares.values(), (proved, planned), strict=True):
-                    found.append([piece / whole for piece in seconds])
-                caught += _caught(suite, test, flags) if len(found) <= 3 else []
+        done = _ours("split", suite / test, "-j1", flags)
+        print(f"  {done.stdout.partition('Wrote ')[0].strip()}", flush=True)
+        if done.returncode:
+            continue
+        runs = ([shard.cpu_seconds for shard in run.shards] for run in records.history())
+        proved, (whole,) = next(runs), next(run for run in runs if len(run) == 1)
+        if whole > 60:
+            planned = _planned(suite, test, flags, proved)
+            for found, seconds in zip(shares.values(), (proved, planned), strict=True):
+                found.append([piece / whole for piece in seconds])
+                print(f"    {whole:.1f} s in {' '.join(f'{s:.1f}' for s in seconds)}", flush=True)
+            caught += _caught(suite, test, flags) if len(found) <= 3 else []
     if not caught:
         sys.exit("no test that --slow names was split and takes over a CPU minute")
     for how, found in shares.items():
@@ -79,11 +82,9 @@ def _planned(suite: Path, test: str, flags: str, proved: list[float]) -> list[fl
     if (count := len(plan["partitions"][0]["shards"])) == len(proved):
         return proved
     _pin(suite, test, count)
-    if _ours("run", suite / test, "-j1", "--record=planned.json", flags).returncode:
+    if _ours("run", suite / test, "-j1", flags).returncode:
         sys.exit(f"{test} failed in {count} pieces")
-    seconds = [shard.cpu_seconds for shard in records.load(Path("planned.json")).shards]
-    print(f"    planned: {' '.join(f'{piece:.1f}' for piece in seconds)}", flush=True)
-    return seconds
+    return [shard.cpu_seconds for shard in next(records.history()).shards]
 
 
 def _pin(suite: Path, test: str, shards: int) -> None:

@@ -115,8 +115,8 @@ class _Prover:
         except UnsafeSplitError as reason:
             raise _NoProofError(reason) from None
         # Other work on the machine leaves CPU time alone, but a test may mostly wait for a GPU.
-        waits = sum(c.seconds - c.compile_seconds for c in whole.cases) > _seconds(whole, "CPU")[0]
-        clock = "wall" if waits else "CPU"
+        running = sum(case.seconds - case.compile_seconds for case in whole.cases)
+        clock = "wall" if running > 2 * sum(_seconds(whole, "CPU")) else "CPU"
         for cut in cuts:
             try:
                 catalog = self._listed({str(self._name): cut}, pieces)

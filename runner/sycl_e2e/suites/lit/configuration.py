@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from sycl_e2e.errors import UsageError
 from sycl_e2e.model.features import BACKENDS, DEVICE_TYPES
 from sycl_e2e.suites.lit import devices, toolchain
 from sycl_e2e.suites.lit.dialect import SyclTest
@@ -83,7 +84,10 @@ class _DeviceFeatures(Mapping[str, set[str]]):
         self._config, self._format = config, config.test_format
 
     def _found(self) -> dict[str, set[str]]:
-        chosen = self._format.sycl_devices(self._config)
+        try:
+            chosen = self._format.sycl_devices(self._config)
+        except UsageError:  # a run will say it
+            return {}
         host = self._format.host_features(self._config, chosen)
         return {d.id.rpartition(":")[0]: host | devices.features(d) for d in reversed(chosen)}
 

@@ -57,6 +57,12 @@ class _Params(dict[str, Any]):
         return super().get(name, default)
 
 
+class _LitConfig(lit.LitConfig.LitConfig):  # type: ignore[misc]
+    """Configs for an older lit set their timeout here, which today's refuses."""
+
+    maxIndividualTestTime = None
+
+
 class LitDiscovery:
     """Loads each lit config once, with the options that lit itself would have."""
 
@@ -71,7 +77,7 @@ class LitDiscovery:
         ):
             self._options = lit.cl_arguments.parse_args()  # which reads LIT_XFAIL and its kin
         self.marks = Marks(self._options)
-        self._lit = lit.LitConfig.LitConfig(
+        self._lit = _LitConfig(
             **{name: getattr(self._options, name) for name in _PASSED_ON},
             progname=PROGRAM,
             noExecute=False,

@@ -72,6 +72,8 @@ class Script:
         piece, phases, built_at = self._piece, separate(lines, base), base
         if self.only_builds and not phases.build:
             return lit.Test.Result(lit.Test.PASS)
+        if not phases.rest:  # compiling is all that it tests, so a repeat must compile again
+            phases = phases._replace(rest=["true"]) if piece else Phases([], [], lines)
         if piece:
             phases, built_at = self._with_piece(piece, phases, base, test.config)
         products = _moved(phases.products, base, built_at)

@@ -112,7 +112,7 @@ def _check_directives(source: str) -> None:
     commands = "\n".join(re.findall(r"(?:RUN|RUN-IF|DEFINE):(.*)", source))
     if re.search(r"(?m)^\s*#\s*include\s+\w", source):
         raise UnsafeSplitError("it includes a file through a macro, which a piece could not follow")
-    if not re.search(r"%s\b|%\{build\}", commands):
+    if not re.search(r"%s\b|%\{build\w*\}", commands):
         raise UnsafeSplitError("no RUN line compiles %s")
     if checker := re.search(
         r"(?i)filecheck|%\w+_CHECK_\w+|\b(grep|diff|cmp)\s|-verify\b|(?<!\|)\|(?!\|)", commands

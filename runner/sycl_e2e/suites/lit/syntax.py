@@ -21,7 +21,7 @@ _NOISE = rb"""
   | \b(?:SYCL_EXTERNAL|SYCL_ESIMD_[A-Z]+|ESIMD_(?:NO)?INLINE|ESIMD_PRIVATE|__regcall)\b
   | \b(?:SYCL_EXT_ONEAPI_FUNCTION_PROPERTY|ESIMD_REGISTER|_Pragma)
     \s*\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)
-  | (?<=\))\s+[A-Z][A-Z_0-9]+(?=\s*\{) | \#\s*pragma[^\n]*
+  | (?<=[)\]])\s+[A-Z][A-Z_0-9]+(?=\s*\{) | \#\s*pragma[^\n]*
 """
 _MASKED = re.compile(
     rb"(?P<kept>%s|%s|\#\s*(?:define|if|elif|undef)(?:\\\n|[^\n])*)|(?x:%s)"
