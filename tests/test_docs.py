@@ -49,7 +49,7 @@ def test_the_lit_page_adopts_and_splits_a_suite(cli):
     tool("DPC++", "dpcpp/bin/icpx")
     page = ROOT / "docs/lit-suites.md"
     cli.write("my tésts/lit.cfg.py", blocks(page, "python")[0])
-    cli.write("my tésts/sums.cpp", blocks(page, "cpp")[0])
+    cli.write("my tésts/sums.cpp", blocks(ROOT / "docs/splitting.md", "cpp")[0])
     assert list(cli.verdicts("my tésts", "-j1").values()) == ["PASS"] * 2
 
 

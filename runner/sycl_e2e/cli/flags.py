@@ -151,6 +151,7 @@ def _rebalance(parser: Parser) -> None:
 
 
 def _split(parser: Parser) -> None:
+    parser.epilog = "Example: sycl-e2e split Reduction/reduction_span.cpp"
     _selection(parser)
     add = parser.add_argument
     add("-j", "--workers", type=_WORKERS, metavar="N", help="pieces that run at once")
