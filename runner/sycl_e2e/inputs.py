@@ -5,7 +5,8 @@ sparse rows shift their non-zero positions.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,8 @@ from sycl_e2e.oracle.arrays import Array, Axis, axes_of
 __all__ = ["draw", "matrices", "patterns", "rows_needed"]
 
 _TURNS = 4
+# For `shrink`, which notes what is drawn and may put simpler values in its place.
+WATCHER: ContextVar[Callable[[Array], Array]] = ContextVar("watcher", default=lambda array: array)
 
 
 def patterns(op: Op, dtype: DType) -> tuple[str, ...]:
@@ -77,7 +80,7 @@ def draw(
     length = math.prod(array.shape[n] for n in axes)
     rows = _Rows(rng, (array.size // length, length), first_row)
     view[...] = _values(rows, op, dtype.numpy, pattern).reshape(view.shape)
-    return array
+    return WATCHER.get()(array)
 
 
 def matrices(
@@ -107,7 +110,7 @@ def matrices(
 
     a, b = (part(s) + 1j * part(s) if parts == 2 else part(s) for s in ((m, k), (k, n)))
     a *= (np.arange(k)[::-1] - np.arange(m)[:, None]) % stride == 0
-    return a.astype(element), b.astype(element)
+    return WATCHER.get()(a.astype(element)), WATCHER.get()(b.astype(element))
 
 
 def _values(rows: "_Rows", op: Op, element: np.dtype[Any], pattern: str) -> Array:

@@ -231,6 +231,17 @@ def _replay(parser: Parser) -> None:
     _compiler(add)
 
 
+def _shrink(parser: Parser) -> None:
+    parser.epilog = "Example: sycl-e2e shrink .sycl-e2e/evidence/2c5ea2f230fa.npz -o bug.cpp"
+    add = parser.add_argument
+    add("evidence", nargs="?", type=Path, metavar="EVIDENCE", help="default: the latest evidence")
+    add("-o", "--output", type=Path, required=True, metavar="FILE.cpp", help="the program to write")
+    seconds = _number(float, 0.001, 1e6)
+    add("--max-time", type=seconds, default=80, metavar="S", help="for the search (default: 80)")
+    _devices(add, "default: the same one")
+    _compiler(add)
+
+
 def _quarantine(parser: Parser) -> None:
     actions = parser.add_subparsers(dest="action", required=True)
     adding = actions.add_parser("add", help="let a flaky case fail without failing the run")
@@ -272,7 +283,8 @@ _COMMANDS: dict[str, tuple[str, Callable[[Parser], None]]] = {
     "merge": ("check that partitions ran every case exactly once", _merge),
     "report": ("show what broke, what got slower, and where the time went", _report),
     "stress": ("repeat cases to measure how often they fail", _stress),
-    "replay": ("run a wrong result again from its evidence", _replay),
+    "replay": ("run a failure again from its evidence", _replay),
+    "shrink": ("make a failure small, and write it as a standalone program", _shrink),
     "quarantine": ("track flaky cases without disabling them", _quarantine),
 }
 

@@ -2,11 +2,15 @@
 
 from argparse import Namespace
 
+from msgspec.structs import replace
+
 from sycl_e2e.cli import stress
 from sycl_e2e.cli.progress import StressProgress
 from sycl_e2e.engine.coordinator import Coordinator, Request
 from sycl_e2e.errors import UsageError
+from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.listing.selection import Selection, select
+from sycl_e2e.model.cases import Case
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.settings import Settings
 from sycl_e2e.reports.console import say
@@ -14,30 +18,34 @@ from sycl_e2e.scheduling.repeats import Repeats, Tally
 from sycl_e2e.store import evidence, files
 
 
-def main(args: Namespace) -> int:
+def saved_case(args: Namespace) -> tuple[evidence.Evidence, Catalog, Case, Settings]:
+    """The evidence's case, with its settings where no flag gives others."""
     path = args.evidence or next(iter(evidence.newest_first()), None)
     if path is None:
-        raise UsageError("there is no evidence in this folder; a wrong result saves some")
+        raise UsageError("there is no evidence in this folder; a failing kernel test saves some")
     saved = evidence.load(path)
     catalog, cases = select(Selection([CaseId.of("", saved.path, saved.selector)]))
-    say(f"Replaying {cases[0].id}, subcase {saved.subcase or '(none)'}, seed {saved.seed}.")
+    settings = Settings(
+        seed=saved.seed,
+        subcase=saved.subcase,
+        timeout=saved.timeout,
+        devices=tuple(args.devices or [saved.device]),
+        compiler=args.compiler or saved.compiler,
+        compiler_flags=args.compiler_flags or ("" if args.compiler else saved.compiler_flags),
+        evidence=False,
+    )
+    return saved, catalog, cases[0], settings
+
+
+def main(args: Namespace) -> int:
+    saved, catalog, case, first = saved_case(args)
+    say(f"Replaying {case.id}, subcase {saved.subcase or '(none)'}, seed {saved.seed}.")
     say(f"It failed with:\n{saved.message}\n")
     rounds = []
-    for seed, same_inputs in ((saved.seed, True), (saved.seed + 1, False)):
-        devices = tuple(args.devices or [saved.device])
-        settings = Settings(
-            seed=seed,
-            subcase=saved.subcase,
-            devices=devices,
-            compiler=args.compiler or saved.compiler,
-            compiler_flags=args.compiler_flags or ("" if args.compiler else saved.compiler_flags),
-            evidence=False,
-        )
+    for settings, same_inputs in ((first, True), (replace(first, seed=saved.seed + 1), False)):
         with StressProgress() as progress:
             coordinator = Coordinator(catalog, Request(settings, 1), progress.show)
-            rounds.append(
-                coordinator.stress(cases[:1], Repeats(args.count, same_inputs=same_inputs))
-            )
+            rounds.append(coordinator.stress([case], Repeats(args.count, same_inputs=same_inputs)))
         if coordinator.stop.reason:
             return 1
     for same, fresh in zip(*rounds, strict=True):

@@ -20,6 +20,7 @@ from sycl_e2e.text import gist
 
 _RETIRE_ABOVE_MB = 600
 _SAMPLES = 6
+_SAVED_BY_THE_RUNNER = (Reason.BUILD_ERROR, Reason.CRASH, Reason.TIMEOUT)  # the worker may be dead
 _UNTRIED = "not built: each case of its batch that was tried alone failed to build in one way"
 
 
@@ -72,6 +73,11 @@ class ShardRun:
             return Outcome(Verdict.SKIPPED, Reason.BUILD_ERROR, _UNTRIED)
         outcome = replace(failure) if failure else self._run(self.worker, case, settings)
         self._room //= 2 if outcome.spoils_worker else 1
+        if traits.in_worker and settings.evidence and outcome.reason in _SAVED_BY_THE_RUNNER:
+            from sycl_e2e.store import evidence  # which needs numpy
+
+            about = evidence.of(case, self.target.devices[0], settings, outcome)
+            evidence.attach(outcome, about, {})
         return outcome
 
     def attempt_afresh(self, case: Case, settings: Settings) -> Outcome:

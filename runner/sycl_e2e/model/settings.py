@@ -1,5 +1,7 @@
 """How cases are run."""
 
+from typing import Any
+
 from msgspec import Struct
 
 
@@ -15,8 +17,9 @@ class Settings(Struct, frozen=True, kw_only=True):
     compiler: str | None = None  # for kernels; None for dpctl's
     compiler_flags: str = ""
     jit_cache: str | None = None  # its folder
-    evidence: bool = True  # whether a wrong result is saved
+    evidence: bool = True  # whether a failure of a Python test is saved
     observe: str | None = None  # a folder for what the cases do: see `Splitter.compare`
+    trial: Any = None  # what `shrink` wants done differently
     # The coordinator fills in the rest.
     run: str = ""
     config_timeout: float | None = None

@@ -13,6 +13,16 @@ from sycl_e2e.errors import BuildError, UsageError
 
 _CURE = "--compiler must be a working DPC++ compiler, such as icpx or intel/llvm's clang++"
 _LINES_SHOWN = 15
+_TARGETS = {"cuda": "nvptx64-nvidia-cuda", "hip": "amdgcn-amd-amdhsa", "native_cpu": "native_cpu"}
+
+
+def target_flags(backend: str, architecture: str, given: Sequence[str]) -> list[str]:
+    """What a device needs, unless the user's flags choose a target."""
+    chosen = any(flag.startswith(("-fsycl-targets", "--offload-arch")) for flag in given)
+    if chosen or backend not in _TARGETS:
+        return []
+    exact = ["-Xsycl-target-backend", f"--offload-arch={architecture}"] * bool(architecture)
+    return [f"-fsycl-targets={_TARGETS[backend]}", *exact]
 
 
 class Compiler:

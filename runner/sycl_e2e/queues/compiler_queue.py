@@ -23,12 +23,11 @@ from sycl_e2e.queues.base import (
     Queue,
     Runtime,
 )
-from sycl_e2e.queues.compiler import Compiler
+from sycl_e2e.queues.compiler import Compiler, target_flags
 from sycl_e2e.queues.devices import Found, describe
 from sycl_e2e.queues.native import Native, NativeError
 
 _PROBE = Path(__file__).with_name("probe.cpp")
-_TARGETS = {"cuda": "nvptx64-nvidia-cuda", "hip": "amdgcn-amd-amdhsa", "native_cpu": "native_cpu"}
 
 
 class CompilerRuntime(Runtime):
@@ -93,12 +92,7 @@ class CompilerQueue(Queue):
     def __init__(self, found: Found, native: Native, address: int, compiler: Compiler) -> None:
         super().__init__(found, native, address)
         self._compiler = compiler
-        self._target: list[str] = []
-        chosen = any(f.startswith(("-fsycl-targets", "--offload-arch")) for f in compiler.flags)
-        if found.backend in _TARGETS and not chosen:
-            self._target = [f"-fsycl-targets={_TARGETS[found.backend]}"]
-            if found.architecture:
-                self._target += ["-Xsycl-target-backend", f"--offload-arch={found.architecture}"]
+        self._target = target_flags(found.backend, found.architecture, compiler.flags)
 
     def _build_sycl(self, source: str, names: list[str], options: list[str]) -> list[int]:
         symbols = kernel_library.load(self._compiler, source, names, [*self._target, *options])

@@ -1,8 +1,9 @@
-"""Saves what a wrong result was computed from, as a numpy archive."""
+"""Saves what a failure came from, as a numpy archive."""
 
 import contextlib
 import hashlib
 import io
+import os
 import zipfile
 from pathlib import Path
 
@@ -10,19 +11,31 @@ import msgspec
 import numpy as np
 
 from sycl_e2e.errors import UsageError
+from sycl_e2e.model.cases import Case, Device
+from sycl_e2e.model.outcomes import Outcome, Reason
+from sycl_e2e.model.settings import Settings
 from sycl_e2e.oracle import Array
 from sycl_e2e.store import files
+from sycl_e2e.text import printable, shortened
 
 FOLDER = files.STATE / "evidence"
 _BYTES_PER_ARRAY = 1 << 20
 _ARRAYS = 12
 _FILES_KEPT = 100
+_VERSION = 2
+
+
+class Launch(msgspec.Struct):
+    kernel: str
+    arguments: str  # with the values of scalars
+    global_size: list[int]
+    local_size: list[int]
 
 
 class Evidence(msgspec.Struct, kw_only=True):
-    """What `replay` needs to run a wrong result again."""
+    """What `replay` and `shrink` need to run a failure again, and a reader to follow it."""
 
-    version: int = 1
+    version: int = _VERSION
     path: str  # the test's file
     selector: str  # what follows the path in the case's id
     subcase: str | None
@@ -32,6 +45,41 @@ class Evidence(msgspec.Struct, kw_only=True):
     message: str
     compiler: str | None = None
     compiler_flags: str = ""
+    # Version 1 has none of these.
+    reason: Reason = Reason.WRONG_RESULT
+    timeout: float | None = None
+    found_on: Device | None = None
+    # Nor has a crash, a hang or a failed build, where the runner is left to save the evidence.
+    source: str = ""
+    options: list[str] = []
+    launches: list[Launch] = []
+
+
+def of(case: Case, device: Device, settings: Settings, outcome: Outcome) -> Evidence:
+    return Evidence(
+        path=printable(os.path.relpath(case.test.path)),
+        selector=case.id.selector,
+        subcase=outcome.subcase,
+        seed=settings.seed,
+        device=device.id,
+        inputs=outcome.inputs,
+        message=printable(shortened(outcome.output)),
+        compiler=settings.compiler and printable(settings.compiler),
+        compiler_flags=printable(settings.compiler_flags),
+        reason=outcome.reason or Reason.WRONG_RESULT,
+        timeout=settings.timeout_or(case.test.traits.timeout),
+        found_on=device,
+    )
+
+
+def attach(outcome: Outcome, evidence: Evidence, arrays: dict[str, Array]) -> None:
+    """Saves it, and says so in the outcome."""
+    try:
+        outcome.evidence = os.path.relpath(save(evidence, arrays))
+        said = f"sycl-e2e replay {outcome.evidence}"
+    except OSError as problem:
+        said = f"not saved: {problem}"
+    outcome.output = f"{outcome.output.rstrip()}\nevidence:      {said}"
 
 
 def digest(inputs: list[Array]) -> str:
@@ -79,6 +127,6 @@ def load(path: Path) -> Evidence:
         raise UsageError(
             f"{path} is not evidence ({error}); give a file from .sycl-e2e/evidence/"
         ) from None
-    if evidence.version != 1:
+    if evidence.version not in range(1, _VERSION + 1):
         raise UsageError(f"{path} has version {evidence.version}; upgrade sycl-e2e to read it")
     return evidence

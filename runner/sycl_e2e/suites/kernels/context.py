@@ -4,7 +4,7 @@ import hashlib
 import itertools
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +14,7 @@ from sycl_e2e.errors import BrokenTestError, UnsupportedError
 from sycl_e2e.oracle import Array, Expected
 from sycl_e2e.oracle.arrays import numbers
 from sycl_e2e.oracle.verdicts import mismatch
-from sycl_e2e.queues.base import HostFunction, Kernel, LocalMemory, Queue
+from sycl_e2e.queues.base import Argument, HostFunction, Kernel, LocalMemory, Queue
 from sycl_e2e.suites.kernels import arguments
 from sycl_e2e.suites.kernels.buffers import POISONS, Buffer
 from sycl_e2e.suites.kernels.definition import Point, label
@@ -24,6 +24,16 @@ Shape = int | Sequence[int]
 Element = DType | np.dtype[Any] | type[np.generic]
 Program = TypeVar("Program", bound=Generated)
 _LAUNCHES_SHOWN = 4
+
+
+class Started(NamedTuple):
+    """A launch, for the evidence and for `shrink`."""
+
+    kernel: str
+    args: tuple[object, ...]
+    sent: list[Argument]
+    items: list[int]
+    group: list[int]
 
 
 class Context:
@@ -46,6 +56,8 @@ class Context:
         self._functions = [(name, c) for name, c in code if isinstance(c, HostFunction)]
         self._recent: deque[str] = deque(maxlen=_LAUNCHES_SHOWN)  # that the next check is about
         self._checked = False  # since the last launch
+        self._started: list[Started] = []  # in this subcase, or outside any
+        self._programs: dict[str, Generated] = {}  # by subcase
         self._subcase: str | None = None
         self._buffers: list[tuple[str, Buffer]] = []
         self._launched: set[Buffer] = set()  # those that a kernel has been given
@@ -75,8 +87,10 @@ class Context:
             elif self._only in (None, name):
                 self._subcase, self._found, kept = name, True, len(self._buffers)
                 self._reseed(name)
+                started = len(self._started)
                 yield values if len(values) > 1 else values[0]
                 self._release(kept)
+                del self._started[started:]
                 self._subcase = None
                 self._announce("")
         if whole and before == (self._checks, self._launches):
@@ -90,11 +104,13 @@ class Context:
         first = max((names.get(name, -1) for name in self._passed), default=-1) + 1
         wanted = (n for name, n in names.items() if n >= first and self._only in (None, name))
         programs = {number: draw(self._seeded(f"draw {number}")[0]) for number in wanted}
+        self._programs = {label("program", number): one for number, one in programs.items()}
+        self._before_risk()
         build, own = SharedBuild(self._queue, self._point, programs), self._kernels
         for number in self.subcases(program=range(count)):
             self._kernels = [build.kernel(number)]
             yield programs[number]
-        self._kernels = own
+        self._kernels, self._programs = own, {}
 
     def input(self, values: Array, memory: str = "device") -> Buffer:
         """A copy of `values` that kernels must leave unchanged."""
@@ -124,6 +140,8 @@ class Context:
         items, group = arguments.ranges(self._queue, compiled, global_size, local_size)
         marshalled = arguments.marshal(name, compiled, args)
         self._begin(args, f"launch:        {name}, global size {items}, local size {group}")
+        self._started.append(Started(name, args, marshalled, items, group))
+        self._before_risk()
         self._queue.submit(compiled, marshalled, items, group)
 
     def call(self, *args: object, function: int = 0) -> None:
@@ -154,6 +172,13 @@ class Context:
 
     def unsupported(self, reason: str) -> NoReturn:
         raise UnsupportedError(reason)
+
+    def _run(self) -> None:
+        self._point.definition.function(self, **vars(self._point.values))
+        self._finish()
+
+    def _before_risk(self) -> None:
+        """The process may not survive the next step."""
 
     def _begin(self, args: Sequence[object], description: str) -> None:
         """Notes that the device is about to work on these arguments."""

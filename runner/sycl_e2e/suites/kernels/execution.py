@@ -10,31 +10,38 @@ from sycl_e2e.model.settings import Settings
 from sycl_e2e.model.suite import SUBCASE_DESCRIPTOR
 from sycl_e2e.oracle.verdicts import WrongResultError
 from sycl_e2e.queues.base import Queue
+from sycl_e2e.shrinking import sources
 from sycl_e2e.store import evidence
+from sycl_e2e.suites.kernels import arguments
 from sycl_e2e.suites.kernels.compilation import Builds
 from sycl_e2e.suites.kernels.context import Context
 from sycl_e2e.suites.kernels.definition import Point
+from sycl_e2e.suites.kernels.recording import Recording
 from sycl_e2e.text import printable
 
 _OURS = tuple(f"sycl_e2e.{package}." for package in ("suites", "queues", "oracle"))
+_LAUNCHES_KEPT = 16
 
 
 def run_case(case: Case, point: Point, queue: Queue, built: Builds, settings: Settings) -> Outcome:
     # Not the folders in the id, which depend on where a suite without a config is entered.
     seed = f"{settings.seed} {os.path.basename(case.id.file)} {case.id.selector}"
-    code = [(name, built[point.options][name]) for name in point.kernels or point.functions]
-    context = Context(queue, code, seed, settings.subcase, _announce, settings.resume_after)
+    names = [] if settings.trial and settings.trial.unbuilt else point.kernels or point.functions
+    code = [(name, built[point.options][name]) for name in names]
+    kind = Recording if settings.trial else Context
+    context = kind(queue, code, seed, settings.subcase, _announce, settings.resume_after)
+    if isinstance(context, Recording):
+        context.trial = settings.trial
     context._point = point
     try:
         try:
-            point.definition.function(context, **vars(point.values))
-            context._finish()
+            context._run()
         finally:
             queue.wait()  # or a kernel that is still running would harm the next case
     except UnsupportedError as error:
         return Outcome(Verdict.UNSUPPORTED, output=str(error))
     except AssertionError as error:
-        return _wrong_result(case, queue.device.id, settings, context, error)
+        return _wrong_result(case, settings, context, error)
     except BuildError as error:  # of a generated kernel, or of one that a host function starts
         text = f"compilation failed:\n{error}"
         return Outcome(Verdict.FAIL, Reason.BUILD_ERROR, text, context._subcase, retries=0)
@@ -53,7 +60,7 @@ def _announce(subcase: str) -> None:
 
 
 def _wrong_result(
-    case: Case, device: str, settings: Settings, context: Context, error: AssertionError
+    case: Case, settings: Settings, context: Context, error: AssertionError
 ) -> Outcome:
     inputs = context._inputs()
     arrays = {}
@@ -66,24 +73,24 @@ def _wrong_result(
     outcome = Outcome(Verdict.FAIL, Reason.WRONG_RESULT, message, context._subcase)
     outcome.inputs = evidence.digest(inputs)
     if settings.evidence:
-        about = evidence.Evidence(
-            path=printable(os.path.relpath(case.test.path)),
-            selector=case.id.selector,
-            subcase=outcome.subcase,
-            seed=settings.seed,
-            device=device,
-            inputs=outcome.inputs,
-            message=printable(message),
-            compiler=settings.compiler and printable(settings.compiler),
-            compiler_flags=printable(settings.compiler_flags),
-        )
+        about = evidence.of(case, context._queue.device, settings, outcome)
+        _add_kernels(about, context)
         arrays |= {f"input{number}": array for number, array in enumerate(inputs, 1)}
-        try:
-            outcome.evidence = os.path.relpath(evidence.save(about, arrays))
-            outcome.output += f"\nevidence:      sycl-e2e replay {outcome.evidence}"
-        except OSError as problem:
-            outcome.output += f"\nevidence:      not saved: {problem}"
+        evidence.attach(outcome, about, arrays)
     return outcome
+
+
+def _add_kernels(about: evidence.Evidence, context: Context) -> None:
+    point, program = context._point, context._programs.get(context._subcase or "")
+    if path := point.definition.source:
+        generated = program.source(context._kernels[0][0]) if program else ""
+        folders = sources.sort_options(point.options).folders
+        about.source = printable(sources.inlined(f'#include "{path}"\n{generated}', folders))
+    about.options = list(map(printable, point.options))
+    about.launches = [
+        evidence.Launch(one.kernel, arguments.described(one.args), one.items, one.group)
+        for one in context._started[-_LAUNCHES_KEPT:]
+    ]
 
 
 def _line(error: BaseException) -> str:
@@ -99,5 +106,7 @@ def _line(error: BaseException) -> str:
 
 
 def _traceback(error: BaseException) -> str:
-    below_the_executor = error.__traceback__ and error.__traceback__.tb_next
-    return "".join(traceback.format_exception(type(error), error, below_the_executor)).rstrip()
+    frames = error.__traceback__
+    while frames and frames.tb_next and frames.tb_frame.f_code.co_name in ("run_case", "_run"):
+        frames = frames.tb_next
+    return "".join(traceback.format_exception(type(error), error, frames)).rstrip()
