@@ -10,6 +10,7 @@ from sycl_e2e.model import cases as model
 from sycl_e2e.model.cases import Case, Target
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.scheduling.estimate import Place, Work
+from sycl_e2e.scheduling.nodes import Node
 from sycl_e2e.scheduling.scheduler import Policy, Scheduler
 from sycl_e2e.suites.kernels.discovery import TRAITS
 from sycl_e2e.suites.lit.discovery import SPLIT, WHOLE
@@ -35,7 +36,7 @@ def test_an_exclusive_shard_goes_first_and_a_full_limit_is_passed_over():
         work("c", [7]),
         work("solo", [1], alone=True),
     ]
-    scheduler = Scheduler(works, 3, Policy())
+    scheduler = Scheduler(works, [Node(3)], Policy())
     assert names(scheduler.take(worker, 0) for worker in range(2)) == ["solo", None]
     scheduler.release(0)
     assert names(scheduler.take(worker, 1) for worker in range(3)) == ["a", "c", None]
@@ -111,7 +112,7 @@ def test_what_has_not_started_is_cut_by_what_the_first_pieces_took():
 
 
 def test_the_halves_of_a_failed_build_go_to_idle_workers():
-    scheduler = Scheduler([work("t", [0.01] * 8, compile=5.0, pinned=1)], 2, Policy())
+    scheduler = Scheduler([work("t", [0.01] * 8, compile=5.0, pinned=1)], [Node(2)], Policy())
     backlog = scheduler.take(0, 0).backlog
     assert len(backlog.next_batch(0)) == 8 and scheduler.take(1, 1) is None
     backlog.halve()
@@ -122,6 +123,6 @@ def test_the_halves_of_a_failed_build_go_to_idle_workers():
 def test_with_no_trustworthy_costs_every_test_is_tried_before_any_is_finished():
     works = [work("big", [0.1] * 160, compile=0.2, trusted=False)]
     works += [work(name, [0.1], compile=0.2, trusted=False) for name in "ab"]
-    scheduler = Scheduler(works, 3, Policy())
+    scheduler = Scheduler(works, [Node(3)], Policy())
     shards = [scheduler.take(worker, 0) for worker in range(3)]
     assert names(shards) == ["big (part 1)", "a", "b"] and len(shards[0].cases) < 160 / 3 / 2

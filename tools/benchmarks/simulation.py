@@ -8,6 +8,7 @@ from sycl_e2e.model.cases import Case, Test
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.scheduling.bounds import lower_bound
 from sycl_e2e.scheduling.estimate import Work
+from sycl_e2e.scheduling.nodes import Node
 from sycl_e2e.scheduling.planner import plan
 from sycl_e2e.scheduling.scheduler import Scheduler
 from sycl_e2e.suites.lit.discovery import WHOLE
@@ -35,11 +36,14 @@ def tenth_wrong(seconds: dict[str, float], seed: int) -> dict[str, float]:
 
 def play(
     works: Sequence[Work],
-    workers: int,
+    workers: int | Sequence[Node],
     build_seconds: Callable[[list[Case]], float],
     run_seconds: Callable[[Case], float],
+    slowness: Callable[[int], float] = lambda worker: 1.0,
 ) -> list[Step]:
-    scheduler = Scheduler(works, workers, plan(works, workers).policy)
+    nodes = [Node(workers)] if isinstance(workers, int) else workers
+    count = sum(node.workers for node in nodes)
+    scheduler = Scheduler(works, nodes, plan(works, workers).policy)
     steps: list[Step] = []
     now = 0.0
 
@@ -50,14 +54,15 @@ def play(
                 yield None
                 continue
             while batch := shard.backlog.next_batch(now):
-                yield build_seconds(batch)
+                yield build_seconds(batch) * slowness(worker)
                 while case := shard.backlog.next_case(now):
-                    steps.append((worker, case, now, now + run_seconds(case)))
-                    yield run_seconds(case)
+                    seconds = run_seconds(case) * slowness(worker)
+                    steps.append((worker, case, now, now + seconds))
+                    yield seconds
             scheduler.release(worker)
 
-    lanes = [work(worker) for worker in range(workers)]
-    due = [(0.0, worker) for worker in range(workers)]
+    lanes = [work(worker) for worker in range(count)]
+    due = [(0.0, worker) for worker in range(count)]
     idle: list[int] = []
     while due:
         now, worker = heapq.heappop(due)
@@ -70,5 +75,5 @@ def play(
         # One idle worker looks again after each step, and in a long step now and then.
         if idle and (idle[-1] != worker or not due or due[0][0] > now + _POLL):
             pause = _POLL if idle[-1] == worker else 0.0
-            heapq.heappush(due, (now + max(pause, pause * now / 100), idle.pop()))
+            heapq.heappush(due, (now + max(pause, pause * now / 100), idle.pop(0)))
     return steps

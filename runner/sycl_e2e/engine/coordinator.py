@@ -34,6 +34,7 @@ from sycl_e2e.model.settings import Settings
 from sycl_e2e.reports.github import annotate
 from sycl_e2e.results.record import CaseResult, Record, ShardResult
 from sycl_e2e.scheduling.estimate import Work
+from sycl_e2e.scheduling.nodes import Node
 from sycl_e2e.scheduling.partitions import Share
 from sycl_e2e.scheduling.repeats import Repeats, Tally
 from sycl_e2e.scheduling.scheduler import Policy, Scheduler, Shard
@@ -176,7 +177,7 @@ class Coordinator:
 
         count = min(self._request.workers, sum(len(work.cases) for work in works))
         workers = [self._first, *(Worker(self._first.connect) for _ in range(count - 1))]
-        lanes = Lanes(Scheduler(works, len(workers), policy), self.stop, retire)
+        lanes = Lanes(Scheduler(works, [Node(len(workers))], policy), self.stop, retire)
         lanes.run(workers, run_shard)
         self._waited_seconds = lanes.waited_seconds
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from sycl_e2e.model.cases import Case
 from sycl_e2e.scheduling.batches import TINY, Batch, Cost
 from sycl_e2e.scheduling.estimate import Place
+from sycl_e2e.scheduling.speed import Speed
 
 _LEAST_GAIN = 0.05  # seconds
 
@@ -16,11 +17,12 @@ class Backlog:
     Whatever it has not claimed, the scheduler may give to another.
     """
 
-    def __init__(self, batches: Iterable[Batch], place: Place, now: float) -> None:
-        self.place, self._unbuilt = place, deque(batches)
+    def __init__(self, batches: Iterable[Batch], place: Place, speed: Speed, now: float) -> None:
+        self.place, self._speed, self._unbuilt = place, speed, deque(batches)
         # A shard's batches all have the same places, so the first speaks for them.
         self.work, self.pace = self._unbuilt[0].work, self._unbuilt[0].pace
         self._current = self._unbuilt[0].part(())
+        self.suspect = self._current.suspect
         self._ready: deque[int] = deque()  # the cases of the current batch that have not started
         self._step: Cost | None = None  # of the build or case in flight
         self._since = now
@@ -41,7 +43,9 @@ class Backlog:
         batch = self._current
         launching = batch.work.test.traits.launch_guess and len(self._ready) == len(batch.positions)
         if self._step and not launching:
-            batch.pace.learn(self._step, now - self._since)
+            if batch.work.measured:
+                self._speed.add(sum(self._step), now - self._since)
+            batch.pace.learn(self._step, self._elapsed(now))
         self._step, self._since, self._in_flight = None, now, []
         if not self._ready:
             return None
@@ -55,7 +59,7 @@ class Backlog:
     def note_delay(self, now: float) -> None:
         """A step that is overdue already shows that the estimates were too low."""
         if self._step and not self._step_left(now):
-            self._current.pace.learn(self._step, now - self._since)
+            self._current.pace.learn(self._step, self._elapsed(now))
             self._step, self._since = (
                 Cost(*(part and TINY for part in self._step))._replace(fixed=0),
                 now,
@@ -81,16 +85,25 @@ class Backlog:
     def seconds_left(self, now: float) -> float:
         step = self._current.pace.seconds(self._step or Cost())
         later = self._ready_seconds + sum(batch.seconds for batch in self._unbuilt)
-        return max(step + later - (now - self._since), 0)
+        return max(step + later - self._elapsed(now), 0) * self._speed.slowness
+
+    def _elapsed(self, now: float) -> float:
+        """Of the step in flight. Like the estimates, it is in the seconds of a usual node."""
+        return (now - self._since) / self._speed.slowness
 
     def _step_left(self, now: float) -> float:
-        return max(self._current.pace.seconds(self._step or Cost()) - (now - self._since), 0)
+        return max(self._current.pace.seconds(self._step or Cost()) - self._elapsed(now), 0)
 
     @property
     def _ready_seconds(self) -> float:
         return self._current.pace.seconds(Cost(run=self._current.cost_of(self._ready).run))
 
-    def surrender(self, now: float, delay: float) -> list[Batch]:
+    @property
+    def sample(self) -> Batch:
+        """A batch that can start wherever this one's could."""
+        return self._current
+
+    def surrender(self, now: float, delay: float, thief: Speed) -> list[Batch]:
         """What is better done by an idle worker that needs `delay` seconds to start."""
         spare = len(self._unbuilt) - (self._step is None)
         if spare > 0:  # these cost no extra build
@@ -100,13 +113,14 @@ class Backlog:
             return []
         batch, ends = self._current, self._step_left(now) + self._ready_seconds
         theirs, saved, count, gain = delay + batch.fixed_seconds, 0.0, 0, 0.0
+        slower = thief.slowness / self._speed.slowness
         for taken, position in enumerate(reversed(self._ready), 1):
             cost = batch.cost_of([position])
             theirs += batch.pace.seconds(cost)
             saved += batch.pace.seconds(Cost(run=cost.run))
-            if min(saved, ends - theirs) <= gain:
+            if min(saved, ends - theirs * slower) <= gain:
                 break
-            count, gain = taken, min(saved, ends - theirs)
+            count, gain = taken, min(saved, ends - theirs * slower)
         if gain < _LEAST_GAIN + batch.fixed_seconds / 5:
             return []
         return [batch.part(sorted(self._ready.pop() for _ in range(count)))]

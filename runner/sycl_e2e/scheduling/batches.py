@@ -64,6 +64,7 @@ class Batch:
 
     def __init__(self, work: Work, pace: Pace, positions: Iterable[int], pieces: int = 1) -> None:
         self.work, self.pace, self.positions = work, pace, list(positions)
+        self.suspect = False  # whether a host was lost while it ran
         self.cost = Cost(work.compile, *self.cost_of(self.positions)[1:])
         if not work.pinned:
             pieces = max(pieces, math.ceil(len(self.positions) / work.test.traits.most_cases))
@@ -81,6 +82,14 @@ class Batch:
     def fixed_seconds(self) -> float:
         return self.pace.seconds(Cost(self.cost.fixed))
 
+    @property
+    def shortest_cut(self) -> float:
+        """The seconds of its longest piece, however it is cut."""
+        if self.work.pinned or not self.positions[1:]:
+            return self.seconds / self.pieces
+        longest = max(self.positions, key=self.work.seconds.__getitem__)
+        return self.fixed_seconds + self.pace.seconds(self.cost_of([longest]))
+
     def cost_of(self, positions: Iterable[int]) -> Cost:
         """What these cases add to a batch."""
         total = sum(map(self.work.seconds.__getitem__, positions))
@@ -88,7 +97,9 @@ class Batch:
         return Cost(0.0, build, total - build)
 
     def part(self, positions: Iterable[int], pieces: int = 1) -> "Batch":
-        return Batch(self.work, self.pace, positions, pieces)
+        part = Batch(self.work, self.pace, positions, pieces)
+        part.suspect = self.suspect
+        return part
 
     def cut(self, share: float) -> tuple["Batch", "Batch"]:
         """A piece with about this share of the cases' cost, and the rest.

@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from sycl_e2e.scheduling.estimate import Work
+from sycl_e2e.scheduling.nodes import Node
 from sycl_e2e.scheduling.scheduler import Policy, Scheduler, Shard
 
 # From the least eager to the most, which must be clearly better to be chosen.
@@ -27,42 +28,46 @@ class Plan(Struct):
 
 def plan(
     works: Sequence[Work],
-    workers: int,
+    workers: int | Sequence[Node],
     stored: dict[str, int] | None = None,
     margin: float = 0.0,
     *,
     pack: bool = True,
 ) -> Plan:
     """The `stored` splits stand unless cutting afresh gains more than `margin`."""
-    if workers == 1 or not any(work.cases[1:] for work in works):
-        return simulate(works, workers, Policy(pack=pack))
-    best = simulate(works, workers, Policy(math.inf, pack=pack))
+    nodes = [Node(workers)] if isinstance(workers, int) else workers
+    if sum(node.workers for node in nodes) == 1 or not any(work.cases[1:] for work in works):
+        return simulate(works, nodes, Policy(pack=pack))
+    best = simulate(works, nodes, Policy(math.inf, pack=pack))
     for stretch in _STRETCHES:
-        other = simulate(works, workers, Policy(stretch, pack=pack))
+        other = simulate(works, nodes, Policy(stretch, pack=pack))
         best = other if other.seconds < best.seconds * (1 - _CLEARLY) else best
     if stored is not None:
-        kept = simulate(works, workers, Policy(math.inf, stored, pack))
+        kept = simulate(works, nodes, Policy(math.inf, stored, pack))
         best = best if best.seconds < kept.seconds * (1 - margin) else kept
     # The estimates may prove wrong, so a real run is always free to cut what gets out of hand.
     best.policy = replace(best.policy, stretch=min(best.policy.stretch, _STRETCHES[0]))
     return best
 
 
-def simulate(works: Sequence[Work], workers: int, policy: Policy) -> Plan:
-    scheduler, now = Scheduler(works, workers, policy), 0.0
-    idle = list(range(workers))[::-1]
+def simulate(works: Sequence[Work], nodes: Sequence[Node], policy: Policy) -> Plan:
+    scheduler, now = Scheduler(works, (), policy), 0.0
+    idle = [list(scheduler.join(node))[::-1] for node in nodes]
     shards: list[Shard] = []
-    ends: list[tuple[float, int, int]] = []
+    ends: list[tuple[float, int, int, list[int]]] = []
     while not scheduler.done:
-        if idle and (shard := scheduler.take(idle[-1], now, steal=False)):
-            heapq.heappush(ends, (now + shard.seconds, len(shards), idle.pop()))
-            shards.append(shard)
+        for workers in filter(None, idle):
+            if shard := scheduler.take(workers[-1], now, steal=False):
+                heapq.heappush(ends, (now + shard.seconds, len(shards), workers.pop(), workers))
+                shards.append(shard)
+                break
         else:
-            now, _, worker = heapq.heappop(ends)
+            now, _, worker, workers = heapq.heappop(ends)
             scheduler.release(worker)
-            idle.append(worker)
+            workers.append(worker)
     startup = max((work.startup for work in works), default=0.0)
-    return Plan(shards, workers, startup + now, dict(scheduler.parts), policy)
+    count = sum(node.workers for node in nodes)
+    return Plan(shards, count, startup + now, dict(scheduler.parts), policy)
 
 
 def makespan(seconds: Iterable[float], workers: int) -> float:

@@ -27,6 +27,7 @@ class Tally:
     device: str
     unsupported: str | None = None  # why
     started: int = 0
+    lost: int = 0  # of those, with their host
     runs: int = 0
     failures: int = 0
     first_failure: Outcome | None = None
@@ -34,7 +35,7 @@ class Tally:
     deadline: float = math.inf
 
     def is_open(self, repeats: Repeats, now: float) -> bool:
-        wanted = self.started < (repeats.count or math.inf) and now <= self.deadline
+        wanted = self.started - self.lost < (repeats.count or math.inf) and now <= self.deadline
         return wanted and self.unsupported is None
 
 

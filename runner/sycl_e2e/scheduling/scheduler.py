@@ -3,17 +3,21 @@
 import math
 import operator
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from msgspec import Struct
 
 from sycl_e2e.model.cases import Case
 from sycl_e2e.scheduling.backlog import Backlog
 from sycl_e2e.scheduling.batches import Batch, Cost, Pace
-from sycl_e2e.scheduling.estimate import Place, Work
+from sycl_e2e.scheduling.estimate import Work
+from sycl_e2e.scheduling.nodes import Host, Node, NodeState
+from sycl_e2e.scheduling.speed import Speed, compare
 
 _WORTH_A_CUT = 0.01  # of the whole run
 _LONGEST_PACK = 2.0  # seconds
+_TRIAL = 0.02  # of the whole run
+_SAFELY = 0.8  # of the time that is left, as the estimates may be stale
 
 
 class Policy(Struct, frozen=True):
@@ -46,8 +50,15 @@ class _Queue:
     def seconds(self) -> float:
         return self._pace.seconds(self._cost)
 
-    def pop(self) -> Batch:
-        batch = self.batches.pop()
+    def has_within(self, longest: float) -> bool:
+        return longest == math.inf or self.batches[0].shortest_cut <= longest
+
+    def pop(self, longest: float = math.inf) -> Batch:
+        """The longest that can be cut to this length, or else the shortest."""
+        index = len(self.batches) - 1
+        while index and longest < math.inf and self.batches[index].shortest_cut > longest:
+            index -= 1
+        batch = self.batches.pop(index)
         self._cost = Cost(*map(operator.sub, self._cost, batch.cost))
         return batch
 
@@ -55,23 +66,20 @@ class _Queue:
 class Scheduler:
     """Gives out the longest test first, cut to the time that is left, within every limit."""
 
-    def __init__(self, works: Sequence[Work], workers: int, policy: Policy) -> None:
-        self._policy, self._workers = policy, _usable(works, workers)
+    def __init__(self, works: Sequence[Work], nodes: Iterable[Node], policy: Policy) -> None:
+        self._policy, self._most_on_a_host = policy, _most_at_once(works)
         self._critical = max((work.longest for work in works), default=0.0)
-        paces: dict[object, Pace] = defaultdict(Pace)
-        alike: dict[tuple[Pace, object], list[Batch]] = defaultdict(list)
-        for work in works:
-            pace = paces[work.test.traits.name, work.measured]
-            pieces = work.pinned or policy.pieces.get(work.test.name, 1)
-            own = Pace(pace) if work.cases[1:] else pace
-            batch = Batch(work, own, range(len(work.cases)), pieces)
-            alike[pace, (work.places, work.alone, work.test.runtime)].append(batch)
-        self._queues = [_Queue(batches, pace) for (pace, _), batches in alike.items()]
+        self._paces: dict[object, Pace] = defaultdict(Pace)
+        self._queues: list[_Queue] = []
+        self._hosts: dict[str, Host] = defaultdict(Host)
+        self._nodes: list[NodeState] = []
+        self._node_of: list[NodeState] = []  # by worker
         self._running: dict[int, Backlog] = {}  # by worker
-        self._in_use: Counter[str] = Counter()  # by limit
         self._device_of: dict[int, str] = {}  # where each worker that has started was last
-        self._lost: set[str] = set()  # devices
         self.parts: Counter[str] = Counter()  # how many shards each test that was cut has had
+        self.add(works)
+        for node in nodes:
+            self.join(node)
 
     @property
     def done(self) -> bool:
@@ -82,24 +90,60 @@ class Scheduler:
         """If so, a worker that was given nothing is held back by a limit."""
         return bool(self._queues)
 
+    @property
+    def stranded(self) -> bool:
+        """Whether work is left that none of the remaining nodes can do, and nothing else."""
+        batches = [queue.batches[-1] for queue in self._queues]
+        able = (node.free_places(batch) for node in self._nodes for batch in batches)
+        return bool(batches) and not self._running and not any(able)
+
+    def add(self, works: Iterable[Work]) -> None:
+        alike: dict[tuple[Pace, object], list[Batch]] = defaultdict(list)
+        for work in works:
+            pace = self._paces[work.test.traits.name, work.measured]
+            pieces = work.pinned or self._policy.pieces.get(work.test.name, 1)
+            own = Pace(pace) if work.cases[1:] else pace
+            batch = Batch(work, own, range(len(work.cases)), pieces)
+            alike[pace, (work.places, work.alone, work.test.runtime)].append(batch)
+        self._queues += [_Queue(batches, pace) for (pace, _), batches in alike.items()]
+
+    def join(self, node: Node) -> range:
+        """Called at any time with more workers. Gives their numbers."""
+        self._nodes.append(NodeState(node, self._hosts[node.host]))
+        self._node_of += [self._nodes[-1]] * node.workers
+        self._count_workers()
+        return range(len(self._node_of) - node.workers, len(self._node_of))
+
+    def is_gone(self, worker: int) -> bool:
+        return self._node_of[worker].gone
+
     def take(self, worker: int, now: float, *, steal: bool = True) -> Shard | None:
         """Called by an idle worker, again and again until it is given a shard or all is done."""
-        first = next(iter(self._running.values()), None)
-        if first and first.work.alone:
+        node = self._node_of[worker]
+        if self._nodes[1:]:
+            compare(other.speed for other in self._nodes)
+        batches = self._waiting(worker, now) or (self._stolen(worker, now) if steal else [])
+        if not batches:
             return None
-        batches = self._waiting(now) or (self._stolen(worker, now) if steal else [])
-        if not batches or not (place := self._place(batches[0].work, worker)):
-            return None
-        backlog = self._running[worker] = Backlog(batches, place, now)
-        self._in_use.update(name for name, _ in place.limits)
+        place, *others = free = node.free_places(batches[0])
+        if others:  # the least busy device, and of those the worker's own
+            load = Counter(backlog.place.target.id for backlog in node.host.running.values())
+            own = self._device_of.get(worker)
+            place = min(free, key=lambda p: (load[p.target.id], p.target.id != own))
+        backlog = Backlog(batches, place, node.speed, now)
+        self._running[worker] = node.host.running[worker] = backlog
+        node.host.in_use.update(name for name, _ in place.limits)
+        node.busy += 1
         self._device_of[worker] = place.target.id
         cases = [case for batch in batches for case in batch.cases]
         return Shard(self._name(batches), cases, sum(b.seconds for b in batches), worker, backlog)
 
     def release(self, worker: int) -> None:
         """Called when the worker's shard has ended."""
-        backlog = self._running.pop(worker)
-        self._in_use.subtract(name for name, _ in backlog.place.limits)
+        backlog, node = self._running.pop(worker), self._node_of[worker]
+        del node.host.running[worker]
+        node.host.in_use.subtract(name for name, _ in backlog.place.limits)
+        node.busy -= 1
         backlog.pace.tried = True
 
     def lose_device(self, worker: int) -> bool:
@@ -107,42 +151,64 @@ class Scheduler:
 
         Its cases wait for another device of their pool. Those that have none will never run.
         """
-        backlog = self._running[worker]
-        news = backlog.place.target.id not in self._lost
-        self._lost.add(backlog.place.target.id)
+        backlog, lost = self._running[worker], self._node_of[worker].lost_devices
+        news = backlog.place.target.id not in lost
+        lost.add(backlog.place.target.id)
         self._queues = [
             queue
             for queue in (*self._queues, *(_Queue([b], b.pace) for b in backlog.abandon()))
-            if any(place.target.id not in self._lost for place in queue.batches[-1].work.places)
+            if any(node.places(queue.batches[-1].work) for node in self._nodes)
         ]
         return news
 
-    def _place(self, work: Work, worker: int | None = None) -> Place | None:
-        """Where the work could start now: the least busy device, and of those the worker's own."""
-        if work.alone and self._running:
-            return None
-        free = [
-            place
-            for place in work.places
-            if place.target.id not in self._lost
-            if all(self._in_use[name] < size for name, size in place.limits)
-        ]
-        if worker is not None and free[1:]:
-            load = Counter(backlog.place.target.id for backlog in self._running.values())
-            free.sort(key=lambda p: (load[p.target.id], p.target.id != self._device_of.get(worker)))
-        return free[0] if free else None
+    def lose_node(self, worker: int) -> None:
+        """Called for any of its workers. It is given nothing more."""
+        self._node_of[worker].gone = True
+        self._count_workers()
 
-    def _waiting(self, now: float) -> list[Batch]:
-        startable = [queue for queue in self._queues if self._place(queue.batches[-1].work)]
+    def give_back(
+        self, worker: int, suspects: Collection[str], blamed: Collection[str]
+    ) -> list[Case]:
+        """Called before `release` if the node was lost while it had the `suspects` in flight.
+
+        The shard's other cases wait for another node. Gives the `blamed` that are taken out.
+        """
+        dropped = []
+        for batch in self._running[worker].abandon():
+            cases = dict(zip(batch.positions, batch.cases, strict=True))
+            dropped += [case for case in cases.values() if case.id in blamed]
+            left = [position for position, case in cases.items() if case.id not in blamed]
+            marked = [position for position in left if cases[position].id in suspects]
+            marked = left if marked and batch.work.test.traits.whole else marked
+            suspect, rest = batch.part(marked), batch.part(sorted({*left} - {*marked}))
+            suspect.suspect = True
+            self._queues += [
+                _Queue([part], part.pace) for part in (suspect, rest) if part.positions
+            ]
+        return dropped
+
+    def _count_workers(self) -> None:
+        by_host: Counter[str] = Counter()
+        for state in self._nodes:
+            by_host[state.node.host] += 0 if state.gone else state.node.workers
+        self._workers = int(sum(min(n, self._most_on_a_host) for n in by_host.values())) or 1
+
+    def _waiting(self, worker: int, now: float) -> list[Batch]:
+        node = self._node_of[worker]
+        startable = [queue for queue in self._queues if node.free_places(queue.batches[-1])]
         if not startable:
             return []
         if any(queue.batches[-1].positions[1:] for queue in startable):
             for backlog in self._running.values():
                 backlog.note_delay(now)
-        queue = max(startable, key=lambda queue: _urgency(queue.batches[-1]))
         waiting = sum(other.seconds for other in self._queues)
-        batches = [queue.pop()]
-        if (share := self._share(batches[0], waiting, now)) < 1:
+        longest = self._longest_for(worker, startable, waiting, now)
+        fitting = [queue for queue in startable if queue.has_within(longest)]
+        queue = max(fitting or startable, key=lambda queue: _urgency(queue.batches[-1]))
+        if not fitting and self._faster_is_idle(node, queue.batches[0]):
+            return []
+        batches = [queue.pop(longest)]
+        if (share := self._share(batches[0], waiting, now, node.speed)) < 1:
             batches[0], rest = batches[0].cut(share)
             self._queues += [_Queue([rest], rest.pace)] if rest.positions else []
         elif self._policy.pack and not batches[0].work.alone:
@@ -156,7 +222,28 @@ class Scheduler:
             self._queues.remove(queue)
         return batches
 
-    def _share(self, batch: Batch, waiting: float, now: float) -> float:
+    def _longest_for(self, worker: int, queues: list[_Queue], waiting: float, now: float) -> float:
+        """A long case must not go to a node that would make it set the length of the run."""
+        speed = self._node_of[worker].speed
+        others = [node.speed for node in self._nodes if not node.gone and node.speed is not speed]
+        untimed = speed.typical is None and worker not in self._device_of
+        if not others or not (untimed or any(map(speed.lags, others))):
+            return math.inf
+        running = [backlog.seconds_left(now) for backlog in self._running.values()]
+        longest = max(queue.batches[-1].shortest_cut for queue in queues)
+        end = max((waiting + sum(running)) / self._workers, longest, *running)
+        if not untimed:
+            return _SAFELY * end / speed.slowness
+        # Something short shows first how fast the node is.
+        trial = end * _TRIAL
+        can_tell = any(q.batches[0].work.measured and q.has_within(trial) for q in queues)
+        return trial if can_tell and longest > end / 2 else math.inf
+
+    def _faster_is_idle(self, node: NodeState, batch: Batch) -> bool:
+        idle = (other for other in self._nodes if other.busy < other.node.workers)
+        return any(node.speed.lags(other.speed) and other.free_places(batch) for other in idle)
+
+    def _share(self, batch: Batch, waiting: float, now: float, speed: Speed) -> float:
         """How much of the batch to take, so that all workers end together."""
         work, fixed = batch.work, batch.fixed_seconds
         if work.pinned or work.alone or self._workers == 1 or len(batch.positions) == 1:
@@ -164,7 +251,7 @@ class Scheduler:
         left = waiting + sum(other.seconds_left(now) for other in self._running.values())
         divisible = batch.seconds - fixed
         fair = max(_end(left, waiting, fixed, self._workers), self._critical - now)
-        room = self._policy.stretch * fair - fixed
+        room = self._policy.stretch * fair / speed.slowness - fixed
         if not (work.trusted or batch.pace.tried):  # learn from a small piece first
             room = min(room, max((fair - fixed) / 3, 1.5 * fixed))
         if not divisible or divisible - max(room, 0) <= _WORTH_A_CUT * (now + fair):
@@ -172,10 +259,11 @@ class Scheduler:
         return min(max(room, 0) / divisible, 1 / batch.pieces)
 
     def _stolen(self, worker: int, now: float) -> list[Batch]:
-        busy = [backlog for backlog in self._running.values() if self._place(backlog.work)]
+        node = self._node_of[worker]
+        busy = [backlog for backlog in self._running.values() if node.free_places(backlog.sample)]
         for backlog in sorted(busy, key=lambda backlog: -backlog.seconds_left(now)):
             delay = 0.0 if worker in self._device_of else backlog.work.startup
-            if batches := backlog.surrender(now, delay):
+            if batches := backlog.surrender(now, delay, node.speed):
                 return batches
         return []
 
@@ -203,10 +291,10 @@ def _urgency(batch: Batch) -> tuple[bool, bool, float]:
     return batch.work.alone, not learning, batch.seconds
 
 
-def _usable(works: Sequence[Work], workers: int) -> int:
-    """How many workers the limits let run at once."""
+def _most_at_once(works: Sequence[Work]) -> float:
+    """How many workers the limits let run on one host."""
     limits = {place.limits for work in works for place in work.places}
     if not (limits and all(limits)):
-        return workers
+        return math.inf
     tightest = {min(some, key=lambda limit: limit[1]) for some in limits}
-    return min(workers, sum(size for _, size in tightest))
+    return sum(size for _, size in tightest)
