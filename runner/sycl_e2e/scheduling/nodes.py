@@ -1,5 +1,6 @@
 """The machines of a run, as the scheduler sees them: their places, their limits and their speed."""
 
+import math
 import operator
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -45,6 +46,7 @@ class NodeState:
     speed: Speed = field(default_factory=Speed)
     lost_devices: set[str] = field(default_factory=set)
     busy: int = 0  # workers
+    since: float = math.inf  # when it first asked for work
     gone: bool = False
 
     def places(self, work: Work) -> list[Place]:

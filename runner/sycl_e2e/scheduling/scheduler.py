@@ -1,7 +1,6 @@
 """Decides what each worker does next. A state machine, with no processes and no clock."""
 
 import math
-import operator
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
@@ -9,10 +8,11 @@ from msgspec import Struct
 
 from sycl_e2e.model.cases import Case
 from sycl_e2e.scheduling.backlog import Backlog
-from sycl_e2e.scheduling.batches import Batch, Cost, Pace
+from sycl_e2e.scheduling.batches import Batch, Pace
 from sycl_e2e.scheduling.estimate import Work
 from sycl_e2e.scheduling.nodes import Host, Node, NodeState
 from sycl_e2e.scheduling.speed import Speed, compare
+from sycl_e2e.scheduling.waiting import Waiting
 
 _WORTH_A_CUT = 0.01  # of the whole run
 _LONGEST_PACK = 2.0  # seconds
@@ -38,39 +38,15 @@ class Shard(Struct, gc=False):
     backlog: Backlog
 
 
-class _Queue:
-    """Waiting batches that have the same places and the same pace, the longest last."""
-
-    def __init__(self, batches: list[Batch], pace: Pace) -> None:
-        batches.sort(key=lambda batch: (-sum(batch.cost), batch.work.test.name))
-        self.batches, self._pace = batches[::-1], pace
-        self._cost = Cost(*map(sum, zip(*(batch.cost for batch in batches), strict=True)))
-
-    @property
-    def seconds(self) -> float:
-        return self._pace.seconds(self._cost)
-
-    def has_within(self, longest: float) -> bool:
-        return longest == math.inf or self.batches[0].shortest_cut <= longest
-
-    def pop(self, longest: float = math.inf) -> Batch:
-        """The longest that can be cut to this length, or else the shortest."""
-        index = len(self.batches) - 1
-        while index and longest < math.inf and self.batches[index].shortest_cut > longest:
-            index -= 1
-        batch = self.batches.pop(index)
-        self._cost = Cost(*map(operator.sub, self._cost, batch.cost))
-        return batch
-
-
 class Scheduler:
     """Gives out the longest test first, cut to the time that is left, within every limit."""
 
     def __init__(self, works: Sequence[Work], nodes: Iterable[Node], policy: Policy) -> None:
         self._policy, self._most_on_a_host = policy, _most_at_once(works)
         self._critical = max((work.longest for work in works), default=0.0)
+        self._unknown = self._critical / 2  # what a test that was never measured may take
         self._paces: dict[object, Pace] = defaultdict(Pace)
-        self._queues: list[_Queue] = []
+        self._queues: list[Waiting] = []
         self._hosts: dict[str, Host] = defaultdict(Host)
         self._nodes: list[NodeState] = []
         self._node_of: list[NodeState] = []  # by worker
@@ -105,7 +81,7 @@ class Scheduler:
             own = Pace(pace) if work.cases[1:] else pace
             batch = Batch(work, own, range(len(work.cases)), pieces)
             alike[pace, (work.places, work.alone, work.test.runtime)].append(batch)
-        self._queues += [_Queue(batches, pace) for (pace, _), batches in alike.items()]
+        self._queues += [Waiting(batches, pace) for (pace, _), batches in alike.items()]
 
     def join(self, node: Node) -> range:
         """Called at any time with more workers. Gives their numbers."""
@@ -122,7 +98,7 @@ class Scheduler:
         node = self._node_of[worker]
         if self._nodes[1:]:
             compare(other.speed for other in self._nodes)
-        batches = self._waiting(worker, now) or (self._stolen(worker, now) if steal else [])
+        batches = self._waiting(node, now) or (self._stolen(worker, now) if steal else [])
         if not batches:
             return None
         place, *others = free = node.free_places(batches[0])
@@ -156,7 +132,7 @@ class Scheduler:
         lost.add(backlog.place.target.id)
         self._queues = [
             queue
-            for queue in (*self._queues, *(_Queue([b], b.pace) for b in backlog.abandon()))
+            for queue in (*self._queues, *(Waiting([b], b.pace) for b in backlog.abandon()))
             if any(node.places(queue.batches[-1].work) for node in self._nodes)
         ]
         return news
@@ -183,7 +159,7 @@ class Scheduler:
             suspect, rest = batch.part(marked), batch.part(sorted({*left} - {*marked}))
             suspect.suspect = True
             self._queues += [
-                _Queue([part], part.pace) for part in (suspect, rest) if part.positions
+                Waiting([part], part.pace) for part in (suspect, rest) if part.positions
             ]
         return dropped
 
@@ -193,8 +169,7 @@ class Scheduler:
             by_host[state.node.host] += 0 if state.gone else state.node.workers
         self._workers = int(sum(min(n, self._most_on_a_host) for n in by_host.values())) or 1
 
-    def _waiting(self, worker: int, now: float) -> list[Batch]:
-        node = self._node_of[worker]
+    def _waiting(self, node: NodeState, now: float) -> list[Batch]:
         startable = [queue for queue in self._queues if node.free_places(queue.batches[-1])]
         if not startable:
             return []
@@ -202,15 +177,15 @@ class Scheduler:
             for backlog in self._running.values():
                 backlog.note_delay(now)
         waiting = sum(other.seconds for other in self._queues)
-        longest = self._longest_for(worker, startable, waiting, now)
-        fitting = [queue for queue in startable if queue.has_within(longest)]
-        queue = max(fitting or startable, key=lambda queue: _urgency(queue.batches[-1]))
+        longest = self._longest_for(node, startable, waiting, now)
+        fitting = [queue for queue in startable if queue.has_within(longest, self._unknown)]
+        queue = max(fitting or startable, key=lambda queue: queue.urgency(self._unknown))
         if not fitting and self._faster_is_idle(node, queue.batches[0]):
             return []
         batches = [queue.pop(longest)]
         if (share := self._share(batches[0], waiting, now, node.speed)) < 1:
             batches[0], rest = batches[0].cut(share)
-            self._queues += [_Queue([rest], rest.pace)] if rest.positions else []
+            self._queues += [Waiting([rest], rest.pace)] if rest.positions else []
         elif self._policy.pack and not batches[0].work.alone:
             room = min((now + waiting / self._workers) * _WORTH_A_CUT, _LONGEST_PACK)
             room -= batches[0].seconds
@@ -222,22 +197,23 @@ class Scheduler:
             self._queues.remove(queue)
         return batches
 
-    def _longest_for(self, worker: int, queues: list[_Queue], waiting: float, now: float) -> float:
+    def _longest_for(
+        self, node: NodeState, queues: list[Waiting], waiting: float, now: float
+    ) -> float:
         """A long case must not go to a node that would make it set the length of the run."""
-        speed = self._node_of[worker].speed
-        others = [node.speed for node in self._nodes if not node.gone and node.speed is not speed]
-        untimed = speed.typical is None and worker not in self._device_of
-        if not others or not (untimed or any(map(speed.lags, others))):
+        speeds = [other.speed for other in self._nodes if not other.gone]
+        timed = node.speed.typical and 2 * sum(bool(s.typical) for s in speeds) > len(speeds)
+        if not speeds[1:] or (timed and not any(map(node.speed.lags, speeds))):
             return math.inf
         running = [backlog.seconds_left(now) for backlog in self._running.values()]
         longest = max(queue.batches[-1].shortest_cut for queue in queues)
         end = max((waiting + sum(running)) / self._workers, longest, *running)
-        if not untimed:
-            return _SAFELY * end / speed.slowness
-        # Something short shows first how fast the node is.
-        trial = end * _TRIAL
-        can_tell = any(q.batches[0].work.measured and q.has_within(trial) for q in queues)
-        return trial if can_tell and longest > end / 2 else math.inf
+        if timed:
+            return _SAFELY * end / node.speed.slowness
+        # For a short while, short tests show how fast each node is.
+        trial, node.since = end * _TRIAL, min(node.since, now)
+        can_tell = any(queue.has_within(trial, self._unknown) for queue in queues)
+        return trial if can_tell and longest > end / 2 and now < node.since + trial else math.inf
 
     def _faster_is_idle(self, node: NodeState, batch: Batch) -> bool:
         idle = (other for other in self._nodes if other.busy < other.node.workers)
@@ -282,13 +258,6 @@ def _end(left: float, waiting: float, fixed: float, workers: int) -> float:
     """
     half = (left / workers - fixed) / 2
     return fixed + half + math.sqrt(half**2 + fixed * max(waiting, 0) / workers)
-
-
-def _urgency(batch: Batch) -> tuple[bool, bool, float]:
-    """The rest of a test waits while its first piece shows how far off the estimate is."""
-    begun = len(batch.positions) < len(batch.work.cases)
-    learning = begun and not (batch.work.trusted or batch.pace.tried)
-    return batch.work.alone, not learning, batch.seconds
 
 
 def _most_at_once(works: Sequence[Work]) -> float:
