@@ -3,7 +3,7 @@ version: 1
 suites: [e2e]
 
 # Cases with these tags run only with --tag NAME, or where a path selects nothing else.
-opt_in: [exhaustive, huge, cpp, generated]
+opt_in: [exhaustive, huge, cpp, generated, reduction, dpnp]
 
 tests:
   - match: "cpp/*"  # these need DPC++, and take minutes to compile
@@ -61,6 +61,11 @@ known_failures:
     driver: 2026.20.1.*  # the runtime that comes with icpx 2025.3
     output: "Exit Code: -8"
     reason: DPC++ 2025.3 divides by zero in a reduction over an empty range
+  - case: "*test_dpnp.py::first_nan"
+    device: Intel(R) OpenCL
+    driver: 2026.22.11.*
+    output: first wrong index
+    reason: dpnp 0.20's argmin and argmax may give a later NaN than the first
   - case:
       - "*::{,joint_}{work,sub}_group/*/{multiplies,bit_and,bit_or,bit_xor,logical_and,logical_or}/*"
       - "*::whole_range/{atomic,last_group,multi_pass}/{multiplies,bit_and,bit_or,bit_xor,logical_and,logical_or}/*"

@@ -190,6 +190,12 @@ def test_check_takes_dpnp_arrays(cli):
     table = {
         "sound": (put + "ctx.check(x.sum(), 56)", "PASS", ""),
         "tensor": (put + "ctx.check(x.get_array(), SEVENS)", "PASS", ""),
+        "guarded": (
+            put
+            + "out = ctx.output((), np.int64); x.sum(out=dpnp.tensor.asarray(out)); ctx.check(out, 56)",
+            "PASS",
+            "",
+        ),
         "wrong": (put + "ctx.check(x[1:].sum(), 56)", "FAIL", "got:           49"),
         "itself": (put + "ctx.check(x, x)", "UNRESOLVED", "must check"),
         "copied": (put + "ctx.check(x.sum().asnumpy(), 56)", "UNRESOLVED", "not a copy"),

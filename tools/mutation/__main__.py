@@ -2,34 +2,25 @@
 
 import argparse
 import json
+import os
 import re
 import shutil
-import subprocess
 import sys
 import tempfile
-from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
-from mutation.catalogue import ALL, LEGAL, MUTANTS, Mutant
+from mutation.catalogue import LEGAL, MUTANTS, Mutant
+from mutation.reduction import MUTANTS as OF_REDUCTION
+from mutation.trials import Trial, cases_of, copy_suite, plant, type_of
 from sycl_e2e.engine.machine import default_workers
 
-ROOT = Path(__file__).resolve().parents[2]
 FLOATS = {"half", "bfloat16", "float", "double"}
 SEEDS = 20
-
-
-def plant(mutant: Mutant, folder: Path) -> None:
-    shutil.copytree(
-        ROOT / "e2e", folder / "e2e", ignore=shutil.ignore_patterns("cpp", "lit.*", "__*")
-    )
-    shutil.copy(ROOT / "shard_config.yaml", folder)
-    file = folder / "e2e" / mutant.file
-    pattern = r"\s+".join(map(re.escape, mutant.old.split()))  # however the lines are wrapped
-    text, count = re.subn(pattern, lambda _: mutant.new, file.read_text())
-    if not count:
-        sys.exit(f"{mutant.name}: {mutant.file} no longer holds `{mutant.old}`")
-    file.write_text(f"#include <sycl/group_barrier.hpp>\n{text}" if file.suffix == ".cpp" else text)
+Kills = dict[str, bool]  # by type
 
 
 def make_conventional(folder: Path) -> None:
@@ -42,49 +33,24 @@ def make_conventional(folder: Path) -> None:
     shutil.copy(Path(__file__).with_name("conventional.py"), folder / "e2e")
 
 
-def command(folder: Path, mutant: Mutant, types: str, *words: str) -> str:
-    typed = f"(?=.*/({types})(/|$))" if types != ALL else ""
-    selection = [
-        "--filter",
-        f"^{typed}.*{mutant.cases}",
-        "--filter-out",
-        "/(plus|m.*|bit_.*)/bool/",
-    ]
-    done = subprocess.run(
-        ["sycl-e2e", *words, *selection, "-j1", "--timeout=5"],
-        cwd=folder,
-        capture_output=True,
-        text=True,
-    )
-    if done.returncode not in (0, 1):
-        sys.exit(f"{mutant.name}: {done.stderr}")
-    return done.stdout
-
-
-def killed(folder: Path, mutant: Mutant, types: str) -> dict[str, bool]:
-    """For each type, whether one of its cases failed for the right reason."""
-    command(folder, mutant, types, "run", "-q", "-o", "results.json")
-    by_type: dict[str, bool] = defaultdict(bool)
-    for case in json.loads((folder / "results.json").read_text())["tests"]:
-        if case["code"] == "UNRESOLVED" or case["output"].startswith("compilation failed"):
-            sys.exit(f"{mutant.name} broke the test instead:\n{case['name']}\n{case['output']}")
-        if case["code"] in ("PASS", "FAIL", "TIMEOUT"):
-            dtype = next(
-                (part for part in case["name"].split("/") if part in ALL.split("|")), "any"
-            )
-            by_type[dtype] |= case["code"] != "PASS"
-    if not by_type:
-        sys.exit(f"{mutant.name}: no case ran")
-    return by_type
-
-
-def try_mutant(mutant: Mutant, compare: bool) -> tuple[dict[str, bool], dict[str, bool]]:
+@contextmanager
+def trial(mutant: Mutant | None, cases: Sequence[str], flags: Sequence[str]) -> Iterator[Trial]:
     with tempfile.TemporaryDirectory() as name:
-        plant(mutant, Path(name))
-        ours, theirs = killed(Path(name), mutant, mutant.types), {}
-        if compare and (floats := FLOATS & ours.keys()):
-            make_conventional(Path(name))
-            theirs = killed(Path(name), mutant, "|".join(floats))
+        if mutant:
+            plant(mutant, Path(name))
+        else:
+            copy_suite(Path(name))
+        yield Trial(mutant.name if mutant else "the control", Path(name), cases, flags)
+
+
+def try_mutant(
+    mutant: Mutant, planted: Trial, control: dict[str, float], compare: bool
+) -> tuple[Kills, Kills]:
+    ours, theirs = planted.killed(control, hangs=mutant.hangs), {}
+    if compare and FLOATS & ours.keys():
+        make_conventional(planted.folder)
+        floats = [case for case in planted.cases if type_of(case) in FLOATS]
+        theirs = replace(planted, cases=floats).killed(control, hangs=mutant.hangs)
     survivors, slipped = (
         [t for t, dead in result.items() if not dead] for result in (ours, theirs)
     )
@@ -94,14 +60,12 @@ def try_mutant(mutant: Mutant, compare: bool) -> tuple[dict[str, bool], dict[str
     return ours, theirs
 
 
-def false_alarms(variant: Mutant) -> int:
-    with tempfile.TemporaryDirectory() as name:
-        plant(variant, Path(name))
-        output = command(Path(name), variant, variant.types, "stress", f"--count={SEEDS}", "--json")
+def false_alarms(planted: Trial) -> int:
+    output = planted.command("stress", f"--count={SEEDS}", "--json", "-j1")
     cases = json.loads(output)["cases"]
     alarms: int = sum(case["failures"] + SEEDS - case["runs"] for case in cases)
     print(
-        f"legal: {variant.name:33} {alarms} alarms in {len(cases)} cases x {SEEDS} seeds",
+        f"legal: {planted.name:33} {alarms} alarms in {len(cases)} cases x {SEEDS} seeds",
         flush=True,
     )
     return alarms
@@ -111,14 +75,36 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="tools/mutants", description=__doc__)
     parser.add_argument("--quick", action="store_true", help="the subset that CI runs")
     parser.add_argument("--only", default="", metavar="RE", help="mutants whose name matches")
+    parser.add_argument(
+        "--reduction", metavar="COMPILER", help="the faults of the sycl::reduction tier instead"
+    )
     args = parser.parse_args()
+    compiler = args.reduction and os.path.abspath(shutil.which(args.reduction) or args.reduction)
+    flags = [f"--compiler={compiler}"] if compiler else []
     mutants, legal = (
         [m for m in group if re.search(args.only, m.name) and (m.quick or not args.quick)]
-        for group in (MUTANTS, LEGAL)
+        for group in ((OF_REDUCTION, []) if compiler else (MUTANTS, LEGAL))
     )
+    if not mutants + legal:
+        parser.error("no mutant is selected")
+    cases = {mutant: cases_of(mutant) for mutant in mutants + legal}
+    control = {}
+    if wanted := sorted({case for mutant in mutants for case in cases[mutant]}):
+        with trial(None, wanted, flags) as unmutated:
+            control = unmutated.control()
+        print(f"with no fault planted, {len(control)} cases pass", flush=True)
+
+    def kills(mutant: Mutant) -> tuple[Kills, Kills]:
+        with trial(mutant, cases[mutant], flags) as planted:
+            return try_mutant(mutant, planted, control, not (args.quick or compiler))
+
+    def alarms_of(variant: Mutant) -> int:
+        with trial(variant, cases[variant], flags) as planted:
+            return false_alarms(planted)
+
     with ThreadPoolExecutor(default_workers()) as pool:
-        results = list(pool.map(lambda mutant: try_mutant(mutant, not args.quick), mutants))
-        alarms = sum(pool.map(false_alarms, legal))
+        results = list(pool.map(kills, mutants))
+        alarms = sum(pool.map(alarms_of, legal))
     ours = [dead for result, _ in results for dead in result.values()]
     theirs = [dead for _, result in results for dead in result.values()]
     print(f"\n{sum(ours)} of {len(ours)} (mutant, type) pairs killed; {alarms} false alarms")

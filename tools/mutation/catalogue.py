@@ -19,6 +19,7 @@ class Mutant:
     cases: str  # a regular expression for the ordinary cases to run
     types: str = ALL  # those in which this is a fault
     quick: bool = False  # part of the subset that CI runs
+    hangs: bool = False  # a timeout kills this fault, and no other
 
 
 def _reduce(name: str, code: str, op: str, types: str = ALL, *, quick: bool = False) -> Mutant:
@@ -251,6 +252,7 @@ MUTANTS = [
         "math.ceil(count / (2 * self.size))",
         "math.ceil(count / self.size)",
         "::whole_range/multi_pass/plus/",
+        hangs=True,
     ),
 ]
 

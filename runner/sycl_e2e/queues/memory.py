@@ -32,6 +32,7 @@ class Region:
     def lend(self) -> None:
         """Say that a library may change it at any time, with no launch of ours."""
         self._placed().lent = True
+        self._pool.queue.wait()  # dpnp's matmul on a CPU can overtake our copy
 
     def read(self) -> Bytes:
         return self._placed().read()[self.offset : self.offset + self.image.size].copy()

@@ -55,7 +55,7 @@ class Buffer:
         self._region.lend()
         return {
             "version": 1,
-            "data": (self.pointer.address, True),
+            "data": (self.pointer.address, False),  # not read-only
             "shape": self.shape,
             "typestr": self.dtype.str,
             "syclobj": self._queue.for_dpctl(),
