@@ -6,7 +6,16 @@ import os
 import tempfile
 from pathlib import Path
 
-from benchmarks import builtin, planning, programs, pytest_suites, reporting, scripts, speed, upstream
+from benchmarks import (
+    builtin,
+    planning,
+    programs,
+    pytest_suites,
+    reporting,
+    scripts,
+    speed,
+    upstream,
+)
 from benchmarks.measure import Options
 
 BENCHMARKS = {

@@ -12,6 +12,7 @@ from sycl_e2e.model.config import CONFIG_FILE, Config
 from sycl_e2e.scheduling import partitions
 from sycl_e2e.scheduling.costs import Costs, in_mode
 from sycl_e2e.store import cost_file, files
+from sycl_e2e.store.sources import include_folders
 from sycl_e2e.suites import build_folder, source_folder, suite_root
 from sycl_e2e.text import printable
 
@@ -144,7 +145,7 @@ def _load(folder: Path) -> Project:
     for key, path in project.config.programs:
         if not (project.root / path).is_file():
             raise UsageError(f"{project.config_path}: '{key}' names {path}; build it first")
-    for named in project.config.include_folders(project.root):
+    for named in include_folders(project.root, project.config):
         if not named.is_dir():
             raise UsageError(f"{project.config_path}: 'include' names {named}, which is missing")
     for suite in project.suites:

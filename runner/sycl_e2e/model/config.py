@@ -1,9 +1,7 @@
 """The schema of shard_config.yaml, and what its entries mean for a case."""
 
 import datetime
-import os
 from collections.abc import Container, Sequence
-from pathlib import Path
 from typing import Annotated, Literal, TypeVar
 
 from msgspec import Meta, Struct
@@ -130,9 +128,6 @@ class Config(Struct, frozen=True):
     def programs(self) -> list[tuple[str, str]]:
         """Each test program's key and path."""
         return [(key, path) for key in PROGRAM_KEYS for path in getattr(self, key)]
-
-    def include_folders(self, root: Path) -> list[Path]:
-        return [root / os.path.expanduser(os.path.expandvars(folder)) for folder in self.include]
 
     def rule(self, test: CaseId) -> Rule:
         """All the rules for a test as one; a later rule wins."""

@@ -9,6 +9,8 @@ import subprocess
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from sycl_e2e.model.config import Config
+
 _INCLUDE = re.compile(rb'(?m)^[ \t]*#[ \t]*include[ \t]*(["<])([^">\0\n]+)')
 
 
@@ -55,3 +57,7 @@ def commit(folder: Path, paths: Sequence[Path]) -> str:
     head = git("rev-parse", "--verify", "--quiet", "HEAD").decode()[:12]
     edits = git("diff-index", "--patch", "--full-index", "HEAD", "--", *inside)
     return f"{head} with edits {hashlib.sha256(edits).hexdigest()[:8]}" if edits else head
+
+
+def include_folders(root: Path, config: Config) -> list[Path]:
+    return [root / os.path.expanduser(os.path.expandvars(folder)) for folder in config.include]

@@ -11,7 +11,7 @@ from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.outcomes import Outcome
 from sycl_e2e.model.settings import Settings
 from sycl_e2e.model.suite import Found, SuiteOptions
-from sycl_e2e.store.sources import with_headers
+from sycl_e2e.store.sources import include_folders, with_headers
 from sycl_e2e.suites.kernels.helpers import Helpers
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ class KernelSuite:
 
     def __init__(self, options: SuiteOptions) -> None:
         self._root = options.root
-        self._include = tuple(options.config.include_folders(options.root))
+        self._include = tuple(include_folders(options.root, options.config))
         self._helpers = Helpers()
         self._files: dict[Path, list[list[Case]]] = {}
         self.points: dict[str, Point] = {}  # by case
