@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from conftest import tool
-from sycl_e2e.model.cuts import UnsafeSplitError
+from sycl_e2e.model.cuts import Cut, UnsafeSplitError
 from sycl_e2e.suites.lit import splitting
 
 RUN = "// RUN: g++ %s -o %t\n// RUN: %t\n"
@@ -160,6 +160,33 @@ def test_a_total_that_is_judged_is_never_divided(tmp_path, source):
     (path := tmp_path / "a.cpp").write_text(RUN + KERNEL + source)
     with pytest.raises(UnsafeSplitError, match="may use a total"):
         splitting.cuts(path)
+
+
+CALLS = "int main() { t<A>(q); t<B>(q); }\n"
+
+
+@pytest.mark.parametrize(
+    "oddity",
+    [f'#include "{"x" * 300}"', '#include "loop"', "/* " * 2000],
+    ids=["long name", "link to itself", "endless comment"],
+)
+def test_an_oddity_beside_the_calls_is_left_for_the_compiler(tmp_path, oddity):
+    (tmp_path / "loop").symlink_to("loop")
+    (path := tmp_path / "a.cpp").write_text(RUN + KERNEL + CALLS + oddity)
+    split = splitting.find(path, None, splitting.cuts(path)[0])
+    (piece,) = split.piece(["t<B>(q)"], tmp_path / "piece").values()
+    assert oddity.encode() in piece and b"t<B>(q);" in piece and b"t<A>" not in piece
+
+
+def test_what_is_too_deep_or_too_large_is_refused(tmp_path):
+    chain = "if (a) t<A>(q); else " * 1200
+    (path := tmp_path / "a.cpp").write_text(f"{RUN}{KERNEL}int main() {{ {chain}; }}")
+    with pytest.raises(UnsafeSplitError, match="nested too deeply"):
+        splitting.cuts(path)
+    with pytest.raises(UnsafeSplitError, match="nested too deeply"):
+        splitting.find(path, None, Cut("main", ""))
+    with pytest.raises(UnsafeSplitError, match="not a regular expression"):
+        splitting.find(path, "t{99999999999999999999}")
 
 
 def test_the_runtimes_launches_are_counted(cli):

@@ -8,6 +8,7 @@ from itertools import pairwise
 import pytest
 
 from conftest import program
+from sycl_e2e.programs.gtest import GoogleTest
 
 STEPS = ["a1", "a2", "a3", "a4", "b1", "b2", "b3"]
 PLAIN = "--filter=[AB][./][ab]\\d"
@@ -210,6 +211,30 @@ def test_a_failure_in_a_pool_does_not_repeat_the_rest(cli):
     cases = run(cli, "google", "--pool=cpu", "--max-retries-per-test=1", a2="flaky")
     assert unpassed(cases) == {"a2": "FLAKYPASS"} and cases["a1"]["device"] == "opencl:cpu:0"
     assert [step for _, step in log(cli)] == [*STEPS, "a2"]
+
+
+@pytest.mark.parametrize(
+    "report",
+    [
+        "[]",
+        '{"tests": 1}',
+        '{"testsuites": [{"name": "A"}]}',
+        '{"testsuites": [{"name": "A", "testsuite": [{"name": "a", "failures": [{}]}]}]}',
+        '{"testsuites": [{"name": "A", "testsuite": [{"name": "a", "time": 1}]}]}',
+    ],
+)
+def test_a_report_that_is_not_googletests_says_nothing(tmp_path, report):
+    (path := tmp_path / "report.json").write_text(report)
+    assert GoogleTest().reported(path) == {}
+
+
+def test_a_failure_counts_whatever_its_time_and_text(tmp_path):
+    case = {"name": "a", "time": "nans", "failures": [{"failure": "x\ud800"}]}
+    (path := tmp_path / "report.json").write_text(
+        json.dumps({"testsuites": [{"name": "A", "testsuite": [case]}]})
+    )
+    mark, said = GoogleTest().reported(path)["A.a"]
+    assert (mark.verdict, mark.seconds, said) == ("FAIL", 0, "x?")
 
 
 def test_what_is_no_such_program_is_refused(cli):

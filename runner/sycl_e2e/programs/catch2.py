@@ -52,7 +52,7 @@ class Catch2:
         said = _attributes(match["END"].decode(errors="replace"))
         verdict = Verdict.PASS if said.get("skips", "0") == "0" else Verdict.UNSUPPORTED
         verdict = verdict if said.get("success") == "true" else Verdict.FAIL
-        seconds = re.match(r"\d+(\.\d+)?(e-\d+)?", said.get("durationInSeconds", ""))
+        seconds = re.match(r"\d{1,9}(\.\d+)?(e-\d+)?", said.get("durationInSeconds", ""))
         return Mark(event, "", verdict, float(seconds[0]) if seconds else 0.0)
 
     def reported(self, report: Path) -> dict[str, tuple[Mark, str]]:

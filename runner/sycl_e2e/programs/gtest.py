@@ -5,6 +5,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+import msgspec
+from msgspec import Struct
+
 from sycl_e2e.model.outcomes import Verdict
 from sycl_e2e.programs.framework import Event, Mark, listing, unlisted
 from sycl_e2e.programs.process import Program
@@ -12,6 +15,28 @@ from sycl_e2e.programs.process import Program
 _VERDICTS = {b"OK": Verdict.PASS, b"FAILED": Verdict.FAIL, b"SKIPPED": Verdict.UNSUPPORTED}
 # Strict about spaces, so that a banner is not taken for a suite.
 _SUITE = re.compile(r"(?m)^(\S+|\S.*(?=\.  # Type))\.(?:  # Type.*)?\n((?:  \S+(?:  # .*)?\n)+)")
+_SECONDS = re.compile(r"\d{1,9}(\.\d*)?s")
+
+
+class _Failure(Struct):
+    failure: str
+
+
+class _Case(Struct):
+    name: str
+    result: str = ""
+    timestamp: str = ""
+    time: str = ""
+    failures: list[_Failure] = []
+
+
+class _Suite(Struct):
+    name: str
+    testsuite: list[_Case]
+
+
+class _Report(Struct):
+    testsuites: list[_Suite]
 
 
 class GoogleTest:
@@ -20,7 +45,7 @@ class GoogleTest:
     marks = re.compile(
         rb"\[(?: RUN      \] (?P<BEGIN>.+)\n"
         rb"| +(?P<verdict>OK|FAILED|SKIPPED) +\] (?P<name>.+?)"
-        rb"(?:, where (?:.*\n(?!\[)){0,50}?.*?)? \((?P<END>\d+) ms\)\n"
+        rb"(?:, where (?:.*\n(?!\[)){0,50}?.*?)? \((?P<END>\d{1,12}) ms\)\n"
         rb"|-{10}\] \d+ tests? from (?P<GROUP>.+)(?<! ms total\))\n"
         rb"|={10}\] \d+ tests? from \d+ test \w+ (?P<FINISH>ran)\.)"
         rb"|: (?P<FAILURE>Failure)\n"
@@ -54,19 +79,21 @@ class GoogleTest:
 
     def reported(self, report: Path) -> dict[str, tuple[Mark, str]]:
         try:
-            suites = json.loads(report.read_text(errors="replace"), strict=False)["testsuites"]
-        except (OSError, ValueError):
-            return {}
+            written = json.loads(report.read_text(errors="replace"), strict=False)
+            suites = msgspec.convert(written, _Report).testsuites
+        except (OSError, ValueError, RecursionError, msgspec.ValidationError):
+            return {}  # then only the console speaks
         found = {}
         for suite in suites:
-            for case in suite["testsuite"]:
-                name = f"{suite['name']}.{case['name']}"
-                failures = [failure["failure"] for failure in case.get("failures", ())]
+            for case in suite.testsuite:
+                name = f"{suite.name}.{case.name}"
+                said = "\n".join(one.failure for one in case.failures).encode(errors="replace")
                 # A case that the global set-up has skipped is "completed", but never began.
-                ran = case.get("result") == "COMPLETED" and case.get("timestamp", "") > "1971"
-                verdict = Verdict.FAIL if failures else Verdict.PASS if ran else Verdict.UNSUPPORTED
-                seconds = float(case.get("time", "0").rstrip("s"))
-                found[name] = Mark(Event.END, name, verdict, seconds), "\n".join(failures)
+                ran = case.result == "COMPLETED" and case.timestamp > "1971"
+                verdict = Verdict.PASS if ran else Verdict.UNSUPPORTED
+                verdict = Verdict.FAIL if case.failures else verdict
+                seconds = float(case.time[:-1]) if _SECONDS.fullmatch(case.time) else 0.0
+                found[name] = Mark(Event.END, name, verdict, seconds), said.decode()
         return found
 
     def readable(self, output: str) -> str:

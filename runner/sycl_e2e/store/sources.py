@@ -20,7 +20,7 @@ def with_headers(source: Path, folders: Sequence[Path] = ()) -> list[Path]:
     for file in found:
         with contextlib.suppress(OSError):
             headers = dict.fromkeys(
-                (folder / os.fsdecode(name)).resolve()
+                Path(os.path.realpath(folder / os.fsdecode(name)))  # resolve() minds a loop
                 for bracket, name in _INCLUDE.findall(file.read_bytes())
                 for folder in [file.parent] * (bracket == b'"') + list(folders)
             )

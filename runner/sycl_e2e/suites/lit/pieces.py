@@ -1,5 +1,6 @@
 """Writes the sources of a piece: a C++ test with only some of its cases."""
 
+import os
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -87,7 +88,7 @@ def _relocated(text: bytes, path: Path, copies: dict[Path, Path]) -> bytes:
 
     def anchored(include: re.Match[bytes]) -> bytes:
         beside = path.parent / include[2].decode(errors="surrogateescape")
-        if not beside.is_file():
+        if not os.path.isfile(beside):
             return include[0]
         return b'%s"%s"' % (include[1], bytes(copies.get(beside.resolve(), beside)))
 

@@ -1,5 +1,6 @@
 """Decides which statements of a C++ test are its cases: by a pattern, or by a stored cut."""
 
+import contextlib
 import hashlib
 import re
 from collections.abc import Iterator
@@ -27,6 +28,15 @@ def patterns(path: Path, configured: str | None) -> list[str]:
         return [p.strip() for p in re.findall(r"(?m)^\s*//\s*SPLIT:(.*)", file.read(4 << 20))]
 
 
+@contextlib.contextmanager
+def _refusing_deep_code() -> Iterator[None]:
+    try:
+        yield
+    except RecursionError:
+        raise UnsafeSplitError("its blocks or calls are nested too deeply") from None
+
+
+@_refusing_deep_code()
 def find(path: Path, configured: str | None, cut: Cut | None = None) -> Split | None:
     """The split that the file or the config asks for, if either does."""
     asked = patterns(path, configured)
@@ -42,6 +52,7 @@ def find(path: Path, configured: str | None, cut: Cut | None = None) -> Split | 
     raise UnsafeSplitError("its code has changed since its cut was proved; `sycl-e2e split` it")
 
 
+@_refusing_deep_code()
 def cuts(path: Path) -> list[Cut]:
     """Those that are worth a proof, the most promising first."""
     if not (path.suffix in SUFFIXES and path.is_file()):
@@ -72,7 +83,7 @@ def _program(path: Path) -> Program:
 def _by_pattern(path: Path, asked: list[str]) -> Split:
     try:
         pattern = re.compile("|".join(f"(?:{pattern})" for pattern in asked))
-    except re.error as error:
+    except (re.error, OverflowError) as error:
         raise UnsafeSplitError(f"SPLIT is not a regular expression: {error}") from None
     if not all(asked):
         raise UnsafeSplitError("SPLIT needs a regular expression, such as `// SPLIT: ^Test`")

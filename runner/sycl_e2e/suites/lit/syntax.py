@@ -1,5 +1,6 @@
 """Parses a C++ test and its own headers, with no preprocessor and no compiler."""
 
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from sycl_e2e.store.sources import with_headers
 
 _LIMIT = 4 << 20
 _LITERAL = rb'R"(?P<end>\w*)\(.*?\)(?P=end)"|"(?:\\.|[^"\\\n])*"|\'(?:\\.|[^\'\\\n])\''
-_COMMENT = rb"//[^\n]*|/\*.*?\*/"
+_COMMENT = rb"//[^\n]*|/\*.*?(?:\*/|\Z)"
 # What the grammar does not know, and what says nothing of where a statement begins or ends.
 _NOISE = rb"""
     \[\[\w[^;{}]*?\]\] | __(?:attribute__|declspec)\s*\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)
@@ -41,6 +42,7 @@ class Source:
     @cached_property
     def root(self) -> Node:
         masked = _MASKED.sub(lambda m: m["kept"] or re.sub(rb"[^\n]", b" ", m[0]), self.text)
+        masked += b"\n//*/"  # the parser is very slow to recover from a comment with no end
         return Parser(Language(tree_sitter_cpp.language())).parse(masked).root_node
 
     @property
@@ -87,7 +89,7 @@ def read(path: Path) -> Source:
 
 
 def with_own_headers(path: Path) -> list[Source]:
-    return [read(file) for file in with_headers(path) if file.is_file()]
+    return [read(file) for file in with_headers(path) if os.path.isfile(file)]
 
 
 def descendants(root: Node) -> Iterator[Node]:
