@@ -40,7 +40,12 @@ BENCHMARKS = {
     "dpnp": pytest_suites.dpnp,
     "dpnp-ids": pytest_suites.dpnp_ids,
 }
-WITH_A_SUITE = {"cuts": upstream.cuts, "pieces": upstream.pieces, "dialect": upstream.dialect}
+WITH_A_SUITE = {
+    "cuts": upstream.cuts,
+    "pieces": upstream.pieces,
+    "planted": upstream.planted,
+    "dialect": upstream.dialect,
+}
 USUAL, BENCHMARKS = list(BENCHMARKS), BENCHMARKS | WITH_A_SUITE
 
 parser = argparse.ArgumentParser(prog="tools/bench", description=__doc__)

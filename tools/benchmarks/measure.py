@@ -27,7 +27,7 @@ class Cost(NamedTuple):
     cpu: float
 
 
-def timed(*command: object) -> Cost:
+def timed(*command: object, codes: Sequence[int] = (0,)) -> Cost:
     """A command that fails ends the benchmark: a wrong run has no speed."""
 
     def cpu() -> float:
@@ -36,7 +36,7 @@ def timed(*command: object) -> Cost:
 
     began, spent = time.perf_counter(), cpu()
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
-    if done.returncode:
+    if done.returncode not in codes:
         sys.exit(f"{command} failed:\n{done.stdout[-3000:]}{done.stderr[-3000:]}")
     return Cost(time.perf_counter() - began, cpu() - spent)
 

@@ -77,9 +77,10 @@ def dpnp(options: Options) -> None:
         return
     files = [str(folder / name) for name in _REDUCTIONS]
     theirs, ours = [], []
+    codes = (0, 1)  # on some CPUs a few cases miss their own tolerance
     for _ in range(options.repeats):
-        theirs.append(timed("pytest", "-q", "-n2", *files, "--junitxml=j.xml"))
-        ours.append(timed("sycl-e2e", "run", "-q", "-j2", *files, "--record=r.json"))
+        theirs.append(timed("pytest", "-q", "-n2", *files, "--junitxml=j.xml", codes=codes))
+        ours.append(timed("sycl-e2e", "run", "-q", "-j2", *files, "--record=r.json", codes=codes))
         verdicts = _recorded("r.json")
         if differing := verdicts.items() ^ _junit("j.xml").items():
             sys.exit(f"the verdicts differ: {sorted(differing)[:10]}")

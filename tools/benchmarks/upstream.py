@@ -17,7 +17,7 @@ from sycl_e2e.store import config_file, records
 from sycl_e2e.suites.lit import features, splitting
 
 _FOLDERS = ("Reduction", "GroupAlgorithm", "SubGroup", "AtomicRef")
-_FAULT = b', (__builtin_printf("fault %d;\\n"), __builtin_exit(1));'
+_FAULT = b', (::printf("fault %d;\\n"), ::exit(1));'  # icpx ignores __builtin_exit
 
 
 def _copy(options: Options) -> Path:
@@ -50,10 +50,9 @@ def cuts(options: Options) -> None:
 
 
 def pieces(options: Options) -> None:
-    """Splits each --slow test of --suite. The first three over a minute then get faults."""
+    """Splits each --slow test of --suite. The goals are for tests of over a CPU minute."""
     suite, flags = _copy(options), f"-Dcxx_flags={options.cxx_flags}"
     shares: dict[str, list[list[float]]] = {"in the proof": [], "planned for 8 workers": []}
-    caught: list[bool] = []
     for test in options.slow:
         done = _ours("split", suite / test, "-j1", flags)
         print(f"  {done.stdout.partition('Wrote ')[0].strip()}", flush=True)
@@ -61,18 +60,23 @@ def pieces(options: Options) -> None:
             continue
         runs = ([shard.cpu_seconds for shard in run.shards] for run in records.history())
         proved, (whole,) = next(runs), next(run for run in runs if len(run) == 1)
-        if whole > 60:
-            planned = _planned(suite, test, flags, proved)
-            for found, seconds in zip(shares.values(), (proved, planned), strict=True):
-                found.append([piece / whole for piece in seconds])
-                print(f"    {whole:.1f} s in {' '.join(f'{s:.1f}' for s in seconds)}", flush=True)
-            caught += _caught(suite, test, flags) if len(found) <= 3 else []
-    if not caught:
-        sys.exit("no test that --slow names was split and takes over a CPU minute")
+        planned = _planned(suite, test, flags, proved)
+        for found, seconds in zip(shares.values(), (proved, planned), strict=True):
+            found.append([piece / whole for piece in seconds])
+            print(f"    {whole:.1f} s in {' '.join(f'{s:.1f}' for s in seconds)}", flush=True)
     for how, found in shares.items():
+        if not found:
+            sys.exit("no test that --slow names was split")
         print(f"  {len(found)} tests, {how}:")
         show("longest piece / whole", [max(test) for test in found], at_most=1 / 3)
         show("more work", [sum(test) - 1 for test in found], at_most=0.4)
+
+
+def planted(options: Options) -> None:
+    """Plants a fault in each case of the best cut of each --slow test of --suite."""
+    suite, flags = _copy(options), f"-Dcxx_flags={options.cxx_flags}"
+    if not (caught := [one for test in options.slow for one in _caught(suite, test, flags)]):
+        sys.exit("name the tests with --slow")
     show(f"share of {len(caught)} faults that were caught", [sum(caught) / len(caught)], at_least=1)
 
 
@@ -95,7 +99,7 @@ def _pin(suite: Path, test: str, shards: int) -> None:
 def _caught(suite: Path, test: str, flags: str) -> list[bool]:
     """Plants a fault after the call of each case. Each must fail one case, under its own number."""
     config, name = suite / "shard_config.yaml", f"s :: {test}"
-    cut = config_file.load(config).cuts[name]
+    cut = splitting.cuts(suite / test)[0]
     split = splitting.find(suite / test, None, cut)
     assert split
     sound = text = split.files[split.host]
@@ -103,17 +107,17 @@ def _caught(suite: Path, test: str, flags: str) -> list[bool]:
         end -= text[end - 1 : end] == b"}"  # a block gets it as its last statement
         call = text[:end].removesuffix(b";") if text[end : end + 1] != b"}" else text[:end] + b"0"
         text = call + _FAULT % number + text[end:]
-    split.host.write_bytes(text)
+    split.host.write_bytes(b"#include <stdio.h>\n#include <stdlib.h>\n" + text)
     with config_file.editing(config) as document:  # the edit has outdated the cut
         same = (c for c in splitting.cuts(suite / test) if c.function == cut.function)
-        document["cuts"][name] = asdict(next(same))
+        document["cuts"] = {name: asdict(next(same))}
     _pin(suite, test, 2)
     _ours("run", suite / test, "-j1", "-o", "faults.json", flags)
     split.host.write_bytes(sound)
     results = json.loads(Path("faults.json").read_text())["tests"]
     seen = [set(re.findall(r"fault (\d+);", r["output"])) for r in results if r["code"] == "FAIL"]
     found = [{str(number)} in seen for number in range(len(split.statements))]
-    print(f"    {sum(found)} of {len(found)} faults were caught", flush=True)
+    print(f"  {test}: {sum(found)} of {len(found)} faults were caught", flush=True)
     return found
 
 
