@@ -56,7 +56,7 @@ class Recording(Context):
         except WrongResultError as error:
             origin = getattr(got.read() if isinstance(got, Buffer) else got, "origin", None)
             self._wrong = origin and places.checked(origin, error)
-            self._refusal = _objection(self._wrong, expected)
+            self._refusal = self._refusal or _objection(self._wrong, expected)
             if origin:  # what was launched after the read had no part in it
                 del self._started[origin.launches :]
             raise
