@@ -66,6 +66,9 @@ known_failures:
     driver: 2026.22.11.*
     output: first wrong index
     reason: dpnp 0.20's argmin and argmax may give a later NaN than the first
+  - case: "*test_dpnp.py::matmul/{dot,gemv}/half"
+    output: implementation is available
+    reason: dpnp 0.20 cannot multiply halves where the result has one row or one column
   - case:
       - "*::{,joint_}{work,sub}_group/*/{multiplies,bit_and,bit_or,bit_xor,logical_and,logical_or}/*"
       - "*::whole_range/{atomic,last_group,multi_pass}/{multiplies,bit_and,bit_or,bit_xor,logical_and,logical_or}/*"

@@ -119,12 +119,25 @@ def mean(ctx: Context, dtype: DType) -> None:
         ctx.check(array.mean(axis), expected, note=f"axis={axis}")
 
 
-@test(axes={"dtype": (t.INT8, t.INT32, t.UINT64, *t.FLOATS, *COMPLEX)}, tags="dpnp")
-def matmul(ctx: Context, dtype: DType) -> None:
-    sizes = (1, 1, 1), (1, 1, 1031), (5, 1, 131), (1, 7, 131), (3, 5, 7), (67, 33, 259)
+# m, n and k. By their shapes, dpnp hands a product to one of three routines.
+PRODUCTS = {
+    "dot": ((1, 1, 1), (1, 1, 1031)),
+    "gemv": ((5, 1, 131), (1, 7, 131)),
+    "gemm": ((3, 5, 7), (67, 33, 259)),
+}
+FACTORS = (t.INT8, t.INT32, t.UINT64, *t.FLOATS, *COMPLEX)
+
+
+@test(axes={"product": PRODUCTS, "dtype": FACTORS}, tags="dpnp")
+def matmul(ctx: Context, product: str, dtype: DType) -> None:
     patterns = ("exact",) if dtype in t.INTEGERS else ("exact", "full")
     for (m, n, k), left, right, pattern in ctx.subcases(
-        mnk=sizes, left=LAYOUTS, right=LAYOUTS, pattern=patterns
+        mnk=PRODUCTS[product], left=LAYOUTS, right=LAYOUTS, pattern=patterns
     ):
         a, b = inputs.matrices(ctx.rng, dtype, m, n, k, pattern)
-        ctx.check(on_device(ctx, a, left) @ on_device(ctx, b, right), oracle.matmul(a, b))
+        x, y = on_device(ctx, a, left), on_device(ctx, b, right)
+        try:
+            got = x @ y
+        except ValueError as error:  # the library's fault, and not a broken test
+            raise AssertionError(f"dpnp refused a legal product: {error}") from None
+        ctx.check(got, oracle.matmul(a, b))
