@@ -5,8 +5,10 @@ import re
 
 import pytest
 
+from conftest import ROOT
 from test_compiler import icpx  # noqa: F401
 from test_dispatch import TRAPS, write_suite
+from test_docs import blocks
 
 FUNCTIONS = """
     #include <stdexcept>
@@ -75,6 +77,23 @@ def call(ctx, turn, extra):
 """,
     )
     assert list(cli.verdicts("s", "-j1", "--compiler", icpx).values()) == ["PASS"] * 4
+
+
+def test_a_case_of_the_reduction_tier_passes(cli, icpx):  # noqa: F811
+    case = "test_reduction.py::argmin/none/range2"
+    assert cli.verdicts(ROOT / "e2e" / case, "--compiler", icpx) == {f"e2e/{case}": "PASS"}
+
+
+def test_the_onedpl_example_passes(cli, icpx):  # noqa: F811
+    verdicts = cli.verdicts(ROOT / "examples/onedpl", "--compiler", icpx)
+    assert verdicts == {"test_onedpl.py::reduce_and_scan/float": "PASS"}
+
+
+def test_a_tier_that_lacks_its_compiler_is_not_green_beside_others(cli):
+    both = ROOT / "e2e", "--filter=test_reduction|test_opencl.py::work_group/reduce/plus/int32"
+    output = cli("run", *both, "--tag=reduction", code=2)
+    assert "Passed" in output and re.search("--tag reduction .* pass --compiler", output)
+    cli("run", *both, "--tag=all")
 
 
 def test_options_vary_by_axis_and_other_braces_stay(cli):
@@ -202,3 +221,13 @@ def test_check_takes_dpnp_arrays(cli):
     }
     write_library_suite(cli, "import dpnp", table)
     assert_endings(cli.results("s", "-j1", code=1), "test_library.py::use", table)
+
+
+@needs_dpnp
+def test_the_manuals_dpnp_example_passes_and_its_dpnp_bugs_reproduce(cli):
+    example = blocks(ROOT / "docs/writing-tests.md", "python")[-1]
+    head = "from sycl_e2e import Context, inputs, oracle, test\nfrom sycl_e2e.dtypes import *\n"
+    cli.write("test_a.py", head + example)
+    assert cli.verdicts(".") == {"test_a.py::row_sums": "PASS"}
+    bugs = cli.verdicts(ROOT / "e2e/test_dpnp.py", "--filter=first_nan|matmul/dot/half")
+    assert list(bugs.values()) == ["XFAIL"] * 2

@@ -60,6 +60,23 @@ FUNCTIONS = {
     "sycl_e2e.lit:configure_sycl": "config lit_config",
     "sycl_e2e.lit:run_in_shards": "config lit_config",
 }
+# With what has been added since.
+WIDER_FUNCTIONS = {
+    "sycl_e2e:test": "source= kernel= * host=",
+    "sycl_e2e:Context.call": "self * function=",
+    "sycl_e2e:Context.check": "self got expected * note=",
+    "sycl_e2e.oracle:reduce": "op values * axis= keepdims= segments= accumulator= propagate_nan=",
+    "sycl_e2e.oracle:scan": "op values * axis= segments= accumulator= propagate_nan=",
+    "sycl_e2e.oracle:argmin": "values * ties= axis= keepdims= propagate_nan=",
+    "sycl_e2e.oracle:argmax": "values * ties= axis= keepdims= propagate_nan=",
+    "sycl_e2e.oracle:mean": "values * axis= keepdims= accumulator=",
+    "sycl_e2e.oracle:variance": "values * ddof= axis= keepdims= accumulator=",
+    "sycl_e2e.oracle:matmul": "a b * alpha= beta= c= accumulator=",
+    "sycl_e2e.oracle:within_ulps": "reference ulps dtype",
+    "sycl_e2e.oracle:assert_matches": "got expected",
+    "sycl_e2e.inputs:draw": "rng op dtype shape pattern= * axis=",
+    "sycl_e2e.inputs:matrices": "rng dtype m n k pattern=",
+}
 TYPES = "BOOL INT8 UINT8 INT16 UINT16 INT32 UINT32 INT64 UINT64 HALF BFLOAT16 FLOAT DOUBLE"
 OPERATORS = "PLUS MULTIPLIES MINIMUM MAXIMUM BIT_AND BIT_OR BIT_XOR LOGICAL_AND LOGICAL_OR"
 
@@ -69,7 +86,7 @@ def test_every_command_takes_its_flags(command):
     assert parser().parse_known_args(shlex.split(command))[1] == []
 
 
-@pytest.mark.parametrize(("name", "arguments"), FUNCTIONS.items(), ids=FUNCTIONS)
+@pytest.mark.parametrize(("name", "arguments"), [*FUNCTIONS.items(), *WIDER_FUNCTIONS.items()])
 def test_every_function_takes_its_arguments(name, arguments):
     module, _, path = name.partition(":")
     function = import_module(module)
