@@ -225,3 +225,12 @@ def test_a_build_folder_that_is_not_named_is_left_alone(cli):
     configure(cli, "t(a true)")
     cli.lit_suite({"a.test": "RUN: true"})
     assert cli("list", ".") == "s :: a.test\n"
+
+
+def test_a_property_of_another_type_is_refused_by_name(cli):
+    test = {"name": "a", "properties": [{"name": "PROCESSORS", "value": "two"}]}
+    fake = cli.write("ctest", f"#!/bin/sh\necho '{json.dumps({'tests': [test]})}'\n")
+    fake.chmod(0o755)
+    cli.write("build/CTestTestfile.cmake", "")
+    cli.write("build/CMakeCache.txt", f"CMAKE_CTEST_COMMAND:INTERNAL={fake}\n")
+    assert "PROCESSORS: Expected `int`" in cli("list", "build", code=2)

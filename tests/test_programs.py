@@ -237,6 +237,11 @@ def test_a_failure_counts_whatever_its_time_and_text(tmp_path):
     assert (mark.verdict, mark.seconds, said) == ("FAIL", 0, "x?")
 
 
+def test_what_only_begins_like_a_verdict_does_not_hide_the_real_one():
+    mark = GoogleTest.marks.search(b"[  FAILED  ] " * 1000 + b"[       OK ] A/int[2].a (3 ms)\n")
+    assert (mark["verdict"], mark["name"]) == (b"OK", b"A/int[2].a")
+
+
 def test_what_is_no_such_program_is_refused(cli):
     install(cli, "google"), install(cli, "catch")
     assert "build the program first" in cli("list", "--gtest=absent", code=2)

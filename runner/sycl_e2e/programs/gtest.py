@@ -44,7 +44,7 @@ class GoogleTest:
 
     marks = re.compile(
         rb"\[(?: RUN      \] (?P<BEGIN>.+)\n"
-        rb"| +(?P<verdict>OK|FAILED|SKIPPED) +\] (?P<name>.+?)"
+        rb"| +(?P<verdict>OK|FAILED|SKIPPED) +\] (?P<name>(?:(?!\[  ).)+?)"
         rb"(?:, where (?:.*\n(?!\[)){0,50}?.*?)? \((?P<END>\d{1,12}) ms\)\n"
         rb"|-{10}\] \d+ tests? from (?P<GROUP>.+)(?<! ms total\))\n"
         rb"|={10}\] \d+ tests? from \d+ test \w+ (?P<FINISH>ran)\.)"

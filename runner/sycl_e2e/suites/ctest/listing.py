@@ -16,6 +16,11 @@ from sycl_e2e.programs.process import inherited
 from sycl_e2e.store.files import warn
 
 TEST_FILE = "CTestTestfile.cmake"
+_LISTS = re.compile(
+    r"DEPENDS|LABELS|RESOURCE_LOCK|REQUIRED_FILES|ENVIRONMENT(_MODIFICATION)?"
+    r"|FIXTURES_(SETUP|CLEANUP|REQUIRED)|(PASS|FAIL|SKIP)_REGULAR_EXPRESSION"
+)
+_TYPES = {"PROCESSORS": int, "TIMEOUT": float, "WORKING_DIRECTORY": str}
 
 
 class Entry(Struct):
@@ -32,6 +37,13 @@ class Entry(Struct):
 class _Property(Struct):
     name: str
     value: Any
+
+    def __post_init__(self) -> None:
+        kind = list[str] if _LISTS.fullmatch(self.name) else _TYPES.get(self.name, Any)
+        try:
+            msgspec.convert(self.value, kind)
+        except msgspec.ValidationError as error:
+            raise ValueError(f"{self.name}: {error}") from None
 
 
 class _Test(Struct):
@@ -75,8 +87,8 @@ class BuildFolder:
         try:
             text = done.stdout.decode(errors="replace")
             tests = msgspec.json.decode(text[max(text.find("{\n"), 0) :], type=_Listing).tests
-        except msgspec.DecodeError:
-            said = done.stderr.decode(errors="replace")
+        except msgspec.DecodeError as error:
+            said = done.stderr.decode(errors="replace") or error
             raise UsageError(f"ctest could not list the tests of {self.path}:\n{said}") from None
         entries, seen = {}, Counter[str]()
         for test in tests:
