@@ -50,6 +50,7 @@ _FIXED = {
     "%{run-aux}": "",
     "%{l0_leak_check}": "env UR_L0_LEAKS_DEBUG=1",
     "%{embed-ir}": "",
+    "%link-directx": "",  # only in tests that require Windows
     "%O0": "-O0",
     "%debug_option": "-g",
     "%cxx_std_option": "-std=",
