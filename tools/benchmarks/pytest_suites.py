@@ -13,6 +13,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from benchmarks.measure import Options, ratios, show, timed
+from sycl_e2e.text import one_line
 
 _MODULE = """
 import time, pytest
@@ -24,6 +25,13 @@ def costly():
 @pytest.mark.parametrize("n", range({cases}))
 def test_it(costly, n):
     time.sleep(0.02)
+"""
+# Some ids hold line breaks, so pytest's own listing cannot be read.
+_NOTING = """
+import json, pathlib
+
+def pytest_collection_finish(session):
+    pathlib.Path("ids.json").write_text(json.dumps([item.nodeid for item in session.items]))
 """
 _MODULES = [(5, 40), (0, 100), (5, 160), (5, 80), (0, 100), (5, 120)]  # a fixture's seconds, cases
 _STAGGER = 2  # seconds between partitions' starts; after that they only sleep
@@ -97,7 +105,9 @@ def dpnp_ids(options: Options) -> None:
     """All of dpnp's ids in three partitions, each listed by a process of its own."""
     if not (folder := _dpnp_tests()):
         return
-    theirs = Counter(line for line in _lines("pytest", folder, "--co", "-q") if "::" in line)
+    Path("noting.py").write_text(_NOTING)
+    _lines("python", "-mpytest", folder, "--co", "-qq", "-pnoting")
+    theirs = Counter(map(one_line, json.loads(Path("ids.json").read_text())))
     parts = [_lines("sycl-e2e", "list", folder, f"--partition={k}/3") for k in (1, 2, 3)]
     ours = Counter(name for part in parts for name in part if "::" in name)
     if ours != theirs or max(ours.values()) > 1:
