@@ -25,6 +25,10 @@ class DeviceLostError(Exception):
     """The device no longer answers in this process."""
 
 
+class HostLostError(Exception):
+    """A host of a cluster no longer answers. What it was doing has no outcome."""
+
+
 class RestartError(Exception):
     """Only a new process, which loads this library before any other, can do what was asked."""
 

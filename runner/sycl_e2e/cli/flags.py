@@ -77,6 +77,13 @@ def _execution(parser: Parser) -> None:
     add("--jit-cache", action="store_true", help="reuse compiled kernels, skipping the compiler")
 
 
+def _cluster(parser: Parser) -> None:
+    add = parser.add_argument_group("cluster").add_argument
+    add("--cluster", metavar="ADDRESS", help="a Dask scheduler, or its file; -j is then per host")
+    hint = "for a worker, when none is there (default: 300)"
+    add("--cluster-wait", type=_SECONDS, metavar="S", help=hint)
+
+
 def _partitions(parser: Parser) -> None:
     add = parser.add_argument_group("partitions").add_argument
     add("--partition", metavar="K/M", help="one machine's share")
@@ -96,6 +103,7 @@ def output_flags(parser: Parser) -> None:
 def _run(parser: Parser) -> None:
     _selection(parser)
     _execution(parser)
+    _cluster(parser)
     _partitions(parser)
     output_flags(parser)
     add = parser.add_argument
@@ -212,6 +220,7 @@ def _report(parser: Parser) -> None:
 def _stress(parser: Parser) -> None:
     _selection(parser)
     _execution(parser)
+    _cluster(parser)
     length = parser.add_mutually_exclusive_group(required=True).add_argument
     length("--count", type=_COUNT, metavar="N", help="runs of each case")
     length(

@@ -17,6 +17,7 @@ from sycl_e2e.reports.console import say, table
 from sycl_e2e.scheduling import planner
 from sycl_e2e.scheduling.bounds import lower_bound, useful_workers
 from sycl_e2e.scheduling.estimate import Work, estimate
+from sycl_e2e.scheduling.nodes import Node
 from sycl_e2e.scheduling.partitions import partition
 from sycl_e2e.store import files, timings
 from sycl_e2e.text import counted
@@ -41,7 +42,9 @@ def main(args: Namespace) -> int:
         catalog, cases = select(requests.selection(args))
         project = catalog.project
         parts = partition(cases, args.num_shards, project.costs(), project.config)
-        plans = [plan_works(project, _works(catalog, part, args), workers) for part in parts]
+        plans = [
+            plan_works(project, _works(catalog, part, args), [Node(workers)]) for part in parts
+        ]
         works = _works(catalog, cases, args)
         slow = worth_splitting.in_plan(catalog, works, workers * len(plans))
     if not works:

@@ -19,6 +19,7 @@ from sycl_e2e.results.record import Record
 from sycl_e2e.scheduling import planner
 from sycl_e2e.scheduling.costs import HOST, Costs, DeviceCosts, TestCost, in_mode, learn, overlay
 from sycl_e2e.scheduling.estimate import estimate
+from sycl_e2e.scheduling.nodes import Node
 from sycl_e2e.scheduling.stored_costs import without_noise
 from sycl_e2e.store import config_file, cost_file, files, records, timings
 from sycl_e2e.store.names import match
@@ -128,8 +129,8 @@ def _plans(
 ) -> tuple[planner.Plan, planner.Plan]:
     """What a fresh checkout does now and what it would do, both at the new costs."""
     works = estimate(cases, new, project.config)
-    before = plan_works(project, estimate(cases, old, project.config), workers)
-    after = plan_works(project, works, workers)
+    before = plan_works(project, estimate(cases, old, project.config), [Node(workers)])
+    after = plan_works(project, works, [Node(workers)])
     running = {c.id: s for work in works for c, s in zip(work.cases, work.seconds, strict=True)}
     compiling = {work.test.name: work.compile for work in works}
     startup = max(work.startup for work in works)

@@ -1,17 +1,21 @@
 """Turns flags into the listing's and the engine's terms."""
 
+import importlib.util
 import os
 import shlex
 from argparse import Namespace
 
 from sycl_e2e.engine import machine
+from sycl_e2e.engine.sites import Cluster
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.selection import Selection, parse_params
 from sycl_e2e.model.config import PROGRAM_KEYS, PYTEST_ARGUMENTS
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.settings import Settings
 from sycl_e2e.scheduling.partitions import parse_partition
-from sycl_e2e.store.files import jit_cache
+from sycl_e2e.store.files import jit_cache, warn
+
+_CLUSTER_WAIT = 300.0
 
 
 def workers(args: Namespace) -> int:
@@ -33,6 +37,21 @@ def settings(args: Namespace) -> Settings:
         pool=flags.get("pool"),
         jit_cache=jit_cache() if flags.get("jit_cache") else None,
     )
+
+
+def cluster(args: Namespace) -> Cluster | None:
+    if args.cluster is None:
+        if args.cluster_wait is not None:
+            warn("--cluster-wait has no effect without --cluster")
+        return None
+    if not args.cluster:
+        raise UsageError("--cluster is empty; give a Dask scheduler's address, or its file")
+    if not importlib.util.find_spec("distributed"):
+        raise UsageError("--cluster needs Dask: pip install 'sycl-e2e[cluster]'")
+    from sycl_e2e.cluster.client import DaskCluster
+
+    patience = _CLUSTER_WAIT if args.cluster_wait is None else args.cluster_wait
+    return DaskCluster(args.cluster, patience, args.workers)
 
 
 def params(args: Namespace) -> dict[str, str]:

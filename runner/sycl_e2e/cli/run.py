@@ -38,8 +38,9 @@ def main(args: Namespace) -> int:
     if args.show_tests:
         say("\n".join(case.id for case in share.cases))
         return 0
+    limits = args.max_time, args.max_failures
     request = Request(
-        requests.settings(args), requests.workers(args), files, args.max_time, args.max_failures
+        requests.settings(args), requests.workers(args), files, *limits, requests.cluster(args)
     )
     progress = Progress(args, excluded=len(catalog.cases) - len(share.cases))
     record = Coordinator(catalog, request, progress.show).run(share)

@@ -21,7 +21,9 @@ def main(args: Namespace) -> int:
     catalog, cases = select(requests.selection(args))
     if args.tag == [GENERATED]:  # or the default tier would take nearly all of the time
         cases = [case for case in cases if GENERATED in case.tags] or cases
-    request = Request(requests.settings(args), requests.workers(args))
+    request = Request(
+        requests.settings(args), requests.workers(args), cluster=requests.cluster(args)
+    )
     repeats = Repeats(args.count, args.duration, args.until_fail, args.same_inputs)
     with StressProgress() as progress:
         coordinator = Coordinator(catalog, request, progress.show)

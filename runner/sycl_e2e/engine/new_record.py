@@ -44,7 +44,9 @@ def new_record(
         partition=share.partition,
         selected=share.selected,
         assigned=len(found.placed()),
-        devices=list(dict.fromkeys(d for devices in found.devices.values() for d in devices)),
+        devices=list(
+            dict.fromkeys(d for some in found.targets.values() for t in some for d in t.devices)
+        ),
         identity=identity,
     )
 

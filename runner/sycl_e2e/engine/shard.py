@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from sycl_e2e.engine.lanes import Lane
 from sycl_e2e.engine.worker import Worker
-from sycl_e2e.errors import DeviceLostError, UsageError
+from sycl_e2e.errors import DeviceLostError, HostLostError, UsageError
 from sycl_e2e.model.cases import Case
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.outcomes import Outcome, Reason, Verdict
@@ -40,7 +40,8 @@ class ShardRun:
         self._retire = False
         self.problems: list[str] = []  # of fixtures
         self._test = shard.cases[0].test
-        self.target = shard.backlog.place.target
+        self.target, self.suspect = shard.backlog.place.target, shard.backlog.suspect
+        self.in_flight: list[Case] = []  # what may have killed the host, if that is lost now
 
     @property
     def has_company(self) -> bool:
@@ -49,6 +50,8 @@ class ShardRun:
 
     def batches(self) -> Iterator[list[Case]]:
         """Each batch once it is built, or has failed to build and cannot be divided."""
+        if self.suspect:  # a host that is already dead must show that before the case begins
+            self.worker.close()
         self._start(self.worker)
         while batch := self.lane.next_batch():
             self._batch, self._test, self._room = batch, batch[0].test, len(batch)
@@ -158,7 +161,9 @@ class ShardRun:
         if not traits.compile_guess:
             return None
         self._start(worker)
+        self.in_flight = cases
         outcome = worker.build(test, cases, self._device, self.settings)
+        self.in_flight = []
         self.result.compile_seconds += outcome.seconds
         if outcome.spoils_worker and self.settings.jit_cache:
             # The cache itself may be at fault: DPC++ 2026.2's crashes on bfloat16 kernels.
@@ -174,14 +179,22 @@ class ShardRun:
 
     def _run(self, worker: Worker, case: Case, settings: Settings) -> Outcome:
         self._start(worker)
-        goes_on = worker is self.worker and settings.copy is None
-        outcome = worker.run(case, self.lane.upcoming if goes_on else list, self._device, settings)
+        traits = case.test.traits
+        one_by_one = settings.copy is not None or (self.suspect and not traits.whole)
+        following = self.lane.upcoming if worker is self.worker and not one_by_one else list
+        self.in_flight = [case]
+        try:
+            outcome = worker.run(case, following, self._device, settings)
+        except HostLostError:
+            self.in_flight += following() if traits.runs_ahead else []
+            raise
+        self.in_flight = []
         self.result.compile_seconds += outcome.compile_seconds
         self.result.run_seconds += max(outcome.seconds - outcome.compile_seconds, 0)
         if launch := outcome.launch_seconds:  # learned as a build of no cases
             self.result.startup_seconds += launch
-            self.result.builds.append(Build(case.test.name, case.test.traits.name, [], launch))
+            self.result.builds.append(Build(case.test.name, traits.name, [], launch))
         # A kernel that went wrong may have damaged more than its buffers.
-        self._retire |= case.test.traits.in_worker and outcome.reason is Reason.WRONG_RESULT
+        self._retire |= traits.in_worker and outcome.reason is Reason.WRONG_RESULT
         self._blame_device(worker, outcome)
         return outcome

@@ -16,6 +16,7 @@ class StopReason(StrEnum):
     INTERRUPTED = "interrupted"
     MAX_TIME = "reached --max-time"
     MAX_FAILURES = "reached --max-failures"
+    NO_WORKER = "no worker was left"
     ERROR = "a worker failed"
 
 

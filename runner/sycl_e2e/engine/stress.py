@@ -1,6 +1,7 @@
 """Repeats cases on all workers, to measure how often they fail."""
 
 import contextlib
+import math
 import os
 import threading
 import time
@@ -14,6 +15,7 @@ from sycl_e2e.engine.shard import ShardRun
 from sycl_e2e.engine.stopping import Stop, StopReason
 from sycl_e2e.engine.survey import Survey
 from sycl_e2e.engine.verdicts import describe
+from sycl_e2e.errors import HostLostError
 from sycl_e2e.model.cases import GENERATED, Case, Target
 from sycl_e2e.model.outcomes import Outcome, Verdict
 from sycl_e2e.model.settings import Settings
@@ -28,7 +30,7 @@ _EVIDENCE_KEPT = 3  # for each case, or for each cause among generated kernels
 
 
 class Stress:
-    """The job of each shard in a stress run, and the tallies that they fill in."""
+    """The `Job` of a stress run, and the tallies that it fills in."""
 
     def __init__(
         self, found: Survey, repeats: Repeats, wanted: Wanted, emit: Listener, stop: Stop
@@ -36,7 +38,11 @@ class Stress:
         self._repeats, self._emit, self._stop = repeats, emit, stop
         self._lock = threading.Lock()
         # A rate belongs to a device, so even in a pool each has its own tally.
-        self._works = [replace(w, places=(place,)) for w in found.works for place in w.places]
+        self._works = [
+            replace(work, places=tuple(p for p in work.places if p.target.id == device))
+            for work in found.works
+            for device in dict.fromkeys(place.target.id for place in work.places)
+        ]
         placed = [(c, w.places[0].target, None) for w in self._works for c in w.cases]
         self.tallies = {
             (case.id, target.id): Tally(case, target.id, why)
@@ -45,7 +51,7 @@ class Stress:
         }
         self._runnable = sum(tally.unsupported is None for tally in self.tallies.values())
 
-    def copies(self, workers: int) -> list[Work]:
+    def works(self, workers: int, *, first: bool) -> list[Work]:
         """Each test once for each worker that may run it, as the scheduler keeps to the limits."""
         copies = []
         for work in self._works:
@@ -57,12 +63,18 @@ class Stress:
             copies += [copy] * (min(count, 1) if work.alone else count)
         return copies
 
-    def repeat(self, run: ShardRun) -> None:
+    def do(self, run: ShardRun) -> None:
         run.settings = replace(run.settings, copy=run.lane.number)
         for batch in run.batches():
             tallies = [self.tallies[case.id, run.target.id] for case in batch]
             while not self._stop.reason and self._once(run, tallies):
                 run.result.builds.clear()  # or crashes would grow it without end
+
+    def blame(self, run: ShardRun, case: Case, outcome: Outcome) -> None:
+        tally = self.tallies[case.id, run.target.id]
+        with self._lock:
+            tally.deadline = -math.inf
+        self._count(tally, outcome)
 
     def _once(self, run: ShardRun, tallies: list[Tally]) -> bool:
         with self._lock:
@@ -75,26 +87,36 @@ class Stress:
                 seed=run.settings.seed + (0 if self._repeats.same_inputs else tally.started - 1),
                 evidence=run.settings.evidence and (explores or tally.failures < _EVIDENCE_KEPT),
             )
-        outcome = run.attempt(tally.case, settings)
+        try:
+            outcome = run.attempt(tally.case, settings)
+        except HostLostError:
+            with self._lock:
+                tally.lost += 1
+            raise
         failed = not outcome.verdict.green
         if failed and explores:
-            self._find_all(run, tally, settings, outcome)
+            with contextlib.suppress(HostLostError):  # this failure must still be counted
+                self._find_all(run, tally, settings, outcome)
         if failed and not tally.first_failure:
             command = run.reproducer(tally.case, settings, outcome.subcase)
             outcome.output = f"{describe(outcome)}\nreproduce:     {command}"
+        self._count(tally, outcome)
+        return True
+
+    def _count(self, tally: Tally, outcome: Outcome) -> None:
+        failed = not outcome.verdict.green
         with self._lock:
             if outcome.verdict is not Verdict.PASS and not failed:  # so it shows nothing
                 expected = outcome.verdict is Verdict.XFAIL
                 tally.unsupported = (
                     "it is expected to fail" if expected else printable(outcome.output)
                 )
-                return True
+                return
             tally.runs, tally.failures = tally.runs + 1, tally.failures + failed
             tally.first_failure = tally.first_failure or (outcome if failed else None)
         self._emit(CaseRepeated(tally, failed))
         if failed and self._repeats.until_fail:
             self._stop(StopReason.MAX_FAILURES)
-        return True
 
     def _find_all(self, run: ShardRun, tally: Tally, settings: Settings, outcome: Outcome) -> None:
         """One faulty kernel must not hide the others of its build."""

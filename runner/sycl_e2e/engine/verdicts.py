@@ -1,29 +1,65 @@
 """Takes a case from its first attempt to its final result: retries, excuses and a reproducer."""
 
+from collections.abc import Callable, Sequence
+
 from msgspec.structs import replace
 
 from sycl_e2e.engine.shard import ShardRun
 from sycl_e2e.model.cases import Case
 from sycl_e2e.model.config import Config, KnownFailure, Quarantine
+from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.outcomes import Outcome, Verdict
 from sycl_e2e.results.excuses import Excuses, excused
 from sycl_e2e.results.record import Attempt, CaseResult
+from sycl_e2e.scheduling.estimate import Work
 from sycl_e2e.text import counted, printable, shortened
 
 _PASSED_ALONE = "It failed beside other cases and passed alone, in a fresh process."
 _CURED = "This known failure passed; remove it from known_failures, or narrow the entry's driver"
 
 
-class CaseRun:
-    """All the attempts at one case."""
+class EachOnce:
+    """The `Job` of an ordinary run. It gives each result to `finish`."""
 
-    def __init__(self, run: ShardRun, case: Case, config: Config) -> None:
+    def __init__(
+        self, works: Sequence[Work], config: Config, finish: Callable[[CaseResult, bytes], None]
+    ) -> None:
+        self._works, self._config, self._finish = works, config, finish
+        # A failed attempt still counts if its host or device is lost before the retry.
+        self._unfinished: dict[tuple[CaseId, str], list[Attempt]] = {}
+
+    def works(self, workers: int, *, first: bool) -> Sequence[Work]:
+        return self._works if first else ()
+
+    def do(self, run: ShardRun) -> None:
+        for _ in run.batches():
+            while case := run.lane.next_case():
+                earlier = self._unfinished.setdefault(_key(run, case), [])
+                attempts = CaseRun(run, case, self._config, earlier)
+                self._finish(attempts.result(), attempts.native)
+                self._unfinished.pop(_key(run, case), None)
+
+    def blame(self, run: ShardRun, case: Case, outcome: Outcome) -> None:
+        result = CaseResult(case.id, case.test.name, outcome.verdict, 0.0, run.target.id)
+        result.shard, result.output = run.result.index, outcome.output
+        result.reason, result.crashed = outcome.reason, True
+        self._finish(result, b"")
+
+
+def _key(run: ShardRun, case: Case) -> tuple[CaseId, str]:
+    return case.id, "" if run.settings.pool else run.target.id
+
+
+class CaseRun:
+    """All the attempts at one case. Each that fails and is retried is added to `earlier`."""
+
+    def __init__(self, run: ShardRun, case: Case, config: Config, earlier: list[Attempt]) -> None:
         self._run, self._case = run, case
         self._excuses = Excuses(config, case.id, run.target.devices)
         self._settings = (
             replace(run.settings, evidence=False) if self._excuses.known else run.settings
         )
-        self._earlier: list[Attempt] = []
+        self._earlier = earlier
         self._excused: list[tuple[KnownFailure | Quarantine, Outcome]] = []
         self.native = b""  # of the outcome that the result shows
 

@@ -9,7 +9,7 @@ from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 from sycl_e2e.engine.process import ChildLostError, Usage
 from sycl_e2e.engine.server import Server
-from sycl_e2e.errors import RestartError, UsageError
+from sycl_e2e.errors import HostLostError, RestartError, UsageError
 from sycl_e2e.model.cases import Case, Target, Test
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.outcomes import Outcome, Reason, Teardown, Verdict
@@ -166,13 +166,13 @@ class Worker:
         self, case: Case, target: Target, settings: Settings, subcase: str | None
     ) -> str:
         """A command that runs only this case, with the same inputs."""
-        with contextlib.suppress(ChildLostError):
+        with contextlib.suppress(ChildLostError, HostLostError):
             return self._ask(None, Server.reproducer, case.id, target, settings, subcase)[0]
         return ""
 
     def measure(self) -> Usage:
         """What has been used since the last measurement."""
-        with contextlib.suppress(ChildLostError):
+        with contextlib.suppress(ChildLostError, HostLostError):
             if self._child:
                 self._account(self._ask(_START_TIMEOUT, Server.usage)[0])
         usage, self._usage = self._usage, Usage()

@@ -4,6 +4,7 @@ xdist's own scheduling is left alone. Nodes come to its items only once the run 
 """
 
 import contextlib
+import functools
 import pickle
 import queue
 import threading
@@ -13,7 +14,8 @@ from typing import Any
 
 import pytest
 
-from sycl_e2e.engine.process import ChildLostError, Usage
+from sycl_e2e.engine.process import ChildLostError
+from sycl_e2e.engine.remote import RemoteChild
 from sycl_e2e.engine.stopping import Stop, StoppedError, StopReason
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.catalog import Catalog
@@ -69,8 +71,8 @@ class Controller:
                     with contextlib.suppress(OSError):
                         channel.send(None)
 
-    def _connect(self, stop: Stop) -> "_RemoteChild":
-        return _RemoteChild(self._node(), stop)
+    def _connect(self, stop: Stop) -> RemoteChild:
+        return RemoteChild(functools.partial(_ask, self._node(), stop))
 
     def _report(self, finished: Finished) -> None:
         # After a stop this may not be heard. The record has it, and decides the exit code.
@@ -101,24 +103,6 @@ class Controller:
     def pytest_sessionfinish(self) -> None:
         self._stop(StopReason.INTERRUPTED)
         self._ended.wait()
-
-
-class _RemoteChild:
-    """A `Connection` to a child of a node."""
-
-    def __init__(self, channel: Any, stop: Stop) -> None:
-        self._channel, self._stop = channel, stop
-
-    def call(self, request: object, timeout: float | None) -> Any:
-        reply = _ask(self._channel, self._stop, Host.call, id(self), request, timeout)
-        if isinstance(reply, ChildLostError):
-            raise reply
-        return reply
-
-    def close(self) -> Usage:
-        with contextlib.suppress(ChildLostError, StoppedError):  # the node then closes it itself
-            return Usage(*_ask(self._channel, self._stop, Host.close, id(self)))
-        return Usage()
 
 
 def _ask(channel: Any, stop: Stop, method: Callable[..., object], *arguments: object) -> Any:

@@ -1,15 +1,13 @@
 """An xdist worker's side of a run: it keeps child processes for the controller, and reports."""
 
-import functools
 import os
 import pickle
 import queue
 from pathlib import Path
 from typing import Any
 
-from sycl_e2e.engine import server
-from sycl_e2e.engine.process import Child, ChildLostError, Usage
-from sycl_e2e.engine.stopping import Stop, StoppedError, StopReason
+from sycl_e2e.engine.remote import Children
+from sycl_e2e.engine.stopping import StoppedError, StopReason
 from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.listing.project import Project
 from sycl_e2e.pytest_plugin.items import Finished, Reporter
@@ -25,13 +23,12 @@ def announce(channel: Any, catalog: Catalog, share: Share) -> None:
     )
 
 
-class Host:
+class Host(Children):
     """Does what the controller sends, which is one of these methods and its arguments."""
 
     def __init__(self, catalog: Catalog, reporter: Reporter) -> None:
-        self._serve, self._reporter = functools.partial(server.serve, catalog), reporter
-        self._children: dict[int, Child] = {}
-        self._stop = Stop()
+        super().__init__(catalog)
+        self._reporter = reporter
 
     def serve(self, channel: Any) -> None:
         """Returns when the controller sends None, or is gone."""
@@ -40,7 +37,7 @@ class Host:
         def receive(message: bytes | None) -> None:
             inbox.put(message)
             if message is None:
-                self._stop(StopReason.INTERRUPTED)
+                self.stop(StopReason.INTERRUPTED)
 
         channel.setcallback(receive, endmarker=None)
         try:
@@ -49,19 +46,7 @@ class Host:
         except StoppedError:
             pass
         finally:
-            for child in self._children.values():
-                child.close()
-
-    def call(self, child: int, request: object, timeout: float | None) -> Any:
-        if child not in self._children:
-            self._children[child] = Child(self._serve, self._stop)
-        try:
-            return self._children[child].call(request, timeout)
-        except ChildLostError as error:
-            return error
-
-    def close(self, child: int) -> Usage:
-        return self._children.pop(child).close() if child in self._children else Usage()
+            self.close_all()
 
     def report(self, finished: Finished) -> None:
         self._reporter.report(finished)

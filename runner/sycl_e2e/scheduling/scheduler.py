@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from msgspec import Struct
 
-from sycl_e2e.model.cases import Case
+from sycl_e2e.model.cases import Case, Limit
 from sycl_e2e.scheduling.backlog import Backlog
 from sycl_e2e.scheduling.batches import Batch, Pace
 from sycl_e2e.scheduling.estimate import Work
@@ -42,9 +42,8 @@ class Scheduler:
     """Gives out the longest test first, cut to the time that is left, within every limit."""
 
     def __init__(self, works: Sequence[Work], nodes: Iterable[Node], policy: Policy) -> None:
-        self._policy, self._most_on_a_host = policy, _most_at_once(works)
-        self._critical = max((work.longest for work in works), default=0.0)
-        self._unknown = self._critical / 2  # what a test that was never measured may take
+        self._policy, self._limits = policy, set[tuple[Limit, ...]]()
+        self._critical = 0.0  # the seconds of the longest case
         self._paces: dict[object, Pace] = defaultdict(Pace)
         self._queues: list[Waiting] = []
         self._hosts: dict[str, Host] = defaultdict(Host)
@@ -73,7 +72,15 @@ class Scheduler:
         able = (node.free_places(batch) for node in self._nodes for batch in batches)
         return bool(batches) and not self._running and not any(able)
 
-    def add(self, works: Iterable[Work]) -> None:
+    @property
+    def _unknown(self) -> float:
+        """What a test that was never measured may take."""
+        return self._critical / 2
+
+    def add(self, works: Sequence[Work]) -> None:
+        """Called before the workers that are to do it join."""
+        self._limits |= {place.limits for work in works for place in work.places}
+        self._critical = max([self._critical, *(work.longest for work in works)])
         alike: dict[tuple[Pace, object], list[Batch]] = defaultdict(list)
         for work in works:
             pace = self._paces[work.test.traits.name, work.measured]
@@ -167,7 +174,8 @@ class Scheduler:
         by_host: Counter[str] = Counter()
         for state in self._nodes:
             by_host[state.node.host] += 0 if state.gone else state.node.workers
-        self._workers = int(sum(min(n, self._most_on_a_host) for n in by_host.values())) or 1
+        most = _most_at_once(self._limits)
+        self._workers = int(sum(min(count, most) for count in by_host.values())) or 1
 
     def _waiting(self, node: NodeState, now: float) -> list[Batch]:
         startable = [queue for queue in self._queues if node.free_places(queue.batches[-1])]
@@ -260,9 +268,8 @@ def _end(left: float, waiting: float, fixed: float, workers: int) -> float:
     return fixed + half + math.sqrt(half**2 + fixed * max(waiting, 0) / workers)
 
 
-def _most_at_once(works: Sequence[Work]) -> float:
+def _most_at_once(limits: Collection[tuple[Limit, ...]]) -> float:
     """How many workers the limits let run on one host."""
-    limits = {place.limits for work in works for place in work.places}
     if not (limits and all(limits)):
         return math.inf
     tightest = {min(some, key=lambda limit: limit[1]) for some in limits}

@@ -102,10 +102,22 @@ def pack(evidence: Evidence, arrays: dict[str, Array]) -> bytes:
 
 def save(evidence: Evidence, arrays: dict[str, Array]) -> Path:
     key = hashlib.sha256(msgspec.json.encode(evidence)).hexdigest()[:12]
+    return _store(key, pack(evidence, arrays))
+
+
+def receive(outcome: Outcome, packed: bytes) -> None:
+    """Keeps what another host saved, under the name that the outcome gives."""
+    try:
+        _store(Path(outcome.evidence).stem, packed)
+    except OSError as problem:
+        outcome.output += f" (not saved: {problem})"
+
+
+def _store(key: str, packed: bytes) -> Path:
     path, partial = FOLDER / f"{key}.npz", FOLDER / f"{key}.partial"
     FOLDER.mkdir(parents=True, exist_ok=True)
     try:
-        partial.write_bytes(pack(evidence, arrays))
+        partial.write_bytes(packed)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

@@ -1,0 +1,69 @@
+"""Finds the client's tests on another host, and says which version of them is there."""
+
+import dataclasses
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from sycl_e2e.engine.server import Server
+from sycl_e2e.errors import UsageError
+from sycl_e2e.listing.catalog import Catalog
+from sycl_e2e.model.ids import CaseId
+from sycl_e2e.store import sources
+
+# These say which cases there are and how they are judged. All others are the host's own.
+_CLIENTS_VARIABLES = ("LIT_", "PYTEST_", "GTEST_", "PYTHONHASHSEED")
+
+
+class Checkout:
+    """Made on the client, and sent to each host."""
+
+    def __init__(self, catalog: Catalog, ids: Sequence[CaseId]) -> None:
+        self._folder, self._ids = Path.cwd(), list(ids)
+        self._project, self._added = catalog.project, catalog.added
+        self._params, self._arguments = catalog.options.params, catalog.options.arguments
+        self._variables = {k: v for k, v in os.environ.items() if k.startswith(_CLIENTS_VARIABLES)}
+        self._sample = [Path(catalog.cases[name].test.path).absolute() for name in ids[:1]]
+        self._content, self._commit = self._version(catalog)
+
+    def enter(self) -> Catalog:
+        """Moves this process to the host's copy, and lists it. Refuses one that differs."""
+        if not all(self._here(path).exists() for path in self._sample):
+            if not (self._folder.is_dir() and all(map(Path.exists, self._sample))):
+                raise UsageError(
+                    f"it lacks {self._sample[0]}; start the Dask worker in a copy of that checkout"
+                )
+            os.chdir(self._folder)
+        for name in [name for name in os.environ if name.startswith(_CLIENTS_VARIABLES)]:
+            del os.environ[name]
+        os.environ.update(self._variables)
+        project = dataclasses.replace(
+            self._project,
+            folder=self._here(self._project.folder),
+            paths=list(map(self._here, self._project.paths)),
+            site=self._project.site and self._here(self._project.site),
+        )
+        catalog = Catalog(project, self._params, self._arguments)
+        for path, only in self._added:
+            catalog.add(self._here(path), only)
+        if difference := self._difference(catalog):
+            raise UsageError(
+                f"its checkout in {Path.cwd()} differs from the client's: {difference}"
+            )
+        return catalog
+
+    def _here(self, path: Path) -> Path:
+        inside = path.is_relative_to(self._folder)
+        return Path.cwd() / path.relative_to(self._folder) if inside else path
+
+    def _difference(self, catalog: Catalog) -> str | None:
+        if missing := [name for name in self._ids if name not in catalog.cases]:
+            return f"it has no case {missing[0]}"
+        content, commit = self._version(catalog)
+        if commit and self._commit and commit != self._commit:
+            return f"it is at {commit}, not {self._commit}"
+        return "the tests' files are not the same" if content != self._content else None
+
+    def _version(self, catalog: Catalog) -> tuple[str, str]:
+        project = catalog.project
+        return Server(catalog).fingerprint(self._ids), sources.commit(project.root, project.paths)

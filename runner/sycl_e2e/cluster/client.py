@@ -1,0 +1,188 @@
+"""The client's side: each Dask worker is a `Site`."""
+
+import asyncio
+import concurrent.futures
+import contextlib
+import functools
+import itertools
+import json
+import logging
+import os
+import pickle
+import threading
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+import distributed
+
+from sycl_e2e.cluster.checkout import Checkout
+from sycl_e2e.cluster.relay import Relay, identify
+from sycl_e2e.engine.remote import RemoteChild
+from sycl_e2e.engine.stopping import Stop, StoppedError
+from sycl_e2e.errors import HostLostError, UsageError
+from sycl_e2e.listing.catalog import Catalog
+from sycl_e2e.model.cases import Case
+
+_SILENCE = 30.0  # seconds with no sign of life, after which a host is lost
+_CONNECTING, _ROLL_CALL, _POLL = 10.0, 0.5, 0.1
+Result = TypeVar("Result")
+
+
+class DaskCluster:
+    """A `Cluster`. Dask tells it which workers there are, and carries its messages to them."""
+
+    def __init__(self, address: str, patience: float, most_workers: int | None) -> None:
+        self.patience, self._address, self._most = patience, address, most_workers
+        self._sites: dict[str, DaskSite] = {}  # by address
+        self._roll: dict[str, int] = {}  # the threads of each Dask worker
+        self._closed = threading.Event()
+
+    def open(self, catalog: Catalog, cases: Sequence[Case], stop: Stop) -> None:
+        self._client = _connect(self._address)
+        self._roll = self._client.nthreads()
+        checkout = pickle.dumps(Checkout(catalog, [case.id for case in cases]))
+        self._new_site = functools.partial(DaskSite, self._client, checkout, identify()[1], stop)
+        threading.Thread(target=self._call_the_roll, daemon=True).start()
+
+    def arrivals(self) -> list["DaskSite"]:
+        new = {
+            address: self._new_site(address, min(threads, self._most or threads))
+            for address, threads in sorted(self._roll.items())
+            if address not in self._sites
+        }
+        self._sites.update(new)
+        return list(new.values())
+
+    def close(self) -> None:
+        self._closed.set()
+        with concurrent.futures.ThreadPoolExecutor() as pool:
+            pool.map(DaskSite.close, list(self._sites.values()))
+        with contextlib.suppress(OSError):
+            self._client.close(_CONNECTING)
+
+    def _call_the_roll(self) -> None:
+        while not self._closed.wait(_ROLL_CALL):
+            sites = list(self._sites.items())
+            dropped = [address for address, site in sites if site.lost and site.closed]
+            try:
+                self._roll = self._client.nthreads()
+            except Exception:  # the scheduler is gone, which Dask says in many ways
+                self._roll = {}
+            for address, site in sites:
+                site.lost |= address not in self._roll
+            for address in dropped:  # if only its agent was killed, it may come again
+                del self._sites[address]
+
+
+class DaskSite:
+    """One Dask worker. Its threads say how many of our workers it gets."""
+
+    def __init__(
+        self, client: Any, checkout: bytes, product: str, stop: Stop, address: str, workers: int
+    ) -> None:
+        self._client, self._checkout, self._product = client, checkout, product
+        self._stop, self._address, self._tickets = stop, address, itertools.count()
+        self.name, self.host = address, urlsplit(address).hostname or address
+        self.workers, self.cores, self.lost, self.closed = workers, workers, False, False
+        self._actor: Any = None  # Dask's future, which keeps the relay alive
+        self._relay: Any = None
+
+    def open(self) -> None:
+        try:
+            self._wait(self._start())
+            self.cores = self._exchange(self._checkout)
+        except HostLostError as error:
+            self.lost = False  # so that it is not tried again
+            raise UsageError(str(error)) from None
+
+    def connect(self) -> RemoteChild:
+        return RemoteChild(self._ask)
+
+    def close(self) -> None:
+        relay, self._relay = self._relay, None
+        if relay is not None and not self.lost:
+            with contextlib.suppress(Exception):  # dropping the actor has the same effect, later
+                relay.close().result(_CONNECTING)
+        if self._actor is not None:
+            self._actor.release()
+        self.closed = True
+
+    async def _start(self) -> None:
+        only = {"workers": [self._address]}
+        answers = await _alive(self._client.run(identify, on_error="return", **only))
+        if isinstance(answer := answers[self._address], Exception):
+            raise UsageError(f"it needs sycl-e2e {self._product}: {answer}")
+        name, product = answer
+        self.name, self.host = f"{name} ({self._address})", f"{name} ({self.host})"
+        if product != self._product:
+            raise UsageError(f"it has sycl-e2e {product}, and the client {self._product}")
+        self._actor = self._client.submit(Relay, actor=True, pure=False, **only)
+        self._relay = await _alive(self._actor)
+
+    def _ask(self, method: Callable[..., object], *arguments: object) -> Any:
+        reply, evidence = self._exchange(pickle.dumps((method, arguments)))
+        if evidence:
+            from sycl_e2e.store.evidence import receive  # which needs numpy
+
+            receive(reply[0], evidence)
+        return reply
+
+    def _exchange(self, message: bytes) -> Any:
+        reply = pickle.loads(self._wait(self._poll(next(self._tickets), message)))
+        if isinstance(reply, UsageError):
+            raise reply
+        return reply
+
+    async def _poll(self, ticket: int, message: bytes | None) -> bytes:
+        while (reply := await _alive(self._relay.ask(ticket, message))) is None:
+            message = None
+        return bytes(reply)
+
+    def _wait(self, job: Coroutine[Any, Any, Result]) -> Result:
+        """Runs it in Dask's thread. This one must not miss a stop, or the loss of the host."""
+        why = "Dask no longer lists it"
+        if self.lost or self._stop.reason:
+            job.close()
+        else:
+            future = asyncio.run_coroutine_threadsafe(job, self._client.loop.asyncio_loop)
+            while not (future.done() or self.lost or self._stop.reason):
+                concurrent.futures.wait([future], _POLL)
+            if not (future.cancel() or future.cancelled()):
+                if not (error := future.exception()) or isinstance(error, UsageError):
+                    return future.result()
+                why = str(error) or f"it was silent for {_SILENCE:g} s"
+        if self._stop.reason:
+            raise StoppedError
+        self.lost = True
+        raise HostLostError(why)
+
+
+async def _alive(answer: Awaitable[Any]) -> Any:
+    return await asyncio.wait_for(answer, _SILENCE)
+
+
+def _connect(address: str) -> Any:
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # it logs each loss as a traceback
+    where = {"address": address}
+    if os.path.isfile(address) or address.endswith(".json"):
+        where = {"address": _address_in(Path(address))}
+    try:
+        return distributed.Client(timeout=_CONNECTING, name="sycl-e2e", **where)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        raise UsageError(
+            f"--cluster: no Dask scheduler answers at '{where['address']}' ({error}); "
+            "give the address that `dask scheduler` prints, or its --scheduler-file"
+        ) from None
+
+
+def _address_in(file: Path) -> str:
+    """Dask would wait for ever for a file that is missing."""
+    try:
+        return str(json.loads(file.read_bytes())["address"])
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise UsageError(
+            f"--cluster: {file} has no 'address' ({error}); "
+            "`dask scheduler --scheduler-file` writes one"
+        ) from None

@@ -1,0 +1,78 @@
+"""All that runs inside a Dask worker. Tests never do, as each run must import them anew."""
+
+import asyncio
+import contextlib
+import hashlib
+import pickle
+import socket
+import subprocess
+import sys
+import threading
+import weakref
+from concurrent.futures import Future
+from importlib import metadata
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parents[1]
+_POLL = 1.0  # seconds; an answer this often shows that the host is alive
+
+
+def identify() -> tuple[str, str]:
+    """This host's name, and its version of the product."""
+    code = hashlib.sha256()
+    for path in sorted(_PACKAGE.rglob("*")):
+        if path.suffix in (".py", ".cpp") and not path.is_relative_to(_PACKAGE / "builtin"):
+            code.update(path.read_bytes())
+    return socket.gethostname(), f"{metadata.version('sycl-e2e')} ({code.hexdigest()[:8]})"
+
+
+class Relay:
+    """A Dask actor that passes messages to an agent, which lives as long as it does.
+
+    Dask drops an actor when its client is gone, however that ended.
+    """
+
+    def __init__(self) -> None:
+        command = [sys.executable, "-P", "-m", "sycl_e2e.cluster.agent"]
+        self._agent = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
+        )
+        self._replies: dict[int, Future[bytes]] = {}  # by ticket
+        arguments = self._agent, self._replies
+        self._reader = threading.Thread(target=_read, args=arguments, daemon=True)
+        self._reader.start()
+        self._dismiss = weakref.finalize(self, _dismiss, self._agent)
+
+    async def ask(self, ticket: int, message: bytes | None) -> bytes | None:
+        """The reply, or None if it must be asked for again, with no message."""
+        if message is not None:
+            assert self._agent.stdin
+            self._replies[ticket] = Future()
+            pickle.dump((ticket, message), self._agent.stdin)
+            self._agent.stdin.flush()
+        await asyncio.wait([asyncio.wrap_future(self._replies[ticket])], timeout=_POLL)
+        if self._replies[ticket].done():
+            return self._replies.pop(ticket).result()
+        if not self._reader.is_alive():
+            raise EOFError("its agent has ended; see the Dask worker's log")
+        return None
+
+    def close(self) -> None:
+        """Returns when no test is left running."""
+        self._dismiss()
+        self._reader.join(10)
+
+
+def _read(agent: subprocess.Popen[bytes], replies: dict[int, Future[bytes]]) -> None:
+    assert agent.stdout
+    with agent.stdout, contextlib.suppress(EOFError, pickle.UnpicklingError):
+        while True:
+            ticket, reply = pickle.load(agent.stdout)
+            replies[ticket].set_result(reply)
+    agent.wait()
+
+
+def _dismiss(agent: subprocess.Popen[bytes]) -> None:
+    assert agent.stdin
+    with contextlib.suppress(OSError):
+        agent.stdin.close()
