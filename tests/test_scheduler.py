@@ -126,3 +126,41 @@ def test_with_no_trustworthy_costs_every_test_is_tried_before_any_is_finished():
     scheduler = Scheduler(works, [Node(3)], Policy())
     shards = [scheduler.take(worker, 0) for worker in range(3)]
     assert names(shards) == ["big (part 1)", "a", "b"] and len(shards[0].cases) < 160 / 3 / 2
+
+
+def test_limits_hold_for_each_host_and_its_nodes_share_them():
+    works = [work(name, [1], [("gpu", 1)]) for name in "abc"]
+    scheduler = Scheduler(works, [Node(1, "x"), Node(1, "x"), Node(1, "y")], Policy())
+    assert names(scheduler.take(worker, 0) for worker in range(3)) == ["a", None, "b"]
+
+
+def test_what_a_lost_node_held_waits_for_a_newcomer_with_one_suspect_to_a_host():
+    scheduler = Scheduler([work("a", [1, 1], pinned=1), work("b", [1])], [Node(2, "x")], Policy())
+    for worker in range(2):
+        backlog = scheduler.take(worker, 0).backlog
+        backlog.next_batch(0)
+        flying = backlog.next_case(0)
+        if worker:
+            scheduler.lose_node(worker)
+    for worker, suspect in enumerate(("a/0", flying.id)):
+        assert scheduler.give_back(worker, [suspect], []) == []
+        scheduler.release(worker)
+    assert scheduler.stranded and not scheduler.take(0, 1)
+    taken = [scheduler.take(worker, 1) for worker in scheduler.join(Node(3, "y"))]
+    assert sorted(shard.backlog.suspect for shard in taken if shard) == [False, True]
+    assert not scheduler.stranded
+
+
+def test_a_node_that_is_half_as_fast_does_not_set_the_length_of_the_run():
+    seconds = {"long": 20.0} | {f"short{n}": 0.2 for n in range(300)}
+    works = [work(name, [cost], traits=WHOLE) for name, cost in seconds.items()]
+    for slow in range(4):
+        nodes = [Node(1, str(host)) for host in range(4)]
+        steps = play(
+            works,
+            nodes,
+            lambda _: 0,
+            lambda c: seconds[c.test.name],
+            lambda w: 1 + (w == slow),  # noqa: B023
+        )
+        assert len(steps) == len(seconds) and max(end for *_, end in steps) < 1.1 * 80 / 3.5

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from benchmarks import (
     builtin,
+    cluster,
     planning,
     programs,
     pytest_suites,
@@ -36,6 +37,8 @@ BENCHMARKS = {
     "sleeping": scripts.sleeping,
     "split": scripts.split,
     "googletest": programs.googletest,
+    "cluster": cluster.stale,
+    "cluster-cost": cluster.overhead,
     "fixtures": pytest_suites.fixtures,
     "dpnp": pytest_suites.dpnp,
     "dpnp-ids": pytest_suites.dpnp_ids,

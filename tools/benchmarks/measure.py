@@ -4,6 +4,7 @@ import resource
 import subprocess
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
@@ -25,6 +26,16 @@ class Options(NamedTuple):
 class Cost(NamedTuple):
     wall: float
     cpu: float
+
+
+def timing_series(options: Options) -> dict[str, list[Path]]:
+    """The files of --timings, by series, oldest first."""
+    series: dict[str, list[Path]] = defaultdict(list)
+    for path in sorted(options.timings.glob("*.????-??-??.json")) if options.timings else ():
+        series[path.name.split(".")[0]].append(path)
+    if not series:
+        print("  skipped: give --timings FOLDER")
+    return series
 
 
 def timed(*command: object, codes: Sequence[int] = (0,)) -> Cost:

@@ -4,14 +4,12 @@ import itertools
 import json
 import random
 import time
-from collections import defaultdict
-from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 from pytest_split.algorithms import Algorithms
 
-from benchmarks.measure import ROOT, Options, ratios, show
+from benchmarks.measure import ROOT, Options, ratios, show, timing_series
 from benchmarks.simulation import bound_of, play, tenth_wrong, whole_tests
 from sycl_e2e.listing.selection import Selection, select
 from sycl_e2e.model.cases import Case, Test
@@ -63,12 +61,7 @@ def _plan_time(count: int, per_test: int) -> float:
 
 def stale_timings(options: Options) -> None:
     """SIMULATED: planned on an older file of --timings, scored on each newer one."""
-    series: dict[str, list[Path]] = defaultdict(list)
-    for path in sorted(options.timings.glob("*.????-??-??.json")) if options.timings else ():
-        series[path.name.split(".")[0]].append(path)
-    if not series:
-        print("  skipped: give --timings FOLDER")
-    for name, paths in series.items():
+    for name, paths in timing_series(options).items():
         pairs = list(itertools.combinations([json.loads(path.read_text()) for path in paths], 2))
         for count in (4, 8, 16) if pairs else ():
             ours, split, robin, workers = zip(
@@ -83,10 +76,7 @@ def stale_timings(options: Options) -> None:
 
 def wrong_costs(options: Options) -> None:
     """SIMULATED: the real scheduler on --timings, with a tenth of the costs wrong tenfold."""
-    paths = sorted(options.timings.glob("*.????-??-??.json")) if options.timings else []
-    if not paths:
-        print("  skipped: give --timings FOLDER")
-    for name, path in {path.name.split(".")[0]: path for path in paths}.items():
+    for name, (*_, path) in timing_series(options).items():
         real = json.loads(path.read_text())
         for workers in (8, 32, 128):
             spans = [_misled(real, workers, seed) for seed in range(7 * options.repeats)]

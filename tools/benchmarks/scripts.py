@@ -29,20 +29,20 @@ if "group" in lit_config.params:
 RUN = ("sycl-e2e", "run", "-q", "s")
 
 
-def _suite(config: str, tests: dict[str, str]) -> None:
+def lit_suite(config: str, tests: dict[str, str]) -> None:
     Path("s").mkdir()
     for name, text in {"lit.cfg.py": f"config.name = 's'\n{config}", **tests}.items():
         Path("s", name).write_text(text)
 
 
-def _forget() -> None:
+def forget() -> None:
     shutil.rmtree(records.HISTORY, ignore_errors=True)
     Path("s/.lit_test_times.txt").unlink(missing_ok=True)
 
 
 def trivial(options: Options) -> None:
     """1,000 tests of `RUN: true`."""
-    _suite(SHELL, {f"{number}.test": "RUN: true\n" for number in range(1000)})
+    lit_suite(SHELL, {f"{number}.test": "RUN: true\n" for number in range(1000)})
     walls = contest(3 * options.repeats, ours=[*RUN, "-j2"], lit=["lit", "-q", "-j2", "s"])
     show("sycl-e2e", walls["ours"], "s")
     show("lit", walls["lit"], "s")
@@ -51,7 +51,7 @@ def trivial(options: Options) -> None:
 
 def empty(options: Options) -> None:
     """Tests whose format does nothing, so that only the runner's own time counts."""
-    _suite(NOTHING, {f"{number}.test": "" for number in range(20_000)} | {"nothing.py": FORMAT})
+    lit_suite(NOTHING, {f"{number}.test": "" for number in range(20_000)} | {"nothing.py": FORMAT})
     grouped = ["-j64", "-Dgroup=1", r"--filter=:: [0-3]?\d{1,3}\.test"]
     for title, flags in {
         "20,000 at -j2": ["-j2"],
@@ -68,7 +68,7 @@ def misled(options: Options) -> None:
     ours, lit = [], []
     for seed in range(options.repeats):
         times = "".join(f"{s} {name}\n" for name, s in tenth_wrong(seconds, seed).items())
-        _forget()
+        forget()
         Path("s/shard_costs.json").unlink(missing_ok=True)
         Path("s/.lit_test_times.txt").write_text(times)
         timed("sycl-e2e", "rebalance", "s/.lit_test_times.txt", "--suite=s")
@@ -82,7 +82,7 @@ def misled(options: Options) -> None:
 def _sleepers() -> dict[str, float]:
     rng = random.Random(0)
     seconds = {f"{n}.test": round(min(rng.lognormvariate(0.2, 1), 15), 2) for n in range(300)}
-    _suite(SHELL, {name: f"RUN: sleep {s}\n" for name, s in seconds.items()})
+    lit_suite(SHELL, {name: f"RUN: sleep {s}\n" for name, s in seconds.items()})
     return seconds
 
 
@@ -91,7 +91,7 @@ def sleeping(options: Options) -> None:
     bound = bound_of(_sleepers(), 32)
     lit, first, second, both = [], [], [], []
     for _ in range(options.repeats):
-        _forget()
+        forget()
         lit.append(timed("lit", "-q", "-j32", "s").wall)
         first.append(timed(*RUN, "-j32").wall)
         second.append(timed(*RUN, "-j32").wall / bound)
@@ -104,7 +104,7 @@ def sleeping(options: Options) -> None:
 
 def split(options: Options) -> None:
     """A template-heavy SYCL test of five calls; needs tools/install-dpcpp."""
-    _suite(SYCL, {"heavy.cpp": Path(__file__).with_name("heavy.cpp").read_text()})
+    lit_suite(SYCL, {"heavy.cpp": Path(__file__).with_name("heavy.cpp").read_text()})
     shutil.copy(ROOT / "e2e/cpp/check.hpp", "s")
     whole, two, longest, together = [], [], [], []
     for _ in range(options.repeats):
