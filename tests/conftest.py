@@ -7,6 +7,7 @@ import subprocess
 import sys
 import textwrap
 import time
+from collections import Counter
 from pathlib import Path
 
 import psutil
@@ -108,13 +109,24 @@ def eventually(condition, seconds=120):
 
 
 def tool(name, installed=None):
-    """A program that .ci/run installs. There its absence is a failure, not a skip."""
+    """A program that tools/install-test-tools installs. In CI its absence is a failure."""
     found = shutil.which(name) if installed is None else ROOT / ".toolchains" / installed
     if not (found and Path(found).exists()):
-        (pytest.fail if os.getenv("REQUIRE_TOOLS") else pytest.skip)(
-            f"{name} is missing; .ci/run installs it"
-        )
+        (pytest.fail if os.getenv("REQUIRE_TOOLS") else pytest.skip)(f"{name} is missing")
     return str(found)
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_sessionfinish(session):
+    """The last lines say what was not tested."""
+    yield
+    terminal = session.config.pluginmanager.get_plugin("terminalreporter")
+    skipped = terminal.stats.get("skipped", ()) if terminal else ()
+    reasons = Counter(report.longrepr[2].removeprefix("Skipped: ") for report in skipped)
+    for reason, count in reasons.most_common():
+        terminal.write_line(f"Skipped {count}: {reason}")
+    if any(reason.endswith("is missing") for reason in reasons):
+        terminal.write_line("To install what is missing: tools/install-test-tools")
 
 
 @pytest.fixture

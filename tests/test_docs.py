@@ -30,6 +30,16 @@ def test_links_commands_and_configs_are_valid(page, tmp_path):
         config_file.load(tmp_path / "c.yaml")
 
 
+def test_each_commands_help_has_an_example_that_parses(capsys):
+    names = re.findall(r"(?m)^    (\w+)", parser().format_help())
+    assert {"run", "quarantine"} <= set(names)
+    for words in (*names, "quarantine add", "quarantine list", "quarantine verify"):
+        with pytest.raises(SystemExit):
+            parser().parse_args([*words.split(), "--help"])
+        example = capsys.readouterr().out.rpartition("example:\n  sycl-e2e ")[2]
+        assert example.startswith(words) and parser().parse_args(shlex.split(example))
+
+
 def test_the_first_test_is_the_example_and_passes_until_its_kernel_is_wrong(cli):
     page, example = ROOT / "docs/writing-tests.md", ROOT / "examples/first_test"
     kernel, test = blocks(page, "cpp")[0], blocks(page, "python")[0]

@@ -200,7 +200,9 @@ def test_a_test_with_no_source_has_the_queue_and_guarded_memory(cli):
     assert results["test_library.py::bare"]["code"] == "PASS"
 
 
-needs_dpnp = pytest.mark.skipif(not importlib.util.find_spec("dpnp"), reason="dpnp is optional")
+needs_dpnp = pytest.mark.skipif(
+    not importlib.util.find_spec("dpnp"), reason="dpnp is optional: .venv/bin/pip install dpnp"
+)
 
 
 @needs_dpnp

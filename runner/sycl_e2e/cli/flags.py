@@ -5,6 +5,7 @@ import math
 import os
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from sycl_e2e.cli.lit_flags import lit_flags
 from sycl_e2e.results import SUBJECTS
@@ -159,7 +160,6 @@ def _rebalance(parser: Parser) -> None:
 
 
 def _split(parser: Parser) -> None:
-    parser.epilog = "Example: sycl-e2e split Reduction/reduction_span.cpp"
     _selection(parser)
     add = parser.add_argument
     add("-j", "--workers", type=_WORKERS, metavar="N", help="pieces that run at once")
@@ -241,7 +241,6 @@ def _replay(parser: Parser) -> None:
 
 
 def _shrink(parser: Parser) -> None:
-    parser.epilog = "Example: sycl-e2e shrink .sycl-e2e/evidence/2c5ea2f230fa.npz -o bug.cpp"
     add = parser.add_argument
     add("evidence", nargs="?", type=Path, metavar="EVIDENCE", help="default: the latest evidence")
     add("-o", "--output", type=Path, required=True, metavar="FILE.cpp", help="the program to write")
@@ -251,9 +250,26 @@ def _shrink(parser: Parser) -> None:
     _compiler(add)
 
 
+def _command(commands: Any, name: str, summary: str, example: str) -> Parser:
+    command: Parser = commands.add_parser(
+        name,
+        help=summary,
+        description=summary,
+        epilog=f"example:\n  sycl-e2e {example}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=name != example.split()[0],  # as released, only below `quarantine`
+    )
+    return command
+
+
 def _quarantine(parser: Parser) -> None:
     actions = parser.add_subparsers(dest="action", required=True)
-    adding = actions.add_parser("add", help="let a flaky case fail without failing the run")
+    adding = _command(
+        actions,
+        "add",
+        "let a flaky case fail without failing the run",
+        "quarantine add test_gemm.py::tile --tracker BUG-1 --reason race --rate 3/30000",
+    )
     add = adding.add_argument
     add("case", metavar="CASE", help="an id, or a pattern with *")
     add("--tracker", required=True, help="the bug's URL or number")
@@ -267,8 +283,13 @@ def _quarantine(parser: Parser) -> None:
         choices=("wrong result", "build error", "crash", "timeout"),
         help="what to excuse; default: all but a build error",
     )
-    listing = actions.add_parser("list", help="show the entries, and flag stale ones")
-    verifying = actions.add_parser("verify", help="release the entries that have proved clean")
+    listing = _command(actions, "list", "show the entries, and flag stale ones", "quarantine list")
+    verifying = _command(
+        actions,
+        "verify",
+        "release the entries that have proved clean",
+        "quarantine verify --duration 600",
+    )
     add = verifying.add_argument
     add("case", nargs="?", metavar="CASE", help="default: every entry")
     add("--count", type=_COUNT, metavar="N", help="at most this many runs of each case now")
@@ -298,14 +319,31 @@ _COMMANDS: dict[str, tuple[str, Callable[[Parser], None]]] = {
 }
 
 
+_EXAMPLES = {
+    "run": "run tests -j8 --device cuda:gpu --xunit-xml-output junit.xml",
+    "list": "list tests --filter 'scan.*half'",
+    "devices": "devices --compiler ~/llvm/build/bin/clang++",
+    "plan": "plan tests --workers 32",
+    "rebalance": "rebalance records/*.json --workers 32",
+    "split": "split Reduction/reduction_span.cpp",
+    "merge": "merge records/*.json --xunit-xml-output junit.xml",
+    "report": "report --against main.json --fail-if-slower 1.3 --html report.html",
+    "stress": "stress tests/test_gemm.py --count 10000",
+    "replay": "replay .sycl-e2e/evidence/2c5ea2f230fa.npz",
+    "shrink": "shrink .sycl-e2e/evidence/2c5ea2f230fa.npz -o bug.cpp",
+    "quarantine": "quarantine list",
+}
+
+
 def parser() -> Parser:
     top = Parser(
         prog="sycl-e2e",
         description="Runs SYCL end-to-end tests in balanced shards.",
-        epilog="Exit codes: 0 green; 1 a case failed or did not run; 2 a usage or set-up error.",
+        epilog="Example: sycl-e2e run tests. "
+        "Exit codes: 0 green; 1 a case failed or did not run; 2 a usage or set-up error.",
     )
     top.add_argument("--version", action="store_true", help="print the version")
     commands = top.add_subparsers(dest="command", metavar="COMMAND")
     for name, (summary, add_flags) in _COMMANDS.items():
-        add_flags(commands.add_parser(name, help=summary, description=summary, allow_abbrev=False))
+        add_flags(_command(commands, name, summary, _EXAMPLES[name]))
     return top
