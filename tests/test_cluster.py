@@ -176,7 +176,7 @@ def test_a_case_that_kills_two_hosts_is_blamed_and_the_run_goes_on(cli, hosts, c
     if command[0] == "run":
         assert verdicts(cli) == {"killer": "FAIL"} | dict.fromkeys("abc", "PASS")
     else:
-        assert output.count("0 failures in 3 runs") == 3
+        assert output.count("no failure in 3 runs") == 3
 
 
 def test_with_no_worker_a_run_waits_and_fails(cli, hosts):
@@ -242,14 +242,14 @@ def test_evidence_comes_back_and_another_driver_is_refused(cli, hosts):
     shutil.copytree(cli / "s", cli / "copy/s")
     hosts.add(2, cwd="copy")
     hosts.add(3, cwd="copy", env={"OCL_ICD_FILENAMES": pocl})
-    words = "run", "s", "--filter=int32", hosts.flag
+    words = "run", "s", "--filter=int32", "--pool=cpu", hosts.flag
     assert "Neither side is the larger" in cli(*words, code=2)
     hosts.add(4, cwd="copy")
     output = cli(*words, code=1)
     assert "127.0.0.3" in output and "is refused: it has the toolchain" in output
     (evidence,) = cli.path.glob(".sycl-e2e/evidence/*.npz")
     assert f"replay .sycl-e2e/evidence/{evidence.name}" in output
-    assert "2 failures in 2 runs" in cli("replay", "--count=2", code=1)
+    assert "2 of 2 runs failed" in cli("replay", "--count=2", code=1)
 
 
 def test_bad_addresses_are_usage_errors(cli):

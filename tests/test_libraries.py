@@ -89,11 +89,11 @@ def test_the_onedpl_example_passes(cli, icpx):  # noqa: F811
     assert verdicts == {"test_onedpl.py::reduce_and_scan/float": "PASS"}
 
 
-def test_a_tier_that_lacks_its_compiler_is_not_green_beside_others(cli):
+def test_a_tier_that_lacks_its_compiler_is_named_beside_others_and_an_error_alone(cli):
     both = ROOT / "e2e", "--filter=test_reduction|test_opencl.py::work_group/reduce/plus/int32"
-    output = cli("run", *both, "--tag=reduction", code=2)
+    output = cli("run", *both, "--tag=reduction")
     assert "Passed" in output and re.search("--tag reduction .* pass --compiler", output)
-    cli("run", *both, "--tag=all")
+    cli("run", ROOT / "e2e/test_reduction.py", code=2)
 
 
 def test_options_vary_by_axis_and_other_braces_stay(cli):

@@ -9,7 +9,6 @@ from sycl_e2e.cli.progress import Progress
 from sycl_e2e.engine.coordinator import Coordinator, Request
 from sycl_e2e.engine.outputs import Outputs
 from sycl_e2e.errors import NothingSelectedError, UsageError
-from sycl_e2e.listing.project import BUILTIN
 from sycl_e2e.listing.selection import Selection, select
 from sycl_e2e.model.cases import Case
 from sycl_e2e.model.outcomes import Verdict
@@ -17,8 +16,6 @@ from sycl_e2e.reports.console import say
 from sycl_e2e.results.record import Record
 from sycl_e2e.store import records
 from sycl_e2e.store.files import note, warn
-
-_NEED_SET_UP = {"reduction", "dpnp"}  # built-in tiers, which want --compiler or a library
 
 
 def main(args: Namespace) -> int:
@@ -45,8 +42,7 @@ def main(args: Namespace) -> int:
     progress = Progress(args, excluded=len(catalog.cases) - len(share.cases))
     record = Coordinator(catalog, request, progress.show).run(share)
     code = exit_code(args, record)
-    if not code and catalog.project.root == BUILTIN:
-        _require_tiers(args.tag, share.cases, record)
+    _warn_of_idle_tiers(args.tag, share.cases, record)
     if code and args.ignore_fail and Verdict.SKIPPED not in record.counts():
         note("exiting with 0 because of --ignore-fail")
         return 0
@@ -71,13 +67,13 @@ def _failed_last_time(cases: list[Case]) -> list[Case]:
     return kept
 
 
-def _require_tiers(tags: Sequence[str], cases: Sequence[Case], record: Record) -> None:
+def _warn_of_idle_tiers(tags: Sequence[str], cases: Sequence[Case], record: Record) -> None:
     """Or the default tier's passes would hide that a tier which was asked for ran nothing."""
-    for tag in sorted(_NEED_SET_UP.intersection(tags)):
+    for tag in tags:
         tier = {case.id for case in cases if tag in case.tags}
         results = [result for result in record.cases if result.id in tier]
         if {result.verdict for result in results} == {Verdict.UNSUPPORTED}:
-            raise UsageError(f"every case of --tag {tag} is UNSUPPORTED: {results[0].output}")
+            warn(f"every case of --tag {tag} is UNSUPPORTED: {results[0].output}")
 
 
 def outputs(args: Namespace) -> Outputs:
