@@ -234,6 +234,13 @@ def test_a_host_that_differs_is_refused_by_name(cli, hosts):
     assert {host for _, host in hosts.log("end")} == {4}
 
 
+def test_a_host_that_lists_more_cases_than_the_client_is_refused(cli, hosts):
+    test = "@pytest.mark.parametrize('gpu', range(int(os.getenv('HOST', 1))))\ndef test_a(gpu): ..."
+    cli.write("s/test_a.py", f"import os, pytest\n{test}")
+    hosts.add(2)
+    assert "only the host lists s/test_a.py::test_a[1]" in cli("run", "s", hosts.flag, code=2)
+
+
 def test_evidence_comes_back_and_another_driver_is_refused(cli, hosts):
     pocl = tool("PoCL", "pocl/lib/libpocl.so")
     shutil.copytree(ROOT / "examples/first_test", cli / "s")

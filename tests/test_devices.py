@@ -178,3 +178,16 @@ def test_a_missing_cuda_toolkit_names_the_cure(cli, monkeypatch):
         cuda.toolkit()
     cli.write("nvvm/libdevice/libdevice.10.bc", "")
     assert cuda.toolkit() == cli.path
+
+
+def test_a_programs_selector_names_the_right_one_of_a_backends_devices():
+    class Listed:
+        def lines(self, _, handle):
+            return ["opencl", ("cpu", "gpu", "gpu")[handle], "", "", "", "", "1 1 1 1", "", "", ""]
+
+    found = {one.device.id: one.device.selector for one in describe(Listed(), range(3), "", "")}
+    assert found == {
+        "opencl:cpu:0": "opencl:cpu",
+        "opencl:gpu:0": "opencl:1",
+        "opencl:gpu:1": "opencl:2",
+    }

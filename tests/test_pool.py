@@ -117,3 +117,21 @@ def test_a_run_test_sees_only_its_own_device(cli):
     )
     assert [device["id"] for device in cli.history()[1]["devices"]] == [second]
     (cli / "copy/driver.so").unlink()
+
+
+def test_stress_counts_the_run_that_loses_a_device(cli, env):
+    kernel_test(
+        cli,
+        """
+        os.register_at_fork(after_in_child=lambda: os.path.exists("lost") and os.environ.update(POCL_DEVICES="cpu"))
+        @copy()
+        def a(ctx, runs=[]):
+            runs.append(1)
+            if runs[2:]:
+                open("lost", "w").close()
+                os.abort()
+            go(ctx)
+        """,
+    )
+    output = cli("stress", "s", f"--pool={POCL[1]}", "-j1", "--count=9", env=env, code=1)
+    assert "1 of 3 runs failed" in output and "the device was lost" in output

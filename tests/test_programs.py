@@ -204,7 +204,7 @@ def test_device_slots_and_the_device_flag(cli):
     env = {"DO_a1": "fail"}
     cli("run", "--gtest=wrap", "wrap::A.a1", "--device=cpu", "--record=r.json", env=env, code=1)
     (case,) = cli.json("r.json")["cases"]
-    assert "opencl:0" in cli.call(*shlex.split(case["reproducer"]), env=env, code=1)
+    assert "opencl:cpu" in cli.call(*shlex.split(case["reproducer"]), env=env, code=1)
 
 
 def test_a_failure_in_a_pool_does_not_repeat_the_rest(cli):
@@ -264,3 +264,9 @@ def test_lit_suites_get_the_cases_that_lit_reports(cli):
     assert "j.xml: 12 of 12" in cli("rebalance", "j.xml", "--suite=s")
     cli.lit_suite({}, config + "config.environment.update(DO_up='skip')")
     assert "every selected case is UNSUPPORTED" in cli("run", "s", code=2)
+
+
+def test_a_banner_with_no_newline_hides_no_case(cli):
+    cli.write("loud", f'#!/bin/sh\nprintf "Device: some GPU"; exec {program("google")} "$@"\n')
+    (cli / "loud").chmod(0o755)
+    assert "loud::A.a1" in cli("list", "--gtest=loud").splitlines()

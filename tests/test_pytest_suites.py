@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from conftest import ROOT
+from conftest import ROOT, eventually
 
 # How each front end is asked for a record, and what goes before its other options and pytest's.
 FRONT_ENDS = {
@@ -307,7 +307,7 @@ def test_a_device_is_chosen_for_the_tests_and_marks_are_tiers(cli):
     cli.write("t/test_a.py", NOTE + test + "@pytest.mark.slow\ndef test_slow(): assert False")
     cli.write("t/shard_config.yaml", "opt_in: [slow]")
     cli("run", "t", "--device=opencl:cpu")
-    assert log(cli) == ["opencl:0"]
+    assert log(cli) == ["opencl:cpu"]
     assert cli("list", "t", "--tag=slow").count("\n") == 2
 
 
@@ -332,3 +332,39 @@ def test_misuse_is_named(cli, command, code, message):
     cli.write("broken/test_b.py", "import nowhere")
     cli.write("unstable/test_c.py", NOTE + "@pytest.mark.parametrize('n', [os.getpid()])\ndef test_n(n): pass")  # fmt: skip
     assert message in cli.call(*command.split(), code=code)
+
+
+def test_stress_counts_a_subtests_failure_once_and_a_later_skip_does_not_erase_it(cli):
+    test = """
+    def test_x(subtests, runs=[]):
+        runs.append(1)
+        if runs[3:]:
+            pytest.skip("the driver has died")
+        with subtests.test():
+            assert runs[1:]
+    def test_sound(): ...
+    """
+    cli.write("s/test_a.py", NOTE + textwrap.dedent(test))
+    assert "1 of 3 runs failed" in cli("stress", "s", "-j1", "--count=5", code=1)
+
+
+def test_a_run_that_is_stopped_in_its_last_teardown_is_red(cli):
+    fixture = "@pytest.fixture(scope='session')\ndef slow(): yield; note('down'); time.sleep(100)\n"
+    cli.write("s/test_a.py", f"{NOTE}{fixture}def test_x(slow): ...")
+    run = cli.start("sycl-e2e", "run", "s", "--record=r.json")
+    eventually((cli / "log").exists)
+    run.terminate()
+    assert "the run stopped" in run.communicate()[0] and run.returncode == 1
+    cli("merge", "r.json", code=1)
+
+
+def test_a_session_is_torn_down_when_a_kernels_wrong_result_retires_its_worker(cli):
+    fixture = "@pytest.fixture(scope='session')\ndef held(): yield; note('down')\n"
+    cli.write("s/test_a.py", f"{NOTE}{fixture}def test_x(held): ...")
+    cli.write("s/faults.cl", (ROOT / "tests/suites/faults/faults.cl").read_text())
+    cli.write("s/test_b.py", KERNEL.replace("FAULT=0", "FAULT=1"))
+    cli.write(
+        "s/shard_config.yaml", "tests: [{match: '*test_a.py', alone: true}]"
+    )  # so it is first
+    cli("run", "s", "-j1", code=1)
+    assert log(cli) == ["down"]

@@ -42,15 +42,16 @@ def main(args: Namespace) -> int:
         say(f"{name}: {result(tally)}", stream)
     if args.json:
         say(json.dumps({"cases": [_as_json(*pair) for pair in named.items()]}))
-    if not (runnable := [tally for tally in tallies if tally.unsupported is None]):
+    if not (runnable := [tally for tally in tallies if tally.unsupported is None or tally.runs]):
         raise UsageError("every selected case is UNSUPPORTED")
-    return int(any(t.failures or not t.runs for t in runnable) or bool(coordinator.stop.reason))
+    wanting = any(t.failures or t.runs < (args.count or 1) for t in runnable)
+    return int(wanting or bool(coordinator.stop.reason))
 
 
 def result(tally: Tally) -> str:
-    if tally.unsupported is not None:
-        return f"UNSUPPORTED: {tally.unsupported}"
-    return rates.describe(tally.failures, tally.runs) if tally.runs else "not run"
+    parts = [rates.describe(tally.failures, tally.runs)] if tally.runs else []
+    parts += [] if tally.unsupported is None else [f"UNSUPPORTED: {tally.unsupported}"]
+    return "; then ".join(parts) or "not run"
 
 
 def _as_json(name: str, tally: Tally) -> dict[str, object]:

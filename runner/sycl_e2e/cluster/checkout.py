@@ -11,9 +11,6 @@ from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.store import sources
 
-# These say which cases there are and how they are judged. All others are the host's own.
-_CLIENTS_VARIABLES = ("LIT_", "PYTEST_", "GTEST_", "PYTHONHASHSEED")
-
 
 class Checkout:
     """Made on the client, and sent to each host."""
@@ -22,21 +19,19 @@ class Checkout:
         self._folder, self._ids = Path.cwd(), list(ids)
         self._project, self._added = catalog.project, catalog.added
         self._params, self._arguments = catalog.options.params, catalog.options.arguments
-        self._variables = {k: v for k, v in os.environ.items() if k.startswith(_CLIENTS_VARIABLES)}
-        self._sample = [Path(catalog.cases[name].test.path).absolute() for name in ids[:1]]
+        self._listed = set(catalog.cases)
+        files = (Path(catalog.cases[name].test.path).absolute() for name in ids)
+        self._sample = next((file for file in files if self._folder in file.parents), None)
         self._content, self._commit = self._version(catalog)
 
     def enter(self) -> Catalog:
         """Moves this process to the host's copy, and lists it. Refuses one that differs."""
-        if not all(self._here(path).exists() for path in self._sample):
-            if not (self._folder.is_dir() and all(map(Path.exists, self._sample))):
-                raise UsageError(
-                    f"it lacks {self._sample[0]}; start the Dask worker in a copy of that checkout"
-                )
+        if not (self._sample and self._here(self._sample).exists()) and self._folder.is_dir():
             os.chdir(self._folder)
-        for name in [name for name in os.environ if name.startswith(_CLIENTS_VARIABLES)]:
-            del os.environ[name]
-        os.environ.update(self._variables)
+        if self._sample and not self._here(self._sample).exists():
+            raise UsageError(
+                f"it lacks {self._sample}; start the Dask worker in a copy of that checkout"
+            )
         project = dataclasses.replace(
             self._project,
             folder=self._here(self._project.folder),
@@ -57,8 +52,9 @@ class Checkout:
         return Path.cwd() / path.relative_to(self._folder) if inside else path
 
     def _difference(self, catalog: Catalog) -> str | None:
-        if missing := [name for name in self._ids if name not in catalog.cases]:
-            return f"it has no case {missing[0]}"
+        if odd := self._listed ^ catalog.cases.keys():
+            side = "the client" if min(odd) in self._listed else "the host"
+            return f"only {side} lists {min(odd)}"
         content, commit = self._version(catalog)
         if commit and self._commit and commit != self._commit:
             return f"it is at {commit}, not {self._commit}"
@@ -66,4 +62,6 @@ class Checkout:
 
     def _version(self, catalog: Catalog) -> tuple[str, str]:
         project = catalog.project
-        return Server(catalog).fingerprint(self._ids), sources.commit(project.root, project.paths)
+        return Server(catalog).fingerprint(self._ids), sources.commit(
+            project.root, project.paths, all_edits=True
+        )

@@ -10,6 +10,7 @@ import logging
 import os
 import pickle
 import threading
+import time
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -18,7 +19,7 @@ from urllib.parse import urlsplit
 import distributed
 
 from sycl_e2e.cluster.checkout import Checkout
-from sycl_e2e.cluster.relay import Relay, identify
+from sycl_e2e.cluster.relay import Relay, identify, steering_variables
 from sycl_e2e.engine.remote import RemoteChild
 from sycl_e2e.engine.stopping import Stop, StoppedError
 from sycl_e2e.errors import HostLostError, UsageError
@@ -26,6 +27,7 @@ from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.model.cases import Case
 
 _SILENCE = 30.0  # seconds with no sign of life, after which a host is lost
+_LISTING = 600.0
 _CONNECTING, _ROLL_CALL, _POLL = 10.0, 0.5, 0.1
 Result = TypeVar("Result")
 
@@ -92,7 +94,7 @@ class DaskSite:
     def open(self) -> None:
         try:
             self._wait(self._start())
-            self.cores = self._exchange(self._checkout)
+            self.cores = self._exchange(self._checkout, _LISTING)
         except HostLostError as error:
             self.lost = False  # so that it is not tried again
             raise UsageError(str(error)) from None
@@ -118,7 +120,9 @@ class DaskSite:
         self.name, self.host = f"{name} ({self._address})", f"{name} ({self.host})"
         if product != self._product:
             raise UsageError(f"it has sycl-e2e {product}, and the client {self._product}")
-        self._actor = self._client.submit(Relay, actor=True, pure=False, **only)
+        self._actor = self._client.submit(
+            Relay, steering_variables(), actor=True, pure=False, **only
+        )
         self._relay = await _alive(self._actor)
 
     def _ask(self, method: Callable[..., object], *arguments: object) -> Any:
@@ -129,15 +133,18 @@ class DaskSite:
             receive(reply[0], evidence)
         return reply
 
-    def _exchange(self, message: bytes) -> Any:
-        reply = pickle.loads(self._wait(self._poll(next(self._tickets), message)))
+    def _exchange(self, message: bytes, seconds: float | None = None) -> Any:
+        reply = pickle.loads(self._wait(self._poll(next(self._tickets), message, seconds)))
         if isinstance(reply, UsageError):
             raise reply
         return reply
 
-    async def _poll(self, ticket: int, message: bytes | None) -> bytes:
+    async def _poll(self, ticket: int, message: bytes | None, seconds: float | None) -> bytes:
+        began = time.monotonic()
         while (reply := await _alive(self._relay.ask(ticket, message))) is None:
             message = None
+            if seconds and time.monotonic() > began + seconds:
+                raise TimeoutError(f"it did not list the tests in {seconds:g} s")
         return bytes(reply)
 
     def _wait(self, job: Coroutine[Any, Any, Result]) -> Result:

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import hashlib
+import os
 import pickle
 import socket
 import subprocess
@@ -26,16 +27,27 @@ def identify() -> tuple[str, str]:
     return socket.gethostname(), f"{metadata.version('sycl-e2e')} ({code.hexdigest()[:8]})"
 
 
+def steering_variables() -> dict[str, str]:
+    """Those that say which cases there are and how they are judged. They must be the client's."""
+    prefixes = "LIT_", "PYTEST_", "GTEST_", "PYTHONHASHSEED"
+    return {name: value for name, value in os.environ.items() if name.startswith(prefixes)}
+
+
 class Relay:
     """A Dask actor that passes messages to an agent, which lives as long as it does.
 
     Dask drops an actor when its client is gone, however that ended.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, clients_variables: dict[str, str]) -> None:
+        own = {name: os.environ[name] for name in os.environ.keys() - steering_variables().keys()}
         command = [sys.executable, "-P", "-m", "sycl_e2e.cluster.agent"]
         self._agent = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=own | clients_variables,
+            start_new_session=True,
         )
         self._replies: dict[int, Future[bytes]] = {}  # by ticket
         arguments = self._agent, self._replies

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
+from importlib import import_module
 
 from msgspec.structs import replace
 
@@ -96,7 +97,10 @@ class Coordinator:
             record.workers, record.predicted_seconds = plan.workers, plan.seconds
             record.notes, record.problems = self._notes, self._problems
             if self._request.outputs.record or share.partition[1] > 1:  # it may be merged
-                record.identity |= sources_identity(self._project, share, self._members[0].worker)
+                # A cluster's hosts may be lost, and xdist's controller has listed nothing.
+                here = self._request.cluster and server.Server(self._catalog)
+                source = here or self._members[0].worker
+                record.identity |= sources_identity(self._project, share, source)
             works = pinned(found.works, plan) if self._cached else found.works
             crew = self._crew(EachOnce(works, self._project.config, self._finish), plan.policy)
             record.shards = crew.shards
@@ -137,6 +141,8 @@ class Coordinator:
             run=f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}-{os.urandom(3).hex()}",
             config_timeout=self._project.config.timeout,
         )
+        if any(case.test.traits.in_worker for case in cases):
+            import_module("sycl_e2e.store.evidence")  # a fork during a later import could hang
         self._roster = Roster(cases, self._settings, self.stop, self._tell, stressing=stressing)
         with contextlib.ExitStack() as stack:
             if cluster:
@@ -209,6 +215,8 @@ class Coordinator:
             for case, device in owed
             if (case.id, device) not in done
         ]
+        if self.stop.reason and record.green:  # as in a teardown, after the last case
+            self._complain([why])
         record.wall_seconds = max(time.time() - self._started, 0)
         self._recorder.finish()
         try:

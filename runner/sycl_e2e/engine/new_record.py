@@ -7,6 +7,7 @@ from importlib import metadata
 import msgspec
 from msgspec.structs import replace
 
+from sycl_e2e.engine.server import Server
 from sycl_e2e.engine.survey import Survey
 from sycl_e2e.engine.worker import Worker
 from sycl_e2e.listing.catalog import Catalog
@@ -51,10 +52,10 @@ def new_record(
     )
 
 
-def sources_identity(project: Project, share: Share, worker: Worker) -> Identity:
+def sources_identity(project: Project, share: Share, source: Worker | Server) -> Identity:
     """The part that is slow to find, as it reads the tests of every partition."""
     tests = {
-        "content": worker.fingerprint(share.selected),
+        "content": source.fingerprint(share.selected),
         "sycl-e2e": metadata.version("sycl-e2e"),
     }
     commit = sources.commit(project.root, project.paths)

@@ -116,14 +116,18 @@ class Child:
         with contextlib.suppress(BlockingIOError):
             self._capture.add(os.read(self._output, _PIPE_SIZE))
 
+    def _wait_for_keeper(self, seconds: float) -> None:
+        ended, poll = end_of(self._keeper), select.poll()
+        poll.register(ended, select.POLLIN)
+        poll.poll(seconds * 1000)
+        os.close(ended)
+
     def _end(self, *, kill: bool) -> tuple[str, str]:
         """How the child ended, and in which subcase."""
         if not kill:  # let the keeper see how the child died; it may also only have shut its pipe
-            ended = end_of(self._keeper)
-            select.select([ended], [], [], 5)
-            os.close(ended)
+            self._wait_for_keeper(5)
         os.kill(self._keeper, signal.SIGTERM)
-        os.waitid(os.P_PID, self._keeper, os.WEXITED | os.WNOWAIT)
+        self._wait_for_keeper(30)  # a child that is stuck in a driver cannot be killed
         with contextlib.suppress(ProcessLookupError):  # in case the keeper itself was killed
             os.killpg(self._keeper, signal.SIGKILL)
         _, status, used = os.wait4(self._keeper, 0)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from sycl_e2e.engine.lanes import Lane
+from sycl_e2e.engine.stopping import StoppedError
 from sycl_e2e.engine.worker import Worker
 from sycl_e2e.errors import DeviceLostError, HostLostError, UsageError
 from sycl_e2e.model.cases import Case
@@ -51,7 +52,7 @@ class ShardRun:
     def batches(self) -> Iterator[list[Case]]:
         """Each batch once it is built, or has failed to build and cannot be divided."""
         if self.suspect:  # a host that is already dead must show that before the case begins
-            self.worker.close()
+            self._replace_process()
         self._start(self.worker)
         while batch := self.lane.next_batch():
             self._batch, self._test, self._room = batch, batch[0].test, len(batch)
@@ -107,9 +108,15 @@ class ShardRun:
         result.peak_memory_mb = round(usage.peak_mb, 1)
         result.device_model = self.target.devices[0].model if self.target.devices else ""
         if self._retire or (self._test.traits.in_worker and usage.resident_mb > _RETIRE_ABOVE_MB):
-            self.worker.close()
+            with contextlib.suppress(HostLostError, StoppedError):
+                self._replace_process()
             self.worker.measure()
         return result
+
+    def _replace_process(self) -> None:
+        """It is sound, so other tests' fixtures in it must still be torn down."""
+        self.problems += self.worker.end_sessions(self.settings)
+        self.worker.close()
 
     def _end_batch(self) -> None:
         done, test = self.worker.end_batch(self._test, self._device, self.settings), self._test
@@ -148,11 +155,12 @@ class ShardRun:
         """In a pool, a failure is not the case's if a new process cannot open the device."""
         unsure = outcome.spoils_worker or not self._test.traits.in_worker
         if self.settings.pool and self._device and outcome.verdict.failed and unsure:
-            if self._test.traits.runs_ahead or self._test.traits.whole:  # its batch must go on
+            traits = self._test.traits
+            if traits.runs_ahead or traits.whole or traits.has_session:  # its batch must go on
                 with contextlib.closing(Worker(worker.connect)) as spare:
                     self._start(spare)
             else:
-                worker.close()
+                self._replace_process() if worker is self.worker else worker.close()
                 self._start(worker)
 
     def _build(self, worker: Worker, cases: list[Case]) -> Outcome | None:

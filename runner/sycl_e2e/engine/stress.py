@@ -15,9 +15,9 @@ from sycl_e2e.engine.shard import ShardRun
 from sycl_e2e.engine.stopping import Stop, StopReason
 from sycl_e2e.engine.survey import Survey
 from sycl_e2e.engine.verdicts import describe
-from sycl_e2e.errors import HostLostError
+from sycl_e2e.errors import DeviceLostError, HostLostError
 from sycl_e2e.model.cases import GENERATED, Case, Target
-from sycl_e2e.model.outcomes import Outcome, Verdict
+from sycl_e2e.model.outcomes import Outcome, Reason, Verdict
 from sycl_e2e.model.settings import Settings
 from sycl_e2e.reports.causes import grouped
 from sycl_e2e.results.record import CaseResult
@@ -92,6 +92,9 @@ class Stress:
         except HostLostError:
             with self._lock:
                 tally.lost += 1
+            raise
+        except DeviceLostError as error:
+            self._count(tally, Outcome(Verdict.FAIL, Reason.CRASH, f"the device was lost: {error}"))
             raise
         failed = not outcome.verdict.green
         if failed and explores:

@@ -51,6 +51,7 @@ class Offer:
 class Survey:
     """Each selected case on each of its targets: either in some work, or unsupported."""
 
+    pooled: bool
     works: list[Work] = field(default_factory=list)
     unsupported: list[tuple[Case, Target, str]] = field(default_factory=list)  # with why
     devices: dict[str, list[Device]] = field(default_factory=dict)  # of one site, by suite
@@ -60,8 +61,7 @@ class Survey:
         """Each result that the run owes, as a case and a device. In a pool that is any device."""
         placed = []
         for work in self.works:
-            device, *others = {place.target.id for place in work.places}
-            placed += [(case, "" if others else device) for case in work.cases]
+            placed += [(c, "" if self.pooled else work.places[0].target.id) for c in work.cases]
         return placed + [(case, target.id) for case, target, _ in self.unsupported]
 
     def places_at(
@@ -99,14 +99,15 @@ def probe(cases: Sequence[Case], worker: Worker, settings: Settings) -> Offer:
 def survey(
     project: Project, cases: Sequence[Case], offers: Sequence[Offer], costs: Costs
 ) -> Survey:
-    found, estimator = Survey(devices=offers[0].devices), Estimator(costs, project.config)
+    found, estimator = Survey(offers[0].pooled), Estimator(costs, project.config)
+    found.devices = offers[0].devices
     for runtime, alike in _by_runtime(cases).items():
         obstacles = found.targets[runtime] = {}
         for target, against in (pair for o in offers for pair in o.targets[runtime].items()):
             obstacles[target] = min(obstacles.get(target, against), against, key=len)
         alternatives = defaultdict(list)  # a case runs once on one target of each list
         for target in obstacles:
-            alternatives["" if offers[0].pooled else target.id].append(target)
+            alternatives["" if found.pooled else target.id].append(target)
         for choices in alternatives.values():
             by_targets, each = defaultdict(list), [obstacles[target] for target in choices]
             for case in alike:

@@ -4,7 +4,7 @@ import contextlib
 import sys
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 from sycl_e2e.engine.process import ChildLostError, Usage
@@ -76,10 +76,8 @@ class Worker:
     def open_session(self, test: Test, device: str) -> None:
         """With no time limit, as listing has none."""
         if test.traits.has_session and (test.runtime, device) not in self._sessions:
-            try:
+            with _starting():
                 reply, output = self._ask(None, Server.open_session, test.name, device)
-            except ChildLostError as error:
-                raise UsageError(f"a worker could not start: {error.output}") from None
             if isinstance(reply, UsageError):
                 raise UsageError(f"{reply}\n{output}".strip())
             self._sessions[test.runtime, device] = test.name
@@ -87,6 +85,7 @@ class Worker:
 
     def end_batch(self, test: Test, device: str, settings: Settings) -> Teardown:
         """Releases the fixtures of the batch, if it has any and they were not lost in a crash."""
+        self._coming.clear()  # the next batch may have the same cases, on another device
         if (test.runtime, device) not in self._sessions:
             return Teardown()
         return self._tear_down(test.name, device, settings, wholly=False)
@@ -111,12 +110,14 @@ class Worker:
         return done
 
     def obstacles(self, cases: Sequence[Case], target: Target) -> dict[CaseId, str]:
-        found, warnings = self._ask(None, Server.obstacles, [case.id for case in cases], target)
+        with _starting():
+            found, warnings = self._ask(None, Server.obstacles, [c.id for c in cases], target)
         sys.stderr.write(warnings)
         return found
 
     def fingerprint(self, ids: list[CaseId]) -> str:
-        return self._ask(None, Server.fingerprint, ids)[0]
+        with _starting():
+            return self._ask(None, Server.fingerprint, ids)[0]
 
     def build(self, test: Test, cases: Sequence[Case], device: str, settings: Settings) -> Outcome:
         """PASS, or a build error. If it may not come again, its `retries` are left open."""
@@ -196,6 +197,15 @@ class Worker:
         except BaseException:
             self.close()  # a late reply would be taken for that of the next request
             raise
+
+
+@contextlib.contextmanager
+def _starting() -> Iterator[None]:
+    """No case is to blame for a crash yet."""
+    try:
+        yield
+    except ChildLostError as error:
+        raise UsageError(f"a worker could not start: {error.output}") from None
 
 
 def _lost(error: ChildLostError, began: float) -> Outcome:

@@ -64,6 +64,7 @@ class Device(Struct, frozen=True):
     features: tuple[str, ...] = ()
     compiler: str = ""
     runtime: str = ""  # the libsycl that kernel tests loaded
+    selector: str = ""  # for ONEAPI_DEVICE_SELECTOR, which numbers the devices of a whole backend
 
     @property
     def model(self) -> str:

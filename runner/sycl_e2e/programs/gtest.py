@@ -2,6 +2,7 @@
 
 import json
 import re
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -39,6 +40,14 @@ class _Report(Struct):
     testsuites: list[_Suite]
 
 
+def _suites(report: Path) -> list[_Suite]:
+    try:
+        written = json.loads(report.read_text(errors="replace"), strict=False)
+        return msgspec.convert(written, _Report).testsuites
+    except (OSError, ValueError, RecursionError, msgspec.ValidationError):
+        return []  # then only the console speaks
+
+
 class GoogleTest:
     """A `Framework`. The report speaks for a program that has replaced the console's printer."""
 
@@ -52,8 +61,12 @@ class GoogleTest:
     )
 
     def names(self, program: Program) -> list[str]:
-        output, process = listing(program, "--gtest_list_tests", "--gtest_filter=*")
-        names = [
+        with tempfile.NamedTemporaryFile() as file:
+            flags = "--gtest_list_tests", "--gtest_filter=*", f"--gtest_output=json:{file.name}"
+            output, process = listing(program, *flags)
+            # What the program itself prints can run into the first name. Before 1.8.1 it is all.
+            written = [f"{s.name}.{c.name}" for s in _suites(Path(file.name)) for c in s.testsuite]
+        names = written or [
             f"{suite}.{line[2:].partition('  # ')[0]}"
             for suite, lines in _SUITE.findall(output)
             for line in lines.split("\n")[:-1]
@@ -78,13 +91,8 @@ class GoogleTest:
         return Mark(event, name, _VERDICTS[match["verdict"]], int(match["END"]) / 1000)
 
     def reported(self, report: Path) -> dict[str, tuple[Mark, str]]:
-        try:
-            written = json.loads(report.read_text(errors="replace"), strict=False)
-            suites = msgspec.convert(written, _Report).testsuites
-        except (OSError, ValueError, RecursionError, msgspec.ValidationError):
-            return {}  # then only the console speaks
         found = {}
-        for suite in suites:
+        for suite in _suites(report):
             for case in suite.testsuite:
                 name = f"{suite.name}.{case.name}"
                 said = "\n".join(one.failure for one in case.failures).encode(errors="replace")

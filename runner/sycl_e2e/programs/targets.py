@@ -34,10 +34,7 @@ def targets(config: Config, settings: Settings) -> list[Target]:
 
 def variables(target: Target) -> dict[str, str]:
     """Those that leave a program only the target's device."""
-    if not target.id:
-        return {}
-    backend, _, number = target.id.split(":")
-    return {_SELECTOR: f"{backend}:{number}"}
+    return {_SELECTOR: target.devices[0].selector} if target.id else {}
 
 
 def flags(target: Target) -> list[str]:

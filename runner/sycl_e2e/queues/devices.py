@@ -30,8 +30,9 @@ def describe(native: Native, handles: Sequence[int], compiler: str, runtime: str
     """`handles` are the addresses of `sycl::device` objects."""
     found: list[Found] = []
     numbers: Counter[str] = Counter()
-    for handle in handles:
-        lines = native.lines("describe", handle)
+    described = [native.lines("describe", handle) for handle in handles]
+    alike = Counter(":".join(lines[:2]) for lines in described)
+    for lines in described:
         backend, kind, name, platform, driver, version, limits, sizes, aspects, opencl = lines
         # PoCL claims every width from 0 to its largest work-group.
         widths = sorted(w for w in map(int, sizes.split()) if w.bit_count() == 1 and w <= 128)
@@ -45,8 +46,11 @@ def describe(native: Native, handles: Sequence[int], compiler: str, runtime: str
         )
         family = f"{backend}:{kind}"
         device_id = f"{family}:{numbers[family]}"
-        numbers[family] += 1
-        device = Device(device_id, name, platform, driver, features, compiler, runtime)
+        # A type is safer than a number, as another program's runtime may have another order.
+        only = family if alike[family] == 1 and kind != "accelerator" else None
+        selector = only or f"{backend}:{numbers[backend]}"
+        numbers.update((family, backend))
+        device = Device(device_id, name, platform, driver, features, compiler, runtime, selector)
         most, *extents = map(int, limits.split())
         found.append(Found(device, len(found), backend, architecture, widths, most, extents))
     return found

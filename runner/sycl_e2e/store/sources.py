@@ -43,7 +43,7 @@ def digest(tests: Iterable[Iterable[Path | str]]) -> str:
     return whole.hexdigest()[:16]
 
 
-def commit(folder: Path, paths: Sequence[Path]) -> str:
+def commit(folder: Path, paths: Sequence[Path], *, all_edits: bool = False) -> str:
     """The commit, with a mark for any edits under the paths. Empty if git does not track them."""
 
     def git(*words: str | Path) -> bytes:
@@ -55,7 +55,9 @@ def commit(folder: Path, paths: Sequence[Path]) -> str:
     if not git("ls-files", "--", *inside):
         return ""
     head = git("rev-parse", "--verify", "--quiet", "HEAD").decode()[:12]
-    edits = git("diff-index", "--patch", "--full-index", "HEAD", "--", *inside)
+    edits = git(
+        "diff-index", "--patch", "--full-index", "HEAD", "--", *[":/"] if all_edits else inside
+    )
     return f"{head} with edits {hashlib.sha256(edits).hexdigest()[:8]}" if edits else head
 
 

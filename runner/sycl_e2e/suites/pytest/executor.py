@@ -3,6 +3,7 @@
 import faulthandler
 import os
 import pickle
+import sys
 import time
 import traceback
 from collections import Counter
@@ -151,6 +152,8 @@ class Executor(Collector):
     def _reset(self, item: pytest.Item) -> None:
         """A retry or a stress run must find the item as it was collected."""
         item._report_sections.clear()
+        if subtests := sys.modules.get("_pytest.subtests"):  # or one failure fails every later run
+            item.config.stash.get(subtests.failed_subtests_key, {}).clear()
         vars(self._session).update(_shouldfail=False, _shouldstop=False)  # the runner decides that
         if isinstance(item, pytest.Function) and vars(item).pop("_instance", None) is not None:
             vars(item)["_obj"] = None  # it is bound to that instance of its class
