@@ -52,6 +52,12 @@ known_failures:
     always: false
     output: multiplies over a partial sub-group
     reason: in a partial sub-group, multiplies returns each work-item's own value
+  - case: "*test_generated.py::*"
+    device: Intel(R) OpenCL
+    driver: 2026.22.11.*
+    always: false
+    output: a broadcast in a work-group of wide sub-groups
+    reason: with sub-groups of 32 or 64, a work-group broadcast stays within each 16 work-items
   - case: "*::sub_group_size_last"
     compiler: "*Compiler 2025.3.*"
     output: was required

@@ -97,8 +97,8 @@ def test_the_deterministic_driver_bugs_reproduce(cli):
     env = {"OCL_ICD_FILENAMES": tool("PoCL", "pocl/lib/libpocl.so")}
     folder = ROOT / "examples/driver_bugs"
     intel = cli.verdicts(folder, "--filter-out=pocl|cuda|icpx")
-    pocl = cli.verdicts(folder, "--filter=pocl_multiplies", "--device=opencl:cpu:1", env=env)
-    assert list((intel | pocl).values()) == ["XFAIL"] * 5
+    pocl = cli.verdicts(folder, "--filter=pocl_mul|opencl/pocl", "--device=opencl:cpu:1", env=env)
+    assert list((intel | pocl).values()) == ["XFAIL"] * 10
     assert "cl_khr_work_group_uniform_arithmetic" not in cli("devices")  # so that one is a gap
 
 

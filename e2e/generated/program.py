@@ -25,6 +25,7 @@ class Program:
     width: int  # of the sub-groups
     body: s.Block
     launches: tuple[s.Launch, ...]
+    widths: tuple[int, ...]  # that the device has
 
     def source(self, name: str) -> str:
         return _WRITERS[self.language].kernel(name, self.body, self.width)
@@ -32,6 +33,8 @@ class Program:
     def smaller(self) -> Iterator["Program"]:
         if self.launches[1:]:
             yield from (replace(self, launches=(launch,)) for launch in self.launches)
+        narrower = (replace(self, width=width) for width in self.widths if width < self.width)
+        yield from filter(Program.is_defined, narrower)
         launches = smaller_launches(self.launches[0], self.width) if not self.launches[1:] else ()
         yield from (replace(self, launches=(launch,)) for launch in launches)
         candidates = (replace(self, body=body) for body in smaller_blocks(self.body))
@@ -63,6 +66,8 @@ class Program:
             blamed = model.blame(out.read()).replace("_", "-")
             if launch.size % self.width:
                 blamed = blamed.replace("sub-group", "partial sub-group")
+            if self.width > 16 and blamed == "a broadcast in a work-group":
+                blamed += " of wide sub-groups"  # so that the known failure excuses no other
             ctx.check(out, model.log, note=f"the first wrong result comes after {blamed}")
             ctx.check(totals, model.totals, note="only a total of global atomics is wrong")
 
@@ -73,7 +78,7 @@ def draw(
     """`most` is the largest work-group that the device allows."""
     most = min(most, MOST_ITEMS)
     widths = [width for width in widths if width <= most]
-    weights = np.array(widths) ** -0.5  # on a CPU, wide sub-groups are slow to compile
+    weights = 1 / np.array(widths)  # on a CPU, wide sub-groups are slow to compile
     width = int(rng.choice(widths, p=weights / weights.sum()))
     body = Composer(rng, every_op=ops == "all", narrow=language == "sycl").kernel()
     launches = []
@@ -83,4 +88,4 @@ def draw(
         groups = int(rng.integers(1, 4))
         argument, *values = rng.integers(2**32, size=groups * size + 1).tolist()
         launches.append(s.Launch(groups, size, argument, tuple(values)))
-    return Program(language, width, body, tuple(launches))
+    return Program(language, width, body, tuple(launches), tuple(widths))

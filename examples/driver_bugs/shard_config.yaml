@@ -8,6 +8,12 @@ known_failures:
   - case: "*{pocl_partial_sub_group,pocl_static_local_memory}"
     always: false
     reason: a result that depends on stale memory or on timing
+  - case: ["*::opencl/intel_*", "*::intel_width_ignored"]
+    device: Intel(R) OpenCL
+    reason: a wrong result
+  - case: "*::opencl/pocl_*"
+    device: Portable Computing Language
+    reason: a wrong result
   - case: "*::cuda/*"
     device: cuda
     compiles: false

@@ -35,6 +35,18 @@ KERNEL void static_local_memory(int *x) {
   x[group] = *mine;
 }
 
+// Group 0 skips the loops, so its work-items only store the size of their sub-group.
+SYCL_EXT_ONEAPI_FUNCTION_PROPERTY((syclex::sub_group_size<8>)) KERNEL void width_ignored(unsigned *x) {
+  auto item = get_nd_item<1>();
+  x += item.get_global_id(0);
+  unsigned c = item.get_local_id(0), group = item.get_group(0);
+  *x = item.get_sub_group().get_max_local_range()[0], x += item.get_global_range(0);
+  for (unsigned i = 0; i < group % 24 % 4; ++i) {
+    for (unsigned j = 0; j < group % 4; ++j) c = 1;
+    *x = c, x += item.get_global_range(0);
+  }
+}
+
 struct Number {
   long value;
 };

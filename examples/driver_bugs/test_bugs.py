@@ -12,6 +12,17 @@ BUGS = {
     "pocl_multiplies": ("sub_group_reduce<sycl::multiplies<int>>", [30, 30, 30]),
     "pocl_partial_sub_group": ("sub_group_reduce<sycl::minimum<int>>", [2, 2, 2]),
 }
+# For each kernel: the size of its one work-group, and the buffer before and after.
+OPENCL_BUGS = {
+    "intel_wide_broadcast": (32, range(32), [0] * 32),
+    "intel_divergent_loop": (
+        8,
+        [1, 2, 3, 4] * 2 + [0] * 16,
+        [1, 1, 1, 4] * 2 + [0, 1, 1, 0] * 2 + [0, 0, 1, 0] * 2,
+    ),
+    "pocl_divergent_break": (2, [0, 0], [4, 1]),
+    "pocl_sub_group_branch": (8, range(1, 9), [1, 2, 3, 4, 26, 26, 26, 26]),
+}
 
 
 @test("sycl.cpp", lambda p: BUGS[p.name][0], axes={"name": BUGS})
@@ -20,6 +31,21 @@ def bug(ctx: Context, name: str) -> None:
     local = [ctx.local(3, np.int32)] if name == "dpcpp_local_memory" else []
     ctx.launch(x, *local, global_size=3, local_size=3)
     ctx.check(x, np.array(BUGS[name][1]))
+
+
+@test("opencl.cl", "{name}", axes={"name": OPENCL_BUGS})
+def opencl(ctx: Context, name: str) -> None:
+    size, before, after = OPENCL_BUGS[name]
+    x = ctx.inout(np.array(before, np.uint32))
+    ctx.launch(x, global_size=size, local_size=size)
+    ctx.check(x, np.array(after))
+
+
+@test("sycl.cpp", "width_ignored", requires="sg-8")
+def intel_width_ignored(ctx: Context) -> None:
+    x = ctx.output(8, np.uint32)
+    ctx.launch(x, global_size=8, local_size=8)
+    ctx.check(x, np.full(8, 8))
 
 
 @test("sycl.cpp", "static_local_memory", tags="concurrency")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from msgspec.structs import replace
 
 from sycl_e2e.engine.shard import ShardRun
-from sycl_e2e.model.cases import Case
+from sycl_e2e.model.cases import GENERATED, Case
 from sycl_e2e.model.config import Config, KnownFailure, Quarantine
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.outcomes import Outcome, Verdict
@@ -56,9 +56,9 @@ class CaseRun:
     def __init__(self, run: ShardRun, case: Case, config: Config, earlier: list[Attempt]) -> None:
         self._run, self._case = run, case
         self._excuses = Excuses(config, case.id, run.target.devices)
-        self._settings = (
-            replace(run.settings, evidence=False) if self._excuses.known else run.settings
-        )
+        # A generated kernel may well fail in a new way, beside the known ones.
+        foreseen = self._excuses.known and GENERATED not in case.tags
+        self._settings = replace(run.settings, evidence=False) if foreseen else run.settings
         self._earlier = earlier
         self._excused: list[tuple[KnownFailure | Quarantine, Outcome]] = []
         self.native = b""  # of the outcome that the result shows
