@@ -31,6 +31,7 @@ COMMANDS = [
     f"stress {SELECTION} {EXECUTION} --count 1 --until-fail --same-inputs --json",
     "stress --duration 1",
     "replay e --count 1 --device cpu",
+    "shrink e -o f.cpp --output f.cpp --max-time 1 --device cpu --compiler c --compiler-flags f",
     f"quarantine add c --tracker t --reason r --rate 1/2 --device d --subcase s {SUITE}",
     f"quarantine list {SUITE}",
     f"quarantine verify c --count 1 --duration 1 {EXECUTION} {SUITE}",
@@ -181,6 +182,18 @@ def test_version_1_records_merge_report_and_rebalance(cli):
         for before, after in zip(old["cases"], new["cases"], strict=True):
             assert all(after.get(key) == value for key, value in before.items() if value)
     assert "first wrong index" in cli("report", V1 / "failures.json")
+
+
+def test_version_2_evidence_replays_and_keeps_its_keys(cli):
+    cli.suite("faults")
+    frozen = ROOT / "tests/formats/v2/evidence.npz"
+    output = cli("replay", frozen, "--count=2", code=1)
+    assert "follows the input" in output and "inputs differ" not in output
+    cli("run", "faults", "--filter=wrong", code=1)
+    paths = frozen, next(cli.path.glob(".sycl-e2e/evidence/*"))
+    old, new = (json.loads(np.load(path)["about"].tobytes()) for path in paths)
+    assert old.keys() <= new.keys() and old["found_on"].keys() <= new["found_on"].keys()
+    assert all(new[key] == old[key] for key in ("reason", "source", "options", "launches"))
 
 
 def test_version_1_evidence_replays_on_the_same_inputs(cli):

@@ -14,6 +14,7 @@ from benchmarks import (
     pytest_suites,
     reporting,
     scripts,
+    shrinking,
     speed,
     upstream,
 )
@@ -39,6 +40,7 @@ BENCHMARKS = {
     "googletest": programs.googletest,
     "cluster": cluster.stale,
     "cluster-cost": cluster.overhead,
+    "shrink": shrinking.driver_bugs,
     "fixtures": pytest_suites.fixtures,
     "dpnp": pytest_suites.dpnp,
     "dpnp-ids": pytest_suites.dpnp_ids,

@@ -39,7 +39,11 @@ def timing_series(options: Options) -> dict[str, list[Path]]:
 
 
 def timed(*command: object, codes: Sequence[int] = (0,)) -> Cost:
-    """A command that fails ends the benchmark: a wrong run has no speed."""
+    return timed_output(*command, codes=codes)[0]
+
+
+def timed_output(*command: object, codes: Sequence[int] = (0,)) -> tuple[Cost, str]:
+    """Any other exit code ends the benchmark: a wrong run has no speed."""
 
     def cpu() -> float:
         usage = resource.getrusage(resource.RUSAGE_CHILDREN)
@@ -49,7 +53,7 @@ def timed(*command: object, codes: Sequence[int] = (0,)) -> Cost:
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
     if done.returncode not in codes:
         sys.exit(f"{command} failed:\n{done.stdout[-3000:]}{done.stderr[-3000:]}")
-    return Cost(time.perf_counter() - began, cpu() - spent)
+    return Cost(time.perf_counter() - began, cpu() - spent), done.stdout
 
 
 def contest(repeats: int, **commands: Sequence[object]) -> dict[str, list[float]]:

@@ -22,7 +22,10 @@ def saved_case(args: Namespace) -> tuple[evidence.Evidence, Catalog, Case, Setti
     """The evidence's case, with its settings where no flag gives others."""
     path = args.evidence or next(iter(evidence.newest_first()), None)
     if path is None:
-        raise UsageError("there is no evidence in this folder; a failing kernel test saves some")
+        raise UsageError(
+            "there is no evidence in this folder; a failing kernel test saves some, "
+            "but one with a known failure only under `sycl-e2e stress --count 1`"
+        )
     saved = evidence.load(path)
     catalog, cases = select(Selection([CaseId.of("", saved.path, saved.selector)]))
     settings = Settings(

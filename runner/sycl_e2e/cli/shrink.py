@@ -8,12 +8,14 @@ from sycl_e2e.cli.replay import saved_case
 from sycl_e2e.engine.trials import trials
 from sycl_e2e.engine.verdicts import describe
 from sycl_e2e.errors import UsageError
+from sycl_e2e.model.cases import Device
 from sycl_e2e.model.outcomes import Reason
 from sycl_e2e.reports.console import say
 from sycl_e2e.shrinking.search import Search
 from sycl_e2e.shrinking.standalone import Failure, hand_over
 from sycl_e2e.shrinking.trace import Trace
 from sycl_e2e.store import files
+from sycl_e2e.store.evidence import Evidence
 from sycl_e2e.text import counted, printable
 
 
@@ -27,6 +29,7 @@ def main(args: Namespace) -> int:
     files.reserve([output], sparing=[output])
     say(f"Shrinking {case.id}, subcase {saved.subcase or '(none)'}, seed {saved.seed}.")
     with trials(catalog, case, settings, saved.reason) as runs:
+        _compare_drivers(saved, runs.device)
         search = Search(runs.run, saved.subcase, args.max_time)
         first = search.confirm()
         if not (first and runs.first):
@@ -57,6 +60,19 @@ def main(args: Namespace) -> int:
     files.write(output, text.encode())
     say(f"Wrote {output}, {counted(len(text.splitlines()), 'line')}. {printable(verdict)}")
     return 0 if shown else 1
+
+
+def _compare_drivers(saved: Evidence, device: Device) -> None:
+    if not (then := saved.found_on):
+        files.warn(
+            "evidence of version 1 has no source, options, launches or driver, "
+            "so they are taken from the test and the device as they are now"
+        )
+    elif (then.driver, then.compiler) != (device.driver, device.compiler):
+        files.warn(
+            f"it failed with driver {then.driver} and {then.compiler}, "
+            f"but now runs with driver {device.driver} and {device.compiler}"
+        )
 
 
 def _refuse_if_need_be(trace: Trace, output: Path) -> None:

@@ -74,7 +74,8 @@ class Program:
             widths = (name[3:] for name in self.device.features if name.startswith("sg-"))
             start = f"#define SYCL_E2E_SUB_GROUP_SIZES {','.join(widths)}\n{start}"
         text = sources.inlined(start + text, folders)
-        return (sources.pruned(text, names) if self.prune else text).strip(), names
+        wanted = [*names, *trace.kernels]  # in OpenCL C, a macro renames each kernel
+        return (sources.pruned(text, wanted) if self.prune else text).strip(), names
 
     def _start(self) -> Iterator[str]:
         yield _piece("start", driver=string(self.device.driver))
@@ -187,15 +188,15 @@ def _check(check: Check, name: str, runs: int) -> Iterator[str]:
     _require_few(got.size)
     element, right = type_name(got.dtype), "got[i] == expected[i]"
     if literals.is_integer(got.dtype):
-        expected = braces(value.astype(got.dtype))
+        expected = _contents(value.astype(got.dtype))
         yield f"std::vector<{element}> got({got.size}), expected{expected};"
         shown = "+got[i]"
     else:
         yield f"std::vector<{element}> got({got.size});"
-        yield f"std::vector<long double> expected{braces(value.astype(np.longdouble))};"
+        yield f"std::vector<long double> expected{_contents(value.astype(np.longdouble))};"
         shown, right = "double(got[i])", "double(got[i]) == expected[i]"
         if allowed is not None and allowed.any():
-            yield f"std::vector<long double> allowed{braces(allowed.astype(np.longdouble))};"
+            yield f"std::vector<long double> allowed{_contents(allowed.astype(np.longdouble))};"
             right += f" || std::abs({shown} - expected[i]) <= allowed[i]"
         if np.isnan(value).any():
             right += f" || (std::isnan({shown}) && std::isnan(expected[i]))"
@@ -208,6 +209,12 @@ def _check(check: Check, name: str, runs: int) -> Iterator[str]:
     where = '"run " << run << ": " << ' * (runs > 1) + f'"{name}[" << {_offset("i", check.start)}'
     yield f'std::cout << {where} << "]: got " << {shown} << ", expected " << +expected[i] << "\\n";'
     yield f"return {right} ? 0 : 1;"
+
+
+def _contents(values: Array) -> str:
+    """Of a std::vector."""
+    alike = values.size > 8 and (values == values[0]).all()
+    return f"({values.size}, {literals.number(values[0])})" if alike else braces(values)
 
 
 def _offset(name: str, by: int) -> str:

@@ -66,7 +66,8 @@ class Search:
         self._share = 1.0 if self._best.program else 0.7
         if self._best.program:
             self._reduce_program()
-        for number, drawn in enumerate(self._best.draws):
+        # The last first: a draw may be made from earlier ones, which then no longer matter.
+        for number, drawn in reversed(list(enumerate(self._best.draws))):
             self._simplify(number, 0, drawn.size)
         return self._best
 

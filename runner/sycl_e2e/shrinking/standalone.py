@@ -4,10 +4,11 @@ import math
 import os
 import re
 import shlex
+import signal
 import subprocess
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ from sycl_e2e.text import gist, one_line, shortened
 _BUILD_SECONDS, _RUN_SECONDS = 900, 300
 _LEAST_RUNS = 10_000  # of a program that loops
 _LINES_SHOWN = 12
+_ELEMENTS_CHECKED = 32
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,8 @@ def hand_over(failure: Failure, small: Trace, whole: Trace, name: str) -> tuple[
         if _shows(failure, ending):
             return text, True, f"The failure showed there:\n{said}"
         problem = "The failure did not show there" if ending.built else "It did not build"
+        if ending.built and ending.code and ending.code < 0:
+            problem += f", as the program died of {signal.Signals(-ending.code).name}"
         tried.append((not ending.built, text, f"{problem}:\n{said}"))
     _, text, remark = min(tried, key=lambda attempt: attempt[0])
     return text, False, remark
@@ -72,6 +76,8 @@ def _programs(failure: Failure, small: Trace, whole: Trace) -> Iterator[Program]
         ways = [False, True] if failure.compiler else [not _target(failure.device, [])]
     rate = failure.runs_per_failure
     runs = 1 if rate is None else max(_LEAST_RUNS, 10 ** math.ceil(math.log10(100 * rate)))
+    if rate is None and small.check:  # a failure that comes and goes may also move
+        small = replace(small, check=small.check.narrowed(_ELEMENTS_CHECKED))
     choices = [*((small, way, True) for way in ways), (whole, ways[-1], False)]
     for trace, at_run_time, prune in choices:
         alarm = math.ceil(failure.hung_after)

@@ -54,6 +54,12 @@ class Check:
     def wrong(self) -> Array:
         return oracle.wrong(self.got, self.expected)
 
+    def narrowed(self, most: int) -> "Check":
+        """At most so many elements, which include the first wrong one."""
+        first = max(min(int(self.wrong.argmax()), self.got.size - most), 0)
+        part = slice(first, first + most)
+        return Check(self.memory, self.start + first, self.got[part], self.expected[part])
+
 
 @dataclass(frozen=True, eq=False)
 class Trace:
@@ -70,7 +76,7 @@ class Trace:
     poison: int = 0
     launches: list[Launch] = field(default_factory=list)
     check: Check | None = None  # None for a crash, a hang or a failed build
-    draws: list[Array] = field(default_factory=list)  # from `inputs.draw`
+    draws: list[Array] = field(default_factory=list)  # from `inputs.draw` and `rng.integers`
     subcases: list[str] = field(default_factory=list)  # the names of this one and its siblings
     refusal: str = ""  # why no program can be written
 
@@ -122,7 +128,7 @@ class Trial:
     """What a worker is to do differently in one run of a case."""
 
     subcase: str | None
-    draws: list[Array] = field(default_factory=list)  # in place of those of `inputs.draw`
+    draws: list[Array] = field(default_factory=list)  # in place of the trace's
     programs: list[Any] = field(default_factory=list)  # in place of the generated ones
     replay: Trace | None = None  # in place of the test's function
     journal: Path = Path()  # where the worker leaves its `Trace`

@@ -25,6 +25,16 @@ from sycl_e2e.suites.kernels.definition import label
 _GENERATED = "generated"  # the name of such a kernel in the written program
 
 
+class _WatchedIntegers(np.random.Generator):
+    """Lets simpler values stand for an array of `integers`, within the range that was drawn."""
+
+    def integers(self, low: Any, high: Any = None, *args: Any, **kwargs: Any) -> Any:
+        values = super().integers(low, high, *args, **kwargs)
+        if np.size(values) < 2 or np.ndim(low) or np.ndim(high):
+            return values
+        return inputs.WATCHER.get()(values).clip(values.min(), values.max())
+
+
 class Recording(Context):
     trial: Trial
     _wrong: Check | None = None
@@ -94,6 +104,10 @@ class Recording(Context):
         results = {memory: buffer.read() for memory, buffer in buffers.items()}  # and their guards
         if check := trace.check:
             self.check(results[check.memory][check.start : check.stop], check.expected)
+
+    def _reseed(self, subcase: str) -> None:
+        super()._reseed(subcase)
+        self.rng = _WatchedIntegers(self.rng.bit_generator)
 
     def _drawn(self, values: Array) -> Array:
         given = self.trial.draws[len(self._draws) :]
