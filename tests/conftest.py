@@ -116,6 +116,22 @@ def tool(name, installed=None):
     return str(found)
 
 
+def slow(*values):
+    """One set of parameters that waits for --slow."""
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--slow", action="store_true", help="also run the tests that CI has no time for"
+    )
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and not item.config.getoption("slow"):
+        pytest.skip("slow; tools/test --slow runs them too")
+
+
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_sessionfinish(session):
     """The last lines say what was not tested."""

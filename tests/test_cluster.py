@@ -241,6 +241,7 @@ def test_a_host_that_lists_more_cases_than_the_client_is_refused(cli, hosts):
     assert "only the host lists s/test_a.py::test_a[1]" in cli("run", "s", hosts.flag, code=2)
 
 
+@pytest.mark.slow
 def test_evidence_comes_back_and_another_driver_is_refused(cli, hosts):
     pocl = tool("PoCL", "pocl/lib/libpocl.so")
     shutil.copytree(ROOT / "examples/first_test", cli / "s")

@@ -93,8 +93,9 @@ def test_listing_needs_no_device_and_a_broken_file_names_its_line(cli):
     write_suite(cli, {"sound": TRAPS["sound"]})
     imports = cli("list", "s", env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert "test_fill.py::fill/sound" in imports and "dpctl" not in imports
-    cli.write("s/test_broken.py", "x = 1\nimport nowhere\n")
-    assert "test_broken.py:2: cannot list tests" in cli("list", "s", code=2)
+    for first_line in ("from sycl_e2e import test", "ordinary = True"):
+        cli.write("s/test_broken.py", f"{first_line}\nimport nowhere\n")
+        assert "test_broken.py:2: " in cli("list", "s", code=2)
 
 
 def test_two_tests_of_one_name_are_refused(cli):

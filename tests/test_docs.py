@@ -55,6 +55,7 @@ def test_the_first_test_is_the_example_and_passes_until_its_kernel_is_wrong(cli)
     assert list(cli.verdicts(folder, code=1).values()) == ["FAIL"] * 3
 
 
+@pytest.mark.slow
 def test_the_lit_page_adopts_and_splits_a_suite(cli):
     tool("DPC++", "dpcpp/bin/icpx")
     page = ROOT / "docs/lit-suites.md"
@@ -63,6 +64,7 @@ def test_the_lit_page_adopts_and_splits_a_suite(cli):
     assert list(cli.verdicts("my tésts", "-j1").values()) == ["PASS"] * 2
 
 
+@pytest.mark.slow
 def test_the_racy_example_is_released_once_it_is_fixed(cli):
     """Whether the race fires is up to the scheduler, so only the cure is tested."""
     shutil.copytree(ROOT / "examples/racy_stream_k", cli.path, dirs_exist_ok=True)
@@ -93,6 +95,7 @@ def test_the_workflows_pull_request_has_a_token_that_starts_checks():
     assert re.search(r"secrets\.(?!GITHUB_TOKEN)", step["with"]["token"])
 
 
+@pytest.mark.slow
 def test_the_deterministic_driver_bugs_reproduce(cli):
     env = {"OCL_ICD_FILENAMES": tool("PoCL", "pocl/lib/libpocl.so")}
     folder = ROOT / "examples/driver_bugs"
@@ -102,6 +105,7 @@ def test_the_deterministic_driver_bugs_reproduce(cli):
     assert "cl_khr_work_group_uniform_arithmetic" not in cli("devices")  # so that one is a gap
 
 
+@pytest.mark.slow
 def test_the_empty_range_bug_reproduces(cli):
     tool("DPC++", "dpcpp/bin/icpx")
     cli.write("s/lit.cfg.py", blocks(ROOT / "docs/lit-suites.md", "python")[0])

@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from conftest import ROOT, eventually, tool
+from conftest import ROOT, eventually, slow, tool
 
 SHARDED = "from sycl_e2e.lit import run_in_shards\nrun_in_shards(config, lit_config)\n"
 GROUP = "lit_config.parallelism_groups['g'] = 2\nconfig.parallelism_group = 'g'\n"
@@ -87,7 +87,9 @@ def test_limits(cli, front_end, limit):
     assert list(Counter(name for sign, name in log(cli) if sign == "+").values()) == [runs] * 3
 
 
-@pytest.mark.parametrize("front_end", [*FRONT_ENDS, "replay"])
+@pytest.mark.parametrize(
+    "front_end", ["run", "lit", *map(slow, ("pytest", "stress", "verify", "replay"))]
+)
 def test_each_case_runs_on_each_device(cli, front_end):
     env = {"OCL_ICD_FILENAMES": tool("PoCL", "pocl/lib/libpocl.so"), "PATIENCE": "0"}
     command, devices, runs = FRONT_ENDS.get(

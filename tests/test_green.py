@@ -236,6 +236,7 @@ def test_merge_knows_commits_and_edits_but_not_folders(cli):
     cli("merge", "1.json", "2.json")
 
 
+@pytest.mark.slow
 def test_merge_compares_kinds_of_device_and_their_software_but_not_models(cli):
     kernel_test(cli, "@copy(axes={'n': [1, 2]})\ndef a(ctx, n): go(ctx)")
     env = {"OCL_ICD_FILENAMES": tool("PoCL", "pocl/lib/libpocl.so")}

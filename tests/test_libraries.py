@@ -64,6 +64,7 @@ def call(ctx, trap):
     assert "pass --compiler" in cli("run", "s", code=2)
 
 
+@pytest.mark.slow
 def test_builds_that_share_a_kernels_name_each_run_their_own(cli, icpx):  # noqa: F811
     cli.write("s/host.cpp", FUNCTIONS)
     cli.write(
@@ -84,6 +85,7 @@ def test_a_case_of_the_reduction_tier_passes(cli, icpx):  # noqa: F811
     assert cli.verdicts(ROOT / "e2e" / case, "--compiler", icpx) == {f"e2e/{case}": "PASS"}
 
 
+@pytest.mark.slow
 def test_the_onedpl_example_passes(cli, icpx):  # noqa: F811
     verdicts = cli.verdicts(ROOT / "examples/onedpl", "--compiler", icpx)
     assert verdicts == {"test_onedpl.py::reduce_and_scan/float": "PASS"}

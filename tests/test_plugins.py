@@ -81,6 +81,7 @@ def test_no_front_end_loses_or_repeats_the_tests_of_an_odd_layout(cli):
     assert cli("list", "s").splitlines() == ["s :: a.test", "s :: script.py", "t :: b.test"]
 
 
+@pytest.mark.slow
 def test_pytest_selects_as_usual_and_compiles_only_what_it_selected(cli):
     cli.suite("faults")
     assert NODE + "hang" in cli.call("pytest", "faults", "--collect-only", "-q")

@@ -90,7 +90,7 @@ def test_the_cases_of_a_lost_device_go_to_the_others(cli, env):
 
 def test_a_run_test_sees_only_its_own_device(cli):
     """DPC++ 2025.3 does not list PoCL, but lists a second copy of its own driver."""
-    driver = Path(tool("DPC++", "dpcpp/lib/libintelocl.so")).resolve()
+    driver = next(Path(tool("DPC++", "dpcpp/lib")).rglob("libintelocl.so")).resolve()
     (cli / "copy").mkdir()
     for file in driver.parent.iterdir():
         (cli / "copy" / file.name).symlink_to(file)

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from conftest import eventually, tool
+from conftest import eventually, slow, tool
 
 CASE = "test_faults.py::group_sum/"
 VERDICTS = {
@@ -51,7 +51,9 @@ def test_lit_gives_the_same_verdicts_and_makes_one_run(cli):
     assert VERDICTS.items() <= attached.items()
 
 
-@pytest.mark.parametrize("flags", [[], ["-n2"], ["-n2", "--dist=worksteal"]], ids=" ".join)
+@pytest.mark.parametrize(
+    "flags", [["-n2"], slow([]), slow(["-n2", "--dist=worksteal"])], ids=" ".join
+)
 def test_pytest_gives_the_same_verdicts_and_loses_no_worker(cli, flags):
     cli.suite("faults")
     cli.write("faults/test_ordinary.py", "import dpctl\ndef test_plain(): dpctl.get_devices()\n")
@@ -59,7 +61,8 @@ def test_pytest_gives_the_same_verdicts_and_loses_no_worker(cli, flags):
     assert "5 failed, 4 passed, 1 skipped, 1 xfailed" in output
     assert "sycl-e2e shards" in output and "node down" not in output
     (record,) = cli.history()
-    assert {case["id"]: case["verdict"] for case in record["cases"]} == EXPECTED
+    expected = EXPECTED | {"faults/test_ordinary.py::test_plain": "PASS"}
+    assert {case["id"]: case["verdict"] for case in record["cases"]} == expected
     assert len(ElementTree.parse(cli / "j.xml").findall(".//testcase")) == 11
 
 
@@ -155,6 +158,7 @@ def test_a_known_compile_failure_costs_its_shard_no_second_compilation(cli):
     ]
 
 
+@pytest.mark.slow
 def test_the_users_own_driver_is_a_second_device(cli):
     cli.suite("faults")
     env = {"OCL_ICD_FILENAMES": tool("PoCL", "pocl/lib/libpocl.so")}

@@ -1,6 +1,7 @@
 """Has pytest collect some paths, and groups its items into tests."""
 
 import functools
+import re
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable
@@ -45,16 +46,17 @@ def collect(launch: Launch) -> Listing:
     for warning in warnings:
         warn(warning)
     outcomes = [(entry.id, entry.outcome) for entry in listing.entries if entry.outcome]
-    broken = [f"{name}: {_cause(o.output)}" for name, o in outcomes if o.verdict.failed]
+    broken = [_cause(name, o.output) for name, o in outcomes if o.verdict.failed]
     if broken and not listing.lenient:
         cure = "To run the other tests all the same, add `-- --continue-on-collection-errors`."
         raise UsageError("\n".join(["pytest could not collect:", *broken, cure]))
     return listing
 
 
-def _cause(report: str) -> str:
+def _cause(name: CaseId, report: str) -> str:
+    place = re.search(r"^(.+:\d+): in <module>$", report, re.MULTILINE)
     marked = [line[1:].strip() for line in report.splitlines() if line.startswith("E ")]
-    return "\n  ".join(marked or report.splitlines())
+    return f"{place[1] if place else name}: " + "\n  ".join(marked or report.splitlines())
 
 
 def as_tests(listing: Listing, config: Config, runtime: str) -> list[list[Case]]:
