@@ -135,7 +135,8 @@ class StressProgress:
         if isinstance(event, CaseRepeated):
             self._runs, self._failures = self._runs + 1, self._failures + event.failed
         if time.monotonic() > self._shown + (0.2 if sys.stderr.isatty() else 2):
-            self._shown, text = time.monotonic(), f"{self._runs:,} runs, {self._failures:,} failed"
+            self._shown = time.monotonic()
+            text = f"{counted(self._runs, 'run')}, {self._failures:,} failed"
             self._overwrite(text) if sys.stderr.isatty() else say(text, sys.stderr)
 
     def _overwrite(self, text: str) -> None:

@@ -16,7 +16,7 @@ Advise = Callable[[CaseId], str | None]  # how to divide a case, if its suite kn
 _LEAST_SHARE, _LEAST_SECONDS = 0.1, 0.5  # of a gain that is worth advice
 _CURES = {
     Loss.STARTUP: "Run more cases at a time, or start fewer workers.",
-    Loss.BUILDS: "Cut tests into fewer shards: lower or remove their `shards` in the config.",
+    Loss.BUILDS: "Cut tests into fewer shards: run `sycl-e2e rebalance`, or pin their `shards`.",
     Loss.FAILURES: "Mend the failures; no plan makes up for them.",
     Loss.WAITING: "Relax `alone`, `max_shards` or a parallelism group, or add a device.",
     Loss.OVERHEAD: "These cases are too short to run one by one; join them into larger ones.",
