@@ -51,6 +51,12 @@ def test_failures_come_before_larger_groups_that_did_not_run_or_passed_on_a_retr
     ]
 
 
+def test_a_cause_names_a_host_only_if_it_has_all_the_cases():
+    for other, common in {"one": "2 of 2 in t; all on one", "two": "2 of 2 in t"}.items():
+        members = [failed("t/a", "lost", host="one"), failed("t/b", "lost", host=other)]
+        assert [cause.common for cause in causes(run([members]))] == [common]
+
+
 def test_a_cause_says_what_its_cases_have_in_common():
     members = [
         case(f"t/{op}/{dtype}", device=device)

@@ -1,6 +1,7 @@
 """Runs on a real Dask scheduler and real Dask workers. Each loopback address is a host."""
 
 import json
+import re
 import shutil
 import signal
 import subprocess
@@ -150,6 +151,12 @@ def test_a_lost_hosts_cases_run_on_one_that_joins_late(cli, hosts):
     for name, _ in hosts.log("begin")[:2]:
         assert f"an attempt at s :: {name}.test" in notes and "127.0.0.2" in notes
     assert not hosts.strays()
+
+
+def test_a_failure_names_its_host(cli, hosts):
+    cli.lit_suite({"bad.test": "RUN: false"})
+    hosts.add(2)
+    assert re.search(r"\nhost: +\S+ \(127.0.0.2\)\n", cli("run", "s", hosts.flag, code=1))
 
 
 def test_a_failed_attempt_is_not_forgotten_with_its_host(cli, hosts):

@@ -93,6 +93,7 @@ class CaseRun:
             outcome.spoils_worker,
             tuple(self._earlier),
             round(outcome.compile_seconds, 5),
+            "" if clean else run.result.host,
         )
 
     def _attempt(self) -> Outcome:

@@ -114,6 +114,8 @@ def _common(cases: list[CaseResult], sizes: Counter[str], several_devices: bool)
         parts.append(f"all with {', '.join(shared)}")
     if several_devices and cases[0].device and len({case.device for case in cases}) == 1:
         parts.append(f"all on {cases[0].device}")
+    if cases[0].host and len({case.host for case in cases}) == 1:
+        parts.append(f"all on {cases[0].host}")
     return "; ".join(parts)
 
 

@@ -15,7 +15,8 @@ def details(case: CaseResult, *, brief: bool = False) -> str:
         for number, attempt in enumerate(case.earlier, 1)
     ]
     parts += [f"--- attempt {len(parts) + 1}: {case.verdict} ---"] if parts else []
-    parts += [case.output.rstrip(), case.reproducer and f"reproduce:     {case.reproducer}"]
+    parts += [case.output.rstrip(), case.host and f"host:          {case.host}"]
+    parts += [case.reproducer and f"reproduce:     {case.reproducer}"]
     text = printable("\n".join(filter(None, parts)))
     if brief and len(lines := text.splitlines()) > _BRIEF_LINES:
         lines[_BRIEF_LINES // 2 : -_BRIEF_LINES // 2] = ["[... -v shows it all ...]"]

@@ -38,6 +38,7 @@ class CaseResult(Struct, omit_defaults=True, gc=False):
     crashed: bool = False
     earlier: tuple[Attempt, ...] = ()  # the failed attempts before the last one
     compile_seconds: Seconds = 0.0  # the part of `seconds`, if the case builds itself
+    host: str = ""  # in a cluster, if it has a reproducer
 
     @property
     def variant(self) -> str:
