@@ -165,7 +165,8 @@ def test_lits_own_options_work(cli):
     assert cli.history()[-1]["assigned"] == 3
     assert "UNSUPPORTED: s :: bad.test" in cli.call(*lit, "--unsupported=bad.test")
     assert "(1 of 1)" in cli.call(*lit, "--max-tests=1", "--filter-out=bad")
-    assert "did not run" in cli.call(*lit, "-j1", "--max-failures=1", "--filter=bad|path", code=1)
+    both_fail = ("lit", "s", "--filter=bad|path")  # so that their order does not matter
+    assert "did not run" in cli.call(*both_fail, "-j1", "--max-failures=1", code=1)
 
 
 def test_llvm_lits_config_map_is_followed(cli):

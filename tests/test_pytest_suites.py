@@ -321,7 +321,7 @@ def test_a_device_is_chosen_for_the_tests_and_marks_are_tiers(cli):
         ("sycl-e2e run t -- -q unstable", 2, "give paths before the --"),
         ("sycl-e2e run -q -- t", 0, ""),
         ("sycl-e2e run t -- -x", 0, "use --max-failures"),
-        ("sycl-e2e run t broken", 2, "broken/test_b.py: ModuleNotFoundError"),
+        ("sycl-e2e run t broken", 2, "broken/test_b.py:1: ModuleNotFoundError"),
         ("sycl-e2e run t broken -- --continue-on-collection-errors", 1, "UNRESOLVED: broken/"),
         ("sycl-e2e run unstable", 2, "Ids must be the same in every process"),
         ("sycl-e2e run -- -k x", 2, "name the tests"),

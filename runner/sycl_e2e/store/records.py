@@ -41,7 +41,7 @@ def parse(path: Path, text: str) -> Record:
         if header.format != FORMAT:
             raise UsageError(f"{path} is not a record; `sycl-e2e run --record FILE` writes one")
         if header.version not in (1, VERSION):
-            raise UsageError(f"{path} has version {header.version}; upgrade sycl-e2e to read it")
+            raise UsageError(f"{path} has version {header.version!r}; upgrade sycl-e2e to read it")
         return _from_version_1(_decode(text)) if header.version == 1 else _decode(text)
     except (msgspec.DecodeError, RecursionError) as error:
         raise UsageError(
