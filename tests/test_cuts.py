@@ -61,6 +61,7 @@ def test_a_cut_in_a_header_is_proved_and_stored_and_an_edit_outdates_it(cli, sui
     cli.write("s/shard_config.yaml", "# mine\n")
     assert "4 cases in all, which print the same 4 lines" in cli("split", "s/a.cpp", "-j1")
     assert (suite / "Inputs/all.h").read_text() == before
+    assert "no history" in cli("report", code=2)  # a proof is no run of the suite
     assert (suite / "shard_config.yaml").read_text().startswith("# mine\n")
     results = cli.results("s", "-j2", "-Dset=QUICK")
     assert {n: re.findall(r"checked \d", r["output"]) for n, r in results.items()} == {

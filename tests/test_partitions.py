@@ -16,12 +16,14 @@ def test_merge_is_green_only_if_every_case_ran_exactly_once(cli):
     cli.lit_suite({**QUICK, "off.test": "REQUIRES: absent\nRUN: false"})
     run_partitions(cli, 7)  # one is surplus, and one wholly UNSUPPORTED
     parts = [f"{k}.json" for k in range(7, 0, -1)]
-    assert "exactly once" in cli("merge", *parts, "1.json", "-o", "all.json", "--record=whole.json")
+    said = cli("merge", *parts, "1.json", "-o", "all.json", "--record=whole.json")
+    assert "Each of 5 cases ran exactly once and is green. That leaves 1 unsupported case." in said
     assert len(cli.json("all.json")["tests"]) == 6
     cli("merge", "whole.json")
     assert "1 unsupported, 5 passed" in cli("report", *parts)
     first = cli.json("1.json")["cases"][0]["id"]
-    assert f"missing: {first}" in cli("merge", *parts[:-1], "--record=bad.json", code=1)
+    said = cli("merge", *parts[:-1], "--record=bad.json", code=1)
+    assert f"missing: {first}" in said and "no record of partition 1/7\n" in said
     cli("merge", "bad.json", code=1)
     cli("run", "s", "--record=again.json", env={"LIT_NUM_SHARDS": "7", "LIT_RUN_SHARD": "1"})
     assert f"duplicated: {first}" in cli("merge", *parts, "again.json", code=1)

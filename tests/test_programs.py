@@ -169,6 +169,15 @@ def test_stress_counts_each_run_and_quarantine_releases(cli, name):
     assert "released" in said and "warning" not in said
 
 
+def test_quarantine_finds_the_program_that_ran_last_and_warns_of_an_ignored_folder(cli):
+    cli.call("git", "init", "-q")
+    cli.write(".gitignore", "build\n")
+    cli("run", install(cli, "google"), "--filter=A.a1")
+    entry = "quarantine", "add", "google::A.a2", "--tracker=t", "--reason=r", "--rate=0.5"
+    assert "git ignores build/shard_config.yaml" in cli(*entry)
+    assert "MATCHES NOTHING" not in cli("quarantine", "list")
+
+
 def test_configured_programs_are_partitioned_merged_and_rebalanced(cli):
     install(cli, "google"), install(cli, "catch")
     cli.write("shard_config.yaml", "gtest: [build/google]\ncatch2: [build/catch]\n")

@@ -27,5 +27,8 @@ def main(args: Namespace) -> int:
     outputs(args).write(whole)
     code = exit_code(args, whole)
     if not code:
-        say(f"\nEach of {counted(len(whole.selected), 'case')} ran exactly once and is green.")
+        ran = len({case.id for case in whole.cases if case.verdict is not Verdict.UNSUPPORTED})
+        others = len(whole.selected) - ran
+        rest = f" That leaves {counted(others, 'unsupported case')}." if others else ""
+        say(f"\nEach of {counted(ran, 'case')} ran exactly once and is green.{rest}")
     return code

@@ -15,7 +15,7 @@ from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.listing.project import whole, writable
 from sycl_e2e.model.cases import Case
-from sycl_e2e.model.config import CONFIG_FILE, Quarantine
+from sycl_e2e.model.config import CONFIG_FILE, PROGRAM_KEYS, Quarantine
 from sycl_e2e.model.outcomes import Reason
 from sycl_e2e.reports.console import say
 from sycl_e2e.results.rates import runs_to_reject
@@ -25,12 +25,16 @@ from sycl_e2e.text import counted, is_wild
 
 
 def main(args: Namespace) -> int:
-    here = Path(CONFIG_FILE).exists()
-    project = whole(
-        args.suite or requests.programs(args) or ([] if here else records.latest_suite())
-    )
-    catalog = Catalog.of(project, requests.params(args))
-    return {"add": _add, "list": _list, "verify": _verify}[args.action](args, catalog)
+    return {"add": _add, "list": _list, "verify": _verify}[args.action](args, _catalog(args))
+
+
+def _catalog(args: Namespace) -> Catalog:
+    """The suite that is named or is here, or else the one that ran last, with its programs."""
+    paths, params = args.suite or requests.programs(args), requests.params(args)
+    if not (paths or Path(CONFIG_FILE).exists()) and (latest := next(records.history(), None)):
+        paths = records.latest_suite(latest)
+        params |= {key: value for key, value in latest.params.items() if key in PROGRAM_KEYS}
+    return Catalog.of(whole(paths), params)
 
 
 def _matching(entry: Quarantine, catalog: Catalog) -> list[Case]:
@@ -54,7 +58,7 @@ def _add(args: Namespace, catalog: Catalog) -> int:
     if not (cases := _matching(entry, catalog)):
         raise UsageError(
             f"'{args.case}' matches no case in {catalog.project.name}; "
-            "`sycl-e2e list` prints the ids, and --suite PATH names another suite"
+            "`sycl-e2e list` prints the ids, and --suite, --gtest or --catch2 names other tests"
         )
     if args.device and all(case.id.suite for case in cases):
         files.warn("--device applies to a lit test only if its suite calls configure_sycl")
@@ -63,6 +67,8 @@ def _add(args: Namespace, catalog: Catalog) -> int:
     _rewrite(catalog, entry, fields)
     needed = runs_to_reject(entry.rate)
     say(f"Quarantined {counted(len(cases), 'case')}. Release takes {needed:,} clean runs.")
+    if not args.failure:
+        say("The entry excuses a wrong result, a crash or a timeout; --failure narrows that.")
     return 0
 
 

@@ -152,7 +152,7 @@ def _print(before: planner.Plan, after: planner.Plan, gain: float) -> None:
     say(table(("Shards before", "after", "Test"), rows) if rows else "No test needs splitting.")
     say(
         f"Predicted wall-clock on {counted(after.workers, 'worker')}: "
-        f"{before.seconds:.2f} s before, {after.seconds:.2f} s after ({-gain:+.0%})"
+        f"{before.seconds:.2f} s before, {after.seconds:.2f} s after ({-gain:+z.0%})"
     )
 
 

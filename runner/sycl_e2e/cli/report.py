@@ -43,7 +43,9 @@ def main(args: Namespace) -> int:
 def _runs(args: Namespace) -> tuple[Record, list[Record]]:
     """The run to report, and those to compare it with, newest first."""
     given = list(map(records.load, args.records))
-    if not (runs := _whole_runs(given, args) or list(islice(records.history(), 1))):
+    if not (
+        runs := _whole_runs(given, args) or list(islice(_without_proofs(records.history()), 1))
+    ):
         raise UsageError("there is no history in this folder; run `sycl-e2e run`, or name a record")
     subject, *earlier = runs
     if args.against:  # a glob may take in the run itself
@@ -51,9 +53,13 @@ def _runs(args: Namespace) -> tuple[Record, list[Record]]:
         earlier += _whole_runs(others, args)
     else:
         seen = {record.run for record in (subject, *given)}
-        history = records.history(subject.suite, _MEGABYTES_OF_HISTORY)
+        history = _without_proofs(records.history(subject.suite, _MEGABYTES_OF_HISTORY))
         earlier += [r for r in history if r.run not in seen and r.started <= subject.started]
     return subject, sorted(earlier, key=lambda record: -record.started)
+
+
+def _without_proofs(history: Iterable[Record]) -> Iterable[Record]:
+    return (record for record in history if not record.proof)
 
 
 def _whole_runs(given: Iterable[Record], args: Namespace) -> list[Record]:

@@ -41,6 +41,7 @@ def new_record(
         seed=settings.seed,
         # Part of a case proves nothing about the whole, nor measures it.
         cached=bool(settings.jit_cache or settings.subcase) or "ccache" in params,
+        proof=bool(settings.observe),
         plan=share.plan + (SUBCASE_ONLY if settings.subcase else ""),
         partition=share.partition,
         selected=share.selected,

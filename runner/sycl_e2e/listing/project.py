@@ -12,7 +12,7 @@ from sycl_e2e.model.config import CONFIG_FILE, Config
 from sycl_e2e.scheduling import partitions
 from sycl_e2e.scheduling.costs import Costs, in_mode
 from sycl_e2e.store import cost_file, files
-from sycl_e2e.store.sources import include_folders
+from sycl_e2e.store.sources import include_folders, is_ignored
 from sycl_e2e.suites import build_folder, source_folder, suite_root
 from sycl_e2e.text import printable
 
@@ -106,6 +106,12 @@ def _absolute(path: Path) -> Path:
 def writable(project: Project) -> Project:
     """The project, or for an installed built-in suite a copy of its settings in this folder."""
     if project.folder != _PACKAGE / "builtin":
+        if is_ignored(project.config_path):
+            files.warn(
+                f"git ignores {os.path.relpath(project.config_path)}. To keep what is stored "
+                f"there, put a {CONFIG_FILE} among your sources that names the tests in "
+                "`suites`, `gtest` or `catch2`."
+            )
         return project
     if Path(CONFIG_FILE).exists():
         raise UsageError(f"{CONFIG_FILE} here is for another suite; use an empty folder")

@@ -74,7 +74,10 @@ def _hides_a_suite(folder: Path) -> bool:
 def _list(catalog: Catalog, path: Path) -> list[Case]:
     cases = [case for inner in catalog.project.expand(path) for case in catalog.add(inner)]
     if not cases:
-        raise UsageError(f"no tests in {path}: expected test_*.py files, or tests of a lit suite")
+        raise UsageError(
+            f"no tests in {path}: expected test_*.py files, tests of a lit suite or a CMake build "
+            "folder. A test program needs --gtest or --catch2."
+        )
     return cases
 
 

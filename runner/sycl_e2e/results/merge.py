@@ -52,12 +52,19 @@ def merge(records: Sequence[Record], allowed: Collection[str] = ()) -> Record:
             )
     selected = list(dict.fromkeys(id for record in records for id in record.selected))
     missing = [id for id in selected if id not in runs_of]
+    if missing and (absent := _absent_partitions(records)):
+        notes.append(f"there is no record of partition {', '.join(absent)}")
     problems += [f"duplicated: {id}" for id, runs in sorted(runs_of.items()) if len(runs) > 1]
     whole = _joined(records)
     whole.selected, whole.notes = selected, list(dict.fromkeys(notes))
     whole.cases += [CaseResult(id, id, Verdict.SKIPPED, 0.0, output="missing") for id in missing]
     whole.assigned, whole.problems = len(whole.cases), list(dict.fromkeys(problems))
     return whole
+
+
+def _absent_partitions(records: Sequence[Record]) -> list[str]:
+    given, count = {record.partition for record in records}, records[0].partition[1]
+    return [f"{number}/{count}" for number in range(1, count + 1) if (number, count) not in given]
 
 
 def _joined(records: Sequence[Record]) -> Record:

@@ -88,6 +88,7 @@ class Record(Struct, kw_only=True):
     seed: int = 0
     workers: Annotated[int, Meta(ge=1)] = 1
     cached: bool = False
+    proof: bool = False  # a trial of `split`'s, which is learned from but not reported
     plan: str = ""
     partition: tuple[int, int] = (1, 1)
     selected: list[CaseId] = []  # the ids in all partitions of the plan

@@ -45,12 +45,7 @@ def digest(tests: Iterable[Iterable[Path | str]]) -> str:
 
 def commit(folder: Path, paths: Sequence[Path], *, all_edits: bool = False) -> str:
     """The commit, with a mark for any edits under the paths. Empty if git does not track them."""
-
-    def git(*words: str | Path) -> bytes:
-        with contextlib.suppress(OSError):
-            return subprocess.run(["git", "-C", folder, *words], capture_output=True).stdout
-        return b""
-
+    git = functools.partial(_git, folder)
     inside = [path.absolute() for path in paths[:100]]  # a command line has its limits
     if not git("ls-files", "--", *inside):
         return ""
@@ -59,6 +54,16 @@ def commit(folder: Path, paths: Sequence[Path], *, all_edits: bool = False) -> s
         "diff-index", "--patch", "--full-index", "HEAD", "--", *[":/"] if all_edits else inside
     )
     return f"{head} with edits {hashlib.sha256(edits).hexdigest()[:8]}" if edits else head
+
+
+def is_ignored(path: Path) -> bool:
+    return bool(_git(path.parent, "check-ignore", "--", path))
+
+
+def _git(folder: Path, *words: str | Path) -> bytes:
+    with contextlib.suppress(OSError):
+        return subprocess.run(["git", "-C", folder, *words], capture_output=True).stdout
+    return b""
 
 
 def include_folders(root: Path, config: Config) -> list[Path]:
