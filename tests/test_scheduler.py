@@ -2,6 +2,7 @@
 
 import random
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -164,3 +165,21 @@ def test_a_node_that_is_half_as_fast_does_not_set_the_length_of_the_run():
             lambda w: 1 + (w == slow),  # noqa: B023
         )
         assert len(steps) == len(seconds) and max(end for *_, end in steps) < 1.1 * 80 / 3.5
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_slow_node_is_found_out_with_fewer_short_tests_than_workers(seed):
+    rng = random.Random(seed)
+    seconds = {f"t{n}": rng.lognormvariate(0, 1.2) for n in range(100)}
+    works = [work(name, [s * rng.uniform(0.8, 1.2)], traits=WHOLE) for name, s in seconds.items()]
+    bound = max(*seconds.values(), sum(seconds.values()) / 30)
+    for slow in range(8):
+        nodes = [Node(4, str(host)) for host in range(8)]
+        steps = play(
+            works,
+            nodes,
+            lambda _: 0,
+            lambda c: seconds[c.test.name],
+            lambda w: 1 + (w // 4 == slow),  # noqa: B023
+        )
+        assert max(end for *_, end in steps) < 1.1 * bound

@@ -16,7 +16,7 @@ from sycl_e2e.scheduling.waiting import Waiting
 
 _WORTH_A_CUT = 0.01  # of the whole run
 _LONGEST_PACK = 2.0  # seconds
-_TRIAL = 0.02  # of the whole run
+_TRIALS = 0.02, 0.05  # of the whole run; the second is for when the shortest tests are used up
 _SAFELY = 0.8  # of the time that is left, as the estimates may be stale
 
 
@@ -218,10 +218,14 @@ class Scheduler:
         end = max((waiting + sum(running)) / self._workers, longest, *running)
         if timed:
             return _SAFELY * end / node.speed.slowness
-        # For a short while, short tests show how fast each node is.
-        trial, node.since = end * _TRIAL, min(node.since, now)
-        can_tell = any(queue.has_within(trial, self._unknown) for queue in queues)
-        return trial if can_tell and longest > end / 2 and now < node.since + trial else math.inf
+        # For a short while, short tests show how fast each node is. One that has shown it
+        # goes on with the shortest, until there are others to compare it with.
+        node.since = min(node.since, now)
+        for trial in (end * share for share in _TRIALS):
+            can_tell = any(queue.has_within(trial, self._unknown) for queue in queues)
+            if (can_tell or node.speed.typical) and longest > end / 2 and now < node.since + trial:
+                return trial
+        return math.inf
 
     def _faster_is_idle(self, node: NodeState, batch: Batch) -> bool:
         idle = (other for other in self._nodes if other.busy < other.node.workers)
