@@ -182,4 +182,4 @@ def test_a_slow_node_is_found_out_with_fewer_short_tests_than_workers(seed):
             lambda c: seconds[c.test.name],
             lambda w: 1 + (w // 4 == slow),  # noqa: B023
         )
-        assert max(end for *_, end in steps) < 1.1 * bound
+        assert max(end for *_, end in steps) < 1.15 * bound

@@ -16,7 +16,7 @@ from sycl_e2e.scheduling.waiting import Waiting
 
 _WORTH_A_CUT = 0.01  # of the whole run
 _LONGEST_PACK = 2.0  # seconds
-_TRIALS = 0.02, 0.05  # of the whole run; the second is for when the shortest tests are used up
+_TRIAL = 0.03  # of the whole run
 _SAFELY = 0.8  # of the time that is left, as the estimates may be stale
 
 
@@ -44,6 +44,7 @@ class Scheduler:
     def __init__(self, works: Sequence[Work], nodes: Iterable[Node], policy: Policy) -> None:
         self._policy, self._limits = policy, set[tuple[Limit, ...]]()
         self._critical = 0.0  # the seconds of the longest case
+        self._has_trials = False  # whether some tests were short enough to time the nodes by
         self._paces: dict[object, Pace] = defaultdict(Pace)
         self._queues: list[Waiting] = []
         self._hosts: dict[str, Host] = defaultdict(Host)
@@ -218,14 +219,13 @@ class Scheduler:
         end = max((waiting + sum(running)) / self._workers, longest, *running)
         if timed:
             return _SAFELY * end / node.speed.slowness
-        # For a short while, short tests show how fast each node is. One that has shown it
-        # goes on with the shortest, until there are others to compare it with.
-        node.since = min(node.since, now)
-        for trial in (end * share for share in _TRIALS):
-            can_tell = any(queue.has_within(trial, self._unknown) for queue in queues)
-            if (can_tell or node.speed.typical) and longest > end / 2 and now < node.since + trial:
-                return trial
-        return math.inf
+        # For a short while, short tests show how fast each node is. When they are used up the
+        # next shortest are taken, as the nodes that have them will soon be free for the longest.
+        trial, node.since = end * _TRIAL, min(node.since, now)
+        if longest <= end / 2 or now >= node.since + trial:
+            return math.inf
+        self._has_trials |= any(queue.has_within(trial, self._unknown) for queue in queues)
+        return trial if self._has_trials else math.inf
 
     def _faster_is_idle(self, node: NodeState, batch: Batch) -> bool:
         idle = (other for other in self._nodes if other.busy < other.node.workers)
