@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 from collectives import (
@@ -37,6 +38,9 @@ TURNS = {
     "joint_work_group": (1, 2, 1, 3, 1),
     "joint_sub_group": (4, 8, 16, 4, 32, 4, 8, 4, 64, 8, 4),
 }
+CHOICES: dict[str, list[tuple[str, int]]] = {
+    name: list(product(AXES["init"], values)) for name, values in TURNS.items()
+}
 
 
 @dataclass(frozen=True)
@@ -61,8 +65,7 @@ def eligible(name: str, p: Any) -> bool:
 
 def turn(name: str, p: Any) -> tuple[str, int]:
     """The `init` and the dimensions or width that the default tier takes for it."""
-    choices = [(init, value) for init in AXES["init"] for value in TURNS[name]]
-    return in_turn(choices, p, len(name) + 4 * ALGORITHMS.index(p.algorithm))
+    return in_turn(CHOICES[name], p, len(name) + 4 * ALGORITHMS.index(p.algorithm))
 
 
 def kernel(name: str, p: Any, shape: object) -> str:
@@ -90,9 +93,11 @@ def on_sub_groups(name: str) -> Callable[[Any], object]:
         return [kernel(name, p, width), f"layout<{width}>"]
 
     def exists(p: Any) -> bool:
-        if legal(p) and isinstance(p.width, Near):
-            return eligible(name, p) and turn(name, p) == (p.init, p.width.wanted)
-        return legal(p)
+        if not legal(p):
+            return False
+        if isinstance(p.width, Near):
+            return turn(name, p) == (p.init, p.width.wanted) and eligible(name, p)
+        return True
 
     return test(
         SOURCE,

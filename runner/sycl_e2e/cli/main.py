@@ -1,5 +1,6 @@
 """Parses the command line and hands over to the subcommand's module."""
 
+import atexit
 import contextlib
 import gc
 import os
@@ -84,6 +85,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     # The oracle gains nothing from BLAS threads, and they are slow to start and unsafe to fork.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(2_000_000)  # a large suite is many objects that all stay alive
+    atexit.register(gc.freeze)  # and Python's last collection of them takes a tenth of `list`
     try:
         with _clearing_outputs(sys.argv[1:] if argv is None else argv):
             args = _parse(argv)

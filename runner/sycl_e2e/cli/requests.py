@@ -4,9 +4,9 @@ import importlib.util
 import os
 import shlex
 from argparse import Namespace
+from typing import TYPE_CHECKING
 
 from sycl_e2e.engine import machine
-from sycl_e2e.engine.sites import Cluster
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.selection import Selection, parse_params
 from sycl_e2e.model.config import PROGRAM_KEYS, PYTEST_ARGUMENTS
@@ -14,6 +14,9 @@ from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.settings import Settings
 from sycl_e2e.scheduling.partitions import parse_partition
 from sycl_e2e.store.files import jit_cache, warn
+
+if TYPE_CHECKING:  # `list` must not wait for the engine's imports
+    from sycl_e2e.engine.sites import Cluster
 
 _CLUSTER_WAIT = 300.0
 
@@ -39,7 +42,7 @@ def settings(args: Namespace) -> Settings:
     )
 
 
-def cluster(args: Namespace) -> Cluster | None:
+def cluster(args: Namespace) -> "Cluster | None":
     if args.cluster is None:
         if args.cluster_wait is not None:
             warn("--cluster-wait has no effect without --cluster")

@@ -117,9 +117,10 @@ class LitDiscovery:
 
     def _prepare(self, found: Any) -> LitTest | None:
         name, source, split = CaseId(one_line(found.getFullName())), found.getSourcePath(), None
+        pattern, cut = self._config.rule(name).split, self._config.cuts.get(name)
         try:
-            if not found.xfails:  # only some statements would have the expected failure
-                pattern, cut = self._config.rule(name).split, self._config.cuts.get(name)
+            # Of a test with --xfail, only some statements would have the expected failure.
+            if (pattern or cut or source.endswith(splitting.SUFFIXES)) and not found.xfails:
                 split = splitting.find(Path(source), pattern, cut)
         except UnsafeSplitError as reason:
             warn(f"{name} runs whole, not split: {reason}")
