@@ -12,6 +12,7 @@ from sycl_e2e.model.cases import Case, Target
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.scheduling.estimate import Place, Work
 from sycl_e2e.scheduling.nodes import Node
+from sycl_e2e.scheduling.planner import simulate
 from sycl_e2e.scheduling.scheduler import Policy, Scheduler
 from sycl_e2e.suites.kernels.discovery import TRAITS
 from sycl_e2e.suites.lit.discovery import SPLIT, WHOLE
@@ -183,3 +184,12 @@ def test_a_slow_node_is_found_out_with_fewer_short_tests_than_workers(seed):
             lambda w: 1 + (w // 4 == slow),  # noqa: B023
         )
         assert max(end for *_, end in steps) < 1.15 * bound
+
+
+@pytest.mark.parametrize("workers", [1, 2, 64])
+def test_a_huge_test_runs_each_case_once_in_builds_of_the_usual_size(workers):
+    rng = random.Random(0)
+    huge = work("huge", [rng.uniform(0.001, 0.1) for _ in range(5000)], compile=1.0)
+    shards = simulate([huge], [Node(workers)], Policy()).shards
+    assert sorted(c.id for shard in shards for c in shard.cases) == sorted(c.id for c in huge.cases)
+    assert max(len(shard.cases) for shard in shards) <= 160

@@ -8,6 +8,7 @@ from sycl_e2e.model.cases import Case
 from sycl_e2e.scheduling.estimate import Work
 
 _PRIOR_SECONDS = 0.2  # how much evidence a prediction counts as
+_MANY_PIECES = 16
 TINY, _ROUNDING = 1e-9, 1e-6
 
 
@@ -100,6 +101,13 @@ class Batch:
         part = Batch(self.work, self.pace, positions, pieces)
         part.suspect = self.suspect
         return part
+
+    def dealt_if_huge(self) -> list["Batch"]:
+        """Each cut looks at every case, so a test that needs many builds is dealt out at once."""
+        if self.work.pinned or self.work.test.traits.ordered or self.pieces <= _MANY_PIECES:
+            return [self]
+        dearest_first = sorted(self.positions, key=self.work.seconds.__getitem__, reverse=True)
+        return [self.part(sorted(dearest_first[n :: self.pieces])) for n in range(self.pieces)]
 
     def cut(self, share: float) -> tuple["Batch", "Batch"]:
         """A piece with about this share of the cases' cost, and the rest.

@@ -39,7 +39,8 @@ def plan(
     if sum(node.workers for node in nodes) == 1 or not any(work.cases[1:] for work in works):
         return simulate(works, nodes, Policy(pack=pack))
     best = simulate(works, nodes, Policy(math.inf, pack=pack))
-    for stretch in _STRETCHES:
+    even = _startup(works) + sum(shard.seconds for shard in best.shards) / best.workers
+    for stretch in _STRETCHES if even < best.seconds * (1 - _CLEARLY) else ():  # cuts only add work
         other = simulate(works, nodes, Policy(stretch, pack=pack))
         best = other if other.seconds < best.seconds * (1 - _CLEARLY) else best
     if stored is not None:
@@ -65,9 +66,12 @@ def simulate(works: Sequence[Work], nodes: Sequence[Node], policy: Policy) -> Pl
             now, _, worker, workers = heapq.heappop(ends)
             scheduler.release(worker)
             workers.append(worker)
-    startup = max((work.startup for work in works), default=0.0)
     count = sum(node.workers for node in nodes)
-    return Plan(shards, count, startup + now, dict(scheduler.parts), policy)
+    return Plan(shards, count, _startup(works) + now, dict(scheduler.parts), policy)
+
+
+def _startup(works: Sequence[Work]) -> float:
+    return max((work.startup for work in works), default=0.0)
 
 
 def makespan(seconds: Iterable[float], workers: int) -> float:

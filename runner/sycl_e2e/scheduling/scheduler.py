@@ -87,8 +87,8 @@ class Scheduler:
             pace = self._paces[work.test.traits.name, work.measured]
             pieces = work.pinned or self._policy.pieces.get(work.test.name, 1)
             own = Pace(pace) if work.cases[1:] else pace
-            batch = Batch(work, own, range(len(work.cases)), pieces)
-            alike[pace, (work.places, work.alone, work.test.runtime)].append(batch)
+            batches = Batch(work, own, range(len(work.cases)), pieces).dealt_if_huge()
+            alike[pace, (work.places, work.alone, work.test.runtime)] += batches
         self._queues += [Waiting(batches, pace) for (pace, _), batches in alike.items()]
 
     def join(self, node: Node) -> range:
@@ -233,10 +233,19 @@ class Scheduler:
 
     def _share(self, batch: Batch, waiting: float, now: float, speed: Speed) -> float:
         """How much of the batch to take, so that all workers end together."""
-        work, fixed = batch.work, batch.fixed_seconds
+        work = batch.work
         if work.pinned or work.alone or self._workers == 1 or len(batch.positions) == 1:
             return 1 / batch.pieces
-        left = waiting + sum(other.seconds_left(now) for other in self._running.values())
+        # What is running is slow to add up, and can only raise the share.
+        if self._share_of(batch, waiting, waiting, now, speed) == 1 / batch.pieces:
+            return 1 / batch.pieces
+        running = sum(other.seconds_left(now) for other in self._running.values())
+        return self._share_of(batch, waiting + running, waiting, now, speed)
+
+    def _share_of(
+        self, batch: Batch, left: float, waiting: float, now: float, speed: Speed
+    ) -> float:
+        work, fixed = batch.work, batch.fixed_seconds
         divisible = batch.seconds - fixed
         fair = max(_end(left, waiting, fixed, self._workers), self._critical - now)
         room = self._policy.stretch * fair / speed.slowness - fixed
