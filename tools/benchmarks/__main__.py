@@ -5,6 +5,7 @@ import contextlib
 import os
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 from benchmarks import (
     builtin,
@@ -72,5 +73,9 @@ for variable in ("PYTHONDONTWRITEBYTECODE", "PYTHONUNBUFFERED"):
     os.environ.pop(variable, None)
 for name in args.names or USUAL:
     print(f"\n{name}: {BENCHMARKS[name].__doc__}", flush=True)
-    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        contextlib.chdir(folder),
+        mock.patch.dict(os.environ),
+    ):
         BENCHMARKS[name](options)

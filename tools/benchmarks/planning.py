@@ -1,5 +1,6 @@
 """The planner alone. These are simulations: nothing runs."""
 
+import gc
 import itertools
 import json
 import random
@@ -54,6 +55,7 @@ def _plan_time(count: int, per_test: int) -> float:
     known: dict[str, TestCost] = {
         t.name: TestCost({v: rng.lognormvariate(-2, 1.5) for v in variants}, 1.0) for t in tests
     }
+    gc.set_threshold(2_000_000)  # as the command line does
     began = time.perf_counter()
     planner.plan(estimate(cases, {HOST: DeviceCosts(0.2, known)}, Config()), 64)
     return time.perf_counter() - began
