@@ -153,18 +153,21 @@ def test_what_a_lost_node_held_waits_for_a_newcomer_with_one_suspect_to_a_host()
     assert not scheduler.stranded
 
 
+def play_with_each_node_half_as_fast(works, seconds, count, workers):
+    for slow in range(count):
+        yield play(
+            works,
+            [Node(workers, str(host)) for host in range(count)],
+            lambda _: 0,
+            lambda c: seconds[c.test.name],
+            lambda w: 1 + (w // workers == slow),  # noqa: B023
+        )
+
+
 def test_a_node_that_is_half_as_fast_does_not_set_the_length_of_the_run():
     seconds = {"long": 20.0} | {f"short{n}": 0.2 for n in range(300)}
     works = [work(name, [cost], traits=WHOLE) for name, cost in seconds.items()]
-    for slow in range(4):
-        nodes = [Node(1, str(host)) for host in range(4)]
-        steps = play(
-            works,
-            nodes,
-            lambda _: 0,
-            lambda c: seconds[c.test.name],
-            lambda w: 1 + (w == slow),  # noqa: B023
-        )
+    for steps in play_with_each_node_half_as_fast(works, seconds, count=4, workers=1):
         assert len(steps) == len(seconds) and max(end for *_, end in steps) < 1.1 * 80 / 3.5
 
 
@@ -174,15 +177,7 @@ def test_a_slow_node_is_found_out_with_fewer_short_tests_than_workers(seed):
     seconds = {f"t{n}": rng.lognormvariate(0, 1.2) for n in range(100)}
     works = [work(name, [s * rng.uniform(0.8, 1.2)], traits=WHOLE) for name, s in seconds.items()]
     bound = max(*seconds.values(), sum(seconds.values()) / 30)
-    for slow in range(8):
-        nodes = [Node(4, str(host)) for host in range(8)]
-        steps = play(
-            works,
-            nodes,
-            lambda _: 0,
-            lambda c: seconds[c.test.name],
-            lambda w: 1 + (w // 4 == slow),  # noqa: B023
-        )
+    for steps in play_with_each_node_half_as_fast(works, seconds, count=8, workers=4):
         assert max(end for *_, end in steps) < 1.15 * bound
 
 
