@@ -80,3 +80,5 @@ def test_stress_goes_on_past_faulty_programs_and_reports_each_cause_once(cli):
     assert len(counts) == 2 and max(counts) > 2
     assert output.count("compilation failed") == output.count("global atomics is wrong") == 1
     assert len(list(cli.path.glob(".sycl-e2e/evidence/*"))) == sum(min(n, 3) for n in counts)
+    shown = re.findall(r"sycl-e2e replay (\S+)", output)
+    assert len(shown) == 2 and all((cli.path / file).exists() for file in shown)

@@ -20,9 +20,8 @@ from sycl_e2e.model.cases import GENERATED, Case, Target
 from sycl_e2e.model.outcomes import Outcome, Reason, Verdict
 from sycl_e2e.model.settings import Settings
 from sycl_e2e.reports.causes import grouped
-from sycl_e2e.results.record import CaseResult
 from sycl_e2e.scheduling.estimate import Work
-from sycl_e2e.scheduling.repeats import Repeats, Tally, next_run
+from sycl_e2e.scheduling.repeats import Finding, Repeats, Tally, next_run
 from sycl_e2e.text import printable
 
 Wanted = Callable[[Case, Target], bool] | None  # None for every case on every target
@@ -133,25 +132,23 @@ class Stress:
     def _add_finding(self, tally: Tally, outcome: Outcome, command: str) -> None:
         """A frequent cause must not push the evidence of a rare one out of the folder."""
         case, output = tally.case, describe(outcome)
-        finding = CaseResult(case.id, case.test.name, outcome.verdict, 0.0, tally.device)
+        finding = Finding(case.id, case.test.name, outcome.verdict, 0.0, tally.device)
         finding.output, finding.reproducer, finding.reason = output, command, outcome.reason
+        finding.has_evidence = bool(outcome.evidence)
         with self._lock:
             tally.findings.append(finding)
             alike = next(group for group in by_cause(self.tallies.values()) if finding in group)
             if outcome.evidence and len(alike) > _EVIDENCE_KEPT:
+                finding.has_evidence = False
                 finding.output = finding.output.rpartition("\nevidence:")[0]
                 with contextlib.suppress(OSError):
                     os.unlink(outcome.evidence)
 
 
-def by_cause(tallies: Iterable[Tally]) -> list[list[CaseResult]]:
+def by_cause(tallies: Iterable[Tally]) -> list[list[Finding]]:
     """The findings on each device. A group begins with one that has evidence, if any has."""
-    devices: dict[str, list[CaseResult]] = defaultdict(list)
+    devices: dict[str, list[Finding]] = defaultdict(list)
     for tally in tallies:
         devices[tally.device] += tally.findings
     groups = (group for found in devices.values() for group in grouped((f.id, f) for f in found))
-    return [sorted((finding for _, finding in group), key=_lacks_evidence) for group in groups]
-
-
-def _lacks_evidence(finding: CaseResult) -> bool:
-    return "\nevidence:" not in finding.output
+    return [sorted((f for _, f in group), key=lambda f: not f.has_evidence) for group in groups]

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from itertools import takewhile
+from typing import TypeVar
 
 from msgspec import Struct
 
@@ -13,6 +14,7 @@ from sycl_e2e.results.record import CaseResult, Record
 from sycl_e2e.text import counted
 
 Named = tuple[str, CaseResult]
+_Result = TypeVar("_Result", bound=CaseResult)
 
 _MESSAGE_LENGTH, _TESTS_NAMED = 200, 3
 _FIELD = re.compile(
@@ -58,14 +60,14 @@ def causes(record: Record) -> list[Cause]:
     return sorted((_cause(group, sizes, several) for group in groups), key=_importance)
 
 
-def grouped(failures: Iterable[Named]) -> list[list[Named]]:
+def grouped(failures: Iterable[tuple[str, _Result]]) -> list[list[tuple[str, _Result]]]:
     """Each group is sorted by name."""
-    alike: dict[tuple[object, tuple[str, ...]], list[Named]] = defaultdict(list)
+    alike: dict[tuple[object, tuple[str, ...]], list[tuple[str, _Result]]] = defaultdict(list)
     for name, case in failures:
         words = re.findall(r"\w+", _NAME_OR_NUMBER.sub(" ", message(case)))
         alike[(case.verdict, case.reason), tuple(words)].append((name, case))
     # A plain word is a name too, if every case that says it has it in its id.
-    groups: dict[object, list[Named]] = defaultdict(list)
+    groups: dict[object, list[tuple[str, _Result]]] = defaultdict(list)
     for (kind, said), group in alike.items():
         own = set(said)
         for _, case in group:

@@ -19,6 +19,12 @@ class Repeats:
     same_inputs: bool = False
 
 
+class Finding(CaseResult):
+    """One failure among generated kernels."""
+
+    has_evidence: bool = False
+
+
 @dataclass
 class Tally:
     """How one case has fared on one device."""
@@ -31,7 +37,7 @@ class Tally:
     runs: int = 0
     failures: int = 0
     first_failure: Outcome | None = None
-    findings: list[CaseResult] = field(default_factory=list)  # each failure, if it is generated
+    findings: list[Finding] = field(default_factory=list)
     deadline: float = math.inf
 
     def is_open(self, repeats: Repeats, now: float) -> bool:
