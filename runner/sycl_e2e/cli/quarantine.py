@@ -32,7 +32,7 @@ def _catalog(args: Namespace) -> Catalog:
     """The suite that is named or is here, or else the one that ran last, with its programs."""
     paths, params = args.suite or requests.programs(args), requests.params(args)
     if not (paths or Path(CONFIG_FILE).exists()) and (latest := next(records.history(), None)):
-        paths = records.latest_suite(latest)
+        paths = records.suite_of(latest)
         params |= {key: value for key, value in latest.params.items() if key in PROGRAM_KEYS}
     return Catalog.of(whole(paths), params)
 

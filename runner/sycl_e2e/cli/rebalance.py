@@ -18,7 +18,7 @@ from sycl_e2e.reports.console import say, table
 from sycl_e2e.results.record import Record
 from sycl_e2e.scheduling import planner
 from sycl_e2e.scheduling.costs import HOST, Costs, DeviceCosts, TestCost, in_mode, learn, overlay
-from sycl_e2e.scheduling.estimate import estimate
+from sycl_e2e.scheduling.estimate import estimate, longest_startup
 from sycl_e2e.scheduling.nodes import Node
 from sycl_e2e.scheduling.stored_costs import without_noise
 from sycl_e2e.store import config_file, cost_file, files, records, timings
@@ -30,7 +30,7 @@ def main(args: Namespace) -> int:
     given, imported = _read([*args.records, *args.timings])
     explicit = bool(given or imported)
     latest = given[0] if given else next(records.history(), None)
-    project = whole(args.suite or requests.programs(args) or records.latest_suite(latest))
+    project = whole(args.suite or requests.programs(args) or records.suite_of(latest))
     catalog = Catalog.of(project, {**(latest.params if latest else {}), **requests.params(args)})
     cases = in_tiers(list(catalog.cases.values()), project.config.opt_in, ())
     mode = catalog.project.mode
@@ -133,7 +133,7 @@ def _plans(
     after = plan_works(project, works, [Node(workers)])
     running = {c.id: s for work in works for c, s in zip(work.cases, work.seconds, strict=True)}
     compiling = {work.test.name: work.compile for work in works}
-    startup = max(work.startup for work in works)
+    startup = longest_startup(works)
     for plan in (before, after):
         seconds = [
             sum(running[case.id] for case in shard.cases)

@@ -43,9 +43,8 @@ def main(args: Namespace) -> int:
 def _runs(args: Namespace) -> tuple[Record, list[Record]]:
     """The run to report, and those to compare it with, newest first."""
     given = list(map(records.load, args.records))
-    if not (
-        runs := _whole_runs(given, args) or list(islice(_without_proofs(records.history()), 1))
-    ):
+    runs = _whole_runs(given, args) or list(islice(_without_proofs(records.history()), 1))
+    if not runs:
         raise UsageError("there is no history in this folder; run `sycl-e2e run`, or name a record")
     subject, *earlier = runs
     if args.against:  # a glob may take in the run itself

@@ -3,14 +3,13 @@
 import math
 from collections.abc import Sequence
 
-from sycl_e2e.scheduling.estimate import Work
+from sycl_e2e.scheduling.estimate import Work, longest_startup
 
 
 def lower_bound(works: Sequence[Work], workers: int) -> float:
     """The longest case with its set-up, or all the work spread evenly, with one build a test."""
-    startup = max(work.startup for work in works)
     spread = sum(work.total for work in works) / workers
-    return startup + max(spread, *(work.longest for work in works))
+    return longest_startup(works) + max(spread, *(work.longest for work in works))
 
 
 def useful_workers(works: Sequence[Work]) -> int:

@@ -45,6 +45,10 @@ class Work(Struct, gc=False):
         return self.compile + max(self.seconds)
 
 
+def longest_startup(works: Iterable[Work]) -> float:
+    return max((work.startup for work in works), default=0.0)
+
+
 def by_test(cases: Iterable[Case]) -> list[list[Case]]:
     grouped: dict[str, list[Case]] = defaultdict(list)
     for case in cases:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sycl_e2e.scheduling.estimate import Work
+from sycl_e2e.scheduling.estimate import Work, longest_startup
 from sycl_e2e.scheduling.nodes import Node
 from sycl_e2e.scheduling.scheduler import Policy, Scheduler, Shard
 
@@ -39,7 +39,7 @@ def plan(
     if sum(node.workers for node in nodes) == 1 or not any(work.cases[1:] for work in works):
         return simulate(works, nodes, Policy(pack=pack))
     best = simulate(works, nodes, Policy(math.inf, pack=pack))
-    even = _startup(works) + sum(shard.seconds for shard in best.shards) / best.workers
+    even = longest_startup(works) + sum(shard.seconds for shard in best.shards) / best.workers
     for stretch in _STRETCHES if even < best.seconds * (1 - _CLEARLY) else ():  # cuts only add work
         other = simulate(works, nodes, Policy(stretch, pack=pack))
         best = other if other.seconds < best.seconds * (1 - _CLEARLY) else best
@@ -67,11 +67,7 @@ def simulate(works: Sequence[Work], nodes: Sequence[Node], policy: Policy) -> Pl
             scheduler.release(worker)
             workers.append(worker)
     count = sum(node.workers for node in nodes)
-    return Plan(shards, count, _startup(works) + now, dict(scheduler.parts), policy)
-
-
-def _startup(works: Sequence[Work]) -> float:
-    return max((work.startup for work in works), default=0.0)
+    return Plan(shards, count, longest_startup(works) + now, dict(scheduler.parts), policy)
 
 
 def makespan(seconds: Iterable[float], workers: int) -> float:

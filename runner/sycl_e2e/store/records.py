@@ -101,9 +101,8 @@ def history(suite: str | None = None, megabytes: int = _MEGABYTES_KEPT) -> Itera
             return
 
 
-def latest_suite(record: Record | None = None) -> list[str]:
-    """The folder of the suite that ran last, if it is still there."""
-    record = record or next(history(), None)
+def suite_of(record: Record | None) -> list[str]:
+    """The folder of the suite that it ran, if that is still there."""
     return [record.suite] if record and os.path.exists(record.suite) else []
 
 
