@@ -36,7 +36,7 @@ class Folder:
         return self.path / name
 
     def suite(self, name):
-        shutil.copytree(ROOT / "tests/suites" / name, self.path / name)
+        shutil.copytree(ROOT / "tests/data" / name, self.path / name)
         return self.path / name
 
     def write(self, name, text):
@@ -155,9 +155,9 @@ def cli(tmp_path):
 
 @functools.cache
 def program(name):
-    """tests/suites/programs/NAME.cpp, built. All of xdist's workers share it."""
+    """tests/data/programs/NAME.cpp, built. All of xdist's workers share it."""
     prefix = Path(tool("GoogleTest, Catch2 and CMake", "cpp/bin/ctest")).resolve().parents[1]
-    sources = ROOT / "tests/suites/programs"
+    sources = ROOT / "tests/data/programs"
     text = (sources / f"{name}.cpp").read_bytes() + (sources / "act.hpp").read_bytes()
     built = prefix / "built" / hashlib.sha256(text).hexdigest()[:16] / name
     built.parent.mkdir(parents=True, exist_ok=True)

@@ -75,7 +75,7 @@ def stress(options: Options) -> None:
 
 def scale(options: Options) -> None:
     """Real launches of 10,000 and 100,000 tiny cases."""
-    shutil.copy(ROOT / "tests/suites/faults/faults.cl", ".")
+    shutil.copy(ROOT / "tests/data/faults/faults.cl", ".")
     results = []
     for count in (10_000, 100_000):
         Path("test_many.py").write_text(MANY_CASES.format(count=count))

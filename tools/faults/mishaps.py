@@ -19,7 +19,7 @@ import psutil
 from sycl_e2e.model.config import CONFIG_FILE
 from sycl_e2e.store import config_file, cost_file, records
 
-SUITES = Path(__file__).resolve().parents[2] / "tests/suites"
+SUITES = Path(__file__).resolve().parents[2] / "tests/data"
 FAULTS = (
     "kill worker",
     "kill runner",

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from faults.model import Planted
 
-KERNEL = Path(__file__).resolve().parents[2] / "tests/suites/faults/faults.cl"
+KERNEL = Path(__file__).resolve().parents[2] / "tests/data/faults/faults.cl"
 _LIT_CONFIG = """
 import lit.formats
 from sycl_e2e.lit import run_in_shards

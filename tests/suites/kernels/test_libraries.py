@@ -6,9 +6,9 @@ import re
 import pytest
 
 from conftest import ROOT
-from test_compiler import icpx  # noqa: F401
-from test_dispatch import TRAPS, write_suite
-from test_docs import blocks
+from project.test_docs import blocks
+from queues.test_compiler import icpx  # noqa: F401
+from suites.kernels.test_dispatch import TRAPS, write_suite
 
 FUNCTIONS = """
     #include <stdexcept>

@@ -10,7 +10,7 @@ import sys
 import pytest
 
 from conftest import ROOT, program
-from test_cuts import CASES, HEADER, MAIN, store_cut
+from suites.lit.test_cuts import CASES, HEADER, MAIN, store_cut
 
 DIALECT = "from sycl_e2e.lit import configure_sycl\nconfigure_sycl(config, lit_config)\n"
 SYCL_LS = """#!/bin/sh

@@ -8,12 +8,12 @@ from types import SimpleNamespace
 import pytest
 
 from conftest import ROOT, tool
+from suites.kernels.test_dispatch import TRAPS, write_suite
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.selection import Selection, select
 from sycl_e2e.model.cases import Device, Target
 from sycl_e2e.queues import cards, cuda
 from sycl_e2e.queues.devices import describe
-from test_dispatch import TRAPS, write_suite
 
 FIRST = ROOT / "examples/first_test"
 SOUND = TRAPS["sound"][0]

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from conftest import BIN, ROOT
-from test_dispatch import TRAPS, write_suite
+from suites.kernels.test_dispatch import TRAPS, write_suite
 
 CUDA = "--device=cuda:gpu"
 STREAM_K = "e2e/test_stream_k.py"

@@ -101,7 +101,7 @@ def log(cli):
 
 def with_kernel(cli, name, more=""):
     file = cli.write(name, KERNEL + more)
-    (file.parent / "faults.cl").write_text((ROOT / "tests/suites/faults/faults.cl").read_text())
+    (file.parent / "faults.cl").write_text((ROOT / "tests/data/faults/faults.cl").read_text())
 
 
 def varied_suite(cli):
@@ -361,7 +361,7 @@ def test_a_run_that_is_stopped_in_its_last_teardown_is_red(cli):
 def test_a_session_is_torn_down_when_a_kernels_wrong_result_retires_its_worker(cli):
     fixture = "@pytest.fixture(scope='session')\ndef held(): yield; note('down')\n"
     cli.write("s/test_a.py", f"{NOTE}{fixture}def test_x(held): ...")
-    cli.write("s/faults.cl", (ROOT / "tests/suites/faults/faults.cl").read_text())
+    cli.write("s/faults.cl", (ROOT / "tests/data/faults/faults.cl").read_text())
     cli.write("s/test_b.py", KERNEL.replace("FAULT=0", "FAULT=1"))
     cli.write(
         "s/shard_config.yaml", "tests: [{match: '*test_a.py', alone: true}]"

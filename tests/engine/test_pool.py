@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from conftest import tool
-from test_green import DIALECT, SHARDED, kernel_test
+from engine.test_green import DIALECT, SHARDED, kernel_test
 
 POCL = ("opencl:cpu:1", "opencl:cpu:2")
 

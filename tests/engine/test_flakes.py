@@ -16,7 +16,7 @@ CASE = "test_flaky.py::flaky"
 
 def flaky_suite(cli, goes_wrong, axes="{}"):
     """The real kernel gives a wrong sum whenever the expression holds."""
-    cli.write("s/faults.cl", (ROOT / "tests/suites/faults/faults.cl").read_text())
+    cli.write("s/faults.cl", (ROOT / "tests/data/faults/faults.cl").read_text())
     cli.write(
         "s/test_flaky.py",
         f"""

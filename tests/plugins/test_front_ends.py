@@ -65,7 +65,7 @@ def make_suite(cli, kind, config="", lit_config="", wrong=0):
     cli.lit_suite(scripts, patience + ON_A_DEVICE * ("device" in kind) + lit_config + SHARDED)
     cli.write("s/meet.py", MEET)
     cli.write("s/shard_config.yaml", config)
-    cli.write("s/faults.cl", (ROOT / "tests/suites/faults/faults.cl").read_text())
+    cli.write("s/faults.cl", (ROOT / "tests/data/faults/faults.cl").read_text())
     for n in range(3) if kind == "kernels" else ():
         cli.write(f"s/test_{n}.py", KERNEL_TEST.replace("WRONG", str(wrong)))
 

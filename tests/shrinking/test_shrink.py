@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from builtin.test_generated import copy_tier
 from conftest import ROOT, tool
 from sycl_e2e.shrinking import literals, sources
-from test_generated import copy_tier
 
 
 def shrunk(cli, *args):

@@ -113,7 +113,7 @@ def test_types_and_operators_keep_their_names():
 
 
 def test_a_context_and_its_buffers_keep_their_attributes(cli):
-    shutil.copy(ROOT / "tests/suites/faults/faults.cl", cli.path)
+    shutil.copy(ROOT / "tests/data/faults/faults.cl", cli.path)
     cli.write(
         "test_a.py",
         """

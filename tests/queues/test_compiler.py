@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from conftest import ROOT, tool
-from test_dispatch import TRAPS, write_suite
+from suites.kernels.test_dispatch import TRAPS, write_suite
 
 FIRST = ROOT / "examples/first_test"
 # Passes only under the compiler that the flags went to.
@@ -38,7 +38,7 @@ def test_the_same_traps_are_loud(cli, icpx):
 def test_each_front_end_uses_it_and_records_what_was_loaded(cli, icpx):
     write_suite(cli, {"sound": TRAPS["sound"]})
     cli.write("s/value.hpp", FLAGGED)
-    cli.write("s/lit.cfg.py", (ROOT / "tests/suites/faults/lit.cfg.py").read_text())
+    cli.write("s/lit.cfg.py", (ROOT / "tests/data/faults/lit.cfg.py").read_text())
     header = cli(
         "run", "s", "--compiler", icpx, "--compiler-flags", "-DFLAG=0", "--record=run.json"
     )

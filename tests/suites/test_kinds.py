@@ -34,7 +34,7 @@ def function(ending):
 
 
 def kernels(cli):
-    cli.write("s/faults.cl", (ROOT / "tests/suites/faults/faults.cl").read_text())
+    cli.write("s/faults.cl", (ROOT / "tests/data/faults/faults.cl").read_text())
     cli.write(
         "s/test_a.py",
         f"""

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from conftest import ROOT, Folder, eventually, tool
-from test_kinds import ENDINGS, MAKERS
+from suites.test_kinds import ENDINGS, MAKERS
 
 LOCAL = ("--no-dashboard", "--dashboard-address=127.0.0.1:0")
 # Each case notes where it began and ended. It is held up for as long as its file exists.
