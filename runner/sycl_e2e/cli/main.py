@@ -45,9 +45,9 @@ def _parse(argv: Sequence[str] | None) -> Namespace:
     else:
         rest += for_pytest
     if args.version:
-        from importlib.metadata import version
+        from sycl_e2e.version import version
 
-        say(f"sycl-e2e {version('sycl-e2e')}")
+        say(f"sycl-e2e {version()}")
         top.exit()
     # argparse takes only the first run of positional arguments, but paths may follow a flag.
     paths = vars(args).get("targets", vars(args).get("records"))

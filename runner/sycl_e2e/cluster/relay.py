@@ -11,8 +11,9 @@ import sys
 import threading
 import weakref
 from concurrent.futures import Future
-from importlib import metadata
 from pathlib import Path
+
+from sycl_e2e.version import version
 
 _PACKAGE = Path(__file__).parents[1]
 _POLL = 1.0  # seconds; an answer this often shows that the host is alive
@@ -24,7 +25,7 @@ def identify() -> tuple[str, str]:
     for path in sorted(_PACKAGE.rglob("*")):
         if path.suffix in (".py", ".cpp") and not path.is_relative_to(_PACKAGE / "builtin"):
             code.update(path.read_bytes())
-    return socket.gethostname(), f"{metadata.version('sycl-e2e')} ({code.hexdigest()[:8]})"
+    return socket.gethostname(), f"{version()} ({code.hexdigest()[:8]})"
 
 
 def steering_variables() -> dict[str, str]:

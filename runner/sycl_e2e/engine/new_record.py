@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-from importlib import metadata
 
 import msgspec
 from msgspec.structs import replace
@@ -20,6 +19,7 @@ from sycl_e2e.results.record import Identity, Record
 from sycl_e2e.scheduling.partitions import Share
 from sycl_e2e.store import sources
 from sycl_e2e.text import printable
+from sycl_e2e.version import version
 
 
 def new_record(
@@ -57,7 +57,7 @@ def sources_identity(project: Project, share: Share, source: Worker | Server) ->
     """The part that is slow to find, as it reads the tests of every partition."""
     tests = {
         "content": source.fingerprint(share.selected),
-        "sycl-e2e": metadata.version("sycl-e2e"),
+        "sycl-e2e": version(),
     }
     commit = sources.commit(project.root, project.paths)
     return {"tests": tests, "commit": {"": commit} if commit else {}}
