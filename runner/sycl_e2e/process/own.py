@@ -1,0 +1,96 @@
+"""What this process can find out about itself, and do to itself."""
+
+import contextlib
+import os
+import re
+import resource
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple, NoReturn
+
+_OUR_VARIABLE = "SYCL_E2E_OWN_VARIABLE"  # names the variable that the runner set for itself
+_BLAS_THREADS = "OPENBLAS_NUM_THREADS"
+
+
+class Usage(NamedTuple):
+    """What a process and its descendants have used."""
+
+    cpu_seconds: float = 0.0
+    peak_mb: float = 0.0
+    resident_mb: float = 0.0
+
+
+class UsageMeter:
+    """Measures this process, with the children that it has reaped."""
+
+    def __init__(self) -> None:
+        self._largest_child = 0  # kilobytes
+
+    def read(self) -> Usage:
+        """Return the CPU time so far, and the peak of memory since the last call."""
+        own = resource.getrusage(resource.RUSAGE_SELF)
+        children = resource.getrusage(resource.RUSAGE_CHILDREN)
+        with open("/proc/self/status") as status:
+            peak, resident = map(int, re.findall(r"Vm(?:HWM|RSS):\s*(\d+)", status.read()))
+        with contextlib.suppress(OSError):
+            Path("/proc/self/clear_refs").write_text("5")  # restarts the peak
+        if children.ru_maxrss > self._largest_child:  # the children's peak cannot be restarted
+            self._largest_child = children.ru_maxrss
+            peak = max(peak, children.ru_maxrss)
+        cpu = own.ru_utime + own.ru_stime + children.ru_utime + children.ru_stime
+        return Usage(cpu, peak / 1024, resident / 1024)
+
+
+class MappedFile(NamedTuple):
+    """A part of a file, such as a shared library, that is in this process's memory."""
+
+    path: Path
+    start: int
+    end: int
+    readable: bool
+
+
+def mapped_files() -> list[MappedFile]:
+    """Return every part of a file that is mapped into this process's memory."""
+    found = []
+    with open("/proc/self/maps", errors="surrogateescape") as maps:
+        for line in maps:
+            if "/" not in line:
+                continue
+            span, mode = line.split()[:2]
+            start, end = span.split("-")
+            path = Path(line[line.index("/") :].rstrip("\n"))
+            found.append(MappedFile(path, int(start, 16), int(end, 16), "r" in mode))
+    return found
+
+
+def use_one_blas_thread() -> None:
+    """Keep numpy from starting threads, which gain the oracle nothing and are unsafe to fork."""
+    if _BLAS_THREADS not in os.environ:
+        os.environ[_BLAS_THREADS] = "1"
+        os.environ[_OUR_VARIABLE] = _BLAS_THREADS
+
+
+def users_environment() -> dict[str, str]:
+    """Return the environment for a test's process: ours, less what the runner set for itself."""
+    environment = dict(os.environ)
+    if name := environment.pop(_OUR_VARIABLE, None):
+        environment.pop(name, None)
+    return environment
+
+
+def become_python(program: str, arguments: Sequence[str] = ()) -> NoReturn:
+    """Replace this process by a new Python interpreter that runs the source text `program`."""
+    os.execv(sys.executable, [sys.executable, "-P", "-c", program, *arguments])
+
+
+def die_of_signal() -> None:
+    """End this process by a signal, which lit's `not` does not turn into a success."""
+    os.kill(os.getpid(), signal.SIGUSR1)
+
+
+def kill_own_group() -> None:
+    """Kill this process, and every other process in its process group."""
+    os.killpg(0, signal.SIGKILL)
