@@ -7,7 +7,7 @@ from functools import cache
 from sycl_e2e.errors import UsageError
 from sycl_e2e.model.cases import Device
 from sycl_e2e.model.settings import Settings
-from sycl_e2e.queues import cards, devices, environment
+from sycl_e2e.queues import bundled, cards, devices, environment
 from sycl_e2e.queues.base import Queue, Runtime
 
 
@@ -56,6 +56,7 @@ def _load(compiler: str | None, flags: str) -> Runtime:
         from sycl_e2e.queues.compiler_queue import CompilerRuntime
 
         return CompilerRuntime(compiler, words)
+    bundled.require()
     from sycl_e2e.queues.dpctl_queue import DpctlRuntime
 
     return DpctlRuntime(words)
