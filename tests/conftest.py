@@ -31,6 +31,8 @@ class Folder:
         hidden = ("PYTEST_", "LIT_", "SYCL_", "ONEAPI_", "DPCPP_")
         self.env = {k: v for k, v in os.environ.items() if not k.startswith(hidden)}
         self.env |= {"PATH": f"{BIN}:{os.environ['PATH']}", "TEST_FOLDER": str(path)}
+        # Once it is installed, pytest-randomly shuffles every suite.
+        self.env["PYTEST_ADDOPTS"] = "-p no:randomly"
 
     def __truediv__(self, name):
         return self.path / name

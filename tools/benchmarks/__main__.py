@@ -71,6 +71,7 @@ options = Options(args.repeats, timings, keep, args.device, suite, args.slow, ar
 # Every contender gets bytecode and buffering, as after an ordinary install.
 for variable in ("PYTHONDONTWRITEBYTECODE", "PYTHONUNBUFFERED"):
     os.environ.pop(variable, None)
+os.environ["PYTEST_ADDOPTS"] = "-p no:randomly"  # once installed, it shuffles every suite
 for name in args.names or USUAL:
     print(f"\n{name}: {BENCHMARKS[name].__doc__}", flush=True)
     with (

@@ -122,7 +122,7 @@ def _dpnp_tests() -> Path | None:
     # Alone, dpnp does not find the driver of the wheel.
     (driver,) = (f for f in metadata.files("intel-opencl-rt") or () if f.name == "libintelocl.so")
     os.environ.setdefault("OCL_ICD_FILENAMES", str(Path(str(driver.locate())).resolve()))
-    os.environ["PYTEST_ADDOPTS"] = f"--rootdir={Path(spec.origin).parent} -pno:cacheprovider"
+    os.environ["PYTEST_ADDOPTS"] += f" --rootdir={Path(spec.origin).parent} -pno:cacheprovider"
     return Path(spec.origin).with_name("tests")
 
 

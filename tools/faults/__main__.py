@@ -6,6 +6,7 @@ and compares each exit code with a model. `mishaps` kills processes and fills di
 
 import argparse
 import multiprocessing
+import os
 import random
 import sys
 import tempfile
@@ -33,6 +34,7 @@ def one_round(game: str, seed: int) -> tuple[str, bool]:
 
 
 def main() -> int:
+    os.environ["PYTEST_ADDOPTS"] = "-p no:randomly"  # once installed, it shuffles every suite
     parser = argparse.ArgumentParser(prog="tools/chaos", description=__doc__)
     parser.add_argument("game", nargs="?", choices=("verdicts", "mishaps"), help="default: both")
     parser.add_argument("--rounds", type=int, help="default: 2,000 of verdicts, 200 of mishaps")

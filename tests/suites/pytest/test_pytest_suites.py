@@ -78,7 +78,7 @@ class TestUnit(unittest.TestCase):
 @pytest.fixture
 def cli(cli):
     """Other installed plugins only take time."""
-    cli.env["PYTEST_ADDOPTS"] = "-pno:hypothesispytest"
+    cli.env["PYTEST_ADDOPTS"] += " -pno:hypothesispytest"
     return cli
 
 
