@@ -64,6 +64,7 @@ FUNCTIONS = {
 # With what has been added since.
 WIDER_FUNCTIONS = {
     "sycl_e2e:test": "source= kernel= * host=",
+    "sycl_e2e:Context.generated": "self count draw",
     "sycl_e2e:Context.call": "self * function=",
     "sycl_e2e:Context.check": "self got expected * note=",
     "sycl_e2e.oracle:reduce": "op values * axis= keepdims= segments= accumulator= propagate_nan=",
@@ -110,6 +111,17 @@ def test_types_and_operators_keep_their_names():
     assert [tuple(types[1:9]), tuple(operators)] == [dtypes.INTEGERS, dtypes.OPS]
     assert [dtype.aspect for dtype in dtypes.FLOATS] == ["fp16", None, "fp64"]
     assert not dtypes.BIT_OR.accepts(dtypes.FLOAT)
+
+
+def test_later_names_are_kept():
+    from sycl_e2e import Context, dtypes, errors, oracle
+
+    assert (dtypes.COMPLEX64.numpy, dtypes.COMPLEX128.numpy) == (np.complex64, np.complex128)
+    assert hasattr(Context, "queue") and hasattr(oracle, "Array")
+    expected = oracle.Expected(np.array([1.0, 2.0]), np.array([0.25, 0.5]))[1]
+    assert (expected.value, expected.allowed) == (2, 0.5)
+    with pytest.raises(errors.BrokenTestError):
+        oracle.reduce(dtypes.MINIMUM, np.array([1.0, np.nan]))
 
 
 def test_a_context_and_its_buffers_keep_their_attributes(cli):
