@@ -1,9 +1,10 @@
-"""Builds the C++ bridge and copies the built-in suite into the wheel."""
+"""Builds `sycl-e2e`: the runner, the built-in suite, and the bridge to the bundled runtime."""
 
 import os
 import platform
 import shutil
 import sys
+import tomllib
 from importlib import metadata
 from pathlib import Path
 
@@ -16,6 +17,7 @@ if (sys.platform, platform.machine()) != ("linux", "x86_64"):
 
 
 def folder_of(distribution: str, name: str) -> Path:
+    """Return the folder in which an installed distribution has the file of that name."""
     file = next(file for file in metadata.files(distribution) or () if file.name == name)
     return Path(file.locate()).resolve().parent
 
@@ -44,7 +46,12 @@ class BuildWithSuite(build_py):  # type: ignore[misc]
                 shutil.copy(file, target)
 
 
+runner = tomllib.loads(Path("runner/pyproject.toml").read_text("utf-8"))["project"]
+added = tomllib.loads(Path("pyproject.toml").read_text("utf-8"))["dependency-groups"]
+
 setup(
+    install_requires=[*added["bundled-runtime"], *runner["dependencies"]],
+    extras_require={**runner["optional-dependencies"], "dev": added["dev"]},
     cmdclass={"build_ext": BuildBridge, "build_py": BuildWithSuite},
     ext_modules=[
         Extension(

@@ -1,8 +1,8 @@
-"""The version of the product."""
+"""The version of the product. Both distributions read it from here when they are built."""
 
-from importlib import metadata
+VERSION = "0.3.0"
 
 
 def version() -> str:
-    """Return the installed version, such as `0.2.0`."""
-    return metadata.version("sycl-e2e")
+    """Return the version, such as `0.3.0`."""
+    return VERSION
