@@ -101,7 +101,7 @@ def test_the_built_in_suite_runs_unchanged(cli, icpx):
     [
         ("exit 1", "does not run"),
         ('exec g++ "$@"', "has no libsycl.so"),
-        ('case "$*" in *native.cpp*) kill -SEGV $$;; esac; exec ICPX "$@"', "died of SIGSEGV"),
+        ('case "$*" in *native.cpp*) kill -SEGV $$;; esac; exec ICPX "$@"', "killed by SIGSEGV"),
         ('case "$*" in *kernels.cpp*) exit 0;; esac; exec ICPX "$@"', "wrote no library"),
     ],
 )

@@ -1,1 +1,1 @@
-"""Ways to compile and launch kernels. Loaded in worker processes alone."""
+"""Finds devices, and compiles and launches kernels on them. Only workers launch kernels."""

@@ -19,6 +19,7 @@ Bytes = NDArray[np.uint8]
 NEEDS_COMPILER = "host functions need a compiler: pass --compiler icpx, or another DPC++"
 NEEDS_DPCTL = "Python libraries run on dpctl's SYCL runtime, so not with --compiler"
 _MOST_IN_FLIGHT = 256
+# `read` puts these bytes in its buffer first, to tell whether the copy took place.
 _NOT_COPIED = np.frombuffer(b"not copied yet\xa5\x5a", np.uint8)
 
 
@@ -28,7 +29,7 @@ class Kernel:
 
     address: int  # of its sycl::kernel
     signature: str
-    arity: int | None  # where the driver tells it
+    arity: int | None  # the number of parameters, if the driver tells
     max_work_group_size: int
 
 
@@ -48,7 +49,7 @@ class Allocation:
     address: int
     size: int
     memory: str  # device, shared or host
-    owner: object = None
+    owner: object = None  # dpctl's object, if dpctl allocated the memory
 
 
 @dataclass(frozen=True)
@@ -82,52 +83,65 @@ class Queue(ABC):
 
     def __init__(self, found: Found, native: Native, address: int) -> None:
         self.device = found.device
-        self.max_work_group_size, self.max_sizes = found.max_work_group_size, found.max_sizes
+        self.max_work_group_size = found.max_work_group_size
+        self.max_sizes = found.max_sizes
         self.address = address  # of the sycl::queue
         self.launches = 0
-        self._found, self._native = found, native
-        self._widths = f"-DSYCL_E2E_SUB_GROUP_SIZES={','.join(map(str, found.sub_group_sizes))}"
+        self._found = found
+        self._native = native
+        sizes = ",".join(map(str, found.sub_group_sizes))
+        self._sub_group_macro = f"-DSYCL_E2E_SUB_GROUP_SIZES={sizes}"
         self._in_flight: list[object] = []  # what unfinished commands use, and must outlive them
 
     @abstractmethod
     def _build_sycl(self, source: str, names: list[str], options: list[str]) -> list[int]:
-        """The address of each kernel, or 0 for one that is not there."""
+        """Compile SYCL source. Return the address of each named kernel, or 0 if it is missing."""
 
     @abstractmethod
     def _allocate(self, size: int, memory: str) -> Allocation | None:
-        """None if there is no such memory to be had."""
+        """Allocate `size` bytes of device, shared or host memory. Return None on failure."""
 
     @abstractmethod
     def _launch(
         self, kernel: Kernel, args: Sequence[Argument], items: list[int], group: list[int]
     ) -> None:
-        """Raises NativeError if the runtime refuses."""
+        """Hand one launch of a kernel to the runtime. Raise NativeError if the runtime refuses."""
 
     def build(
         self, language: str, source: str, names: list[str], options: list[str]
     ) -> dict[str, Kernel]:
-        """The kernels that the source has of those named."""
+        """Compile SYCL or OpenCL C source, and return the kernels with these `names`, by name.
+
+        Leave out a name that the source lacks. Raise BuildError if the source does not compile.
+        """
         try:
             if language == "sycl":
-                built = self._build_sycl(source, names, [self._widths, *options])
+                addresses = self._build_sycl(source, names, [self._sub_group_macro, *options])
             else:
-                quoted = (re.sub(r"^-I(.* .*)", r'-I "\1"', option) for option in options)
-                arguments = self.address, source, " ".join(quoted)
-                built = self._native.kernels("build_opencl", *arguments, names=names)
-            return {name: self._kernel(at) for name, at in zip(names, built, strict=True) if at}
+                addresses = self._build_opencl(source, names, options)
+            kernels = {}
+            for name, address in zip(names, addresses, strict=True):
+                if address:
+                    kernels[name] = self._adopt_kernel(address)
+            return kernels
         except NativeError as error:
             raise BuildError(str(error)) from None
 
     def build_host(
         self, source: str, names: list[str], options: list[str]
     ) -> dict[str, HostFunction]:
+        """Compile C++ source, and return the host functions with these `names`, by name.
+
+        Raise UnsupportedError unless the queue is that of `--compiler`.
+        """
         raise UnsupportedError(NEEDS_COMPILER)
 
     def for_dpctl(self) -> Any:
-        """The same queue as a `dpctl.SyclQueue`."""
+        """Return this queue as a `dpctl.SyclQueue`. Raise UnsupportedError under `--compiler`."""
         raise UnsupportedError(NEEDS_DPCTL)
 
     def allocate(self, size: int, memory: str) -> Allocation:
+        """Allocate `size` bytes of device, shared or host memory, or raise BrokenTestError."""
         if allocation := self._allocate(size, memory):
             return allocation
         self.wait()  # a lost device has no memory either
@@ -136,15 +150,15 @@ class Queue(ABC):
     def write(self, target: Allocation, data: Bytes) -> None:
         """Copy `data`, which must not change until the next wait, to the start of `target`."""
         self._in_flight.append((target, data))
-        self._call("copy", target.address, data.ctypes.data, data.size)
+        self._call_native("copy", target.address, data.ctypes.data, data.size)
 
     def read(self, source: Allocation, size: int) -> Bytes:
-        """The first `size` bytes of `source`, once every command has finished."""
+        """Wait for every command to finish, and return the first `size` bytes of `source`."""
         data = np.empty(size, np.uint8)
         start = data[: _NOT_COPIED.size]
         start[:] = _NOT_COPIED
         self._in_flight.append(data)
-        self._call("copy", data.ctypes.data, source.address, size)
+        self._call_native("copy", data.ctypes.data, source.address, size)
         self.wait()
         # OpenCL drops the commands after a failed one, and need not say so in a wait.
         if start.tobytes() == _NOT_COPIED.tobytes():
@@ -166,28 +180,42 @@ class Queue(ABC):
             raise AssertionError(f"the device refused the launch: {error}") from None
 
     def call(self, function: HostFunction, args: Sequence[Pointer | bytes]) -> None:
-        """Run a host function, and all that it submits."""
-        values = [arg if isinstance(arg, bytes) else struct.pack("P", arg.address) for arg in args]
-        self.wait()  # it may touch its buffers from the host, or through another queue
+        """Run a host function, and wait for all the commands that the function submits."""
+        values = [_as_bytes(arg) for arg in args]
+        self.wait()  # the function may touch its buffers from the host, or through another queue
         self._in_flight.append(args)
         self.launches += 1
         function.call(self.address, values)
         self.wait()
 
     def wait(self) -> None:
-        self._call("wait")
+        """Block until every command in the queue has finished."""
+        self._call_native("wait")
         self._in_flight.clear()
 
-    def _call(self, name: str, *args: int) -> None:
+    def _build_opencl(self, source: str, names: list[str], options: list[str]) -> list[int]:
+        """Compile OpenCL C. Return the address of each named kernel, or 0 if it is missing."""
+        # The driver takes its options as one string, so a folder with a space needs quotes.
+        quoted = [re.sub(r"^-I(.* .*)", r'-I "\1"', option) for option in options]
+        option_text = " ".join(quoted)
+        return self._native.kernels("build_opencl", self.address, source, option_text, names=names)
+
+    def _call_native(self, name: str, *args: int) -> None:
+        """Call a function of native.cpp on this queue. Raise DeviceLostError if the call fails."""
         try:
             self._native.call(name, self.address, *args)
         except NativeError as error:
             raise DeviceLostError(f"{self.device.id}: {error}") from None
 
-    def _kernel(self, address: int) -> Kernel:
-        most, arity, signature = self._native.lines("describe_kernel", self.address, address)
-        kernel = Kernel(address, signature, int(arity) if arity else None, int(most))
-        weakref.finalize(kernel, self._native.call, "release_kernel", address).atexit = False
+    def _adopt_kernel(self, address: int) -> Kernel:
+        """Wrap the `sycl::kernel` at `address` in a Kernel, which releases it when collected."""
+        group_size, arity, signature = self._native.lines("describe_kernel", self.address, address)
+        parameter_count = None
+        if arity:
+            parameter_count = int(arity)
+        kernel = Kernel(address, signature, parameter_count, int(group_size))
+        finalizer = weakref.finalize(kernel, self._native.call, "release_kernel", address)
+        finalizer.atexit = False
         return kernel
 
 
@@ -199,4 +227,11 @@ class Runtime(ABC):
 
     @abstractmethod
     def open(self, found: Found) -> Queue:
-        """Raises UsageError if kernels cannot be built for that device."""
+        """Make a queue on a device. Raise UsageError if kernels cannot be built for the device."""
+
+
+def _as_bytes(arg: Pointer | bytes) -> bytes:
+    """Return the bytes that a host function receives for an argument."""
+    if isinstance(arg, Pointer):
+        return struct.pack("P", arg.address)
+    return arg

@@ -1,15 +1,15 @@
 """Runs the user's DPC++ compiler."""
 
+import contextlib
 import os
 import re
 import shlex
 import shutil
-import signal
-import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
 from sycl_e2e.errors import BuildError, UsageError
+from sycl_e2e.process.commands import run_tool
 
 _CURE = "--compiler must be a working DPC++ compiler, such as icpx or intel/llvm's clang++"
 _LINES_SHOWN = 15
@@ -17,12 +17,17 @@ _TARGETS = {"cuda": "nvptx64-nvidia-cuda", "hip": "amdgcn-amd-amdhsa", "native_c
 
 
 def target_flags(backend: str, architecture: str, given: Sequence[str]) -> list[str]:
-    """What a device needs, unless the user's flags choose a target."""
-    chosen = any(flag.startswith(("-fsycl-targets", "--offload-arch")) for flag in given)
-    if chosen or backend not in _TARGETS:
+    """Return the compiler flags that build for a device's backend and architecture.
+
+    Return no flags if the user's flags, `given`, already choose a target.
+    """
+    user_chose = any(flag.startswith(("-fsycl-targets", "--offload-arch")) for flag in given)
+    if user_chose or backend not in _TARGETS:
         return []
-    exact = ["-Xsycl-target-backend", f"--offload-arch={architecture}"] * bool(architecture)
-    return [f"-fsycl-targets={_TARGETS[backend]}", *exact]
+    flags = [f"-fsycl-targets={_TARGETS[backend]}"]
+    if architecture:
+        flags += ["-Xsycl-target-backend", f"--offload-arch={architecture}"]
+    return flags
 
 
 class Compiler:
@@ -32,14 +37,15 @@ class Compiler:
         path = shutil.which(os.path.expanduser(name))
         if not path:
             raise UsageError(f"'{name}' is not an executable. {_CURE}.")
-        self.path, self.flags = Path(path).absolute(), flags
+        self.path = Path(path).absolute()
+        self.flags = flags
         try:
             banner = self._run(["--version"]).strip().partition("\n")[0]
         except BuildError as error:
             raise self.broken("does not run", error) from None
         # A build from source names its repository, which may be a folder of this machine.
         self.version = re.sub(r"\(\S*/\S* ", "(", banner)
-        self.libraries = self._libraries()
+        self.libraries = self._find_libraries()
 
     def link(self, options: Sequence[str], source: Path, library: Path) -> None:
         """Compile a shared library that loads this compiler's libsycl, whatever the environment."""
@@ -52,34 +58,34 @@ class Compiler:
             raise BuildError(f"{self.path} succeeded, but wrote no library")
 
     def broken(self, problem: str, error: Exception) -> UsageError:
-        """The set-up error for a compiler that cannot do what every test needs."""
+        """Return the UsageError to raise when this compiler cannot do what every test needs.
+
+        The message has the command, the `problem`, and the last lines of `error`.
+        """
         command = shlex.join([str(self.path), *self.flags])
         log = "\n".join(str(error).strip().splitlines()[-_LINES_SHOWN:])
         return UsageError(f"{command} {problem}. {_CURE}, and accept --compiler-flags.\n{log}")
 
-    def _libraries(self) -> Path:
-        candidates = [path.parent.parent / "lib" for path in (self.path, self.path.resolve())]
-        try:
+    def _find_libraries(self) -> Path:
+        """Return the folder that holds this compiler's libsycl.so."""
+        usual = self.path.parent.parent / "lib"
+        candidates = [usual, self.path.resolve().parent.parent / "lib"]
+        with contextlib.suppress(BuildError):
             named = Path(self._run(["-print-file-name=libsycl.so"]).strip())
-        except BuildError:
-            named = Path()
-        for folder in [named.parent] * named.is_absolute() + candidates:
+            if named.is_absolute():
+                candidates.insert(0, named.parent)
+        for folder in candidates:
             if (folder / "libsycl.so").exists():
                 return folder.resolve()
-        raise UsageError(f"{self.path} has no libsycl.so in {candidates[0]}. {_CURE}.")
+        raise UsageError(f"{self.path} has no libsycl.so in {usual}. {_CURE}.")
 
     def _run(self, arguments: Sequence[str | Path]) -> str:
+        """Run the compiler and return its stdout. Raise BuildError with its log if it fails."""
         try:
-            done = subprocess.run(
-                [self.path, *arguments],
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                text=True,
-                errors="replace",
-            )
+            finished = run_tool([self.path, *arguments])
         except OSError as error:
             raise BuildError(f"{self.path}: {error.strerror}") from None
-        if code := done.returncode:
-            end = f"exited with {code}" if code > 0 else f"died of {signal.Signals(-code).name}"
-            raise BuildError(f"{done.stdout}{done.stderr}{self.path.name} {end}")
-        return done.stdout
+        if not finished.ending.succeeded:
+            ending = finished.ending.sentence(self.path.name)
+            raise BuildError(f"{finished.text}{finished.error_text}{ending}")
+        return finished.text

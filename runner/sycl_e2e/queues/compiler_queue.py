@@ -2,7 +2,6 @@
 
 import fcntl
 import hashlib
-import itertools
 import os
 import sys
 import weakref
@@ -28,6 +27,10 @@ from sycl_e2e.queues.devices import Found, describe
 from sycl_e2e.queues.native import Native, NativeError
 
 _PROBE = Path(__file__).with_name("probe.cpp")
+# The kinds of `Argument` in native.cpp.
+_POINTER = 0
+_SCALAR = 1
+_LOCAL_MEMORY = 2
 
 
 class CompilerRuntime(Runtime):
@@ -36,15 +39,15 @@ class CompilerRuntime(Runtime):
     def __init__(self, name: str, flags: list[str]) -> None:
         if "dpctl" in sys.modules:
             raise UsageError("with --compiler no test may import dpctl, which has its own libsycl")
-        self._compiler = compiler = Compiler(name, flags)
+        compiler = Compiler(name, flags)
+        self._compiler = compiler
         self.libraries = str(compiler.libraries)
         releases.need_newest_libstdcxx(compiler.libraries)
         try:
             self._cache = _cache_folder(compiler)
-            library = self._once("native.so", self._build_native)
+            library = self._make_once("native.so", self._build_native)
             self._native = Native(library)
-            next_device = (self._native.address("device", index) for index in itertools.count())
-            self._handles = list(itertools.takewhile(bool, next_device))
+            self._handles = _device_handles(self._native)
         except (BuildError, NativeError, OSError) as error:
             raise compiler.broken("cannot build and load a SYCL library", error) from None
         libsycl = releases.loaded_libsycl()
@@ -58,23 +61,29 @@ class CompilerRuntime(Runtime):
         self.found = sorted(found, key=lambda one: "cpu" not in one.device.features)
 
     def open(self, found: Found) -> Queue:
+        """Make a queue on a device, and check that a kernel runs there unless that is known."""
         try:
-            address = self._native.address("queue", self._handles[found.place])
+            address = self._native.address("queue", self._handles[found.index])
         except NativeError as error:
             raise UsageError(f"{found.device.id} cannot be opened: {error}") from None
         queue = CompilerQueue(found, self._native, address, self._compiler)
+        mark_name = f"works-on-{_digest(found.device)}"
         try:
-            self._once(f"works-on-{_digest(found.device)}", lambda mark: _probe(queue, mark))
+            self._make_once(mark_name, lambda mark: _probe(queue, mark))
         except (BuildError, AssertionError, DeviceLostError) as error:
             problem = f"cannot build and run a kernel for {found.device.id}"
             raise self._compiler.broken(problem, error) from None
         return queue
 
     def _build_native(self, library: Path) -> None:
+        """Compile native.cpp into the shared library at the path `library`."""
         self._compiler.link(["-O1", "-w"], native.SOURCE, library)
 
-    def _once(self, name: str, make: Callable[[Path], None]) -> Path:
-        """A file of the cache. One worker makes it while the others wait."""
+    def _make_once(self, name: str, make: Callable[[Path], None]) -> Path:
+        """Return the path of a file in the cache. If the file is missing, call `make` to write it.
+
+        One worker makes the file while the other workers wait.
+        """
         path = self._cache / name
         with open(self._cache / "lock", "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
@@ -87,22 +96,24 @@ class CompilerRuntime(Runtime):
 
 
 class CompilerQueue(Queue):
-    """Allocates and launches through native.cpp, as that compiler built it."""
+    """A queue that allocates and launches through native.cpp, built by the user's compiler."""
 
     def __init__(self, found: Found, native: Native, address: int, compiler: Compiler) -> None:
         super().__init__(found, native, address)
         self._compiler = compiler
-        self._target = target_flags(found.backend, found.architecture, compiler.flags)
+        self._target_flags = target_flags(found.backend, found.architecture, compiler.flags)
 
     def _build_sycl(self, source: str, names: list[str], options: list[str]) -> list[int]:
-        symbols = kernel_library.load(self._compiler, source, names, [*self._target, *options])
+        options = [*self._target_flags, *options]
+        symbols = kernel_library.load(self._compiler, source, names, options)
         return self._native.kernels("find", self.address, names=symbols)
 
     def build_host(
         self, source: str, names: list[str], options: list[str]
     ) -> dict[str, HostFunction]:
-        # The driver builds a kernel at its first launch. Apart, each is only its own case's risk.
-        ours = [*self._target, self._widths, "-fsycl-device-code-split=per_kernel"]
+        # The driver builds a kernel at its first launch. With one image for each kernel, a kernel
+        # that does not build fails only its own case.
+        ours = [*self._target_flags, self._sub_group_macro, "-fsycl-device-code-split=per_kernel"]
         return host_library.build(self._compiler, source, names, [*ours, *options])
 
     def _allocate(self, size: int, memory: str) -> Allocation | None:
@@ -113,30 +124,45 @@ class CompilerQueue(Queue):
         if not address:
             return None
         allocation = Allocation(address, size, memory)
-        weakref.finalize(
-            allocation, self._native.call, "free", self.address, address
-        ).atexit = False
+        finalizer = weakref.finalize(allocation, self._native.call, "free", self.address, address)
+        finalizer.atexit = False
         return allocation
 
     def _launch(
         self, kernel: Kernel, args: Sequence[Argument], items: list[int], group: list[int]
     ) -> None:
-        table = np.array([_entry(arg) for arg in args], np.uint64)
+        table = np.array([_native_argument(arg) for arg in args], np.uint64)
         sizes = np.array(items + group, np.uint64)
-        arguments = table.ctypes.data, len(args), sizes.ctypes.data, len(items)
-        self._native.call("launch", self.address, kernel.address, *arguments)
+        self._native.call(
+            "launch",
+            self.address,
+            kernel.address,
+            table.ctypes.data,
+            len(args),
+            sizes.ctypes.data,
+            len(items),
+        )
 
 
-def _entry(arg: Argument) -> tuple[int, int, int]:
-    """An `Argument` of native.cpp."""
+def _device_handles(library: Native) -> list[int]:
+    """Return the address of each `sycl::device` that the library's runtime sees."""
+    handles: list[int] = []
+    while handle := library.address("device", len(handles)):
+        handles.append(handle)
+    return handles
+
+
+def _native_argument(arg: Argument) -> tuple[int, int, int]:
+    """Return a kernel argument as native.cpp takes it: a kind, an address and a size."""
     if isinstance(arg, Pointer):
-        return 0, arg.address, 0
+        return _POINTER, arg.address, 0
     if isinstance(arg, LocalMemory):
-        return 2, 0, arg.size
-    return 1, np.frombuffer(arg, np.uint8).ctypes.data, len(arg)
+        return _LOCAL_MEMORY, 0, arg.size
+    return _SCALAR, np.frombuffer(arg, np.uint8).ctypes.data, len(arg)
 
 
 def _probe(queue: Queue, mark: Path) -> None:
+    """Build and run a one-line kernel on the queue. If the kernel works, create the file `mark`."""
     kernels = queue.build("sycl", f'#include "{_PROBE}"\n', ["probe"], [])
     if not kernels:
         raise BuildError("the library holds no code for this device")
@@ -149,7 +175,10 @@ def _probe(queue: Queue, mark: Path) -> None:
 
 
 def _cache_folder(compiler: Compiler) -> Path:
-    """Where what is built once for a compiler is kept. No kernel of a test is."""
+    """Create and return the folder for the files that are built only once for this compiler.
+
+    The kernels of tests are never kept there.
+    """
     files = compiler.path, compiler.libraries / "libsycl.so"
     stamps = [(file, file.stat().st_mtime_ns, file.stat().st_size) for file in files]
     key = _digest((stamps, compiler.version, compiler.flags, native.SOURCE.read_bytes()))
@@ -165,4 +194,5 @@ def _cache_folder(compiler: Compiler) -> Path:
 
 
 def _digest(value: object) -> str:
+    """Return a short hash of the value's `repr`, to use in a file name."""
     return hashlib.sha256(repr(value).encode()).hexdigest()[:16]

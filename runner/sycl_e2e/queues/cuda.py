@@ -1,4 +1,4 @@
-"""What the run-time compiler needs in order to build for an NVIDIA GPU."""
+"""Sets up the run-time compiler (the JIT) to build for an NVIDIA GPU."""
 
 import os
 import shutil
@@ -10,15 +10,20 @@ from sycl_e2e.queues.native import Native, NativeError
 
 _LIBSPIRV = "/lib/clang/23/lib/nvptx64-nvidia-cuda/libspirv.l64.signed_char.bc"
 _LIBDEVICE = "nvvm/libdevice/libdevice.10.bc"
-# The first PTX that has each architecture. A driver that knows the card then knows the PTX too.
+_USUAL_FOLDERS = (Path("/usr/local/cuda"), Path("/opt/cuda"), Path("/usr/lib/cuda"))
+# For each architecture, newest first: the first version of PTX that has the architecture.
+# A driver that knows the card then knows that PTX too.
 _PTX = {121: 88, 120: 87, 110: 90, 103: 88, 100: 86, 90: 80, 89: 78, 0: 76}
 
 
 @cache
 def prepare_jit(native: Native, compiler: Path) -> list[str]:
-    """The options that it needs. Call before its first build."""
+    """Make the run-time compiler ready to build for CUDA, and return the options that it needs.
+
+    `compiler` is the path of libsycl-jit.so. Call this before that compiler's first build.
+    """
     options = [f"--cuda-path={toolkit()}", f"-fsycl-libspirv-path={_LIBSPIRV}"]
-    # It carries this file under a prefix, but its link step looks for it without.
+    # The compiler carries this file under a prefix, but its link step looks for the bare path.
     try:
         native.call("move_embedded_file", str(compiler), "/sycl-jit-toolchain", _LIBSPIRV)
     except NativeError as error:
@@ -27,6 +32,7 @@ def prepare_jit(native: Native, compiler: Path) -> list[str]:
 
 
 def set_jit_target(architecture: str) -> None:
+    """Tell the run-time compiler which NVIDIA architecture, such as sm_90, to build for."""
     number = int(architecture.removeprefix("sm_"))
     ptx = next(version for first, version in _PTX.items() if number >= first)
     os.environ["SYCL_JIT_AMDGCN_PTX_TARGET_CPU"] = architecture
@@ -34,14 +40,28 @@ def set_jit_target(architecture: str) -> None:
 
 
 def toolkit() -> Path:
-    """The folder of the CUDA toolkit, whose maths library every kernel is linked with."""
-    named = [Path(os.environ[name]) for name in ("CUDA_PATH", "CUDA_HOME") if os.getenv(name)]
-    on_path = [Path(ptxas).resolve().parent.parent for ptxas in [shutil.which("ptxas")] if ptxas]
-    usual = [Path("/usr/local/cuda"), Path("/opt/cuda"), Path("/usr/lib/cuda")]
-    for folder in named[:1] or [*on_path, *usual, *Path("/usr/local").glob("cuda-*")]:
+    """Return the folder of the CUDA toolkit, whose maths library every kernel is linked with."""
+    named = os.getenv("CUDA_PATH") or os.getenv("CUDA_HOME")
+    if named:
+        expected = Path(named)
+        candidates = [expected]
+    else:
+        expected = _USUAL_FOLDERS[0]
+        candidates = _likely_toolkits()
+    for folder in candidates:
         if (folder / _LIBDEVICE).is_file():
             return folder
     raise UsageError(
         f"building for CUDA needs the CUDA toolkit's {_LIBDEVICE}, which is not in "
-        f"{named[0] if named else usual[0]}. Install the toolkit, or set CUDA_PATH to its folder."
+        f"{expected}. Install the toolkit, or set CUDA_PATH to its folder."
     )
+
+
+def _likely_toolkits() -> list[Path]:
+    """Return the folders to search for the CUDA toolkit when no variable names one."""
+    folders = []
+    if ptxas := shutil.which("ptxas"):
+        folders.append(Path(ptxas).resolve().parent.parent)
+    folders += _USUAL_FOLDERS
+    folders += Path("/usr/local").glob("cuda-*")
+    return folders

@@ -29,7 +29,7 @@ _bridge: Any = import_module("sycl_e2e.queues._bridge")
 
 
 class DpctlRuntime(Runtime):
-    """The pinned wheels. Their CPU driver is the default device."""
+    """The bundled runtime, from the pinned wheels. Their CPU driver is the default device."""
 
     def __init__(self, flags: list[str]) -> None:
         self._flags = flags
@@ -43,7 +43,7 @@ class DpctlRuntime(Runtime):
         handles = [device.addressof_ref() for device in self._devices]
         compiler = f"DPC++ {metadata.version('intel-sycl-rt')} run-time compiler"
         found = describe(self._native, handles, compiler, releases.identify(libsycl))
-        self.found = sorted(found, key=lambda one: not _is_bundled(one))
+        self.found = sorted(found, key=lambda one: not _is_bundled_cpu(one))
 
     def open(self, found: Found) -> Queue:
         if found.backend not in ("opencl", "level_zero", "cuda"):
@@ -54,11 +54,11 @@ class DpctlRuntime(Runtime):
         options = []
         if found.backend == "cuda":
             options = cuda.prepare_jit(self._native, Path(self.libraries, "libsycl-jit.so"))
-        return DpctlQueue(found, self._native, self._devices[found.place], options + self._flags)
+        return DpctlQueue(found, self._native, self._devices[found.index], options + self._flags)
 
 
 class DpctlQueue(Queue):
-    """Allocates and launches through dpctl."""
+    """A queue that allocates and launches through dpctl."""
 
     def __init__(self, found: Found, native: Native, device: Any, options: list[str]) -> None:
         try:
@@ -77,8 +77,9 @@ class DpctlQueue(Queue):
         if self._found.backend == "cuda":
             cuda.set_jit_target(self._found.architecture)
         options = [*self._options, *options]
-        arguments = self.address, source, options, len(options)
-        return self._native.kernels("build_sycl", *arguments, names=names)
+        return self._native.kernels(
+            "build_sycl", self.address, source, options, len(options), names=names
+        )
 
     def _allocate(self, size: int, memory: str) -> Allocation | None:
         try:
@@ -92,18 +93,20 @@ class DpctlQueue(Queue):
     ) -> None:
         if kernel not in self._wrapped:
             self._wrapped[kernel] = _bridge.wrap_kernel(kernel.address)
-        converted = list(map(_convert, args))
+        converted = [_dpctl_argument(arg) for arg in args]
         try:
             self._queue.submit_async(self._wrapped[kernel], converted, items, group)
         except dpctl.SyclKernelSubmitError as error:
             raise NativeError(str(error)) from None
 
 
-def _convert(arg: Argument) -> Any:
+def _dpctl_argument(arg: Argument) -> Any:
+    """Convert a kernel argument to the object that dpctl's `submit_async` takes for it."""
     if isinstance(arg, bytes):
         return dpctl.RawKernelArg(arg)
     if isinstance(arg, LocalMemory):
         return dpctl.WorkGroupMemory(arg.size)
+    # dpctl takes no bare address, so make a one-byte view of the memory at that address.
     owner: Any = arg.allocation.owner
     interface = owner.__sycl_usm_array_interface__
     interface.update(data=(arg.address, True), shape=(1,))
@@ -111,6 +114,7 @@ def _convert(arg: Argument) -> Any:
 
 
 def _offer_cpu_driver() -> None:
+    """Make the OpenCL loader find the bundled CPU driver, ahead of any other drivers."""
     bundled = str(_cpu_driver())
     others = os.environ.get("OCL_ICD_FILENAMES", "").split(":")
     # A second copy of the same driver would be listed as a second device.
@@ -122,7 +126,8 @@ def _offer_cpu_driver() -> None:
             ctypes.CDLL(str(_cpu_driver().with_name(name)))
 
 
-def _is_bundled(found: Found) -> bool:
+def _is_bundled_cpu(found: Found) -> bool:
+    """Tell whether a device is the CPU as the bundled OpenCL driver presents it."""
     libraries = _cpu_driver().parent.glob("libintelocl.so.*")
     versions = tuple(library.name.removeprefix("libintelocl.so.") for library in libraries)
     return "cpu" in found.device.features and found.device.driver.startswith(versions)
@@ -130,6 +135,7 @@ def _is_bundled(found: Found) -> bool:
 
 @cache
 def _cpu_driver() -> Path:
+    """Return the path of the bundled OpenCL driver for CPUs, libintelocl.so."""
     # The wheel's own .icd files hold a placeholder path.
     for file in metadata.files("intel-opencl-rt") or ():
         if file.name == "libintelocl.so":

@@ -22,68 +22,88 @@ extern "C" [[gnu::visibility("default")]] void e2e_entries(sycl_e2e::Entry *entr
 """
 _ENTRY = "  {{ constexpr auto e2e = &{0}; *entries++ = sycl_e2e::entry<e2e>(e2e); }}\n"
 _WRAP = "-Wl,--wrap=__sycl_register_lib,--wrap=__sycl_unregister_lib"
-_DID_NOT_BUILD = 2
+_DID_NOT_BUILD = 2  # the status of a call whose kernel the driver could not build
 
 
 class _Entry(ctypes.Structure):
+    """The description of one host function: `sycl_e2e::Entry` in host_calls.cpp."""
+
     _fields_ = (
         ("signature", ctypes.c_char_p),
         ("count", ctypes.c_size_t),
         ("sizes", ctypes.POINTER(ctypes.c_size_t)),
-        ("call", ctypes.CFUNCTYPE(ctypes.c_int, *[ctypes.c_void_p] * 3)),
+        ("call", ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p)),
     )
 
 
 def build(
     compiler: Compiler, source: str, names: list[str], options: list[str]
 ) -> dict[str, HostFunction]:
-    text = _UNIT.format(source=source, calls=_CALLS, entries="".join(map(_ENTRY.format, names)))
+    """Compile C++ source into a library, and return the host functions with these `names`."""
+    entries = "".join(_ENTRY.format(name) for name in names)
+    text = _UNIT.format(source=source, calls=_CALLS, entries=entries)
     with tempfile.TemporaryDirectory(prefix="sycl-e2e-") as folder:
-        unit, path = Path(folder, "functions.cpp"), Path(folder, "functions.so")
+        unit = Path(folder, "functions.cpp")
+        built = Path(folder, "functions.so")
         unit.write_bytes(os.fsencode(text))
-        compiler.link([_WRAP, *options], unit, path)
-        library = _Library(path.read_bytes(), len(names))
-    return {
-        name: HostFunction(
-            entry.signature.decode(), entry.sizes[: entry.count], partial(library.call, place)
-        )
-        for place, (name, entry) in enumerate(zip(names, library.entries(), strict=True))
-    }
+        compiler.link([_WRAP, *options], unit, built)
+        library = _Library(built.read_bytes(), len(names))
+    functions = {}
+    for index, entry in enumerate(library.activate()):
+        sizes = entry.sizes[: entry.count]
+        call = partial(library.call, index)
+        functions[names[index]] = HostFunction(entry.signature.decode(), sizes, call)
+    return functions
 
 
 class _Library:
-    """The runtime knows kernels by name alone, so it holds those of one library at a time.
+    """A compiled library of host functions.
 
-    None is ever unloaded, as the runtime frees a reduction's workspace late, with its code.
+    The SYCL runtime knows kernels by name alone, so only one library at a time is active: its
+    kernels are the ones that the runtime holds. No library is ever unloaded, since the runtime
+    frees a reduction's workspace late, and uses the library's code to do so.
     """
 
-    _current: ClassVar[tuple["_Library", ctypes.CDLL] | None] = None
-    _loads: ClassVar[int] = 0
+    _active: ClassVar["_Library | None"] = None
+    _load_count: ClassVar[int] = 0
 
-    def __init__(self, contents: bytes, count: int) -> None:
-        self._contents, self._entries = contents, (_Entry * count)()
+    def __init__(self, contents: bytes, function_count: int) -> None:
+        self._contents = contents
+        self._entries = (_Entry * function_count)()
+        self._loaded: ctypes.CDLL  # set by `activate`
 
-    def entries(self) -> Sequence[_Entry]:
-        if current := _Library._current:
-            if current[0] is self:
-                return self._entries[:]
-            current[1].e2e_withdraw()
-        _Library._current, _Library._loads = None, _Library._loads + 1
-        with tempfile.NamedTemporaryFile(prefix="sycl-e2e-", suffix=f"-{self._loads}.so") as file:
-            Path(file.name).write_bytes(self._contents)
-            try:
-                loaded = ctypes.CDLL(file.name)
-            except OSError as error:
-                raise BuildError(str(error).removeprefix(f"{file.name}: ")) from None
-        _Library._current = self, loaded
-        loaded.e2e_entries(self._entries)
+    def activate(self) -> Sequence[_Entry]:
+        """Give the runtime this library's kernels in place of any other's. Return the functions."""
+        if _Library._active is not self:
+            if _Library._active:
+                _Library._active._loaded.e2e_withdraw()
+            _Library._active = None
+            self._loaded = self._load_new_copy()
+            _Library._active = self
+            self._loaded.e2e_entries(self._entries)
         return self._entries[:]
 
-    def call(self, place: int, queue: int, arguments: Sequence[bytes]) -> None:
+    def call(self, index: int, queue: int, arguments: Sequence[bytes]) -> None:
+        """Call the library's function number `index`. `queue` is the address of a `sycl::queue`."""
         copies = [np.frombuffer(argument, np.uint8).copy() for argument in arguments]
-        table, error = np.array([copy.ctypes.data for copy in copies], np.uintp), ctypes.c_char_p()
-        if ending := self.entries()[place].call(queue, table.ctypes.data, ctypes.byref(error)):
-            text = (error.value or b"").decode(errors="replace")
-            if ending == _DID_NOT_BUILD:
-                raise BuildError(text)
-            raise AssertionError(f"the host function threw: {text}")
+        addresses = np.array([copy.ctypes.data for copy in copies], np.uintp)
+        error = ctypes.c_char_p()
+        entry = self.activate()[index]
+        status = entry.call(queue, addresses.ctypes.data, ctypes.byref(error))
+        if status == 0:
+            return
+        text = (error.value or b"").decode(errors="replace")
+        if status == _DID_NOT_BUILD:
+            raise BuildError(text)
+        raise AssertionError(f"the host function threw: {text}")
+
+    def _load_new_copy(self) -> ctypes.CDLL:
+        """Load this library under a new file name, which makes it register its kernels again."""
+        _Library._load_count += 1
+        suffix = f"-{_Library._load_count}.so"
+        with tempfile.NamedTemporaryFile(prefix="sycl-e2e-", suffix=suffix) as file:
+            Path(file.name).write_bytes(self._contents)
+            try:
+                return ctypes.CDLL(file.name)
+            except OSError as error:
+                raise BuildError(str(error).removeprefix(f"{file.name}: ")) from None

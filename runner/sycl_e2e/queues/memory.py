@@ -9,90 +9,115 @@ from sycl_e2e.queues.base import Allocation, Bytes, Pointer, Queue
 
 _ALIGNMENT = 64
 # More, or larger, regions in a block would slow every read of any of them.
-_LARGEST_PACKED, _MOST_PACKED = 2**17, 128
-_LARGEST_KEPT = 2**22
+_LARGEST_PACKED = 2**17
+_MOST_PACKED = 128
+_LARGEST_REUSED = 2**22
 
 
 class Region:
-    """Device memory that starts as a copy of `image`. It is placed when it is first used."""
+    """Device memory that starts as a copy of `image`.
+
+    A region gets its memory when it is first used. Small regions that are waiting at that time
+    share one block. `memory` is device, shared or host.
+    """
 
     def __init__(self, queue: Queue, image: Bytes, memory: str) -> None:
-        self.image, self.memory = image, memory
+        self.image = image
+        self.memory = memory
         self.block: _Block | None = None
-        self.offset = 0
-        self._pool = _pool(queue)
+        self.offset = 0  # in the block
+        self._pool = _pool_of(queue)
         if image.size <= _LARGEST_PACKED:
-            self._pool.unplaced[memory].append(self)
-            if len(self._pool.unplaced[memory]) == _MOST_PACKED:
-                self._placed()
+            self._pool.waiting[memory].append(self)
+            if len(self._pool.waiting[memory]) == _MOST_PACKED:
+                self._ensure_block()
 
     def pointer(self, offset: int) -> Pointer:
-        return Pointer(self._placed().allocation, self.offset + offset)
+        """Return a kernel argument that points `offset` bytes into this region."""
+        block = self._ensure_block()  # this sets self.offset
+        return Pointer(block.allocation, self.offset + offset)
 
     def lend(self) -> None:
-        """Say that a library may change it at any time, with no launch of ours."""
-        self._placed().lent = True
+        """Prepare this region for a library, which may change it with no launch of ours."""
+        self._ensure_block().lent = True
         self._pool.queue.wait()  # dpnp's matmul on a CPU can overtake our copy
 
     def read(self) -> Bytes:
-        return self._placed().read()[self.offset : self.offset + self.image.size].copy()
+        """Return a copy of the bytes that this region now holds on the device."""
+        contents = self._ensure_block().read()
+        return contents[self.offset : self.offset + self.image.size].copy()
 
-    def _placed(self) -> "_Block":
+    def _ensure_block(self) -> "_Block":
+        """Return the block that holds this region. Make the block if there is none yet."""
         if self.block:
             return self.block
-        packed = self.image.size <= _LARGEST_PACKED
-        others = self._pool.unplaced.pop(self.memory, []) if packed else []
-        return _Block(self._pool, list(dict.fromkeys([*others, self])), self.memory)
+        regions = []
+        if self.image.size <= _LARGEST_PACKED:
+            regions = self._pool.waiting.pop(self.memory, [])
+        if self not in regions:
+            regions.append(self)
+        return _Block(self._pool, regions, self.memory)
 
 
 class _Pool:
-    """The regions that have no place yet, and the allocations that are free to use again."""
+    """A queue's regions that wait for a block, and its allocations that are free to use again."""
 
     def __init__(self, queue: Queue) -> None:
         self.queue = queue
-        self.unplaced: dict[str, list[Region]] = defaultdict(list)
+        self.waiting: dict[str, list[Region]] = defaultdict(list)  # by kind of memory
         self._free: dict[tuple[int, str], list[Allocation]] = defaultdict(list)
 
     def take(self, size: int, memory: str) -> Allocation:
-        if size <= _LARGEST_KEPT:
-            size = 1 << (size - 1).bit_length()
+        """Return an allocation of at least `size` bytes. Reuse a free one if there is one."""
+        if size <= _LARGEST_REUSED:
+            size = 1 << (size - 1).bit_length()  # round up to a power of two
             if free := self._free[size, memory]:
                 return free.pop()
         return self.queue.allocate(size, memory)
 
     def give_back(self, allocation: Allocation) -> None:
-        # The queue is in order, so its next user cannot overtake the last one.
-        if allocation.size <= _LARGEST_KEPT:
+        """Keep an allocation that is no longer used for a later `take`, unless it is large."""
+        # The queue is in order, so the allocation's next user cannot overtake the last one.
+        if allocation.size <= _LARGEST_REUSED:
             self._free[allocation.size, allocation.memory].append(allocation)
 
 
-_pool = cache(_Pool)
+@cache
+def _pool_of(queue: Queue) -> _Pool:
+    """Return the one pool of memory that belongs to a queue."""
+    return _Pool(queue)
 
 
 class _Block:
-    """One allocation, for as long as any of the regions in it lives."""
+    """One allocation that holds some regions. It lives as long as any of those regions."""
 
     def __init__(self, pool: _Pool, regions: list[Region], memory: str) -> None:
-        self._pool, self._size, self.lent = pool, 0, False
+        self.lent = False
+        self._pool = pool
+        self._size = 0
         for region in regions:
             region.offset = self._size
-            self._size += -(-region.image.size // _ALIGNMENT) * _ALIGNMENT
+            padding = -region.image.size % _ALIGNMENT
+            self._size += region.image.size + padding
         image = np.zeros(self._size, np.uint8)
         for region in regions:
             image[region.offset : region.offset + region.image.size] = region.image
         self.allocation = pool.take(self._size, memory)
         pool.queue.write(self.allocation, image)
-        self._contents, self._read_after = image, -1
+        self._contents = image
+        self._launches_at_last_read = -1
         for region in regions:
             region.block = self
 
     def read(self) -> Bytes:
+        """Return the block's bytes. Copy them from the device only if they may have changed."""
         queue = self._pool.queue
-        if self.lent or self._read_after != queue.launches:
+        if self.lent or self._launches_at_last_read != queue.launches:
             self._contents = queue.read(self.allocation, self._size)
-            self._read_after = queue.launches
+            self._launches_at_last_read = queue.launches
         return self._contents
 
     def __del__(self) -> None:
+        # There is no allocation if the constructor raised.
         if allocation := getattr(self, "allocation", None):
             self._pool.give_back(allocation)

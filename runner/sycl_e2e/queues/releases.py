@@ -7,14 +7,17 @@ import re
 from pathlib import Path
 
 from sycl_e2e.errors import RestartError, UsageError
+from sycl_e2e.process.own import mapped_files
 
 _LIBSYCL = re.compile(r"libsycl(-preview)?\.so")
-# These have no stable interface to libsycl. The CUDA and HIP adapters are left out, since the
-# wheels have none and users bring their own.
+_LIBSTDCXX = re.compile(r"libstdc\+\+\.so")
+# These parts of a runtime have no stable interface to libsycl. The CUDA and HIP adapters are left
+# out, since the wheels have none and users bring their own.
 _PARTS = re.compile(r"libsycl-jit\.so|libur_loader\.so|libur_adapter_(opencl|level_zero)")
 
 
 def loaded_libsycl() -> Path:
+    """Return the path of the libsycl in this process. Raise UsageError unless there is just one."""
     loaded = _loaded(_LIBSYCL)
     if not loaded:
         raise UsageError("no libsycl was loaded: --compiler must be a DPC++ compiler")
@@ -28,49 +31,67 @@ def loaded_libsycl() -> Path:
 
 
 def identify(libsycl: Path) -> str:
-    """Its version, and a digest to tell apart the many builds that share one."""
+    """Return a name for a libsycl file, such as `libsycl 9 (abfb194c)`.
+
+    The name has a digest of the file, since many builds share one version.
+    """
     with libsycl.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()[:8]
     name, _, version = libsycl.name.partition(".so.")
-    return f"{name} {version.partition('.')[0]} ({digest})"
+    major_version = version.partition(".")[0]
+    return f"{name} {major_version} ({digest})"
 
 
 def refuse_mixture(libsycl: Path) -> None:
-    """Call once the devices are listed, since that loads the adapters."""
+    """Raise UsageError if a loaded part of the runtime is from another release than `libsycl`.
+
+    Call this after the devices are listed, since listing them loads the adapters.
+    """
     for part in _loaded(_PARTS):
         _refuse_foreign(part, libsycl)
 
 
 def refuse_other_jit(libsycl: Path) -> None:
-    """The run-time compiler is loaded late, and LD_LIBRARY_PATH is searched for it first."""
-    folders = filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(":"))
-    candidates = (Path(folder, "libsycl-jit.so") for folder in folders)
-    if first := next((path for path in candidates if path.is_file()), None):
-        _refuse_foreign(first, libsycl)
+    """Raise UsageError if LD_LIBRARY_PATH has the run-time compiler of another SYCL release.
+
+    The run-time compiler is loaded only at the first build, too late for `refuse_mixture`.
+    """
+    for folder in os.environ.get("LD_LIBRARY_PATH", "").split(":"):
+        compiler = Path(folder, "libsycl-jit.so")
+        if folder and compiler.is_file():
+            _refuse_foreign(compiler, libsycl)
+            return  # the loader takes the first that it finds
 
 
 def need_newest_libstdcxx(folder: Path) -> None:
-    """A toolchain may bring a newer C++ library than the one that numpy has already loaded."""
-    own = (folder / "libstdc++.so.6").resolve()
-    loaded = _loaded(re.compile(r"libstdc\+\+\.so"))
-    if own.is_file() and own not in loaded and any(_version(own) > _version(old) for old in loaded):
-        raise RestartError(str(own))
+    """Raise RestartError if `folder` has a newer libstdc++ than this process has loaded.
+
+    A toolchain may need its own C++ library, but numpy has already loaded the system's.
+    """
+    offered = (folder / "libstdc++.so.6").resolve()
+    loaded = _loaded(_LIBSTDCXX)
+    if not offered.is_file() or offered in loaded:
+        return
+    if any(_version(offered) > _version(library) for library in loaded):
+        raise RestartError(str(offered))
 
 
 def _version(library: Path) -> list[int]:
+    """Return the numbers in a library's file name, such as [6, 0, 30] for libstdc++.so.6.0.30."""
     return [int(part) for part in library.name.split(".") if part.isdecimal()]
 
 
 def _refuse_foreign(part: Path, libsycl: Path) -> None:
+    """Raise UsageError unless the library `part` equals the file of its name beside `libsycl`."""
     own = libsycl.with_name(part.name)
-    if not (own.is_file() and (own.samefile(part) or filecmp.cmp(own, part, shallow=False))):
-        raise UsageError(
-            f"two SYCL releases would be mixed: {libsycl} and {part}. Take {part.parent} out of "
-            "LD_LIBRARY_PATH, or test that release as a whole with --compiler."
-        )
+    if own.is_file() and (own.samefile(part) or filecmp.cmp(own, part, shallow=False)):
+        return
+    raise UsageError(
+        f"two SYCL releases would be mixed: {libsycl} and {part}. Take {part.parent} out of "
+        "LD_LIBRARY_PATH, or test that release as a whole with --compiler."
+    )
 
 
 def _loaded(name: re.Pattern[str]) -> list[Path]:
-    with open("/proc/self/maps", errors="surrogateescape") as maps:
-        paths = {line[line.index("/") :].rstrip("\n") for line in maps if "/lib" in line}
-    return sorted(path for path in map(Path, paths) if name.match(path.name))
+    """Return the libraries in this process whose file names begin with a match of `name`."""
+    return sorted({file.path for file in mapped_files() if name.match(file.path.name)})

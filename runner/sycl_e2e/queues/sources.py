@@ -4,24 +4,40 @@ import re
 import shlex
 from pathlib import Path
 
+_OPENCL_KERNEL = re.compile(r"\b(?:__)?kernel\b[^;{]*?\bvoid\s+(\w+)")
+
 
 def translation_unit(language: str, path: Path, kernels: list[str]) -> tuple[str, list[str]]:
-    """The source, and the name that each kernel has in it."""
+    """Return source text that includes the file at `path`, and each kernel's name in that text.
+
+    OpenCL C has no templates. There a kernel such as "sum T=int" includes the file once more,
+    with the macro T set and with the file's kernels renamed.
+    """
     include = f'#include "{path}"\n'
     if language != "opencl":
         return include, kernels
-    # OpenCL C has no templates. "sum T=int" includes the file once more, with those macros set
-    # and its kernels renamed.
-    declared = re.findall(r"\b(?:__)?kernel\b[^;{]*?\bvoid\s+(\w+)", path.read_text("latin-1"))
-    copies: dict[tuple[str, ...], int] = {}
-    source, names = "", []
+    declared = _OPENCL_KERNEL.findall(path.read_text("latin-1"))
+    copy_numbers: dict[tuple[str, ...], int] = {}  # by the macros of each copy of the file
+    source = ""
+    names = []
     for kernel in kernels:
-        name, *macros = shlex.split(kernel)
-        if tuple(macros) not in copies:
-            copy = copies[tuple(macros)] = len(copies)
-            values = {key: value for key, _, value in (macro.partition("=") for macro in macros)}
-            values |= {declared_name: f"{declared_name}_{copy}" for declared_name in declared}
-            source += "".join(f"#define {key} {value}\n" for key, value in values.items())
-            source += include + "".join(f"#undef {key}\n" for key in values)
-        names.append(f"{name}_{copies[tuple(macros)]}")
+        name, *words = shlex.split(kernel)
+        macros = tuple(words)
+        if macros not in copy_numbers:
+            copy_numbers[macros] = len(copy_numbers)
+            source += _numbered_copy(include, macros, declared, copy_numbers[macros])
+        names.append(f"{name}_{copy_numbers[macros]}")
     return source, names
+
+
+def _numbered_copy(include: str, macros: tuple[str, ...], kernels: list[str], number: int) -> str:
+    """Surround an #include line with `macros`, and with macros that add `number` to each kernel."""
+    values = {}
+    for macro in macros:
+        name, _, value = macro.partition("=")
+        values[name] = value
+    for kernel in kernels:
+        values[kernel] = f"{kernel}_{number}"
+    defines = "".join(f"#define {name} {value}\n" for name, value in values.items())
+    undefines = "".join(f"#undef {name}\n" for name in values)
+    return defines + include + undefines
