@@ -1,126 +1,196 @@
 """What one worker still has to do of its shard."""
 
+import math
 from collections import deque
 from collections.abc import Iterable
 
 from sycl_e2e.model.cases import Case
-from sycl_e2e.scheduling.batches import TINY, Batch, Cost
+from sycl_e2e.scheduling.batches import TINY, Batch
 from sycl_e2e.scheduling.estimate import Place
+from sycl_e2e.scheduling.pace import Cost
 from sycl_e2e.scheduling.speed import Speed
 
-_LEAST_GAIN = 0.05  # seconds
+# Moving built cases to another worker costs a second build. The move must shorten the shard by
+# this many seconds, plus the fixed seconds of a build divided by `_BUILD_DIVISOR`.
+_LEAST_GAIN = 0.05
+_BUILD_DIVISOR = 5
 
 
 class Backlog:
-    """The worker claims each batch and each case just before it starts it.
+    """The batches and cases of one shard that have not finished.
 
-    Whatever it has not claimed, the scheduler may give to another.
+    The worker claims each batch and each case just before it starts it. The scheduler may give
+    anything that is not claimed to another worker. A "step" is one build, or the run of one case.
     """
 
     def __init__(self, batches: Iterable[Batch], place: Place, speed: Speed, now: float) -> None:
-        self.place, self._speed, self._unbuilt = place, speed, deque(batches)
-        # A shard's batches all have the same places, so the first speaks for them.
-        self.work, self.pace = self._unbuilt[0].work, self._unbuilt[0].pace
-        self._current = self._unbuilt[0].part(())
-        self.suspect = self._current.suspect
+        self.place = place
+        self._speed = speed
+        self._unbuilt = deque(batches)
+        # All batches of a shard have the same places, so the first batch can stand for all.
+        first = self._unbuilt[0]
+        self.work = first.work
+        self.pace = first.pace
+        self.suspect = first.suspect
+        self._current = first.part(())
         self._ready: deque[int] = deque()  # the cases of the current batch that have not started
-        self._step: Cost | None = None  # of the build or case in flight
-        self._since = now
-        self._in_flight: list[int] = []  # a case, or none
+        self._in_flight: list[int] = []  # the case that is running, if there is one
+        self._step: Cost | None = None  # the cost of the step that is running
+        self._step_start = now
 
     def next_batch(self, now: float) -> list[Case]:
-        """The cases to build next, or none at the end of the shard."""
+        """Claim the next batch and return its cases to build. Return [] at the end of the shard."""
         self._ready.clear()
         if not self._unbuilt:
             return []
-        batch = self._current = self._unbuilt.popleft()
+        batch = self._unbuilt.popleft()
+        self._current = batch
         self._ready.extend(batch.positions)
-        self._step, self._since = Cost(batch.cost.fixed, batch.cost.build), now
+        self._step = Cost(batch.cost.fixed, batch.cost.build)
+        self._step_start = now
         return batch.cases
 
     def next_case(self, now: float) -> Case | None:
-        """The next case of the batch. The step before it has ended, and corrects the estimates."""
+        """Claim and return the next case of the current batch, or None at the end of the batch.
+
+        The worker calls this when a build or a case has ended. That step's time corrects the
+        estimates.
+        """
         batch = self._current
-        launching = batch.work.test.traits.launch_guess and len(self._ready) == len(batch.positions)
-        if self._step and not launching:
+        # A batch that launches a program in place of a build pays for that in its first case.
+        is_first_case = len(self._ready) == len(batch.positions)
+        is_launching = is_first_case and bool(batch.work.test.traits.launch_guess)
+        if self._step is not None and not is_launching:
             if batch.work.measured:
-                self._speed.add(sum(self._step), now - self._since)
+                self._speed.add(sum(self._step), now - self._step_start)
             batch.pace.learn(self._step, self._elapsed(now))
-        self._step, self._since, self._in_flight = None, now, []
+
+        self._step = None
+        self._step_start = now
+        self._in_flight = []
         if not self._ready:
             return None
-        self._in_flight = [self._ready.popleft()]
-        # A program that is launched for the batch starts with its first case.
-        self._step = Cost(
-            batch.cost.fixed if launching else 0, 0, batch.cost_of(self._in_flight).run
-        )
-        return batch.work.cases[self._in_flight[0]]
+
+        position = self._ready.popleft()
+        self._in_flight = [position]
+        launch_seconds = 0.0
+        if is_launching:
+            launch_seconds = batch.cost.fixed
+        self._step = Cost(fixed=launch_seconds, run=batch.cost_of([position]).run)
+        return batch.work.cases[position]
 
     def note_delay(self, now: float) -> None:
-        """A step that is overdue already shows that the estimates were too low."""
-        if self._step and not self._step_left(now):
-            self._current.pace.learn(self._step, self._elapsed(now))
-            self._step, self._since = (
-                Cost(*(part and TINY for part in self._step))._replace(fixed=0),
-                now,
-            )
+        """Raise the test's estimates now if the running build or case is already overdue."""
+        if self._step is None or self._step_left(now) > 0:
+            return
+        self._current.pace.learn(self._step, self._elapsed(now))
+        # The prediction is used up, so any further time counts as pure delay. A tiny cost
+        # remains, to tell the pace whether the delay belongs to a build or to a run.
+        build = 0.0
+        run = 0.0
+        if self._step.build:
+            build = TINY
+        if self._step.run:
+            run = TINY
+        self._step = Cost(build=build, run=run)
+        self._step_start = now
 
     def upcoming(self) -> list[Case]:
+        """Return the cases of the current batch that have not started, without claiming them."""
         return [self._current.work.cases[position] for position in self._ready]
 
     def halve(self) -> None:
-        """The batch did not build. Its halves are built apart, here or by idle workers."""
-        positions, middle = list(self._ready), len(self._ready) // 2
-        halves = filter(None, (positions[middle:], positions[:middle]))
-        self._unbuilt.extendleft(map(self._current.part, halves))
+        """Replace the current batch, which failed to build, with its two halves.
+
+        Each half is then built separately, by this worker or by an idle one.
+        """
+        positions = list(self._ready)
+        middle = len(positions) // 2
+        for half in (positions[middle:], positions[:middle]):
+            if half:
+                self._unbuilt.appendleft(self._current.part(half))
         self._ready.clear()
 
     def abandon(self) -> list[Batch]:
-        """All that has no result, the case in flight included."""
-        batches = [self._current.part([*self._in_flight, *self._ready]), *self._unbuilt]
+        """Remove and return, as batches, every case that has no result, even the running one."""
+        unfinished = self._current.part([*self._in_flight, *self._ready])
+        batches = [unfinished, *self._unbuilt]
         self._ready.clear()
         self._unbuilt.clear()
         return [batch for batch in batches if batch.positions]
 
     def seconds_left(self, now: float) -> float:
+        """Return the seconds that this worker is expected to need to finish its shard."""
         step = self._current.pace.seconds(self._step or Cost())
         later = self._ready_seconds + sum(batch.seconds for batch in self._unbuilt)
         return max(step + later - self._elapsed(now), 0) * self._speed.slowness
 
+    @property
+    def sample(self) -> Batch:
+        """Return one batch of this shard, to ask on which nodes the shard's cases could run."""
+        return self._current
+
+    def hand_over(self, now: float, helper_startup: float, helper_speed: Speed) -> list[Batch]:
+        """Remove and return the batches that an idle worker (the helper) should take over.
+
+        Return [] if a move would not save time. The helper needs `helper_startup` seconds to start.
+        """
+        spare = len(self._unbuilt)
+        if self._step is None:
+            spare -= 1  # this worker is about to claim the next batch
+        if spare > 0:
+            # Batches that are not built yet cost no extra build. Give away the later half.
+            later_half = [self._unbuilt.pop() for _ in range(math.ceil(spare / 2))]
+            later_half.reverse()
+            return later_half
+
+        work = self._current.work
+        if self.work.pinned or work.pinned or work.test.traits.runs_ahead or self._step is None:
+            return []
+        count, gain = self._best_move(now, helper_startup, helper_speed)
+        if gain < _LEAST_GAIN + self._current.fixed_seconds / _BUILD_DIVISOR:
+            return []
+        positions = [self._ready.pop() for _ in range(count)]
+        return [self._current.part(sorted(positions))]
+
+    def _best_move(
+        self, now: float, helper_startup: float, helper_speed: Speed
+    ) -> tuple[int, float]:
+        """Return how many of the batch's last cases an idle worker should take, and the gain.
+
+        The gain is how many seconds sooner the batch would end. The idle worker (the helper) must
+        build those cases again.
+        """
+        batch = self._current
+        seconds_without_help = self._step_left(now) + self._ready_seconds
+        helper_slowness = helper_speed.slowness / self._speed.slowness
+        helper_seconds = helper_startup + batch.fixed_seconds
+        saved_here = 0.0
+        best_count = 0
+        best_gain = 0.0
+        for count, position in enumerate(reversed(self._ready), 1):
+            cost = batch.cost_of([position])
+            helper_seconds += batch.pace.seconds(cost)
+            saved_here += batch.pace.seconds(Cost(run=cost.run))
+            # The batch ends when the later of the two workers ends.
+            gain = min(saved_here, seconds_without_help - helper_seconds * helper_slowness)
+            if gain <= best_gain:
+                break
+            best_count = count
+            best_gain = gain
+        return best_count, best_gain
+
     def _elapsed(self, now: float) -> float:
-        """Of the step in flight. Like the estimates, it is in the seconds of a usual node."""
-        return (now - self._since) / self._speed.slowness
+        """Return how long the running build or case has taken, scaled to a node of usual speed."""
+        return (now - self._step_start) / self._speed.slowness
 
     def _step_left(self, now: float) -> float:
-        return max(self._current.pace.seconds(self._step or Cost()) - self._elapsed(now), 0)
+        """Return the expected seconds until the running build or case ends, or 0 if overdue."""
+        expected = self._current.pace.seconds(self._step or Cost())
+        return max(expected - self._elapsed(now), 0)
 
     @property
     def _ready_seconds(self) -> float:
-        return self._current.pace.seconds(Cost(run=self._current.cost_of(self._ready).run))
-
-    @property
-    def sample(self) -> Batch:
-        """A batch that can start wherever this one's could."""
-        return self._current
-
-    def surrender(self, now: float, delay: float, thief: Speed) -> list[Batch]:
-        """What is better done by an idle worker that needs `delay` seconds to start."""
-        spare = len(self._unbuilt) - (self._step is None)
-        if spare > 0:  # these cost no extra build
-            return [self._unbuilt.pop() for _ in range((spare + 1) // 2)][::-1]
-        work = self._current.work
-        if self.work.pinned or work.pinned or work.test.traits.runs_ahead or not self._step:
-            return []
-        batch, ends = self._current, self._step_left(now) + self._ready_seconds
-        theirs, saved, count, gain = delay + batch.fixed_seconds, 0.0, 0, 0.0
-        slower = thief.slowness / self._speed.slowness
-        for taken, position in enumerate(reversed(self._ready), 1):
-            cost = batch.cost_of([position])
-            theirs += batch.pace.seconds(cost)
-            saved += batch.pace.seconds(Cost(run=cost.run))
-            if min(saved, ends - theirs * slower) <= gain:
-                break
-            count, gain = taken, min(saved, ends - theirs * slower)
-        if gain < _LEAST_GAIN + batch.fixed_seconds / 5:
-            return []
-        return [batch.part(sorted(self._ready.pop() for _ in range(count)))]
+        """Return the expected seconds to run the current batch's cases that have not started."""
+        run = self._current.cost_of(self._ready).run
+        return self._current.pace.seconds(Cost(run=run))

@@ -1,7 +1,8 @@
-"""Prices the selected cases, guessing from siblings where nothing was measured."""
+"""Estimates the seconds of the selected cases, and guesses for those that were never measured."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from statistics import fmean, median
 
 from msgspec import Struct
@@ -12,24 +13,24 @@ from sycl_e2e.scheduling.costs import Costs, TestCost
 
 
 class Place(Struct, frozen=True):
-    """A target, and the limits that a shard there counts against."""
+    """A target on which a shard can run, and the limits that the shard counts against there."""
 
     target: Target
     limits: tuple[Limit, ...]
 
 
 class Work(Struct, gc=False):
-    """Cases of one test that are each to run once, with all that the scheduler needs to know."""
+    """Cases of one test that must each run once, with their costs and where they can run."""
 
     cases: list[Case]
-    seconds: list[float]
-    places: tuple[Place, ...] = (Place(Target(), ()),)  # any one of them will do
-    compile: float = 0.0
-    startup: float = 0.0
-    measured: bool = True
-    trusted: bool = True  # measured on this very model of device
-    pinned: int | None = None
-    alone: bool = False
+    seconds: list[float]  # for each case
+    places: tuple[Place, ...] = (Place(Target(), ()),)  # a shard runs in any one of these
+    compile: float = 0.0  # the seconds that every build takes, whichever cases it holds
+    startup: float = 0.0  # the seconds that a new worker needs before its first build
+    measured: bool = True  # false if the seconds are only guesses
+    trusted: bool = True  # measured on the same device model that will run the cases
+    pinned: int | None = None  # the number of shards, if the scheduler may not choose it
+    alone: bool = False  # nothing else may run on the host at the same time
 
     @property
     def test(self) -> Test:
@@ -37,19 +38,22 @@ class Work(Struct, gc=False):
 
     @property
     def total(self) -> float:
+        """Return the seconds to build the test once and run all these cases."""
         return self.compile + sum(self.seconds)
 
     @property
     def longest(self) -> float:
-        """What no cut can shorten."""
+        """Return the seconds of one build plus the longest case. No cut can shorten this."""
         return self.compile + max(self.seconds)
 
 
 def longest_startup(works: Iterable[Work]) -> float:
+    """Return the longest worker start-up, in seconds, that any of these works needs."""
     return max((work.startup for work in works), default=0.0)
 
 
 def by_test(cases: Iterable[Case]) -> list[list[Case]]:
+    """Group the cases into one list for each test, keeping their order."""
     grouped: dict[str, list[Case]] = defaultdict(list)
     for case in cases:
         grouped[case.test.name].append(case)
@@ -57,67 +61,128 @@ def by_test(cases: Iterable[Case]) -> list[list[Case]]:
 
 
 def estimate(cases: Iterable[Case], costs: Costs, config: Config) -> list[Work]:
-    """The work of a run whose devices are not known."""
-    return list(map(Estimator(costs, config).work, by_test(cases)))
+    """Return one `Work` for each test, with estimated seconds, without knowing the devices."""
+    estimator = Estimator(costs, config)
+    return [estimator.work(test_cases) for test_cases in by_test(cases)]
 
 
 class Estimator:
-    """Turns the cases of one test at a time into work."""
+    """Makes the `Work` of one test at a time, from the known costs and the config."""
 
     def __init__(self, costs: Costs, config: Config) -> None:
-        self._costs, self._config, self._folders = costs, config, _Folders(costs)
+        self._costs = costs
+        self._config = config
+        self._folders = _Folders(costs)
 
     def work(self, cases: list[Case], targets: Sequence[Target] = (Target(),)) -> Work:
-        test, rule = cases[0].test, self._config.rule(cases[0].test.name)
-        own, alone = test.limits, test.alone or bool(rule.alone)
-        places = tuple(Place(t, (*own, *self._config.device_limits(t.devices))) for t in targets)
-        models = [device.model for target in targets for device in target.devices]
-        for model in (*models, *self._costs):  # its own device's costs, or else any other's
-            known = self._costs.get(model)
-            if known and (cost := known.tests.get(test.name)) and cost.cases:
-                seconds, fixed = _priced(cases, cost)
-                startup, measured, trusted = known.startup, True, model in models or not models
-                break
+        """Return the `Work` for these cases of one test, which may run on any of the targets.
+
+        Use the costs of the targets' own device models, or else of any other model, or else guess.
+        """
+        test = cases[0].test
+        rule = self._config.rule(test.name)
+        places = []
+        own_models = []
+        for target in targets:
+            limits = (*test.limits, *self._config.device_limits(target.devices))
+            places.append(Place(target, limits))
+            for device in target.devices:
+                own_models.append(device.model)
+
+        model = self._first_model_with_cost(test, (*own_models, *self._costs))
+        if model is None:
+            seconds = [self._guess(test)] * len(cases)
+            fixed = test.traits.batch_guess
+            startup = 0.0
+            trusted = False
         else:
-            seconds, fixed = [self._guess(test)] * len(cases), test.traits.batch_guess
-            startup, measured, trusted = 0.0, False, False
-        pinned = 1 if test.traits.whole else rule.shards
-        return Work(cases, seconds, places, fixed, startup, measured, trusted, pinned, alone)
+            seconds, fixed = _seconds_from_cost(cases, self._costs[model].tests[test.name])
+            startup = self._costs[model].startup
+            trusted = model in own_models or not own_models
+
+        pinned = rule.shards
+        if test.traits.whole:
+            pinned = 1
+        return Work(
+            cases,
+            seconds,
+            tuple(places),
+            compile=fixed,
+            startup=startup,
+            measured=model is not None,
+            trusted=trusted,
+            pinned=pinned,
+            alone=test.alone or bool(rule.alone),
+        )
+
+    def _first_model_with_cost(self, test: Test, models: Iterable[str]) -> str | None:
+        """Return the first of these device models on which the test was measured, or None."""
+        for model in models:
+            device = self._costs.get(model)
+            if device is None:
+                continue
+            cost = device.tests.get(test.name)
+            if cost is not None and cost.cases:
+                return model
+        return None
 
     def _guess(self, test: Test) -> float:
-        beside = None if test.traits.batch_guess else self._folders.typical(test.name)
-        return test.traits.case_guess if beside is None else beside
+        """Guess the seconds of one case of a test that was never measured.
+
+        A test with no separate build is assumed to be like the other tests in its folder.
+        """
+        if not test.traits.batch_guess:
+            folder_mean = self._folders.typical(test.name)
+            if folder_mean is not None:
+                return folder_mean
+        return test.traits.case_guess
 
 
-def _priced(cases: list[Case], cost: TestCost) -> tuple[list[float], float]:
-    """The seconds of each case, and of a build."""
-    guess = cases[0].test.traits.batch_guess
-    if not guess:  # it has no build, though it may have been measured in pieces that had
-        return [cost.cases.get(case.variant, cost.total / len(cases)) for case in cases], 0.0
-    if cases[0].variant and list(cost.cases) == [""]:  # measured whole, before it was split
-        fixed = min(guess, cost.total / 2)
-        return [(cost.total - fixed) / len(cases)] * len(cases), fixed
-    sibling = median(cost.cases.values())
-    return [cost.cases.get(case.variant, sibling) for case in cases], cost.compile
+def _seconds_from_cost(cases: list[Case], cost: TestCost) -> tuple[list[float], float]:
+    """Return the seconds of each case, and the fixed seconds of a build, from a test's cost.
+
+    A case that the cost does not list gets a guess that is based on the listed cases.
+    """
+    build_guess = cases[0].test.traits.batch_guess
+    if not build_guess:
+        # The test has no separate build now, though it may have had one when it was measured.
+        seconds = [cost.cases.get(case.variant, cost.total / len(cases)) for case in cases]
+        return seconds, 0.0
+    if cases[0].variant and list(cost.cases) == [""]:
+        # The test was measured as one case, before it was split.
+        fixed = min(build_guess, cost.total / 2)
+        seconds_per_case = (cost.total - fixed) / len(cases)
+        return [seconds_per_case] * len(cases), fixed
+    typical = median(cost.cases.values())
+    return [cost.cases.get(case.variant, typical) for case in cases], cost.compile
 
 
 class _Folders:
-    """The mean cost of the measured tests in a folder, for a new test beside them."""
+    """The mean cost of the measured tests in each folder, as a guess for a new test there."""
 
     def __init__(self, costs: Costs) -> None:
         self._costs = costs
-        self._means: dict[str | None, float] | None = None
 
     def typical(self, test: str) -> float | None:
-        if self._means is None:
-            totals: dict[str | None, list[float]] = defaultdict(list)
-            for device in self._costs.values():
-                for name, cost in device.tests.items():
-                    totals[_folder(name)].append(cost.total)
-                    totals[None].append(cost.total)
-            self._means = {folder: fmean(seconds) for folder, seconds in totals.items()}
-        return self._means.get(_folder(test), self._means.get(None))
+        """Return the mean seconds of the measured tests in the same folder as this test.
+
+        If that folder has none, return the mean of all tests, or None if nothing was measured.
+        """
+        overall_mean = self._means.get(None)
+        return self._means.get(_folder(test), overall_mean)
+
+    @cached_property
+    def _means(self) -> dict[str | None, float]:
+        """Return the mean seconds of a test by folder. The key None has the mean of all tests."""
+        totals: dict[str | None, list[float]] = defaultdict(list)
+        for device in self._costs.values():
+            for name, cost in device.tests.items():
+                totals[_folder(name)].append(cost.total)
+                totals[None].append(cost.total)
+        return {folder: fmean(seconds) for folder, seconds in totals.items()}
 
 
 def _folder(test: str) -> str:
-    return test[: max(test.rfind("/"), test.rfind(":"), 0)]
+    """Return the part of a test's name before its last "/" or ":", or "" if it has neither."""
+    end = max(test.rfind("/"), test.rfind(":"), 0)
+    return test[:end]

@@ -14,48 +14,61 @@ from sycl_e2e.scheduling.speed import Speed
 
 @dataclass(frozen=True)
 class Node:
-    """Workers that see the same devices: this machine's, or those of one Dask worker."""
+    """A group of workers that see the same devices: on this machine, or in one Dask worker."""
 
     workers: int
-    host: str = ""  # nodes with the same one share its limits
+    host: str = ""  # nodes on the same host share that host's limits
+    # Returns the places in which this node can run a work.
     places: Callable[[Work], Sequence[Place]] = operator.attrgetter("places")
 
 
 @dataclass
 class Host:
-    """What runs on one machine."""
+    """The shards that are running on one machine, and how much of each limit they use."""
 
     running: dict[int, Backlog] = field(default_factory=dict)  # by worker
-    in_use: Counter[str] = field(default_factory=Counter)  # by limit
+    in_use: Counter[str] = field(default_factory=Counter)  # by the name of the limit
 
     def admits(self, batch: Batch) -> bool:
+        """Return whether the batch may start beside the shards that are running on this host.
+
+        A test that must run alone never shares a host, and neither do two suspect batches.
+        """
         if not self.running:
             return True
-        if batch.work.alone or next(iter(self.running.values())).work.alone:
+        # If a running shard must be alone, it is the only one, so one look is enough.
+        some_running = next(iter(self.running.values()))
+        if batch.work.alone or some_running.work.alone:
             return False
-        # With one suspect to a host, a second loss points at the right one.
-        return not (batch.suspect and any(other.suspect for other in self.running.values()))
+        if batch.suspect:
+            # With only one suspect on a host, a second loss of a host shows which is to blame.
+            return not any(other.suspect for other in self.running.values())
+        return True
+
+    def has_room(self, place: Place) -> bool:
+        """Return whether every limit of the place allows one more shard on this host."""
+        return all(self.in_use[name] < size for name, size in place.limits)
 
 
 @dataclass(eq=False)
 class NodeState:
-    """What a run has found out about a node."""
+    """What the scheduler knows about a node during a run."""
 
     node: Node
     host: Host
     speed: Speed = field(default_factory=Speed)
     lost_devices: set[str] = field(default_factory=set)
-    busy: int = 0  # workers
-    since: float = math.inf  # when it first asked for work
+    busy: int = 0  # how many of its workers have a shard
+    trial_start: float = math.inf  # when the scheduler began to measure its speed
     gone: bool = False
 
     def places(self, work: Work) -> list[Place]:
-        return [p for p in self.node.places(work) if p.target.id not in self.lost_devices]
+        """Return the places in which this node can run the work, except on lost devices."""
+        places = self.node.places(work)
+        return [place for place in places if place.target.id not in self.lost_devices]
 
     def free_places(self, batch: Batch) -> list[Place]:
-        """Where the batch could start now."""
+        """Return the places on this node in which the batch could start now, within all limits."""
         if self.gone or not self.host.admits(batch):
             return []
-        in_use = self.host.in_use
-        places = self.places(batch.work)
-        return [p for p in places if all(in_use[name] < size for name, size in p.limits)]
+        return [place for place in self.places(batch.work) if self.host.has_room(place)]

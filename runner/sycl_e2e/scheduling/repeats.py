@@ -11,7 +11,7 @@ from sycl_e2e.results.record import CaseResult
 
 @dataclass(frozen=True)
 class Repeats:
-    """How long to go on."""
+    """How a stress run repeats its cases, and when it stops."""
 
     count: int | None = None  # runs of each case
     duration: float | None = None  # seconds for all cases together
@@ -20,37 +20,48 @@ class Repeats:
 
 
 class Finding(CaseResult):
-    """One failure among generated kernels."""
+    """One failure that a stress run found among generated kernels."""
 
     has_evidence: bool = False
 
 
 @dataclass
 class Tally:
-    """How one case has fared on one device."""
+    """The counts of runs and failures of one case on one device, in a stress run."""
 
     case: Case
     device: str
-    unsupported: str | None = None  # why
+    unsupported: str | None = None  # the reason, if the device cannot run the case
     started: int = 0
-    lost: int = 0  # of those, with their host
-    runs: int = 0
+    lost: int = 0  # runs that started, but gave no result because their host was lost
+    runs: int = 0  # runs that ended
     failures: int = 0
     first_failure: Outcome | None = None
     findings: list[Finding] = field(default_factory=list)
-    deadline: float = math.inf
+    deadline: float = math.inf  # no run of this case starts after this time
 
     def is_open(self, repeats: Repeats, now: float) -> bool:
-        wanted = self.started - self.lost < (repeats.count or math.inf) and now <= self.deadline
-        return wanted and self.unsupported is None
+        """Return whether the case should run again: it is supported, and has runs and time left."""
+        if self.unsupported is not None:
+            return False
+        if repeats.count and self.started - self.lost >= repeats.count:
+            return False
+        return now <= self.deadline
 
 
 def next_run(batch: Sequence[Tally], repeats: Repeats, cases: int, now: float) -> Tally | None:
-    """Claims a run of the built case that has had the fewest. There are `cases` in all."""
+    """Choose the case of the batch to repeat next, count that run as started, and return its tally.
+
+    Choose the case with the fewest runs, or return None if no case needs another run. `cases` is
+    the number of cases in the whole stress run: each batch gets its share of `repeats.duration`.
+    """
     for tally in batch:
+        # A case's time starts after its first run, so that every case runs at least once.
         if repeats.duration and tally.runs and tally.deadline == math.inf:
             tally.deadline = now + repeats.duration * len(batch) / cases
-    wanted = (tally for tally in batch if tally.is_open(repeats, now))
-    if chosen := min(wanted, key=lambda tally: tally.started, default=None):
-        chosen.started += 1
+    candidates = [tally for tally in batch if tally.is_open(repeats, now)]
+    if not candidates:
+        return None
+    chosen = min(candidates, key=lambda tally: tally.started)
+    chosen.started += 1
     return chosen

@@ -1,44 +1,69 @@
-"""Batches that no worker has yet."""
+"""A queue of batches that no worker has yet."""
 
 import math
-import operator
 
-from sycl_e2e.scheduling.batches import Batch, Cost, Pace
+from sycl_e2e.scheduling.batches import Batch
+from sycl_e2e.scheduling.pace import Cost, Pace
 
 
 class Waiting:
-    """Batches that have the same places and the same pace, the longest last."""
+    """A queue of batches that have the same places and the same pace, with the longest last."""
 
     def __init__(self, batches: list[Batch], pace: Pace) -> None:
-        batches.sort(key=lambda batch: (-sum(batch.cost), batch.work.test.name))
-        self.batches, self._pace = batches[::-1], pace
-        self._cost = Cost(*map(sum, zip(*(batch.cost for batch in batches), strict=True)))
+        longest_first = sorted(batches, key=lambda batch: (-sum(batch.cost), batch.work.test.name))
+        self.batches = longest_first[::-1]
+        self._pace = pace
+        self._cost = Cost(
+            sum(batch.cost.fixed for batch in longest_first),
+            sum(batch.cost.build for batch in longest_first),
+            sum(batch.cost.run for batch in longest_first),
+        )
 
     @property
     def seconds(self) -> float:
+        """Return the expected seconds of all the batches in the queue together."""
         return self._pace.seconds(self._cost)
 
-    def urgency(self, unknown: float) -> tuple[bool, bool, float]:
-        """A test that was never measured may be long, and counts as `unknown` seconds at least."""
-        batch = self.batches[-1]
-        # The rest of a test waits while its first piece shows how far off the estimate is.
-        begun = len(batch.positions) < len(batch.work.cases)
-        learning = begun and not (batch.work.trusted or batch.pace.tried)
-        seconds = batch.seconds if batch.work.measured else max(batch.seconds, unknown)
-        return batch.work.alone, not learning, seconds
+    def urgency(self, unmeasured_seconds: float) -> tuple[bool, bool, float]:
+        """Return a sort key for this queue. The queue with the largest key is served first.
 
-    def has_within(self, longest: float, unknown: float) -> bool:
-        """Whether some batch can be cut to this length."""
-        if longest == math.inf:
+        Tests that must run alone come first, and otherwise the longest batch. A test that was
+        never measured may be long, so it counts as at least `unmeasured_seconds`.
+        """
+        batch = self.batches[-1]
+        # The rest of a test waits while its first piece shows how wrong the estimate is.
+        awaits_first_piece = batch.is_partial and not (batch.work.trusted or batch.pace.tried)
+        seconds = batch.seconds
+        if not batch.work.measured:
+            seconds = max(seconds, unmeasured_seconds)
+        return batch.work.alone, not awaits_first_piece, seconds
+
+    def has_within(self, most_seconds: float, unmeasured_seconds: float) -> bool:
+        """Return whether the queue's shortest batch can be cut into pieces of `most_seconds`.
+
+        A test that was never measured counts as at least `unmeasured_seconds`.
+        """
+        if most_seconds == math.inf:
             return True
         shortest = self.batches[0]
-        return max(shortest.shortest_cut, 0 if shortest.work.measured else unknown) <= longest
+        seconds = shortest.shortest_cut
+        if not shortest.work.measured:
+            seconds = max(seconds, unmeasured_seconds)
+        return seconds <= most_seconds
 
-    def pop(self, longest: float = math.inf) -> Batch:
-        """The longest that can be cut to this length, or else the shortest."""
+    def pop(self, most_seconds: float = math.inf) -> Batch:
+        """Remove and return the longest batch that can be cut into pieces of `most_seconds`.
+
+        If no batch can, remove and return the shortest batch.
+        """
         index = len(self.batches) - 1
-        while index and longest < math.inf and self.batches[index].shortest_cut > longest:
-            index -= 1
+        if most_seconds < math.inf:
+            while index > 0 and self.batches[index].shortest_cut > most_seconds:
+                index -= 1
         batch = self.batches.pop(index)
-        self._cost = Cost(*map(operator.sub, self._cost, batch.cost))
+        self._cost = Cost(
+            self._cost.fixed - batch.cost.fixed,
+            self._cost.build - batch.cost.build,
+            self._cost.run - batch.cost.run,
+        )
         return batch
