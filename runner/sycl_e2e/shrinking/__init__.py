@@ -1,1 +1,1 @@
-"""Makes a failure small, and writes it out as a program that needs nothing of ours."""
+"""Makes a failure small, and writes it as a C++ program that does not need this package."""

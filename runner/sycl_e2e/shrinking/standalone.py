@@ -1,8 +1,7 @@
-"""Writes the program, and tries it on the runtime and the drivers that the failure had."""
+"""Writes the reproducer, and tries it on the runtime and the drivers that the failure had."""
 
 import math
 import os
-import re
 import shlex
 import signal
 import subprocess
@@ -15,13 +14,17 @@ from typing import NamedTuple
 from sycl_e2e.model.cases import Device
 from sycl_e2e.model.outcomes import Outcome, Reason
 from sycl_e2e.queues.compiler import target_flags
-from sycl_e2e.shrinking.program import Program
+from sycl_e2e.shrinking.program import Reproducer
 from sycl_e2e.shrinking.trace import Trace
 from sycl_e2e.text import gist, one_line, shortened
 
-_BUILD_SECONDS, _RUN_SECONDS = 900, 300
-_LEAST_RUNS = 10_000  # of a program that loops
+_BUILD_SECONDS = 900
+_RUN_SECONDS = 300
+# If a failure comes and goes, the reproducer loops for long enough to expect so many failures.
+_EXPECTED_FAILURES = 100
+_LEAST_RUNS = 10_000
 _LINES_SHOWN = 12
+_LONGEST_QUOTE = 200  # characters of the failure's output in the report
 _ELEMENTS_CHECKED = 32
 
 
@@ -34,75 +37,115 @@ class Failure:
     device: Device
     compiler: str | None
     flags: list[str]
-    runs_per_failure: float | None  # None if each run gives the same
+    runs_per_failure: float | None  # None if each run gives the same result
     hung_after: float  # seconds, or 0
 
 
-class _Ending(NamedTuple):
+class _Attempt(NamedTuple):
+    """The result of building and running a reproducer."""
+
     built: bool
-    code: int | None  # of the build if that failed; None if it did not end
+    code: int | None  # the build's exit code if the build failed; None if the process did not end
     output: str
 
 
 def hand_over(failure: Failure, small: Trace, whole: Trace, name: str) -> tuple[str, bool, str]:
-    """The first program that shows the failure, or else the best; whether it does; and a remark."""
-    tried = []
-    for program in _programs(failure, small, whole):
-        flags = _flags(program)
-        text = program.text(_report(failure, program, shlex.join(["icpx", *flags, name])))
-        if not (failure.compiler or program.at_run_time):
-            return text, False, "It was not built: for this device that takes --compiler."
-        ending = _build_and_run(text, program.trace, failure.compiler, flags)
-        said = "\n".join(f"  {line}" for line in _telling_lines(ending.output))
-        if _shows(failure, ending):
-            return text, True, f"The failure showed there:\n{said}"
-        problem = "The failure did not show there" if ending.built else "It did not build"
-        if ending.built and ending.code and ending.code < 0:
-            problem += f", as the program died of {signal.Signals(-ending.code).name}"
-        tried.append((not ending.built, text, f"{problem}:\n{said}"))
-    _, text, remark = min(tried, key=lambda attempt: attempt[0])
-    return text, False, remark
+    """Write, build and run C++ reproducers until one shows the failure.
 
-
-def _programs(failure: Failure, small: Trace, whole: Trace) -> Iterator[Program]:
-    """Kernels are compiled as they were in the failure, where that can be.
-
-    icpx cannot declare every free-function kernel to its host pass, as one with an enum among its
-    template arguments. And the run-time compiler needs mending before it works for NVIDIA.
+    Return that reproducer's source, whether it showed the failure, and a remark for the user.
+    If none shows the failure, return the first that built, or else the first of all.
     """
-    if small.language == "opencl":
-        ways = [True]
-    else:
-        ways = [False, True] if failure.compiler else [not _target(failure.device, [])]
-    rate = failure.runs_per_failure
-    runs = 1 if rate is None else max(_LEAST_RUNS, 10 ** math.ceil(math.log10(100 * rate)))
-    if rate is None and small.check:  # a failure that comes and goes may also move
+    misses = []
+    for reproducer in _reproducers(failure, small, whole):
+        flags = _build_flags(reproducer)
+        command = shlex.join(["icpx", *flags, name])
+        text = reproducer.text(_report(failure, reproducer, command))
+        if not failure.compiler and not reproducer.at_run_time:
+            return text, False, "It was not built: for this device that takes --compiler."
+        attempt = _build_and_run(text, reproducer.trace, failure.compiler, flags)
+        if _shows_failure(failure, attempt):
+            return text, True, f"The failure showed there:\n{_quoted(attempt.output)}"
+        misses.append((text, attempt))
+    built = [(text, attempt) for text, attempt in misses if attempt.built]
+    text, attempt = (built or misses)[0]
+    return text, False, f"{_describe_miss(attempt)}:\n{_quoted(attempt.output)}"
+
+
+def _describe_miss(attempt: _Attempt) -> str:
+    """Return a sentence that says why an attempt did not show the failure."""
+    if not attempt.built:
+        return "It did not build"
+    sentence = "The failure did not show there"
+    if attempt.code is not None and attempt.code < 0:
+        sentence += f", as the program died of {signal.Signals(-attempt.code).name}"
+    return sentence
+
+
+def _reproducers(failure: Failure, small: Trace, whole: Trace) -> Iterator[Reproducer]:
+    """Yield the reproducers to try, in order: the small trace pruned, then the whole one."""
+    runs = 1
+    if failure.runs_per_failure is not None:
+        power_of_ten = math.ceil(math.log10(_EXPECTED_FAILURES * failure.runs_per_failure))
+        runs = max(_LEAST_RUNS, 10**power_of_ten)
+    elif small.check:  # only for a steady failure, as one that comes and goes may also move
         small = replace(small, check=small.check.narrowed(_ELEMENTS_CHECKED))
-    choices = [*((small, way, True) for way in ways), (whole, ways[-1], False)]
-    for trace, at_run_time, prune in choices:
+
+    def reproducer(trace: Trace, at_run_time: bool, prune: bool) -> Reproducer:
+        """Return a reproducer of the trace, for the failure's device and flags."""
         alarm = math.ceil(failure.hung_after)
-        yield Program(trace, failure.device, failure.flags, at_run_time, prune, runs, alarm)
+        return Reproducer(trace, failure.device, failure.flags, at_run_time, prune, runs, alarm)
+
+    choices = _run_time_choices(failure, small.language)
+    for at_run_time in choices:
+        yield reproducer(small, at_run_time, prune=True)
+    yield reproducer(whole, choices[-1], prune=False)
 
 
-def _target(device: Device, flags: list[str]) -> list[str]:
-    architectures = (name[5:] for name in device.features if name.startswith("arch-"))
-    return target_flags(device.id.partition(":")[0], next(architectures, ""), flags)
+def _run_time_choices(failure: Failure, language: str) -> list[bool]:
+    """Return the ways to compile the kernels, best first: True at run time, False ahead of time.
+
+    Where possible, kernels are compiled in the same way as they were in the failure.
+    """
+    if language == "opencl":
+        return [True]
+    if failure.compiler:
+        # icpx cannot declare every free-function kernel to its host pass. One with an enum among
+        # its template arguments is an example.
+        return [False, True]
+    if _target_flags(failure.device, []):
+        return [False]  # the run-time compiler needs mending before it works for NVIDIA
+    return [True]
 
 
-def _flags(program: Program) -> list[str]:
-    if program.at_run_time:
+def _target_flags(device: Device, flags: list[str]) -> list[str]:
+    """Return the flags that must be added to `flags` to compile for the device's architecture."""
+    backend, _, _ = device.id.partition(":")
+    architecture = ""
+    for feature in device.features:
+        if feature.startswith("arch-"):
+            architecture = feature.removeprefix("arch-")
+            break
+    return target_flags(backend, architecture, flags)
+
+
+def _build_flags(reproducer: Reproducer) -> list[str]:
+    """Return the flags with which icpx builds the reproducer."""
+    if reproducer.at_run_time:
         return ["-fsycl"]
-    return ["-fsycl", *_target(program.device, program.options), *program.options]
+    return ["-fsycl", *_target_flags(reproducer.device, reproducer.options), *reproducer.options]
 
 
-def _report(failure: Failure, program: Program, command: str) -> list[str]:
-    device, check = failure.device, program.trace.check
+def _report(failure: Failure, reproducer: Reproducer, command: str) -> list[str]:
+    """Return the lines of the reproducer's top comment: the failure, the device and the command."""
+    device = failure.device
+    check = reproducer.trace.check
     what = f"{failure.outcome.reason}".capitalize()
     if check:
         first = check.wrong.argmax()
         what += f": {check.got[first]!s} in place of {check.expected.value[first]!s}"
     elif failure.outcome.reason is not Reason.TIMEOUT:
-        what += f": {_telling_lines(failure.outcome.output)[-1][:200]}"
+        last_line = _key_lines(failure.outcome.output)[-1]
+        what += f": {last_line[:_LONGEST_QUOTE]}"
     lines = [
         f"{what}. This exits 1 on that failure, and otherwise 0.",
         f"Device:   {device.name}, {device.platform}, driver {device.driver}",
@@ -110,47 +153,70 @@ def _report(failure: Failure, program: Program, command: str) -> list[str]:
         f"Command:  {command} && ./a.out",
         f"Found by: {failure.case}",
     ]
-    return list(map(one_line, lines))
+    return [one_line(line) for line in lines]
 
 
-def _telling_lines(output: str) -> list[str]:
-    lines = [line.rstrip() for line in shortened(output).splitlines() if line.strip()] or [""]
-    errors = [line for line in lines if "error:" in line]
-    return errors[:1] or lines[-_LINES_SHOWN:]
+def _key_lines(output: str) -> list[str]:
+    """Return the first line of the output that contains "error:", or else its last few lines."""
+    lines = [line.rstrip() for line in shortened(output).splitlines() if line.strip()]
+    for line in lines:
+        if "error:" in line:
+            return [line]
+    return lines[-_LINES_SHOWN:] or [""]
 
 
-def _shows(failure: Failure, ending: _Ending) -> bool:
-    outcome, last = failure.outcome, ending.output.rpartition("\n")[2]
+def _quoted(output: str) -> str:
+    """Return the most important lines of the output, indented for display."""
+    return "\n".join(f"  {line}" for line in _key_lines(output))
+
+
+def _shows_failure(failure: Failure, attempt: _Attempt) -> bool:
+    """Return whether the reproducer failed in the same way as the original case."""
+    outcome = failure.outcome
+    _, _, last_line = attempt.output.rpartition("\n")
     if outcome.reason is Reason.WRONG_RESULT:
-        return ending.built and ending.code == 1 and ": got " in last
-    if ending.built and ending.code != 1:
+        return attempt.built and attempt.code == 1 and ": got " in last_line
+    if attempt.built and attempt.code != 1:
         return False
-    if outcome.spoils_worker:  # it died or hung, perhaps in the run-time compiler
-        return ending.built and (last == "hung") == (outcome.reason is Reason.TIMEOUT)
-    return gist(outcome.output) in map(gist, ending.output.splitlines())
+    if outcome.spoils_worker:  # the case died or hung, perhaps in the run-time compiler
+        case_hung = outcome.reason is Reason.TIMEOUT
+        reproducer_hung = last_line == "hung"
+        return attempt.built and reproducer_hung == case_hung
+    return gist(outcome.output) in map(gist, attempt.output.splitlines())
 
 
-def _build_and_run(text: str, trace: Trace, compiler: str | None, flags: list[str]) -> _Ending:
-    """A program that compiles its kernels as it runs is plain C++, which g++ can build."""
+def _build_and_run(text: str, trace: Trace, compiler: str | None, flags: list[str]) -> _Attempt:
+    """Build C++ source in a temporary folder, and run it with the trace's runtime and drivers.
+
+    With no SYCL compiler, use g++. A program that compiles its kernels as it runs is plain C++.
+    """
     libraries = trace.libraries
     with tempfile.TemporaryDirectory(prefix="sycl-e2e-") as folder:
-        source, program = Path(folder, "program.cpp"), Path(folder, "program")
+        source = Path(folder, "program.cpp")
+        program = Path(folder, "program")
         source.write_bytes(text.encode())
-        build: list[str | Path] = [os.path.expanduser(compiler or ""), *flags, source]
-        if not compiler:
-            build = ["g++", "-std=c++17", "-w", f"-I{libraries.parent / 'include'}", source]
+        if compiler:
+            build = [os.path.expanduser(compiler), *flags, str(source)]
+        else:
+            build = ["g++", "-std=c++17", "-w", f"-I{libraries.parent / 'include'}", str(source)]
             build += [f"-L{libraries}", f"-Wl,-rpath-link,{libraries}", "-lsycl", "-ldl"]
-        code, output = _run([*build, "-o", program], dict(os.environ), _BUILD_SECONDS)
+        code, output = _run([*build, "-o", str(program)], dict(os.environ), _BUILD_SECONDS)
         if code != 0:
-            return _Ending(False, code, re.sub(f"{re.escape(folder)}/", "", output))
-        search = ":".join(filter(None, [str(libraries), os.getenv("LD_LIBRARY_PATH")]))
-        environment = trace.environment | {"LD_LIBRARY_PATH": search}
-        return _Ending(True, *_run([program], environment, _RUN_SECONDS))
+            return _Attempt(built=False, code=code, output=output.replace(f"{folder}/", ""))
+
+        library_path = str(libraries)
+        if inherited := os.getenv("LD_LIBRARY_PATH"):
+            library_path += f":{inherited}"
+        environment = trace.environment | {"LD_LIBRARY_PATH": library_path}
+        code, output = _run([str(program)], environment, _RUN_SECONDS)
+        return _Attempt(built=True, code=code, output=output)
 
 
-def _run(
-    command: list[str | Path], environment: dict[str, str], seconds: int
-) -> tuple[int | None, str]:
+def _run(command: list[str], environment: dict[str, str], seconds: int) -> tuple[int | None, str]:
+    """Run a command, and return its exit code and its output.
+
+    If the command cannot start or runs out of time, return None and the reason.
+    """
     try:
         done = subprocess.run(
             command,

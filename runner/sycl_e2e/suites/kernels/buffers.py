@@ -30,10 +30,14 @@ class Buffer:
     ) -> None:
         if memory not in ("device", "shared", "host"):
             raise BrokenTestError(f"memory must be 'device', 'shared' or 'host', not {memory!r}")
-        self.shape, self.dtype = shape, dtype
-        self.name, self.poison = name, poison
-        self.was_read = self.verified = self.lent = False
-        self.last_read: Array | None = None  # since the last launch
+        self.shape = shape
+        self.dtype = dtype
+        self.name = name
+        self.poison = poison  # the byte that fills the guard bands and unwritten elements
+        self.was_read = False  # whether the test has read the buffer since the device first got it
+        self.verified = False  # whether the guard bands were checked after the last launch
+        self.lent = False  # whether a library such as dpnp has been given the memory
+        self.last_read: Array | None = None  # None if there has been a launch since
         size = dtype.itemsize
         for extent in shape:
             size *= extent
@@ -42,16 +46,20 @@ class Buffer:
         self.initial = self._interior(image)
         if values is not None:
             self.initial[...] = values
-        self._queue, self._region = queue, Region(queue, image, memory)
+        self._queue = queue
+        self._region = Region(queue, image, memory)
 
     @property
     def pointer(self) -> Pointer:
+        """Return the device pointer to the buffer's first element."""
         return self._region.pointer(GUARD)
 
     @property
     def __sycl_usm_array_interface__(self) -> dict[str, Any]:
-        """Lends the memory to a library such as dpnp."""
-        self.lent, self.was_read = True, self.was_read and self.lent
+        """Describe the buffer's memory to a library such as dpnp, and mark the buffer as lent."""
+        if not self.lent:
+            self.was_read = False  # what was read before now was no result
+        self.lent = True
         self._region.lend()
         return {
             "version": 1,
@@ -62,26 +70,33 @@ class Buffer:
         }
 
     def read(self) -> Array:
-        """The contents now. Fails the case if a kernel wrote outside them."""
+        """Return the buffer's current contents. Fail the case if a kernel wrote out of bounds."""
         image = self._region.read()
-        intact = bytes([self.poison]) * GUARD
-        for band, side in (
-            (image[GUARD - 1 :: -1], "before the start"),
-            (image[-GUARD:], "past the end"),
-        ):
-            if band.tobytes() != intact:
-                distance = np.flatnonzero(band != self.poison)[0] // self.dtype.itemsize + 1
-                raise AssertionError(
-                    f"out of bounds: a kernel wrote to the guard band of {self.name}, "
-                    f"{distance} element(s) {side}"
-                )
-        self.was_read = self.verified = True
+        self._check_guard_band(image[GUARD - 1 :: -1], "before the start")
+        self._check_guard_band(image[-GUARD:], "past the end")
+        self.was_read = True
+        self.verified = True
         self.last_read = self._interior(image)
         return self.last_read
 
     def is_echoed_by(self, values: Any) -> bool:
-        """Whether the values are only the buffer's own, as just read."""
+        """Return whether `values` shares memory with the array that `read` last returned.
+
+        Comparing the buffer with such values proves nothing.
+        """
         return self.last_read is not None and np.may_share_memory(self.last_read, values)
 
+    def _check_guard_band(self, band: Array, side: str) -> None:
+        """Raise AssertionError if a guard band, given from the buffer outwards, has changed."""
+        if band.tobytes() == bytes([self.poison]) * GUARD:
+            return
+        first_changed_byte = np.flatnonzero(band != self.poison)[0]
+        distance = first_changed_byte // self.dtype.itemsize + 1
+        raise AssertionError(
+            f"out of bounds: a kernel wrote to the guard band of {self.name}, "
+            f"{distance} element(s) {side}"
+        )
+
     def _interior(self, image: Array) -> Array:
+        """Return the bytes between the guard bands, as an array of the buffer's type and shape."""
         return image[GUARD:-GUARD].view(self.dtype).reshape(self.shape)

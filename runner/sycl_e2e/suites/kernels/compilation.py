@@ -1,4 +1,4 @@
-"""Compiles what the cases of a batch name, once for each set of options."""
+"""Compiles the kernels or host functions of a batch of cases, once for each set of options."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -13,21 +13,27 @@ Builds = dict[tuple[str, ...], Code]  # by options
 
 
 def build(queue: Queue, points: Sequence[Point]) -> Builds:
+    """Compile the kernels or host functions of one test's cases, once for each set of options."""
     wanted: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for point in points:
         wanted[point.options] += point.kernels or point.functions
-    return {
-        options: compile_source(queue, points[0].definition, list(dict.fromkeys(names)), options)
-        for options, names in wanted.items()
-    }
+    builds: Builds = {}
+    for options, names in wanted.items():
+        distinct_names = list(dict.fromkeys(names))
+        builds[options] = compile_source(queue, points[0].definition, distinct_names, options)
+    return builds
 
 
 def check_source(queue: Queue, definition: Definition) -> None:
-    """Raises BuildError if no case can build, whatever it names."""
+    """Compile the test's source with no kernel. Raise BuildError if the source itself is faulty.
+
+    Do nothing if the test's cases differ in their compiler options.
+    """
     options, *others = {point.options for _, point in definition.points()}
+    if others:  # the fault may be in only some of the options
+        return
     try:
-        if not others:  # or the fault may be in some options alone
-            compile_source(queue, definition, [], options)
+        compile_source(queue, definition, [], options)
     except BuildError as error:
         if "error:" in str(error):  # a runtime may refuse a sound file with no kernel
             raise
@@ -36,14 +42,18 @@ def check_source(queue: Queue, definition: Definition) -> None:
 def compile_source(
     queue: Queue, definition: Definition, wanted: list[str], options: Sequence[str]
 ) -> Code:
-    language, path = definition.language, definition.source
+    """Compile the test's source file, and return the wanted kernels or host functions by name."""
+    language = definition.language
+    path = definition.source
     if not path:
         return {}
     source, names = translation_unit(language, path, wanted)
     if language == "host":
         return queue.build_host(source, names, list(options))
     built = queue.build(language, source, names, list(options))
+    kernels = {}
     for kernel, name in zip(wanted, names, strict=True):
         if name not in built:
             raise BuildError(f"{path.name} has no kernel '{kernel}' that this device can run")
-    return {kernel: built[name] for kernel, name in zip(wanted, names, strict=True)}
+        kernels[kernel] = built[name]
+    return kernels

@@ -22,18 +22,19 @@ from sycl_e2e.suites.kernels.generated import Generated, SharedBuild
 
 Shape = int | Sequence[int]
 Element = DType | np.dtype[Any] | type[np.generic]
-Program = TypeVar("Program", bound=Generated)
+AnyGenerated = TypeVar("AnyGenerated", bound=Generated)
 _LAUNCHES_SHOWN = 4
+_SEED_BYTES = 16
 
 
-class Started(NamedTuple):
-    """A launch, for the evidence and for `shrink`."""
+class SubmittedLaunch(NamedTuple):
+    """A launch as the test made it, kept for the evidence and for `shrink`."""
 
     kernel: str
-    args: tuple[object, ...]
-    sent: list[Argument]
-    items: list[int]
-    group: list[int]
+    args: tuple[object, ...]  # as the test gave them
+    sent: list[Argument]  # as the runtime got them
+    items: list[int]  # the global size
+    group: list[int]  # the local size
 
 
 class Context:
@@ -50,97 +51,131 @@ class Context:
         announce: Callable[[str], object],
         resume_after: Sequence[str] = (),
     ) -> None:
-        self._announce = announce  # told of each subcase, in case the process dies in it
-        self._queue, self._seed, self._only = queue, seed, only
-        self._kernels = kernels = [(name, c) for name, c in code if isinstance(c, Kernel)]
-        self._functions = [(name, c) for name, c in code if isinstance(c, HostFunction)]
-        self._recent: deque[str] = deque(maxlen=_LAUNCHES_SHOWN)  # that the next check is about
-        self._checked = False  # since the last launch
-        self._started: list[Started] = []  # in this subcase, or outside any
+        """Prepare to run all subcases, or `only` one, or the ones after `resume_after`."""
+        self._queue = queue
+        self._seed = seed
+        self._announce = announce  # is told each subcase's name, in case the process dies in it
+        self._kernels = [(name, one) for name, one in code if isinstance(one, Kernel)]
+        self._functions = [(name, one) for name, one in code if isinstance(one, HostFunction)]
         self._programs: dict[str, Generated] = {}  # by subcase
+
         self._subcase: str | None = None
-        self._buffers: list[tuple[str, Buffer]] = []
-        self._launched: set[Buffer] = set()  # those that a kernel has been given
-        self._checks = self._launches = 0
-        self._resumed, self._passed = bool(resume_after), list(resume_after)
-        self._found = only is None
+        self._only = only
+        self._found_only = only is None
+        self._resumed = bool(resume_after)
+        self._skip_through = list(resume_after)  # subcases are skipped until these have gone by
+
+        self._buffers: list[tuple[str, Buffer]] = []  # each with its role
+        self._launched_buffers: set[Buffer] = set()  # the buffers that a kernel has been given
+        self._started: list[SubmittedLaunch] = []  # in this subcase, or outside any subcase
+        # Descriptions of the launches that the next check is about.
+        self._recent: deque[str] = deque(maxlen=_LAUNCHES_SHOWN)
+        self._checked_since_launch = False
+        self._elements_checked = 0
+        self._launch_count = 0
+
         self.features = queue.device.features
-        self.max_work_group_size = min(
-            [queue.max_work_group_size, *(kernel.max_work_group_size for _, kernel in kernels)]
-        )
+        kernel_limits = [kernel.max_work_group_size for _, kernel in self._kernels]
+        self.max_work_group_size = min([queue.max_work_group_size, *kernel_limits])
         self._reseed("")
 
     @property
     def queue(self) -> Any:
-        """The `dpctl.SyclQueue` of the selected device, for Python libraries."""
+        """Return the `dpctl.SyclQueue` of the selected device, for use with Python libraries."""
         return self._queue.for_dpctl()
 
     def subcases(self, **axes: Iterable[Any]) -> Iterator[Any]:
-        """Every combination, as a tuple if there are several axes. Each has its own `rng`."""
+        """Yield each combination of the axes' values as a subcase, which has its own `rng`.
+
+        A combination is a tuple if there are several axes, and otherwise the value itself.
+        """
         if self._subcase is not None:
             raise BrokenTestError("subcases do not nest; give one call all the axes")
-        before, whole = (self._checks, self._launches), self._only is None and not self._resumed
+        work_before = (self._elements_checked, self._launch_count)
         for values in itertools.product(*axes.values()):
-            name = ",".join(map(label, axes, values))
-            if self._passed:
-                del self._passed[: name == self._passed[0]]
-            elif self._only in (None, name):
-                self._subcase, self._found, kept = name, True, len(self._buffers)
-                self._reseed(name)
-                started = len(self._started)
-                yield values if len(values) > 1 else values[0]
-                self._release(kept)
-                del self._started[started:]
-                self._subcase = None
-                self._announce("")
-        if whole and before == (self._checks, self._launches):
+            name = subcase_name(axes, values)
+            if self._skip_through:
+                if name == self._skip_through[0]:
+                    del self._skip_through[0]
+                continue
+            if self._only not in (None, name):
+                continue
+            self._subcase = name
+            self._found_only = True
+            outer_buffers = len(self._buffers)
+            outer_launches = len(self._started)
+            self._reseed(name)
+            if len(values) > 1:
+                yield values
+            else:
+                yield values[0]
+            self._release_buffers(outer_buffers)
+            del self._started[outer_launches:]
+            self._subcase = None
+            self._announce("")
+        runs_all_subcases = self._only is None and not self._resumed
+        if runs_all_subcases and work_before == (self._elements_checked, self._launch_count):
             raise BrokenTestError(f"the loop over {', '.join(axes)} ran no subcase")
 
     def generated(
-        self, count: int, draw: Callable[[np.random.Generator], Program]
-    ) -> Iterator[Program]:
-        """Draws programs and builds them together. Each is a subcase, in which it is kernel 0."""
-        names = {label("program", number): number for number in range(count)}
-        first = max((names.get(name, -1) for name in self._passed), default=-1) + 1
-        wanted = (n for name, n in names.items() if n >= first and self._only in (None, name))
-        programs = {number: draw(self._seeded(f"draw {number}")[0]) for number in wanted}
-        self._programs = {label("program", number): one for number, one in programs.items()}
+        self, count: int, draw: Callable[[np.random.Generator], AnyGenerated]
+    ) -> Iterator[AnyGenerated]:
+        """Draw `count` random kernels, build them together, and yield each one as a subcase.
+
+        During its subcase, the yielded kernel is the one that `launch` starts.
+        """
+        names = [label("program", number) for number in range(count)]
+        first = 0
+        for number, name in enumerate(names):
+            if name in self._skip_through:
+                first = number + 1
+        programs = {}
+        for number in range(first, count):
+            if self._only in (None, names[number]):
+                rng, _ = self._rng_and_poison(f"draw {number}")
+                programs[number] = draw(rng)
+        self._programs = {names[number]: program for number, program in programs.items()}
         self._before_risk()
-        build, own = SharedBuild(self._queue, self._point, programs), self._kernels
+        build = SharedBuild(self._queue, self._point, programs)
+        own_kernels = self._kernels
         for number in self.subcases(program=range(count)):
             self._kernels = [build.kernel(number)]
             yield programs[number]
-        self._kernels, self._programs = own, {}
+        self._kernels = own_kernels
+        self._programs = {}
 
     def input(self, values: Array, memory: str = "device") -> Buffer:
-        """A copy of `values` that kernels must leave unchanged."""
+        """Return a buffer with a copy of `values`, which kernels must leave unchanged."""
         return self._buffer("input", values.shape, values.dtype, memory, values)
 
     def inout(self, values: Array, memory: str = "device") -> Buffer:
-        """A copy of `values` that kernels may change."""
+        """Return a buffer with a copy of `values`, which kernels may change."""
         return self._buffer("inout", values.shape, values.dtype, memory, values)
 
     def output(self, shape: Shape, dtype: Element, memory: str = "device") -> Buffer:
-        """Poisoned memory, which the test must check or read."""
+        """Return a buffer full of poison, for results. The test must check or read the buffer."""
         return self._buffer("output", shape, dtype, memory, None)
 
     def scratch(self, shape: Shape, dtype: Element, memory: str = "device") -> Buffer:
-        """Poisoned memory for kernels' own use."""
+        """Return a buffer full of poison, for the kernels' own use. The test need not check it."""
         return self._buffer("scratch", shape, dtype, memory, None)
 
     def local(self, count: int, dtype: Element) -> object:
-        """Work-group memory, for a `work_group_memory<T[]>` or a `local T *` parameter."""
+        """Return work-group memory, for a `work_group_memory<T[]>` or a `local T *` parameter."""
         return LocalMemory(count * _numpy(dtype).itemsize)
 
     def launch(self, *args: object, global_size: Shape, local_size: Shape, kernel: int = 0) -> None:
-        """Start one of the case's kernels, by its place in the test's list. A read waits for it."""
+        """Start a kernel with these arguments, and do not wait. Reading a buffer waits for it.
+
+        `kernel` is an index into the test's list of kernels.
+        """
         if not 0 <= kernel < len(self._kernels):
             raise BrokenTestError(f"kernel={kernel}, but the test names {len(self._kernels)}")
         name, compiled = self._kernels[kernel]
         items, group = arguments.ranges(self._queue, compiled, global_size, local_size)
         marshalled = arguments.marshal(name, compiled, args)
-        self._begin(args, f"launch:        {name}, global size {items}, local size {group}")
-        self._started.append(Started(name, args, marshalled, items, group))
+        self._note_launch(args, f"launch:        {name}, global size {items}, local size {group}")
+        self._started.append(SubmittedLaunch(name, args, marshalled, items, group))
         self._before_risk()
         self._queue.submit(compiled, marshalled, items, group)
 
@@ -151,55 +186,69 @@ class Context:
             raise BrokenTestError(f"function={function}, but the test's `host` names {count}")
         name, compiled = self._functions[function]
         marshalled = arguments.marshal_call(name, compiled, args)
-        self._begin(args, f"call:          {name}({arguments.described(args)})")
+        self._note_launch(args, f"call:          {name}({arguments.described(args)})")
         self._queue.call(compiled, marshalled)
 
     def check(self, got: Buffer | ArrayLike, expected: Expected | Array, *, note: str = "") -> None:
-        """Fail unless every element is right. A plain array is expected exactly.
+        """Fail the case unless every element of `got` is as expected.
 
-        A failure ends in `note`, and reports tell causes apart by it.
+        A plain array is expected exactly. The failure's message ends with `note`, by which
+        reports tell causes apart.
         """
-        echoed = isinstance(got, Buffer) and got.is_echoed_by(getattr(expected, "value", expected))
-        echoed |= got is expected
-        values = got.read() if isinstance(got, Buffer) else numbers(got, "the result")
+        compares_with_itself = got is expected
+        if isinstance(got, Buffer):
+            if got.is_echoed_by(getattr(expected, "value", expected)):
+                compares_with_itself = True
+            values = got.read()
+        else:
+            values = numbers(got, "the result")
         if not isinstance(expected, Expected):
             expected = Expected(expected)
-        error, self._checked = mismatch(values, expected, self._poison), True
-        self._checks += values.size * (self._is_evidence(got, values, expected) and not echoed)
+        error = mismatch(values, expected, self._poison)
+        self._checked_since_launch = True
+        if self._is_device_result(got, values, expected) and not compares_with_itself:
+            self._elements_checked += values.size
         if error:
             error.args = (f"{error}\n{note}".rstrip(),)
             raise error
 
     def unsupported(self, reason: str) -> NoReturn:
+        """End the case at once with the verdict UNSUPPORTED, for the given reason."""
         raise UnsupportedError(reason)
 
     def _run(self) -> None:
+        """Call the test's function with the case's axis values, and then make the last checks."""
         self._point.definition.function(self, **vars(self._point.values))
         self._finish()
 
     def _before_risk(self) -> None:
-        """The process may not survive the next step."""
+        """Prepare for a build or a launch that may kill the process. Subclasses override this."""
 
-    def _begin(self, args: Sequence[object], description: str) -> None:
-        """Notes that the device is about to work on these arguments."""
+    def _note_launch(self, args: Sequence[object], description: str) -> None:
+        """Record that a kernel or a host function is about to work on these arguments."""
         for _, buffer in self._buffers:
-            buffer.verified, buffer.last_read = False, None
+            buffer.verified = False
+            buffer.last_read = None
         for arg in args:
-            if isinstance(arg, Buffer) and arg not in self._launched:
-                arg.was_read = False  # what was read before then was no result
-                self._launched.add(arg)
-        if self._checked:
+            if isinstance(arg, Buffer) and arg not in self._launched_buffers:
+                arg.was_read = False  # what was read before now was no result
+                self._launched_buffers.add(arg)
+        if self._checked_since_launch:
             self._recent.clear()
         self._recent.append(description)
-        self._launches, self._checked = self._launches + 1, False
+        self._launch_count += 1
+        self._checked_since_launch = False
 
-    def _is_evidence(self, got: object, values: Array, expected: Expected) -> bool:
-        """Whether a check compares something from the device with something else.
+    def _is_device_result(self, got: object, values: Array, expected: Expected) -> bool:
+        """Return whether the value that a test checks can be a result from the device.
 
-        An array may have been worked out in any way, so it counts once a result has been read.
+        A host array may have been worked out in any way, so it counts once a result has been read.
         """
-        used = (b for role, b in self._buffers if role != "input")
-        results = [buffer for buffer in used if buffer in self._launched or buffer.lent]
+        results = [
+            buffer
+            for role, buffer in self._buffers
+            if role != "input" and (buffer in self._launched_buffers or buffer.lent)
+        ]
         if isinstance(got, Buffer):
             return got in results
         if device := getattr(got, "sycl_device", None):
@@ -209,53 +258,89 @@ class Context:
                     "make its inputs with sycl_queue=ctx.queue"
                 )
             return True
-        return any(b.was_read for b in results) and not np.may_share_memory(values, expected.value)
+        if not any(buffer.was_read for buffer in results):
+            return False
+        return not np.may_share_memory(values, expected.value)
 
     def _reseed(self, subcase: str) -> None:
+        """Announce that a subcase begins, and give it its own `rng` and poison byte."""
         self._announce(subcase)
-        self._checked = True
-        self.rng, self._poison = self._seeded(subcase)
+        self._checked_since_launch = True
+        self.rng, self._poison = self._rng_and_poison(subcase)
 
-    def _seeded(self, name: str) -> tuple[np.random.Generator, int]:
-        digest = hashlib.blake2b(f"{self._seed}\0{name}".encode(), digest_size=17).digest()
-        rng = np.random.Generator(np.random.SFC64(np.frombuffer(digest[:16], np.uint32)))
-        return rng, POISONS[digest[16] % len(POISONS)]
+    def _rng_and_poison(self, name: str) -> tuple[np.random.Generator, int]:
+        """Return a random generator and a poison byte that depend only on the seed and `name`."""
+        text = f"{self._seed}\0{name}"
+        digest = hashlib.blake2b(text.encode(), digest_size=_SEED_BYTES + 1).digest()
+        rng = np.random.Generator(np.random.SFC64(np.frombuffer(digest[:_SEED_BYTES], np.uint32)))
+        poison = POISONS[digest[_SEED_BYTES] % len(POISONS)]
+        return rng, poison
 
     def _buffer(
         self, role: str, shape: Shape, dtype: Element, memory: str, values: Array | None
     ) -> Buffer:
-        extents = tuple(shape) if isinstance(shape, Sequence) else (int(shape),)
+        """Allocate a buffer that holds `values`, or else poison, and remember it for checking."""
         name = f"buffer {len(self._buffers) + 1} ({role})"
-        buffer = Buffer(self._queue, name, extents, _numpy(dtype), memory, self._poison, values)
+        buffer = Buffer(
+            self._queue, name, _as_tuple(shape), _numpy(dtype), memory, self._poison, values
+        )
         self._buffers.append((role, buffer))
         return buffer
 
-    def _release(self, kept: int) -> None:
+    def _release_buffers(self, kept: int) -> None:
+        """Check and then forget all buffers but the first `kept`.
+
+        Fail if a kernel changed an input or a guard band, or if the test never read an output.
+        """
         for role, buffer in self._buffers[kept:]:
-            unread = role == "output" and not buffer.was_read and buffer.initial.size
+            never_read = role == "output" and not buffer.was_read and buffer.initial.size > 0
             if role == "input" and buffer.read().tobytes() != buffer.initial.tobytes():
                 raise AssertionError(f"a kernel changed {buffer.name}")
             if buffer.lent or not buffer.verified:
-                buffer.read()
-            if unread and (self._subcase or not self._resumed):
+                buffer.read()  # which checks the guard bands
+            # A resumed run may have skipped the subcases that read an outer buffer.
+            if never_read and (self._subcase or not self._resumed):
                 raise BrokenTestError(f"{buffer.name} was never checked")
-            self._launched.discard(buffer)
+            self._launched_buffers.discard(buffer)
         del self._buffers[kept:]
 
     def _finish(self) -> None:
-        if not self._found:
+        """Make the last checks after the test's function has returned.
+
+        Check the remaining buffers. Raise BrokenTestError if a subcase that was asked for never
+        came, or if the test checked no result from the device.
+        """
+        if not self._found_only:
             raise BrokenTestError(f"this case has no subcase '{self._only}'")
-        self._release(0)
-        if self._passed:
-            raise BrokenTestError(f"subcase '{self._passed[0]}' did not come again, to go on from")
-        if not (self._checks or self._resumed):
-            if self._kernels or self._functions:
-                raise BrokenTestError("a case must launch a kernel and then check what it wrote")
-            raise BrokenTestError("a case must check an array that is on the device, not a copy")
+        self._release_buffers(0)
+        if self._skip_through:
+            missing = self._skip_through[0]
+            raise BrokenTestError(f"subcase '{missing}' did not come again, to go on from")
+        if self._elements_checked or self._resumed:
+            return
+        if self._kernels or self._functions:
+            raise BrokenTestError("a case must launch a kernel and then check what it wrote")
+        raise BrokenTestError("a case must check an array that is on the device, not a copy")
 
     def _inputs(self) -> list[Array]:
+        """Return the initial contents of the input and inout buffers."""
         return [buffer.initial for role, buffer in self._buffers if role in ("input", "inout")]
 
 
+def subcase_name(axes: Iterable[str], values: Iterable[object]) -> str:
+    """Return the name of the subcase that has these values of the axes, such as `n=8,k=2`."""
+    return ",".join(map(label, axes, values))
+
+
+def _as_tuple(shape: Shape) -> tuple[int, ...]:
+    """Return a shape, which is one extent or several, as a tuple."""
+    if isinstance(shape, Sequence):
+        return tuple(shape)
+    return (int(shape),)
+
+
 def _numpy(dtype: Element) -> np.dtype[Any]:
-    return dtype.numpy if isinstance(dtype, DType) else np.dtype(dtype)
+    """Return the numpy dtype for any of the ways in which a test may name an element type."""
+    if isinstance(dtype, DType):
+        return dtype.numpy
+    return np.dtype(dtype)

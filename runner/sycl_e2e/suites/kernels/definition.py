@@ -15,11 +15,11 @@ from sycl_e2e.dtypes import DType
 from sycl_e2e.text import one_line
 
 REGISTRY = "__sycl_e2e_tests__"
-# While a file is being listed: all that it defines, through whichever modules.
+# While a file is being listed, this collects every test that is defined, in whichever module.
 DEFINED: ContextVar[list["Definition"]] = ContextVar("defined")
 Names = str | Sequence[str] | Callable[[Any], str | Sequence[str]]
 Body = Callable[..., None]
-_INCLUDES = ("-I", "-isystem", "-iquote", "-include")
+_INCLUDE_FLAGS = ("-I", "-isystem", "-iquote", "-include")
 _OPENCL_OPTIONS = ["-cl-std=CL3.0", "-cl-kernel-arg-info"]
 
 
@@ -37,60 +37,78 @@ class Definition:
     options: Names = ()
     skipped: str = ""  # why the file could not be imported here
     host: Names = ()
-    folder: Path = Path()  # what the paths in `options` are from
-    include: tuple[Path, ...] = ()  # the suite's
+    folder: Path = Path()  # the paths in `options` are relative to this folder
+    include: tuple[Path, ...] = ()  # the suite's include folders
 
     @property
     def language(self) -> str:
-        """sycl or opencl for kernels, host for host functions, and python with no source."""
+        """Return what the test compiles: "sycl" or "opencl" kernels, or "host" functions.
+
+        Return "python" for a test with no source file.
+        """
         if not self.source:
             return "python"
-        return "host" if self.host else "opencl" if self.source.suffix == ".cl" else "sycl"
+        if self.host:
+            return "host"
+        if self.source.suffix == ".cl":
+            return "opencl"
+        return "sycl"
 
     def points(self) -> Iterator[tuple[str, "Point"]]:
-        """Each case's part of the id, and its parameters."""
-        labels = ([label(axis, value) for value in values] for axis, values in self.axes.items())
-        for names, values in zip(
-            itertools.product(*labels), itertools.product(*self.axes.values()), strict=True
-        ):
-            point = SimpleNamespace(**dict(zip(self.axes, values, strict=True)))
+        """Yield the id suffix and the values of each combination of axes that `where` accepts."""
+        labels = []
+        for axis, values in self.axes.items():
+            labels.append([label(axis, value) for value in values])
+        label_combinations = itertools.product(*labels)
+        value_combinations = itertools.product(*self.axes.values())
+        for names, combination in zip(label_combinations, value_combinations, strict=True):
+            point = SimpleNamespace(**dict(zip(self.axes, combination, strict=True)))
             if self.where is None or self.where(point):
                 yield "/".join(names), Point(self, point)
 
 
 class Point(NamedTuple):
-    """One case's values of the axes."""
+    """One case of a test: the test's definition, and one value for each axis."""
 
     definition: Definition
     values: SimpleNamespace
 
     @property
     def kernels(self) -> list[str]:
+        """Return the names of the kernels that this case launches."""
         return resolve(self.definition.kernel, self.values)
 
     @property
     def functions(self) -> list[str]:
+        """Return the names of the host functions that this case calls."""
         return resolve(self.definition.host, self.values)
 
     @property
     def options(self) -> tuple[str, ...]:
-        """All that the compiler is given for this case, but for the user's flags."""
-        given, values = self.definition.options, vars(self.values)
-        words = given(self.values) if callable(given) else given
-        words = shlex.split(words) if isinstance(words, str) else words
-        if values and not callable(given):  # braces that name no axis are C++, as in -DZERO={0}
-            fields = rf"\{{(?:{'|'.join(map(re.escape, values))})(?:[.\[!:][^{{}}]*)?\}}"
-            words = [re.sub(fields, lambda match: match[0].format_map(values), w) for w in words]
-        folders = (f"-I{folder}" for folder in self.definition.include)
-        ours = _OPENCL_OPTIONS if self.definition.language == "opencl" else ()
-        return (*ours, *_anchored(words, self.definition.folder), *folders)
+        """Return all the compiler options for this case, except for the user's own flags."""
+        definition = self.definition
+        if callable(definition.options):
+            words = _as_words(definition.options(self.values))
+        else:
+            words = _with_axis_values(_as_words(definition.options), vars(self.values))
+        options = []
+        if definition.language == "opencl":
+            options += _OPENCL_OPTIONS
+        options += _with_full_include_paths(words, definition.folder)
+        options += [f"-I{folder}" for folder in definition.include]
+        return tuple(options)
 
     @property
     def needs(self) -> list[str]:
-        types = (value for value in vars(self.values).values() if isinstance(value, DType))
-        required = resolve(self.definition.requires, self.values)
-        backend = ["opencl"] if self.definition.language == "opencl" else []
-        return list(dict.fromkeys([*backend, *(t.aspect for t in types if t.aspect), *required]))
+        """Return the features that a device must have to run this case."""
+        features = []
+        if self.definition.language == "opencl":
+            features.append("opencl")
+        for value in vars(self.values).values():
+            if isinstance(value, DType) and value.aspect:
+                features.append(value.aspect)
+        features += resolve(self.definition.requires, self.values)
+        return list(dict.fromkeys(features))
 
 
 @overload
@@ -128,21 +146,28 @@ def test(
     has none. `kernel`, `host`, `requires`, `tags` and `options` are format strings over the axes,
     or functions of a point `p` such as `p.dtype`.
     """
-    if callable(source):  # with no brackets
+    if callable(source):  # the decorator was written as `@test`, with no arguments
         return test()(source)
 
     def define(function: Body) -> Definition:
+        """Make a `Definition` of the decorated function, and register it for discovery."""
         module = inspect.unwrap(function).__globals__
         folder = Path(module["__file__"]).resolve().parent
+        source_path = None
+        if source is not None:
+            source_path = folder / source
+        kept_options = options
+        if not callable(options) and not isinstance(options, str):
+            kept_options = list(options)
         definition = Definition(
-            function,
-            None if source is None else folder / source,
-            kernel,
-            {axis: _in_order(values) for axis, values in (axes or {}).items()},
-            where,
-            requires,
-            tags,
-            options if callable(options) or isinstance(options, str) else list(options),
+            function=function,
+            source=source_path,
+            kernel=kernel,
+            axes={axis: _in_order(values) for axis, values in (axes or {}).items()},
+            where=where,
+            requires=requires,
+            tags=tags,
+            options=kept_options,
             host=host,
             folder=folder,
         )
@@ -157,34 +182,78 @@ def test(
 test.__test__ = False  # type: ignore[attr-defined]  # or pytest would collect the decorator
 
 
-def _anchored(options: Sequence[str], folder: Path) -> list[str]:
-    """Include paths are from the test's folder, if they are found there."""
-    anchored = []
-    for before, option in itertools.pairwise(["", *options]):
-        flag = "" if before in _INCLUDES else next(filter(option.startswith, _INCLUDES), None)
-        path = "" if flag is None else option.removeprefix(flag)
-        anchored.append(f"{flag}{folder / path}" if path and (folder / path).exists() else option)
-    return anchored
+def _as_words(options: str | Sequence[str]) -> Sequence[str]:
+    """Return compiler options as separate words. Divide a single string as a shell would."""
+    if isinstance(options, str):
+        return shlex.split(options)
+    return options
+
+
+def _with_axis_values(words: Sequence[str], values: Mapping[str, Any]) -> Sequence[str]:
+    """Return the words with each format field that names an axis, such as `{n}`, filled in.
+
+    Leave other braces alone, because they are C++, as in `-DZERO={0}`.
+    """
+    if not values:
+        return words
+    any_axis = "|".join(map(re.escape, values))
+    # The name may be followed by an attribute, an index, a conversion or a format.
+    format_field = re.compile(rf"\{{(?:{any_axis})(?:[.\[!:][^{{}}]*)?\}}")
+    return [format_field.sub(lambda match: match[0].format_map(values), word) for word in words]
+
+
+def _with_full_include_paths(options: Sequence[str], folder: Path) -> list[str]:
+    """Return compiler options with `folder` put before each include path that exists in it."""
+    result = []
+    for previous, option in itertools.pairwise(["", *options]):
+        flag = ""
+        path = ""
+        if previous in _INCLUDE_FLAGS:  # as in `-I path`
+            path = option
+        elif option.startswith(_INCLUDE_FLAGS):  # as in `-Ipath`
+            flag = next(name for name in _INCLUDE_FLAGS if option.startswith(name))
+            path = option.removeprefix(flag)
+        if path and (folder / path).exists():
+            result.append(f"{flag}{folder / path}")
+        else:
+            result.append(option)
+    return result
 
 
 def _in_order(values: Iterable[Any]) -> list[Any]:
-    # A set's order differs between processes, which must all list the same cases alike.
-    return sorted(values, key=str) if isinstance(values, set | frozenset) else list(values)
+    """Return the values as a list. Sort a set, so that every process gets the same order."""
+    if isinstance(values, set | frozenset):
+        return sorted(values, key=str)
+    return list(values)
 
 
 def resolve(names: Names, point: SimpleNamespace) -> list[str]:
+    """Return the names that an argument of `test`, such as `kernel` or `tags`, gives for one case.
+
+    Call a function with the case's axis values, or fill those values into format strings.
+    """
     if callable(names):
-        result = names(point)
-        return [result] if isinstance(result, str) else list(result)
-    return [name.format_map(vars(point)) for name in ([names] if isinstance(names, str) else names)]
+        return _as_list(names(point))
+    return [name.format_map(vars(point)) for name in _as_list(names)]
+
+
+def _as_list(names: str | Sequence[str]) -> list[str]:
+    """Return one string, or a sequence of strings, as a list."""
+    if isinstance(names, str):
+        return [names]
+    return list(names)
 
 
 def label(axis: str, value: object) -> str:
+    """Return the text that stands for one value of an axis in the id of a case or a subcase.
+
+    A number gives `n=8`, and a tuple gives `shape=2x3`. Any other value gives only its `str`.
+    """
     if isinstance(value, tuple):
-        value = "x".join(map(str, value))
-    elif not isinstance(value, int | float):
-        text = one_line(str(value))
-        if " at 0x" in text:
-            raise TypeError(f"the values of axis '{axis}' need a __str__ that is always the same")
-        return text
-    return f"{axis}={value}"
+        return f"{axis}={'x'.join(map(str, value))}"
+    if isinstance(value, int | float):
+        return f"{axis}={value}"
+    text = one_line(str(value))
+    if " at 0x" in text:  # Python's default text holds the object's address
+        raise TypeError(f"the values of axis '{axis}' need a __str__ that is always the same")
+    return text

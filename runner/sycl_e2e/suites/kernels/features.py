@@ -9,19 +9,32 @@ from sycl_e2e.queues.base import NEEDS_COMPILER, NEEDS_DPCTL
 from sycl_e2e.store.files import warn
 from sycl_e2e.suites.kernels.definition import Point
 
+# Families of features whose members cannot all be listed.
 _OPEN_ENDED = re.compile(r"sg-\d+|(cl|cles|ext|__opencl_c)_\w+|(atomic|fence|arch)[-_].+")
 
 
 def obstacle(point: Point, features: Sequence[str], has_compiler: bool) -> str | None:
-    if point.definition.skipped:
-        return point.definition.skipped
-    if point.definition.language == ("python" if has_compiler else "host"):
-        return NEEDS_DPCTL if has_compiler else NEEDS_COMPILER
+    """Return why the case cannot run on a device with these features, or None if it can."""
+    definition = point.definition
+    if definition.skipped:
+        return definition.skipped
+    if definition.language == "python" and has_compiler:
+        return NEEDS_DPCTL
+    if definition.language == "host" and not has_compiler:
+        return NEEDS_COMPILER
     lacking = [name for name in point.needs if name not in features]
+    if not lacking:
+        return None
     for name in lacking:
-        if not (name in ASPECTS or name in BACKENDS or _OPEN_ENDED.fullmatch(name)):
-            near = difflib.get_close_matches(name.lower(), [*ASPECTS, *features], 1, 0)
-            warn(f"a test requires '{name}', which is no feature that we know; is it '{near[0]}'?")
+        _warn_if_unknown(name, features)
     if "opencl" in lacking:
-        lacking = ["opencl"]  # and so all of OpenCL's own features
-    return f"the device lacks {', '.join(lacking)}" if lacking else None
+        lacking = ["opencl"]  # which implies that the device lacks all of OpenCL's own features
+    return f"the device lacks {', '.join(lacking)}"
+
+
+def _warn_if_unknown(name: str, features: Sequence[str]) -> None:
+    """Warn if no device could have a feature of this name, and suggest the closest real one."""
+    if name in ASPECTS or name in BACKENDS or _OPEN_ENDED.fullmatch(name):
+        return
+    (closest,) = difflib.get_close_matches(name.lower(), [*ASPECTS, *features], n=1, cutoff=0)
+    warn(f"a test requires '{name}', which is no feature that we know; is it '{closest}'?")

@@ -8,46 +8,64 @@ from sycl_e2e.errors import BuildError
 from sycl_e2e.queues.base import Kernel, Queue
 from sycl_e2e.suites.kernels.definition import Point
 
-# The last build, by queue, test and source: a case may go on after a failure, or be replayed.
-_built: dict[tuple[Queue, object, str], tuple[str, Kernel]] = {}
+_Key = tuple[Queue, object, str]  # the queue, the test with its options, and a kernel's source
+# The kernels of the last build, with their names. A case may go on after a failure, or be replayed.
+_last_build: dict[_Key, tuple[str, Kernel]] = {}
 
 
 class Generated(Protocol):
     """A kernel that was drawn from a seed, with whatever its test needs to check it."""
 
     def source(self, name: str) -> str:
-        """Defines a kernel of that name. It follows the test's own file."""
+        """Return source code that defines the kernel under this name.
+
+        The code is compiled after the test's own source file.
+        """
 
     def smaller(self) -> Iterator[Self]:
-        """What `shrink` may try in its place, the boldest step first."""
+        """Yield smaller versions of the kernel for `shrink` to try, the biggest reduction first."""
 
 
 class SharedBuild:
-    """Builds many at once. If that fails, each is built when its turn comes, to take the blame."""
+    """Builds many generated kernels at once.
+
+    If that build fails, each kernel is built alone in its turn, so that only the faulty one fails.
+    """
 
     def __init__(self, queue: Queue, point: Point, programs: Mapping[int, Generated]) -> None:
-        self._queue, self._test, self._programs = queue, point.definition, programs
+        self._queue = queue
+        self._test = point.definition
+        self._programs = programs
         self._options = point.options
-        test = id(self._test), self._options
-        self._keys = {n: (queue, test, one.source("kernel")) for n, one in programs.items()}
+        test = (id(self._test), self._options)
+        self._keys: dict[int, _Key] = {
+            number: (queue, test, program.source("kernel")) for number, program in programs.items()
+        }
         if len(programs) > 1:
             with contextlib.suppress(BuildError):
                 self._build(*programs)
 
     def kernel(self, number: int) -> tuple[str, Kernel]:
+        """Return the name and the compiled form of one generated kernel. Build it if need be."""
         self._build(number)
-        return _built[self._keys[number]]
+        return _last_build[self._keys[number]]
 
     def _build(self, *numbers: int) -> None:
-        by_key = {self._keys[number]: number for number in numbers}  # some differ only in inputs
-        if by_key.keys() <= _built.keys():
+        """Compile these generated kernels in one source, unless the last build holds them all."""
+        # Some programs differ only in their inputs, and so share a key and a kernel.
+        by_key = {self._keys[number]: number for number in numbers}
+        if all(key in _last_build for key in by_key):
             return
-        names = {key: f"program{number}" for key, number in by_key.items()}
-        texts = (self._programs[by_key[key]].source(name) for key, name in names.items())
-        source = "\n".join([f'#include "{self._test.source}"', *texts])
-        language, options = self._test.language, list(self._options)
-        kernels = self._queue.build(language, source, list(names.values()), options)
+        names = {}
+        texts = [f'#include "{self._test.source}"']
+        for key, number in by_key.items():
+            names[key] = f"program{number}"
+            texts.append(self._programs[number].source(names[key]))
+        kernels = self._queue.build(
+            self._test.language, "\n".join(texts), list(names.values()), list(self._options)
+        )
         if lacking := set(names.values()) - set(kernels):
             raise BuildError(f"the source has no kernel '{min(lacking)}' that this device can run")
-        _built.clear()
-        _built.update({key: (name, kernels[name]) for key, name in names.items()})
+        _last_build.clear()
+        for key, name in names.items():
+            _last_build[key] = (name, kernels[name])

@@ -13,59 +13,87 @@ from sycl_e2e.suites.kernels.buffers import GUARD, Buffer
 
 
 class Origin(NamedTuple):
-    """Where values were read from, and when."""
+    """Where an array's values were read from, and when."""
 
     memory: Memory
-    launches: int  # so far
+    launches: int  # how many launches came before the read
     contents: Array  # all of the buffer, flat
-    places: Array  # in that, of each value
+    indices: Array  # of each value in `contents`
 
 
-def _following(name: str) -> Callable[..., Any]:
-    def method(self: "Read", *args: Any, **kwargs: Any) -> Any:
+def _keeping_origin(name: str) -> Callable[..., Any]:
+    """Return a version of the named ndarray method whose result still knows its origin."""
+
+    def method(self: "TrackedArray", *args: Any, **kwargs: Any) -> Any:
+        """Apply the ndarray method to the values, and likewise to their indices in the buffer."""
         result = getattr(np.ndarray, name)(self, *args, **kwargs)
-        if self.origin and isinstance(result, Read):
-            places = getattr(self.origin.places, name)(*args, **kwargs)
-            result.origin = self.origin._replace(places=places)
+        if self.origin and isinstance(result, TrackedArray):
+            indices = getattr(self.origin.indices, name)(*args, **kwargs)
+            result.origin = self.origin._replace(indices=indices)
         return result
 
     return method
 
 
-class Read(np.ndarray[Any, Any]):
+class TrackedArray(np.ndarray[Any, Any]):
     """A buffer's values, which keep their origin while a test only selects and arranges them."""
 
     origin: Origin | None = None
-    __getitem__, copy, flatten, ravel, reshape, squeeze, transpose = map(
-        _following, ("__getitem__", "copy", "flatten", "ravel", "reshape", "squeeze", "transpose")
-    )
+    __getitem__ = _keeping_origin("__getitem__")
+    copy = _keeping_origin("copy")
+    flatten = _keeping_origin("flatten")
+    ravel = _keeping_origin("ravel")
+    reshape = _keeping_origin("reshape")
+    squeeze = _keeping_origin("squeeze")
+    transpose = _keeping_origin("transpose")
     T = property(transpose)
 
 
-def checked(origin: Origin, error: WrongResultError) -> Check | None:
-    """The adjacent elements that were checked around the first wrong one, if they are as read."""
-    got, expected, places = error.got, error.expected, origin.places.ravel()
-    if origin.contents[places].tobytes() != got.tobytes():
+def failed_check(origin: Origin, error: WrongResultError) -> Check | None:
+    """Return the run of adjacent buffer elements that was checked around the first wrong one.
+
+    Return None if the test changed the values after it read them from the buffer.
+    """
+    got = error.got
+    expected = error.expected
+    indices = origin.indices.ravel()
+    if origin.contents[indices].tobytes() != got.tobytes():
         return None
-    first = places[oracle.wrong(got, expected).argmax()]
-    order = np.argsort(places, kind="stable")
-    runs = np.split(order, np.flatnonzero(np.diff(places[order]) != 1) + 1)
-    run = next(r for r in runs if first in places[r] and oracle.wrong(got, expected).flat[r].any())
-    sides = (expected.value, expected.allowed)
-    flat = (side if side is None else np.broadcast_to(side, got.shape).flat[run] for side in sides)
-    return Check(origin.memory, int(places[run[0]]), got.flat[run], Expected._of(*flat))
+    wrong = oracle.wrong(got, expected)
+    first_wrong = indices[wrong.argmax()]
+
+    # A run holds the positions in `got` of values that are neighbours in the buffer.
+    order = np.argsort(indices, kind="stable")
+    after_gaps = np.flatnonzero(np.diff(indices[order]) != 1) + 1
+    runs = np.split(order, after_gaps)
+    # The test may have selected an element twice, so the run must be one in which it is wrong.
+    run = next(run for run in runs if first_wrong in indices[run] and wrong.flat[run].any())
+
+    value = np.broadcast_to(expected.value, got.shape).flat[run]
+    allowed = None
+    if expected.allowed is not None:
+        allowed = np.broadcast_to(expected.allowed, got.shape).flat[run]
+    return Check(origin.memory, int(indices[run[0]]), got.flat[run], Expected._of(value, allowed))
 
 
-def damaged(buffer: Buffer, memory: Memory) -> Check | None:
-    """The first element of its guard bands, or of an input, that a kernel has changed."""
-    dtype = np.dtype(np.uint8) if buffer.dtype.kind == "b" else buffer.dtype
+def damaged_element(buffer: Buffer, memory: Memory) -> Check | None:
+    """Return a check of the first element that a kernel changed though it must not, if any.
+
+    Such an element lies in one of the buffer's guard bands, or anywhere in an input buffer.
+    """
+    dtype = buffer.dtype
+    if dtype.kind == "b":  # a poisoned bool is neither true nor false
+        dtype = np.dtype(np.uint8)
     if GUARD % dtype.itemsize:
         return None
-    now, before = buffer._region.read(), buffer._region.image
+    now = buffer._region.read()
+    before = buffer._region.image
     changed = now != before
-    changed[GUARD:-GUARD] &= memory.role == "input"
+    if memory.role != "input":
+        changed[GUARD:-GUARD] = False
     if not changed.any():
         return None
-    place = int(changed.argmax()) // dtype.itemsize
-    got, expected = (image.view(dtype)[place : place + 1] for image in (now, before))
-    return Check(memory, place - GUARD // dtype.itemsize, got, Expected._of(expected))
+    index = int(changed.argmax()) // dtype.itemsize
+    got = now.view(dtype)[index : index + 1]
+    expected = before.view(dtype)[index : index + 1]
+    return Check(memory, index - GUARD // dtype.itemsize, got, Expected._of(expected))
