@@ -3,8 +3,6 @@
 import math
 import os
 import shlex
-import signal
-import subprocess
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -13,6 +11,8 @@ from typing import NamedTuple
 
 from sycl_e2e.model.cases import Device
 from sycl_e2e.model.outcomes import Outcome, Reason
+from sycl_e2e.process.commands import run_tool
+from sycl_e2e.process.ending import signal_name
 from sycl_e2e.queues.compiler import target_flags
 from sycl_e2e.shrinking.program import Reproducer
 from sycl_e2e.shrinking.trace import Trace
@@ -77,7 +77,7 @@ def _describe_miss(attempt: _Attempt) -> str:
         return "It did not build"
     sentence = "The failure did not show there"
     if attempt.code is not None and attempt.code < 0:
-        sentence += f", as the program died of {signal.Signals(-attempt.code).name}"
+        sentence += f", as the program died of {signal_name(-attempt.code)}"
     return sentence
 
 
@@ -218,16 +218,9 @@ def _run(command: list[str], environment: dict[str, str], seconds: int) -> tuple
     If the command cannot start or runs out of time, return None and the reason.
     """
     try:
-        done = subprocess.run(
-            command,
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            timeout=seconds,
-        )
-    except subprocess.TimeoutExpired:
-        return None, f"it had not ended after {seconds} s"
+        done = run_tool(command, environment=environment, timeout=seconds, errors_in_output=True)
     except OSError as error:
         return None, f"{command[0]}: {error.strerror}"
-    return done.returncode, done.stdout.decode(errors="replace").strip()
+    if done.ending.timed_out:
+        return None, f"it had not ended after {seconds} s"
+    return done.ending.code, done.text.strip()

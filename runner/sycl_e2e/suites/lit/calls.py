@@ -7,12 +7,28 @@ from functools import cached_property
 
 from tree_sitter import Node
 
-from sycl_e2e.suites.lit.syntax import Function, Source, descendants, field, last_name, names, text
+from sycl_e2e.suites.lit.syntax import (
+    Function,
+    Source,
+    field_text,
+    has_directive,
+    identifiers,
+    last_name,
+    named_lambda,
+    text,
+)
 
-_PIECES = 8  # that a cut is judged for
-_LAUNCH = re.compile(r"parallel_for\w*|single_task|nd_launch")
-_CHECK = re.compile(r"(?i)assert|abort|exit|throw|err|fail|pass|check|verif|expect|valid")
-_AROUND = re.compile(r"(compound|if|for|while|do|try)_statement|for_range_loop|else_.*|preproc_.*")
+_ASSUMED_PIECES = 8  # a candidate is judged as if the test were built in at most so many pieces
+_LARGEST_USEFUL_SHARE = 0.8  # a split gains too little if one case has this much of the work
+_PENALTY_PER_LEVEL = 1.2  # calls that are further from `main` share more of what is compiled
+_DEEPEST_LEVEL = 12  # of calls below `main`
+
+_LAUNCH_FUNCTION = re.compile(r"parallel_for\w*|single_task|nd_launch")
+_SIGN_OF_A_CHECK = re.compile(r"(?i)assert|abort|exit|throw|err|fail|pass|check|verif|expect|valid")
+# The types of syntax node that may hold statements.
+_HOLDS_STATEMENTS = re.compile(
+    r"(compound|if|for|while|do|try)_statement|for_range_loop|else_.*|preproc_.*"
+)
 
 
 @dataclass(frozen=True)
@@ -22,142 +38,190 @@ class Candidate:
     name: str
     function: Function
     cases: list[Node]
-    share: float  # of the whole's work, that the longest piece is guessed to have
+    share: float  # a guess at the longest piece's share of the whole test's work
 
 
-class Program:
-    """Who calls whom in a test and its own headers, judged by names alone."""
+class CallGraph:
+    """Which function calls which, in a test and its own headers. It goes by names alone."""
 
     def __init__(self, sources: list[Source]) -> None:
         self.sources = sources
-        self.functions = [function for source in sources for function in source.functions()]
-        self._named: dict[str, list[Function]] = {}
+        self.functions: list[Function] = []
+        for source in sources:
+            self.functions += source.functions()
+        self._overloads: dict[str, list[Function]] = {}  # by name
+        self._calls: dict[Function, list[str]] = {}
         for function in self.functions:
-            self._named.setdefault(function.name, []).append(function)
-        self._calls = {function: list(self._called(function.body)) for function in self.functions}
-        self._weights: dict[str, float] = {}
+            self._overloads.setdefault(function.name, []).append(function)
+            self._calls[function] = list(self._called_names(function.body))
+        self._work_by_name: dict[str, float] = {}
 
     def candidates(self) -> list[Candidate]:
-        """The most promising first."""
-        times, depth = self._times_called()
-        whole, found = self._weight(["main"]), []
-        for name in times:
-            for number, function in enumerate(self._named[name], 1):
+        """Return the functions whose statements could become cases, the best split first."""
+        times_called, depths = self._calls_from_main()
+        whole_work = self._work_of_calls(["main"])
+        found = []
+        for name, times in times_called.items():
+            for number, function in enumerate(self._overloads[name], 1):
                 cases = list(self._cases(function.body))
-                weights = [times[name] * self._work(case) / whole for case in cases]
+                shares = [times * self._work_of(case) / whole_work for case in cases]
                 # A case that called its own function would switch off the cases in there.
                 if len(cases) < 2 or function in self.reached(cases):
                     continue
-                shared = max(1 - sum(weights), 0)
-                if shared + max(weights) < 0.8:
-                    sure = sum(not _may_be_discarded(case, function) for case in cases)
-                    share = shared + max(*weights, sum(weights) / min(sure or 1, _PIECES))
-                    label = name if number == 1 else f"{name} #{number}"
-                    # Calls that are deeper down share more of what is compiled.
-                    found.append(Candidate(label, function, cases, share * 1.2 ** depth[name]))
+                common_share = max(1 - sum(shares), 0)  # the work that every piece would repeat
+                if common_share + max(shares) >= _LARGEST_USEFUL_SHARE:
+                    continue
+                certain = [case for case in cases if not _is_under_if_constexpr(case, function)]
+                pieces = min(len(certain) or 1, _ASSUMED_PIECES)
+                longest_piece = common_share + max(*shares, sum(shares) / pieces)
+                label = name
+                if number > 1:
+                    label = f"{name} #{number}"
+                penalty = _PENALTY_PER_LEVEL ** depths[name]
+                found.append(Candidate(label, function, cases, longest_piece * penalty))
         return sorted(found, key=lambda candidate: candidate.share)
 
     def reached(self, nodes: Iterable[Node]) -> list[Function]:
-        """The functions that the code calls, however indirectly."""
-        called = list(dict.fromkeys(name for node in nodes for name in self._called(node)))
+        """Return the test's own functions that this code calls, directly or through others."""
+        names: list[str] = []
+        for node in nodes:
+            names += self._called_names(node)
+        names = list(dict.fromkeys(names))
         found: list[Function] = []
-        for name in called:
-            for function in self._named.get(name, ()):
+        for name in names:  # the list grows during the loop
+            for function in self._overloads.get(name, ()):
                 found.append(function)
-                called += sorted(set(self._calls[function]).difference(called))
+                names += sorted(set(self._calls[function]).difference(names))
         return found
 
     def _cases(self, parent: Node) -> Iterator[Node]:
-        for node in self._live(parent):
+        """Yield the statements under `parent`, also in loops and branches, that could be cases."""
+        for node in self._compiled_children(parent):
             if node.type == "expression_statement":
-                if _keeps_no_result(node) and self._is_test(node) and self.reached([node]):
+                if _keeps_no_result(node) and self._looks_like_test(node) and self.reached([node]):
                     yield node
-            elif _AROUND.fullmatch(node.type):
-                inner = list(self._cases(node))
-                block = node.type == parent.type == "compound_statement"
-                if inner or not (block and self._is_test(node)):
-                    yield from inner
-                else:
+            elif _HOLDS_STATEMENTS.fullmatch(node.type):
+                inner_cases = list(self._cases(node))
+                is_bare_block = node.type == parent.type == "compound_statement"
+                if inner_cases:
+                    yield from inner_cases
+                elif is_bare_block and self._looks_like_test(node):
                     yield node
 
-    def _is_test(self, node: Node) -> bool:
-        """One that checks nothing may prepare data for the others, so it stays in every piece."""
-        if not self._work(node) or any(n.type.startswith("preproc") for n in descendants(node)):
+    def _looks_like_test(self, statement: Node) -> bool:
+        """Return whether a statement does some work, and also seems to check or report a result.
+
+        A statement that checks nothing may prepare data for the others, so it stays in every piece.
+        """
+        if not self._work_of(statement) or has_directive(statement):
             return False
-        code = [node, *(function.body for function in self.reached([node]))]
-        return any(n.type == "assignment_expression" for n in node.named_children) or any(
-            _CHECK.search(text(part)) for part in code
-        )
+        if any(child.type == "assignment_expression" for child in statement.named_children):
+            return True
+        code = [statement, *(function.body for function in self.reached([statement]))]
+        return any(_SIGN_OF_A_CHECK.search(text(part)) for part in code)
 
-    def _live(self, parent: Node) -> list[Node]:
-        """The children, but for those under an #ifdef that is plainly off."""
+    def _compiled_children(self, parent: Node) -> list[Node]:
+        """Return a node's children, without the branch of an #ifdef that is surely not compiled."""
         children = parent.named_children
-        if parent.type != "preproc_ifdef" or self._may_be_defined(field(parent, "name")):
+        if parent.type != "preproc_ifdef" or self._may_be_defined(field_text(parent, "name")):
             return children
-        otherwise, negated = parent.child_by_field_name("alternative"), parent.children[0].type
-        return [child for child in children if (child == otherwise) != (negated == "#ifndef")]
+        else_branch = parent.child_by_field_name("alternative")
+        if parent.children[0].type == "#ifndef":
+            return [child for child in children if child != else_branch]
+        return [child for child in children if child == else_branch]
 
     def _may_be_defined(self, macro: str) -> bool:
+        """Return whether the compiler, a #define or a -D in the test may define the macro."""
+        if macro.startswith(("_", "SYCL_")):
+            return True
         definition = re.compile(rb"(define\s+|-D\s*)%s\b" % re.escape(macro.encode()))
-        return macro.startswith(("_", "SYCL_")) or any(
-            definition.search(source.text) for source in self.sources
-        )
+        return any(definition.search(source.text) for source in self.sources)
 
-    def _called(self, root: Node) -> Iterator[str]:
+    def _called_names(self, root: Node) -> Iterator[str]:
+        """Yield the name of the called function for each call that is written under `root`."""
         pending = [root]
         while pending:
             node = pending.pop()
             if node.type == "call_expression":
                 yield last_name(node.child_by_field_name("function"))
-            value = node.child_by_field_name("value") if node.type == "init_declarator" else None
-            if not (value and value.type == "lambda_expression"):  # that is a function of its own
-                pending += self._live(node)
+            if not named_lambda(node):  # which counts as a function of its own
+                pending += self._compiled_children(node)
 
     @cached_property
-    def _launches(self) -> bool:
-        return any(_LAUNCH.fullmatch(name) for calls in self._calls.values() for name in calls)
+    def _launches_kernels(self) -> bool:
+        """Return whether any function of the test launches a kernel."""
+        for names in self._calls.values():
+            if any(_LAUNCH_FUNCTION.fullmatch(name) for name in names):
+                return True
+        return False
 
-    def _work(self, node: Node) -> float:
-        return self._weight(list(self._called(node)))
+    def _work_of(self, node: Node) -> float:
+        """Estimate the work that a statement does, as the number of kernels that it launches."""
+        return self._work_of_calls(list(self._called_names(node)))
 
-    def _weight(self, called: list[str]) -> float:
-        """How many launches the calls come to. In a test with no kernel, how many calls."""
-        for name in called:
-            if name in self._named and name not in self._weights:
-                self._weights[name] = 0  # in case it is recursive
-                inner = max(self._weight(self._calls[function]) for function in self._named[name])
-                self._weights[name] = inner or float(not self._launches)
-        return sum(self._weights.get(name) or bool(_LAUNCH.fullmatch(name)) for name in called)
+    def _work_of_calls(self, names: list[str]) -> float:
+        """Estimate how many kernel launches result from calling each of the named functions.
 
-    def _times_called(self) -> tuple[dict[str, float], dict[str, int]]:
-        """For each function that does work: by how many paths main calls it, and the shortest."""
-        times: dict[str, float] = {}
-        depth: dict[str, int] = {}
-        level, paths = {"main": 1.0}, 0
-        while level and paths < 12:
-            below: dict[str, float] = {}
+        In a test with no kernel, count the calls of the test's own innermost functions instead.
+        """
+        for name in names:
+            if name in self._overloads and name not in self._work_by_name:
+                self._work_by_name[name] = 0  # in case the function is recursive
+                work = max(self._work_of_calls(self._calls[one]) for one in self._overloads[name])
+                if not work and not self._launches_kernels:
+                    work = 1
+                self._work_by_name[name] = work
+        total = 0.0
+        for name in names:
+            if self._work_by_name.get(name):
+                total += self._work_by_name[name]
+            elif _LAUNCH_FUNCTION.fullmatch(name):
+                total += 1
+        return total
+
+    def _calls_from_main(self) -> tuple[dict[str, float], dict[str, int]]:
+        """Return how often `main` calls each function, and at what least depth, both by name.
+
+        Count indirect calls too. Leave out the functions that do no work.
+        """
+        times_called: dict[str, float] = {}
+        depths: dict[str, int] = {}
+        level = {"main": 1.0}
+        for depth in range(_DEEPEST_LEVEL):
+            next_level: dict[str, float] = {}
             for name, count in level.items():
-                if name in self._named and self._weight([name]):
-                    times[name] = times.get(name, 0) + count
-                    depth.setdefault(name, paths)
-                    for called in max((self._calls[f] for f in self._named[name]), key=len):
-                        if called != name:
-                            below[called] = below.get(called, 0) + count
-            level, paths = below, paths + 1
-        return times, depth
+                if name not in self._overloads or not self._work_of_calls([name]):
+                    continue
+                times_called[name] = times_called.get(name, 0) + count
+                depths.setdefault(name, depth)
+                # Of several overloads, assume the one that makes the most calls.
+                calls = max((self._calls[one] for one in self._overloads[name]), key=len)
+                for called in calls:
+                    if called != name:
+                        next_level[called] = next_level.get(called, 0) + count
+            level = next_level
+        return times_called, depths
 
 
 def _keeps_no_result(statement: Node) -> bool:
-    """A result may only go into a verdict, as in `errors += test()` or `ok = test() && ok`."""
-    for node in descendants(statement):
-        if node.type == "assignment_expression" and node.parent == statement:
-            right = node.child_by_field_name("right")
-            again = field(node, "left") in names(right) and right and field(right, "operator")
-            return field(node, "operator") in ("+=", "|=", "&=") or again in ("&&", "||", "+")
+    """Return whether a statement assigns nothing, or only adds its result to a verdict.
+
+    `errors += test()` and `ok = test() && ok` add to a verdict, but `x = test()` does not.
+    """
+    for node in statement.named_children:
+        if node.type != "assignment_expression":
+            continue
+        if field_text(node, "operator") in ("+=", "|=", "&="):
+            return True
+        right = node.child_by_field_name("right")
+        if not right or field_text(node, "left") not in identifiers(right):
+            return False
+        return field_text(right, "operator") in ("&&", "||", "+")
     return True
 
 
-def _may_be_discarded(node: Node, function: Function) -> bool:
+def _is_under_if_constexpr(node: Node, function: Function) -> bool:
+    """Return whether the node lies inside an `if constexpr` of the function."""
     while node.parent and node != function.body:
         node = node.parent
         if node.type == "if_statement" and node.children[1].type == "constexpr":

@@ -19,8 +19,11 @@ from sycl_e2e.suites.lit.directives import Directives
 from sycl_e2e.suites.lit.installation import Installation
 from sycl_e2e.suites.lit.options import Options
 
-_RUN_LINE = re.compile(r"%\{run(-aux|-unfiltered-devices)?\}|%if run-mode")
-_EMPTY = re.compile(r"(%dbg\([^)]*\))?\s*")
+# A line with one of these belongs to running a test. Any other line belongs to building it.
+_RUN_STAGE = re.compile(r"%\{run(-aux|-unfiltered-devices)?\}|%if run-mode")
+_EMPTY_LINE = re.compile(r"(%dbg\([^)]*\))?\s*")
+_UNEXPANDED = re.compile(r"%\{(?!readfile:)[^}\s]*\}")  # lit expands %{readfile:...} later
+_PATH_SUBSTITUTIONS = ("%s", "%S", "%p", "%t")
 _Substitutions = list[tuple[str, str]]
 
 
@@ -30,11 +33,11 @@ class _Choice(NamedTuple):
     devices: list[Device]
     targets: list[str]
     host: set[str]  # the features that are true on any line
-    xfail: bool
+    xfail: bool  # whether the test is expected to fail on all of these
 
 
 class _UnsupportedError(Exception):
-    """Why no device or target will do."""
+    """The test's rules exclude every device, or every target."""
 
 
 class SyclTest(lit.formats.ShTest):  # type: ignore[misc]
@@ -42,36 +45,54 @@ class SyclTest(lit.formats.ShTest):  # type: ignore[misc]
 
     def __init__(self, installation: Installation | None, options: Options, clangxx: str) -> None:
         super().__init__()
-        self._installation, self._options, self._clangxx = installation, options, clangxx
+        self._installation = installation
+        self._options = options
+        self._clangxx = clangxx
 
     def sycl_devices(self, config: Any, pool: str | None = None) -> list[Device]:
-        if not self._installation or self._options.mode == "build-only":
+        """Return the devices that the suite's tests run on, or the devices of the named pool.
+
+        Return [] in build-only mode, and when there is no compiler.
+        """
+        if not self._installation or self._builds_only:
             return []
         found = devices.visible(self._installation.compiler, config.environment)
         narrowed = config.environment.get("ONEAPI_DEVICE_SELECTOR")
         return devices.chosen(found, self._options.sycl_devices, narrowed, pool)
 
     def host_features(self, config: Any, chosen: list[Device]) -> set[str]:
+        """Return the features that are true on every RUN line when these devices are chosen."""
         if not self._installation:
             return set(config.available_features)
-        compiler, targets = self._installation.compiler, list(map(devices.target, chosen))
-        if self._options.mode == "build-only":
+        compiler = self._installation.compiler
+        if self._builds_only:
             targets = devices.build_targets(compiler, self._options.sycl_build_targets)
+        else:
+            targets = [devices.target(device) for device in chosen]
         shared = devices.shared_features(chosen, devices.visible(compiler, config.environment))
         return {*config.available_features, *shared, *devices.features_of_all(targets)}
 
     def getTestsForPath(self, suite: Any, path: Any, lit_config: Any, config: Any) -> Iterator[Any]:
+        """Yield the tests that lit finds at a path, and warn of unknown words in each."""
         for test in super().getTestsForPath(suite, path, lit_config, config):
-            text, name = Path(test.getSourcePath()).read_text(errors="replace"), test.getFullName()
-            rules = re.findall(r"\b(?:REQUIRES|UNSUPPORTED|XFAIL):(.*)", text)
-            for feature, near in features.misspellings(rules, config.available_features):
-                lit_config.warning(f"{name}: no feature '{feature}'; is it '{near}'?")
-            known = self._substitutions(test, _Choice([], [], set(), False))
-            for word in directives.unknown(text, dict(known)) if self._installation else ():
-                lit_config.warning(f"{name}: {word} is not implemented, and is ignored")
+            self._warn_of_unknown_words(test, lit_config, config)
             yield test
 
+    def _warn_of_unknown_words(self, test: Any, lit_config: Any, config: Any) -> None:
+        """Warn of a test's misspelled features, and its unknown directives and substitutions."""
+        text = Path(test.getSourcePath()).read_text(errors="replace")
+        name = test.getFullName()
+        rules = re.findall(r"\b(?:REQUIRES|UNSUPPORTED|XFAIL):(.*)", text)
+        for feature, near in features.misspellings(rules, config.available_features):
+            lit_config.warning(f"{name}: no feature '{feature}'; is it '{near}'?")
+        if not self._installation:  # most substitutions are not known then
+            return
+        known = self._substitutions(test, _Choice(devices=[], targets=[], host=set(), xfail=False))
+        for word in directives.unknown(text, dict(known)):
+            lit_config.warning(f"{name}: {word} is not implemented, and is ignored")
+
     def execute(self, test: Any, lit_config: Any) -> Any:
+        """Run one test for lit, and return lit's result. A wrong directive gives UNRESOLVED."""
         if test.config.unsupported:
             return lit.Test.Result(lit.Test.UNSUPPORTED, "Test is unsupported")
         if not self._installation:
@@ -80,16 +101,20 @@ class SyclTest(lit.formats.ShTest):  # type: ignore[misc]
             return self._execute(test, lit_config, self._installation)
         except _UnsupportedError as why:
             result = lit.Test.Result(lit.Test.UNSUPPORTED, str(why))
-            result.sycl_e2e_reason = None if self._builds_only else Reason.NO_DEVICE
+            result.sycl_e2e_reason = None
+            if not self._builds_only:
+                result.sycl_e2e_reason = Reason.NO_DEVICE
             return result
         except (ValueError, UsageError) as error:
             return lit.Test.Result(lit.Test.UNRESOLVED, str(error))
 
     @property
     def _builds_only(self) -> bool:
+        """Return whether the tests are only built, and not run."""
         return self._options.mode == "build-only"
 
     def _execute(self, test: Any, lit_config: Any, installation: Installation) -> Any:
+        """Read a test's directives, choose its devices, and run its script in lit's shell."""
         asked = directives.read(test.getSourcePath())
         if asked.retries is not None:
             test.allowed_retries = asked.retries
@@ -98,10 +123,12 @@ class SyclTest(lit.formats.ShTest):  # type: ignore[misc]
             return lit.Test.Result(lit.Test.EXCLUDED, "excluding XFAIL tests")
         folder, base = lit.TestRunner.getTempPaths(test)
         defaults = lit.TestRunner.getDefaultSubstitutions(test, folder, base)
-        substitutions = self._substitutions(test, choice) + [
-            (name, shlex.quote(value) if name in ("%s", "%S", "%p", "%t") else value)
-            for name, value in defaults[len(test.config.substitutions) :]
-        ]
+        substitutions = self._substitutions(test, choice)
+        # lit's list starts with the config's substitutions, which are in ours already.
+        for name, value in defaults[len(test.config.substitutions) :]:
+            if name in _PATH_SUBSTITUTIONS:
+                value = shlex.quote(value)
+            substitutions.append((name, value))
         script = self._expand(asked.lines, substitutions, choice, test.config)
         if not script:
             return lit.Test.Result(
@@ -109,7 +136,7 @@ class SyclTest(lit.formats.ShTest):  # type: ignore[misc]
             )
         if lit_config.noExecute:
             return lit.Test.Result(lit.Test.PASS)
-        script = [line for line in script if not _EMPTY.fullmatch(line)] or script
+        script = [line for line in script if not _EMPTY_LINE.fullmatch(line)] or script
         result = lit.TestRunner._runShTest(test, lit_config, False, script, base)
         # In build-only mode the expected failure may lie in the half that was not run.
         if choice.xfail and (not self._builds_only or result.code is lit.Test.FAIL):
@@ -117,65 +144,99 @@ class SyclTest(lit.formats.ShTest):  # type: ignore[misc]
         return result
 
     def _choose(self, test: Any, asked: Directives, installation: Installation) -> _Choice:
+        """Choose the devices and build targets that the test's REQUIRES and other rules allow.
+
+        Raise _UnsupportedError if the rules allow none.
+        """
         config = test.config
         requires = [*config.required_features, *asked.requires]
         unsupported = [*config.unsupported_features, *asked.unsupported, *test.unsupported]
         if test.unsupported_not:
-            requires, unsupported = [], []
+            requires = []
+            unsupported = []
         xfails = [*config.xfail_features, *asked.xfails]
-        given = getattr(test, "sycl_e2e_device", None)  # by a pool
-        if given:
-            selected = {"ONEAPI_DEVICE_SELECTOR": devices.selector(given)}
-            config.environment = config.environment | selected
-        chosen = [given] if given else self.sycl_devices(config)
+        chosen = self._devices_for(test)
         host = self.host_features(config, chosen)
         host |= installation.probed(" ".join([*requires, *unsupported, *xfails]))
+
+        # A candidate is a target's name in build-only mode, and otherwise a device's id.
         if self._builds_only:
             names = devices.build_targets(installation.compiler, self._options.sycl_build_targets)
-            places = {name: host | devices.target_features(name) for name in names}
+            candidates = {name: host | devices.target_features(name) for name in names}
             obstacles = features.build_obstacles
         else:
-            places = {device.id: host | devices.features(device) for device in chosen}
+            candidates = {device.id: host | devices.features(device) for device in chosen}
             obstacles = features.obstacles
-        why = {place: obstacles(requires, unsupported, true) for place, true in places.items()}
+        reasons = {name: obstacles(requires, unsupported, own) for name, own in candidates.items()}
         for device in chosen:
-            why[device.id] = why[device.id] or asked.obstacles(device)
-        if not (allowed := [place for place in places if not why[place]]):
-            details = "; ".join(f"on {place} it {', '.join(why[place])}" for place in why)
-            raise _UnsupportedError(
-                f"{'Built for no target' if self._builds_only else 'Ran on no device'}: {details}"
-            )
-        # One verdict cannot be both, so those that are expected to fail give way to others.
-        sound = [place for place in allowed if not obstacles([], xfails, places[place])]
-        kept = sound or allowed
+            if not reasons[device.id]:
+                reasons[device.id] = asked.obstacles(device)
+        allowed = [name for name in candidates if not reasons[name]]
+        if not allowed:
+            raise self._unsupported(reasons)
+
+        # A test has one verdict. So it runs where it should fail only if it should pass nowhere.
+        should_pass = [name for name in allowed if not obstacles([], xfails, candidates[name])]
+        kept = should_pass or allowed
         chosen = [device for device in chosen if device.id in kept]
-        targets = sorted(set(map(devices.target, chosen)) or kept)
-        return _Choice(
-            chosen, targets, host.union(*map(devices.target_features, targets)), not sound
-        )
+        targets = sorted({devices.target(device) for device in chosen})
+        if not chosen:  # in build-only mode, the candidates are the targets themselves
+            targets = sorted(kept)
+        for target in targets:
+            host |= devices.target_features(target)
+        return _Choice(chosen, targets, host, xfail=not should_pass)
+
+    def _devices_for(self, test: Any) -> list[Device]:
+        """Return the one device that a pool has given to the test, or else the suite's devices.
+
+        For a pool's device, also set ONEAPI_DEVICE_SELECTOR in the test's environment.
+        """
+        given = _pool_device(test)
+        if not given:
+            return self.sycl_devices(test.config)
+        selector = {"ONEAPI_DEVICE_SELECTOR": devices.selector(given)}
+        test.config.environment = test.config.environment | selector
+        return [given]
+
+    def _unsupported(self, reasons: dict[str, list[str]]) -> _UnsupportedError:
+        """Return the error that lists why the test is excluded on each device or target."""
+        details = "; ".join(f"on {name} it {', '.join(why)}" for name, why in reasons.items())
+        if self._builds_only:
+            return _UnsupportedError(f"Built for no target: {details}")
+        return _UnsupportedError(f"Ran on no device: {details}")
 
     def _substitutions(self, test: Any, choice: _Choice) -> _Substitutions:
-        """The suite's own come first, and so win."""
+        """Return the substitutions for one test. The suite's own come first, and so they win."""
         architecture = devices.amd_architecture(choice.devices, self._options)
-        for_amd = f"-Xsycl-target-backend=amdgcn-amd-amdhsa --offload-arch={architecture}"
-        for_amd = for_amd if "amd" in choice.targets else ""
-        for_targets = f"-fsycl-targets=%{{sycl_triple}} {for_amd}"
+        amd_flags = ""
+        if "amd" in choice.targets:
+            amd_flags = f"-Xsycl-target-backend=amdgcn-amd-amdhsa --offload-arch={architecture}"
+        target_flags = f"-fsycl-targets=%{{sycl_triple}} {amd_flags}"
         if "spir" in choice.targets and "spirv-backend" in choice.host:
-            for_targets += " -fsycl-use-spirv-backend-for-spirv-gen"
-            for_targets += " -Wno-unused-command-line-argument"  # it is for the link alone
-        variables = [v for d in choice.devices for v in devices.variables(d, self._options)]
-        unset = [] if getattr(test, "sycl_e2e_device", None) else ["-u ONEAPI_DEVICE_SELECTOR"]
-        ours = {
-            **(self._installation.substitutions if self._installation else {}),
+            target_flags += " -fsycl-use-spirv-backend-for-spirv-gen"
+            target_flags += " -Wno-unused-command-line-argument"  # only the link uses that flag
+        triples = ",".join(devices.TRIPLES[target] for target in choice.targets)
+        backend = ""
+        if choice.devices:
+            backend = choice.devices[0].features[0]
+        run_unfiltered = ["env"]
+        if not _pool_device(test):
+            run_unfiltered.append("-u ONEAPI_DEVICE_SELECTOR")
+        for device in choice.devices:
+            run_unfiltered += devices.variables(device, self._options)
+        run_unfiltered.append("%{launcher}")
+
+        ours: dict[str, str] = {}
+        if self._installation:
+            ours |= self._installation.substitutions
+        ours |= {
             "%clangxx": self._clangxx,
-            "%{sycl_target_opts}": for_targets.strip(),
-            "%{sycl_triple}|%sycl_triple": ",".join(
-                map(devices.TRIPLES.__getitem__, choice.targets)
-            ),
-            "%{hip_arch_opts}|%amd_arch_options": for_amd,
+            "%{sycl_target_opts}": target_flags.strip(),
+            "%{sycl_triple}|%sycl_triple": triples,
+            "%{hip_arch_opts}|%amd_arch_options": amd_flags,
             "%{amd_arch}": architecture,
-            "%sycl_be": choice.devices[0].features[0] if choice.devices else "",
-            "%{run-unfiltered-devices}": " ".join(["env", *unset, *variables, "%{launcher}"]),
+            "%sycl_be": backend,
+            "%{run-unfiltered-devices}": " ".join(run_unfiltered),
             "%{launcher}": self._options.run_launcher,
             "%e2e_tests_root": shlex.quote(test.suite.source_root),
         }
@@ -185,8 +246,15 @@ class SyclTest(lit.formats.ShTest):  # type: ignore[misc]
     def _expand(
         self, lines: list[Any], substitutions: _Substitutions, choice: _Choice, config: Any
     ) -> list[str]:
-        def apply(directive: Any, true: set[str]) -> list[str]:
-            conditions, limit = dict.fromkeys(true, True), config.recursiveExpansionLimit
+        """Turn a test's RUN lines into shell commands. Repeat each `%{run}` line for each device.
+
+        Leave out the lines that build-only or run-only mode does not run.
+        """
+
+        def substitute(directive: Any, true_features: set[str]) -> list[str]:
+            """Let lit expand one directive. Return its command, or [] for DEFINE and REDEFINE."""
+            conditions = dict.fromkeys(true_features, True)
+            limit = config.recursiveExpansionLimit
             return list(
                 lit.TestRunner.applySubstitutions([directive], substitutions, conditions, limit)
             )
@@ -194,30 +262,54 @@ class SyclTest(lit.formats.ShTest):  # type: ignore[misc]
         script = []
         for directive in lines:
             if not isinstance(directive, lit.TestRunner.CommandDirective):
-                apply(directive, choice.host)  # DEFINE and REDEFINE change `substitutions`
+                substitute(directive, choice.host)  # DEFINE and REDEFINE change `substitutions`
                 continue
             command = _with_definitions(directive.command, substitutions)
-            if self._options.mode == ("build-only" if _RUN_LINE.search(command) else "run-only"):
+            if not self._mode_includes(command):
                 continue
-            for device in choice.devices if "%{run}" in command else [None]:
-                line, true = copy.copy(directive), choice.host
-                if device:
-                    selector = f"ONEAPI_DEVICE_SELECTOR={devices.selector(device)}"
-                    words = ["env", *devices.variables(device, self._options), selector]
-                    line.command = command.replace("%{run}", " ".join([*words, "%{launcher}"]))
-                    true = true | devices.features(device)
-                script += apply(line, true)
-                for unknown in re.findall(r"%\{(?!readfile:)[^}\s]*\}", script[-1]):
+            for line, true_features in self._for_each_device(directive, command, choice):
+                script += substitute(line, true_features)
+                for unknown in _UNEXPANDED.findall(script[-1]):
                     if f"%{unknown}" not in command:  # %%{ is a literal %{
-                        raise ValueError(
-                            f"unknown substitution {unknown} {directive.get_location()}"
-                        )
+                        location = directive.get_location()
+                        raise ValueError(f"unknown substitution {unknown} {location}")
         return script
+
+    def _mode_includes(self, command: str) -> bool:
+        """Return whether the test mode (full, build-only or run-only) runs this RUN line."""
+        if _RUN_STAGE.search(command):
+            return self._options.mode != "build-only"
+        return self._options.mode != "run-only"
+
+    def _for_each_device(
+        self, directive: Any, command: str, choice: _Choice
+    ) -> Iterator[tuple[Any, set[str]]]:
+        """Yield a copy of a RUN line for each device, with the features that are true for it.
+
+        Each copy has `%{run}` filled in. Yield a line that has no `%{run}` only once.
+        """
+        if "%{run}" not in command:
+            yield copy.copy(directive), choice.host
+            return
+        for device in choice.devices:
+            selector = f"ONEAPI_DEVICE_SELECTOR={devices.selector(device)}"
+            words = ["env", *devices.variables(device, self._options), selector, "%{launcher}"]
+            line = copy.copy(directive)
+            line.command = command.replace("%{run}", " ".join(words))
+            yield line, choice.host | devices.features(device)
+
+
+def _pool_device(test: Any) -> Device | None:
+    """Return the device that a pool has given to the test, or None if no pool is in use."""
+    return getattr(test, "sycl_e2e_device", None)
 
 
 def _with_definitions(command: str, substitutions: _Substitutions) -> str:
-    """Spells out the test's own definitions that hide a %{run}."""
+    """Return the command with those substitutions expanded whose values hold `%{run}` or the like.
+
+    This reveals whether the line runs the test's program. Other substitutions stay as they are.
+    """
     for name, value in substitutions:
-        if isinstance(value, str) and _RUN_LINE.search(value):
+        if isinstance(value, str) and _RUN_STAGE.search(value):
             command = command.replace(name, value)
     return command

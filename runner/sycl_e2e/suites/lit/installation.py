@@ -1,15 +1,16 @@
-"""What is installed with a DPC++ and around it, as the dialect's features and substitutions."""
+"""Turns what is installed with DPC++ and around it into features and substitutions."""
 
 import os
 import re
 import shlex
 import shutil
-import subprocess
 import sys
 from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from sycl_e2e.process.commands import run_tool
+from sycl_e2e.process.machine import has_free_huge_pages
 from sycl_e2e.suites.lit import toolchain
 from sycl_e2e.suites.lit.options import Options
 
@@ -18,6 +19,7 @@ _TOOLS = (
     *("llvm-link", "llvm-spirv", "llvm-ar", "llvm-foreach", "llvm-profdata", "llvm-cov"),
     *("clang-offload-bundler", "clang-offload-wrapper", "file-table-tform"),
 )
+# Features that are true if a tool is on the path, or if the installation has a file.
 _TOOL_FEATURES = {"cm-compiler": "cmc"} | {
     name: name for name in ("sycl-ls", "opencl-aot", "ocloc", "llvm-link", "llvm-spirv")
 }
@@ -27,25 +29,21 @@ _FILE_FEATURES = {
     "xptifw": "include/xpti/xpti_trace_framework.h",
     "device-config-file": "include/llvm/SYCLLowerIR/DeviceConfigFile.hpp",
 }
-# Only the compiler can tell, so it is asked only for a test that names the feature.
+# Features that are true if the compiler accepts these flags. To try the flags takes time, so they
+# are tried only for a test that names the feature.
 _PROBES = {
     "has_ndebug": ("-mllvm", "-debug", "-S"),
     "zstd": ("-fsycl", "--offload-compress", "-shared", "-fPIC"),
 }
 FEATURES = (
-    *(
-        *_TOOL_FEATURES,
-        *_FILE_FEATURES,
-        *_PROBES,
-        "O0",
-        "fusion",
-        "hugepages",
-        "opencl_icd",
-        "vulkan",
-    ),
-    *("level_zero_dev_kit", "cuda_dev_kit", "hip_dev_kit"),
+    *_TOOL_FEATURES,
+    *_FILE_FEATURES,
+    *_PROBES,
+    *("O0", "fusion", "hugepages"),
+    *("opencl_icd", "vulkan", "level_zero_dev_kit", "cuda_dev_kit", "hip_dev_kit"),
 )
-_FIXED = {
+_OLDEST_CUDA = 11  # the first major version that has a `cuda-ge-` feature
+_FIXED_SUBSTITUTIONS = {
     "%{build}": "%clangxx -fsycl %{sycl_target_opts} %verbose_print %s",
     "%{run-aux}": "",
     "%{l0_leak_check}": "env UR_L0_LEAKS_DEBUG=1",
@@ -73,24 +71,30 @@ class _Kit(NamedTuple):
 
 
 class Installation:
-    """Judged by the files that are there, so that listing tests compiles nothing."""
+    """A DPC++ compiler with its tools and libraries.
+
+    It is judged by the files that are there, so that listing tests compiles nothing.
+    """
 
     def __init__(self, compiler: Path, options: Options, path: str) -> None:
-        self.compiler, self._options, self._path = compiler, options, path
+        self.compiler = compiler
+        self._options = options
+        self._path = path
         self._root = toolchain.library_folder(compiler).parent
-        self._own = f"{self._root}/bin:{self._root}/bin/compiler"
+        self._own_tools = f"{self._root}/bin:{self._root}/bin/compiler"
 
     def path(self) -> str:
-        """PATH for the tests. What is added comes last, so that it hides nothing."""
-        return ":".join(filter(None, (self._path, self._own, self._llvm_tools)))
+        """Return the tests' PATH: the given one, followed by the folders of DPC++ and LLVM."""
+        return ":".join(filter(None, (self._path, self._own_tools, self._llvm_tools)))
 
     def features(self) -> set[str]:
+        """Return the lit features that follow from the installed tools, headers and libraries."""
         found = {name for name, tool in _TOOL_FEATURES.items() if self._tool(tool)}
         found |= {name for name, file in _FILE_FEATURES.items() if (self._root / file).exists()}
         found |= {name for name, kit in self._kits.items() if kit.header and kit.library}
         if "-O0" in self._options.cxx_flags.split():
             found.add("O0")
-        if re.search(r"HugePages_Free:\s*[1-9]", Path("/proc/meminfo").read_text()):
+        if has_free_huge_pages():
             found.add("hugepages")
         macros = self._root / "include/sycl/feature_test.hpp"
         if macros.is_file() and "CODEPLAY_KERNEL_FUSION" in macros.read_text("latin-1"):
@@ -99,42 +103,56 @@ class Installation:
             versions = re.findall(r"ZE_API_VERSION_(\d+)_(\d+)\s*=", header.read_text("latin-1"))
             found |= {f"level-zero-headers-ge-{major}.{minor}" for major, minor in versions}
         if header := self._kits["cuda_dev_kit"].header:
+            # CUDA_VERSION is 1000 times the major version, plus 10 times the minor one.
             for major in re.findall(r"define CUDA_VERSION (\d+)\d{3}", header.read_text("latin-1")):
-                found |= {f"cuda-ge-{older}" for older in range(11, int(major) + 1)}
+                found |= {f"cuda-ge-{older}" for older in range(_OLDEST_CUDA, int(major) + 1)}
         return found
 
     def probed(self, text: str) -> set[str]:
-        return {n for n, flags in _PROBES.items() if n in text and _accepts(self.compiler, flags)}
+        """Return the features that `text` names and that a trial compilation shows to be true."""
+        found = set()
+        for name, flags in _PROBES.items():
+            if name in text and _accepts(self.compiler, flags):
+                found.add(name)
+        return found
 
     def clangxx(self, *, werror: bool) -> str:
-        options, words = self._options, [str(self.compiler)]
+        """Return the compiler command, with its flags, that `%clangxx` stands for."""
+        options = self._options
         if options.compatibility_testing:
             return "true"
+        words = [str(self.compiler)]
         if options.ccache:
-            words[:0] = _script("cached_build.py")
+            words = [*_script("cached_build.py"), *words]
         if self.compiler.name == "icpx":
             words.append("-fp-model=precise")  # the default of the clang++ that tests assume
-        words += ["-Werror"] * werror
-        words += ["-fpreview-breaking-changes"] * ("preview-mode" in options.features)
-        words += ["--offload-new-driver"] * ("new-offload-model" in options.features)
+        if werror:
+            words.append("-Werror")
+        if "preview-mode" in options.features:
+            words.append("-fpreview-breaking-changes")
+        if "new-offload-model" in options.features:
+            words.append("--offload-new-driver")
         return f"{shlex.join(words)} {options.cxx_flags}"
 
     @cached_property
     def substitutions(self) -> dict[str, str]:
-        """Those that are the same for every test. Each key is a regular expression."""
-        libraries, headers = (shlex.quote(str(self._root / name)) for name in ("lib", "include"))
-        tools = {name: [found] for name in _TOOLS if (found := self._tool(name))}
-        if not shutil.which("FileCheck", path=self.path()):
-            tools["FileCheck"] = _script("file_check.py")
-        if not shutil.which("not", path=self.path()):
-            tools[r"not\s+--crash"] = _script("crashes.py")
+        """Return the lit substitutions that are the same for every test.
+
+        Each key is a regular expression.
+        """
+        libraries = shlex.quote(str(self._root / "lib"))
+        headers = shlex.quote(str(self._root / "include"))
+        verbose_print = ""
+        if self._options.verbose_print:
+            verbose_print = "-DVERBOSE_PRINT"
         return {
-            # Older tests use it as a folder, and newer ones as a whole flag.
+            # Older tests use %sycl_include as a folder, and newer ones as a whole flag. This puts
+            # -isystem before it where a compiler's command has no flag for it.
             r"(%(?:clangxx|\{build\}).*\s)(?<!-I )(?<!-isystem )(%sycl_include)(?!/)": (
                 r"\1-isystem \2"
             ),
-            **_FIXED,
-            "%verbose_print": "-DVERBOSE_PRINT" * self._options.verbose_print,
+            **_FIXED_SUBSTITUTIONS,
+            "%verbose_print": verbose_print,
             "%gpu_aot_target_opts": self._options.gpu_aot_target_opts,
             "%sycl_libs_dir": libraries,
             "%sycl_static_libs_dir": libraries,
@@ -150,23 +168,47 @@ class Installation:
             "%link-vulkan": self._kits["vulkan"].flags,
             "%llvm_spirv": "llvm-spirv",
             "%llvm_link": "llvm-link",
-            **{rf"(?<![\w/.=-]){name}(?![\w/.-])": shlex.join(w) for name, w in tools.items()},
+            **self._tool_substitutions(),
+        }
+
+    def _tool_substitutions(self) -> dict[str, str]:
+        """Return substitutions that replace a tool's bare name with its path or with a stand-in."""
+        commands = {}
+        for name in _TOOLS:
+            if found := self._tool(name):
+                commands[name] = [found]
+        if not shutil.which("FileCheck", path=self.path()):
+            commands["FileCheck"] = _script("file_check.py")
+        if not shutil.which("not", path=self.path()):
+            commands[r"not\s+--crash"] = _script("crashes.py")
+        # The name must be a whole word, and not part of a path or an option.
+        return {
+            rf"(?<![\w/.=-]){name}(?![\w/.-])": shlex.join(words)
+            for name, words in commands.items()
         }
 
     def _tool(self, name: str) -> str | None:
-        return shutil.which(name, path=f"{self._own}:{self._path}")
+        """Return the path of a tool that is installed with DPC++ or is on PATH, or else None."""
+        return shutil.which(name, path=f"{self._own_tools}:{self._path}")
 
     @cached_property
     def _llvm_tools(self) -> str:
-        """The folder of LLVM's FileCheck: from tools/install-dpcpp, or else Debian's newest."""
+        """Return the folder that holds LLVM's FileCheck, or "" if there is none.
+
+        Prefer the one from tools/install-dpcpp to Debian's.
+        """
         debian = sorted(Path("/usr/lib").glob("llvm-*/bin"), reverse=True)
-        folders = (self._root.with_name("llvm") / "libexec/llvm", *debian)
-        return next((str(folder) for folder in folders if (folder / "FileCheck").is_file()), "")
+        for folder in (self._root.with_name("llvm") / "libexec/llvm", *debian):
+            if (folder / "FileCheck").is_file():
+                return str(folder)
+        return ""
 
     @cached_property
     def _kits(self) -> dict[str, _Kit]:
+        """Return the optional libraries that tests link to, such as CUDA, by feature name."""
         named = self._options
-        cuda, rocm = os.getenv("CUDA_PATH", "/usr/local/cuda"), os.getenv("ROCM_PATH", "/opt/rocm")
+        cuda = os.getenv("CUDA_PATH", "/usr/local/cuda")
+        rocm = os.getenv("ROCM_PATH", "/opt/rocm")
         return {
             "opencl_icd": self._kit("CL/cl.h", "", "OpenCL", named.opencl_libs_dir),
             "level_zero_dev_kit": self._kit(
@@ -195,25 +237,41 @@ class Installation:
             ),
         }
 
-    def _kit(self, header: str, headers: str, library: str, libraries: str) -> _Kit:
-        """Each is sought in the folder that is named, then with the compiler, then the system."""
-        usual = (self._root, "/usr/local", "/usr")
-        includes = [headers, *(f"{root}/include" for root in usual), f"{self._root}/include/sycl"]
-        links = [libraries, *(f"{root}/lib" for root in usual), "/usr/lib/x86_64-linux-gnu"]
-        found = _first(includes, header), _first(links, f"lib{library}.so")
-        flags = [f"-I{headers}"] * bool(headers) + [f"-L{found[1].parent}"] if found[1] else []
-        return _Kit(*found, shlex.join([*flags, f"-l{library}"]) if all(found) else "")
+    def _kit(self, header: str, header_folder: str, library: str, library_folder: str) -> _Kit:
+        """Find a library and its header, and return them with the flags that a test needs.
+
+        Look in the given folder, then in the compiler's installation, and then in the system.
+        """
+        roots = (self._root, "/usr/local", "/usr")
+        header_folders = [header_folder, *(f"{root}/include" for root in roots)]
+        header_folders.append(f"{self._root}/include/sycl")
+        library_folders = [library_folder, *(f"{root}/lib" for root in roots)]
+        library_folders.append("/usr/lib/x86_64-linux-gnu")
+        header_path = _find_file(header_folders, header)
+        library_path = _find_file(library_folders, f"lib{library}.so")
+        flags = []
+        if header_path and library_path:
+            if header_folder:
+                flags.append(f"-I{header_folder}")
+            flags += [f"-L{library_path.parent}", f"-l{library}"]
+        return _Kit(header_path, library_path, shlex.join(flags))
 
 
-def _first(folders: list[str], name: str) -> Path | None:
-    return next((Path(f, name) for f in folders if f and os.path.isfile(Path(f, name))), None)
+def _find_file(folders: list[str], name: str) -> Path | None:
+    """Return the path of the file in the first folder that has it, or None if no folder does."""
+    for folder in folders:
+        if folder and os.path.isfile(Path(folder, name)):
+            return Path(folder, name)
+    return None
 
 
 def _script(name: str) -> list[str]:
+    """Return the command that runs one of this folder's Python files as a program."""
     return [sys.executable, "-P", str(Path(__file__).with_name(name))]
 
 
 @cache
 def _accepts(compiler: Path, flags: tuple[str, ...]) -> bool:
+    """Return whether the compiler can build an empty C++ program with these flags."""
     command = [str(compiler), *flags, "-x", "c++", "-", "-o", "-"]
-    return not subprocess.run(command, input=b"int main() {}", capture_output=True).returncode
+    return run_tool(command, given=b"int main() {}").ending.succeeded

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from sycl_e2e.errors import UsageError
 
+# Each value of `test-mode`, and the features that it turns on.
 MODES = {
     "full": {"build-mode", "run-mode", "build-and-run-mode"},
     "build-only": {"build-mode"},
@@ -27,7 +28,11 @@ SWITCHES = {
 
 @dataclass(frozen=True)
 class Options:
-    """Each text is the parameter of its name, or else the config's attribute."""
+    """The dialect's settings.
+
+    Each string with a default comes from the `-D` parameter of its name, or else from the lit
+    config's attribute of that name.
+    """
 
     mode: str
     features: frozenset[str]
@@ -56,26 +61,35 @@ class Options:
 
     @classmethod
     def read(cls, params: Mapping[str, str], config: Any) -> Self:
+        """Make the options from lit's `-D` parameters and config. Raise UsageError if invalid."""
         mode = params.get("test-mode", "full")
         if mode not in MODES:
             raise UsageError(f"test-mode is '{mode}'; choose from {', '.join(MODES)}")
         if "ccache" in params and not shutil.which("ccache"):
             raise UsageError("-D ccache needs ccache on PATH; install it, or leave the flag out")
         texts = {}
-        for name in (field.name for field in fields(cls) if isinstance(field.default, str)):
-            if value := params.get(name, getattr(config, name, "")):
-                texts[name] = value if isinstance(value, str) else ";".join(value)
+        for field in fields(cls):
+            if not isinstance(field.default, str):
+                continue
+            value = params.get(field.name, getattr(config, field.name, ""))
+            if not value:
+                continue
+            if not isinstance(value, str):  # a config may give a list
+                value = ";".join(value)
+            texts[field.name] = value
         features = {feature for name, feature in SWITCHES.items() if is_on(params, name)}
-        features |= {f"ze_debug{params.get('ze_debug')}"} if "ze_debug" in features else set()
+        if "ze_debug" in features:
+            features.add(f"ze_debug{params['ze_debug']}")
         return cls(
-            mode,
-            frozenset(features | MODES[mode]),
-            "ccache" in params,
-            is_on(params, "compatibility_testing"),
-            is_on(params, "verbose-print"),
+            mode=mode,
+            features=frozenset(features | MODES[mode]),
+            ccache="ccache" in params,
+            compatibility_testing=is_on(params, "compatibility_testing"),
+            verbose_print=is_on(params, "verbose-print"),
             **texts,
         )
 
 
 def is_on(params: Mapping[str, str], name: str) -> bool:
+    """Return whether the `-D` parameter is given, with any value but false, off or 0."""
     return params.get(name, "false").lower() not in ("false", "off", "0")

@@ -1,4 +1,4 @@
-"""Tells a script's leading compile commands from the rest, so that they need run only once."""
+"""Separates a script's leading compile commands from the rest, so that they run only once."""
 
 import itertools
 import os
@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 _COMPILER = re.compile(r"(.*-)?(icpx|icx|clang\+\+|clang|g\+\+|gcc|c\+\+|cc)(-[\d.]+)?")
 _WRAPPERS = ("ccache", "sccache", "cached_build.py")
-_LINE = re.compile(r"(%dbg\([^)]*\))?(.*)", re.DOTALL)
+_LABEL = re.compile(r"%dbg\([^)]*\)")  # lit starts a line with this, to say where it came from
+_SHELL_OPERATOR_CHARACTERS = set("|&;<>")
 
 
 class Phases(NamedTuple):
@@ -20,45 +21,73 @@ class Phases(NamedTuple):
 
 
 def separate(script: list[str], temporary: str) -> Phases:
-    """Where it is not plain that the rest only uses what was built, the build is empty."""
+    """Divide a script into its leading compile commands and the commands that follow them.
+
+    If the later commands build more, or run nothing that was built, leave the build empty.
+    """
     build: list[str] = []
     products: list[str] = []
     rest = list(script)
     while rest:
-        label, command = _LINE.fullmatch(rest[0]).groups("")  # type: ignore[union-attr]
+        label, command = _label_and_command(rest[0])
         first, _, after = command.partition(" && ")
         product = _product(first, temporary)
-        if product is None or (after and re.search(r"\|\||;", after)):
+        if product is None or "||" in after or ";" in after:
             break
         build.append(label + first)
         products.append(product)
-        rest[:1] = [f"{label} {after}"] if after else []
-    runs_a_product = any(word in products for line in rest for word in _commands(line))
-    if (rest and not runs_a_product) or any(" -o " in line for line in rest):
+        if after:
+            rest[0] = f"{label} {after}"
+        else:
+            del rest[0]
+    runs_a_product = any(set(products).intersection(_possible_programs(line)) for line in rest)
+    builds_more = any(" -o " in line for line in rest)
+    if builds_more or (rest and not runs_a_product):
         return Phases([], [], script)
     return Phases(build, products, rest)
 
 
 def shares_files(script: list[str], temporary: str) -> bool:
-    """Whether a compiler writes anywhere but under %t, as it does when it is given no -o."""
-    for words in (_words(c) for line in script for c in _LINE.sub(r"\2", line).split(" && ")):
-        outputs = [word for flag, word in itertools.pairwise(words) if flag == "-o"]
-        if not all(output.startswith(temporary) for output in outputs):
-            return True
-        if words and is_compiler(words) and not outputs:
-            return True
+    """Return whether the script may write a build output outside the test's temporary path.
+
+    That is so if an `-o` names another path, or if a compiler is given no `-o`.
+    """
+    for line in script:
+        _, commands = _label_and_command(line)
+        for command in commands.split(" && "):
+            words = _words(command)
+            outputs = [word for flag, word in itertools.pairwise(words) if flag == "-o"]
+            if not all(output.startswith(temporary) for output in outputs):
+                return True
+            if words and is_compiler(words) and not outputs:
+                return True
     return False
 
 
 def is_compiler(words: list[str]) -> bool:
+    """Return whether the command runs a C or C++ compiler, perhaps through ccache or the like."""
     names = [os.path.basename(word) for word in words]
-    wrapped = (names[i + 1] for i in range(len(names) - 1) if names[i] in _WRAPPERS)
-    return bool(_COMPILER.fullmatch(next(wrapped, names[0])))
+    program = names[0]
+    for name, following in itertools.pairwise(names):
+        if name in _WRAPPERS:
+            program = following
+            break
+    return bool(_COMPILER.fullmatch(program))
+
+
+def _label_and_command(line: str) -> tuple[str, str]:
+    """Divide a script's line into lit's leading `%dbg(...)` label, or "", and the command."""
+    label = _LABEL.match(line)
+    if not label:
+        return "", line
+    return label[0], line[label.end() :]
 
 
 def _words(command: str) -> list[str]:
+    """Divide a shell command into words and operators. Return [] if its quotes do not match."""
     lexer = shlex.shlex(command, posix=True, punctuation_chars=True)
-    lexer.whitespace_split, lexer.commenters = True, ""
+    lexer.whitespace_split = True
+    lexer.commenters = ""
     try:
         return list(lexer)
     except ValueError:
@@ -66,16 +95,25 @@ def _words(command: str) -> list[str]:
 
 
 def _product(command: str, temporary: str) -> str | None:
+    """Return the file that a plain compiler command writes under the test's temporary path.
+
+    Return None for any other command, and for one with a pipe or a redirection.
+    """
     words = _words(command)
-    if "-o" not in words[:-1] or any(set(word) <= set("|&;<>") for word in words):
+    if "-o" not in words[:-1]:
+        return None
+    if any(set(word) <= _SHELL_OPERATOR_CHARACTERS for word in words):
         return None
     product = words[words.index("-o") + 1]
-    return product if is_compiler(words) and product.startswith(temporary) else None
+    if is_compiler(words) and product.startswith(temporary):
+        return product
+    return None
 
 
-def _commands(line: str) -> list[str]:
-    """The words of a line that may be programs: all but the arguments of its first real command."""
-    words = _words(_LINE.sub(r"\2", line))
-    if words[:1] == ["env"] or words[:1] == ["not"]:  # a launcher may follow, with its own flags
-        return words
-    return [word for before, word in zip(["&&", *words], words, strict=False) if before == "&&"]
+def _possible_programs(line: str) -> list[str]:
+    """Return the words of a script's line that may name a program that the line runs."""
+    _, command = _label_and_command(line)
+    words = _words(command)
+    if words and words[0] in ("env", "not"):
+        return words  # a launcher may follow with its own flags, so any word may be the program
+    return [word for before, word in itertools.pairwise(["&&", *words]) if before == "&&"]

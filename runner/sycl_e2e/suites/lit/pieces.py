@@ -13,15 +13,15 @@ _INCLUDE = re.compile(rb'(#\s*include\s*|__has_include\s*\(\s*)"([^"]+)"')
 
 
 class Proof(StrEnum):
-    """What a piece's process can say of the statement that it was asked to run."""
+    """The marks by which a piece's process reports on the statement that it was asked to run."""
 
-    HELD = "h"
-    MISSING = "m"
-    RAN = "r"
+    HELD = "h"  # the statement was compiled into the program
+    MISSING = "m"  # the program was built without the statement
+    RAN = "r"  # the program reached the statement
 
 
-# Without the variable every kept statement runs: more than was asked, never less. Each process
-# notes in the proof file whether it holds the statement, and then whether it came to it.
+# This ends each piece. If CASE_VARIABLE is lost, every kept statement runs, which is more than was
+# asked but never less. The %s becomes a mark, HELD or MISSING, for each statement of the test.
 _FOOTER = f"""
 #include <stdio.h>
 #include <stdlib.h>
@@ -49,48 +49,73 @@ __attribute__((constructor, used)) static void sycl_e2e_begin(void) {{
 class Split:
     """A C++ test, and the statements of one of its files that are cases."""
 
-    files: dict[Path, bytes]  # those that a piece needs a copy of; the test's own is first
-    host: Path
+    files: dict[Path, bytes]  # the files that a piece needs a copy of; the test's own is first
+    host: Path  # the file that holds the cases
     statements: dict[str, tuple[int, int]]  # each case's byte range in the host
     digest: str  # of the code
 
     @property
     def path(self) -> Path:
+        """Return the path of the test's own source file."""
         return next(iter(self.files))
 
     def number(self, name: str | None) -> int:
-        """With no name, one that no statement has."""
+        """Return the index of the named case. For None, return an index that no case has."""
         return [*self.statements, None].index(name)
 
     def piece(self, kept: Collection[str], folder: Path) -> dict[Path, bytes]:
-        """The files with only these cases, each on its old line and able to run alone."""
-        copies = {path: folder / f"{n or ''}" / path.name for n, path in enumerate(self.files)}
-        texts = self.files | {self.host: self._keeping(kept)}
+        """Return the source files of a version of the test that has only the `kept` cases.
+
+        Each key is the path in `folder` at which the caller must write that file.
+        """
+        copies = {self.path: folder / self.path.name}
+        for number, header in enumerate(list(self.files)[1:], 1):
+            copies[header] = folder / str(number) / header.name  # two headers may share a name
+        texts = self.files | {self.host: self._host_with_only(kept)}
         written = {copies[path]: _relocated(text, path, copies) for path, text in texts.items()}
-        held = "".join(Proof.HELD if name in kept else Proof.MISSING for name in self.statements)
-        test, footer = copies[self.path], (_FOOTER % held).encode()
+
+        marks = ""
+        for name in self.statements:
+            if name in kept:
+                marks += Proof.HELD
+            else:
+                marks += Proof.MISSING
+        footer = (_FOOTER % marks).encode()
+        test = copies[self.path]
         written[test] = b"static int sycl_e2e_runs(int);\n%s\n%s" % (written[test], footer)
         return written
 
-    def _keeping(self, kept: Collection[str]) -> bytes:
+    def _host_with_only(self, kept: Collection[str]) -> bytes:
+        """Return the text of the file that holds the cases, with all but the `kept` ones removed.
+
+        Each kept case stays on its line, inside an `if` that lets it be chosen at run time.
+        """
         text = self.files[self.host]
-        for number, (name, (start, end)) in reversed(list(enumerate(self.statements.items()))):
+        # Edit from the end, so that the byte ranges of earlier statements stay valid.
+        for number, name in reversed(list(enumerate(self.statements))):
+            start, end = self.statements[name]
             if name in kept:
                 code = b"if (sycl_e2e_runs(%d)) { %s }" % (number, text[start:end])
             else:
                 code = b"\n" * text.count(b"\n", start, end)
-            text = b"%s{%s}%s" % (text[:start], code, text[end:])  # it may be the body of an `if`
+            # The braces are needed because the statement may be the body of an `if`.
+            text = b"%s{%s}%s" % (text[:start], code, text[end:])
         return text
 
 
 def _relocated(text: bytes, path: Path, copies: dict[Path, Path]) -> bytes:
-    """The file as it must read in another folder, to include the same and keep its name."""
+    """Rewrite a source file so that a copy in another folder compiles in the same way.
 
-    def anchored(include: re.Match[bytes]) -> bytes:
-        beside = path.parent / include[2].decode(errors="surrogateescape")
-        if not os.path.isfile(beside):
+    Give its local #includes full paths, and keep its original name with a #line directive.
+    """
+
+    def with_full_path(include: re.Match[bytes]) -> bytes:
+        """Return the #include with the full path of its header, or of that header's copy."""
+        header = path.parent / include[2].decode(errors="surrogateescape")
+        if not os.path.isfile(header):
             return include[0]
-        return b'%s"%s"' % (include[1], bytes(copies.get(beside.resolve(), beside)))
+        target = copies.get(header.resolve(), header)
+        return b'%s"%s"' % (include[1], bytes(target))
 
     name = bytes(path).replace(b"\\", b"\\\\").replace(b'"', b'\\"')
-    return b'#line 1 "%s"\n%s' % (name, _INCLUDE.sub(anchored, text))
+    return b'#line 1 "%s"\n%s' % (name, _INCLUDE.sub(with_full_path, text))

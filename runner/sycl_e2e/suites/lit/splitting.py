@@ -3,33 +3,53 @@
 import contextlib
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from pathlib import Path
 
 from tree_sitter import Node
 
 from sycl_e2e.model.cuts import Cut, UnsafeSplitError
 from sycl_e2e.suites.lit import syntax, totals
-from sycl_e2e.suites.lit.calls import Candidate, Program
+from sycl_e2e.suites.lit.calls import CallGraph
 from sycl_e2e.suites.lit.pieces import Split
-from sycl_e2e.suites.lit.syntax import Function, Source, descendants, line, text
+from sycl_e2e.suites.lit.syntax import Function, Source, descendants, line_number, text
 from sycl_e2e.text import one_line
 
 SUFFIXES = (".c", ".cc", ".cpp", ".cxx")
+_LONGEST_CASE_NAME = 100  # characters
+_DIGEST_LENGTH = 16  # hexadecimal digits
+# The types of statement that a piece can leave out, because they declare nothing for later ones.
 _REMOVABLE = re.compile(r"(expression|compound|if|for|while|do|try)_statement|for_range_loop")
+_SPLIT_COMMENT = re.compile(r"(?m)^\s*//\s*SPLIT:(.*)")
+_INCLUDE_OF_A_MACRO = re.compile(r"(?m)^\s*#\s*include\s+\w")
+
+# These are searched for in a test's RUN lines.
+_COMPILES_THE_TEST = re.compile(r"%s\b|%\{build\w*\}")
+_CHECKER_OR_PIPE = re.compile(
+    r"(?i)filecheck|%\w+_CHECK_\w+|\b(grep|diff|cmp)\s|-verify\b|(?<!\|)\|(?!\|)"
+)
+_KEEPS_OUTPUT_OR_EXIT_CODE = re.compile(r">\s*%|\|\||\$\?")
+_NEGATED_COMMAND = re.compile(r"(?m)(^|\s)(not|!)\s")
 
 
 def patterns(path: Path, configured: str | None) -> list[str]:
+    """Return the patterns that choose a test's cases: the config's, or its `// SPLIT:` lines."""
     if configured:
         return [configured]
-    if not (path.suffix in SUFFIXES and path.is_file()):
+    if not _is_c_or_cpp_file(path):
         return []
     with path.open(errors="replace", encoding="utf-8-sig") as file:
-        return [p.strip() for p in re.findall(r"(?m)^\s*//\s*SPLIT:(.*)", file.read(4 << 20))]
+        source = file.read(syntax.LARGEST_FILE)
+    return [pattern.strip() for pattern in _SPLIT_COMMENT.findall(source)]
+
+
+def _is_c_or_cpp_file(path: Path) -> bool:
+    return path.suffix in SUFFIXES and path.is_file()
 
 
 @contextlib.contextmanager
 def _refusing_deep_code() -> Iterator[None]:
+    """Turn a RecursionError, from code that is nested too deeply, into an UnsafeSplitError."""
     try:
         yield
     except RecursionError:
@@ -38,15 +58,18 @@ def _refusing_deep_code() -> Iterator[None]:
 
 @_refusing_deep_code()
 def find(path: Path, configured: str | None, cut: Cut | None = None) -> Split | None:
-    """The split that the file or the config asks for, if either does."""
+    """Return how a C++ test is split into cases, by its patterns or else by its stored cut.
+
+    Return None if it has neither. Raise UnsafeSplitError if the split is unsafe or out of date.
+    """
     asked = patterns(path, configured)
     if not (asked or cut) or not path.is_file():
         return None
     if asked:
         return _by_pattern(path, asked)
-    program = _program(path)
-    for candidate in program.candidates():
-        split = _split(program.sources, candidate.function, candidate.cases)
+    graph = _read_test(path)
+    for candidate in graph.candidates():
+        split = _make_split(graph.sources, candidate.function, candidate.cases)
         if Cut(candidate.name, split.digest) == cut:
             return split
     raise UnsafeSplitError("its code has changed since its cut was proved; `sycl-e2e split` it")
@@ -54,103 +77,135 @@ def find(path: Path, configured: str | None, cut: Cut | None = None) -> Split | 
 
 @_refusing_deep_code()
 def cuts(path: Path) -> list[Cut]:
-    """Those that are worth a proof, the most promising first."""
-    if not (path.suffix in SUFFIXES and path.is_file()):
+    """Return the ways to split a C++ test that are worth trying to prove, the best first.
+
+    Raise UnsafeSplitError, with the reason, if there is none.
+    """
+    if not _is_c_or_cpp_file(path):
         raise UnsafeSplitError("it is not a C or C++ file")
-    program, refusals = _program(path), list[UnsafeSplitError]()
-
-    def safe(candidates: list[Candidate]) -> Iterator[Cut]:
-        for candidate in candidates:
-            function, cases = candidate.function, candidate.cases
-            try:
-                syntax.check_parsed(function, cases)
-                totals.check(program, function, cases)
-                yield Cut(candidate.name, _split(program.sources, function, cases).digest)
-            except UnsafeSplitError as refusal:
-                refusals.append(refusal)
-
-    if found := list(safe(program.candidates())):
+    graph = _read_test(path)
+    found = []
+    refusals = []
+    for candidate in graph.candidates():
+        try:
+            syntax.check_parsed(candidate.function, candidate.cases)
+            totals.check(graph, candidate.cases)
+        except UnsafeSplitError as refusal:
+            refusals.append(refusal)
+            continue
+        split = _make_split(graph.sources, candidate.function, candidate.cases)
+        found.append(Cut(candidate.name, split.digest))
+    if found:
         return found
-    raise next(iter(refusals), UnsafeSplitError("no function divides its work among several calls"))
+    if refusals:
+        raise refusals[0]
+    raise UnsafeSplitError("no function divides its work among several calls")
 
 
-def _program(path: Path) -> Program:
+def _read_test(path: Path) -> CallGraph:
+    """Parse a test and its own headers. Raise UnsafeSplitError if its directives forbid a split."""
     sources = syntax.with_own_headers(path)
     _check_directives(sources[0].text.decode(errors="replace"))
-    return Program(sources)
+    return CallGraph(sources)
 
 
 def _by_pattern(path: Path, asked: list[str]) -> Split:
+    """Split a test so that each top-level statement of `main` that matches a pattern is a case."""
     try:
         pattern = re.compile("|".join(f"(?:{pattern})" for pattern in asked))
     except (re.error, OverflowError) as error:
         raise UnsafeSplitError(f"SPLIT is not a regular expression: {error}") from None
     if not all(asked):
         raise UnsafeSplitError("SPLIT needs a regular expression, such as `// SPLIT: ^Test`")
-    program = _program(path)
-    root = program.sources[0].root
-    mains = [f for f in program.functions if f.name == "main" and f.definition.parent == root]
+    graph = _read_test(path)
+    root = graph.sources[0].root
+    mains = [
+        function
+        for function in graph.functions
+        if function.name == "main" and function.definition.parent == root
+    ]
     if len(mains) != 1:
         raise UnsafeSplitError("the file must have one `main`, outside any #if")
-    syntax.check_parsed(mains[0], [])
-    matched = _matching(mains[0].body, pattern)
-    totals.check_after(mains[0], matched)
-    return _split(program.sources, mains[0], matched)
+    (main,) = mains
+    syntax.check_parsed(main, [])
+    cases = _matching(main.body, pattern)
+    totals.check_after(main, cases)
+    return _make_split(graph.sources, main, cases)
 
 
-def _split(sources: list[Source], function: Function, cases: list[Node]) -> Split:
+def _make_split(sources: list[Source], function: Function, cases: list[Node]) -> Split:
+    """Return the `Split` in which these statements of the function are the test's cases."""
     host = function.source
     statements: dict[str, tuple[int, int]] = {}
     for node in cases:
-        words = host.text[node.start_byte : node.end_byte].decode(errors="replace").split()
-        name = base = one_line(" ".join(words).rstrip("; ")[:100].rstrip())
-        copies = 1
-        while name in statements:
-            copies += 1
-            name = f"{base} #{copies}"
+        name = _case_name(host.text[node.start_byte : node.end_byte], taken=statements)
         statements[name] = (node.start_byte, node.end_byte)
-    # The cases count too, as another release might find others in the same code.
-    code = (
-        [source.code for source in sources],
-        [Source(host.path, n.text or b"").code for n in cases],
-    )
-    copied = sources[:1] if host is sources[0] else sources
-    digest = hashlib.sha256(repr(code).encode()).hexdigest()[:16]
-    return Split({source.path: source.text for source in copied}, host.path, statements, digest)
+    copied = sources
+    if host is sources[0]:  # no header changes, so a piece can include the original headers
+        copied = [host]
+    files = {source.path: source.text for source in copied}
+    return Split(files, host.path, statements, _digest(sources, host, cases))
+
+
+def _case_name(statement: bytes, taken: Container[str]) -> str:
+    """Return a statement's text as a short name. Add ` #2`, ` #3` and so on if that is taken."""
+    code = " ".join(statement.decode(errors="replace").split()).rstrip("; ")
+    base = one_line(code[:_LONGEST_CASE_NAME].rstrip())
+    name = base
+    number = 1
+    while name in taken:
+        number += 1
+        name = f"{base} #{number}"
+    return name
+
+
+def _digest(sources: list[Source], host: Source, cases: list[Node]) -> str:
+    """Return a hash of the test's code and its cases, which ignores comments and layout.
+
+    Config files store this hash with each cut, so the way to compute it must never change.
+    """
+    code_of_files = [source.code for source in sources]
+    # The cases count too, as another release might find other cases in the same code.
+    code_of_cases = [Source(host.path, case.text or b"").code for case in cases]
+    hashed = repr((code_of_files, code_of_cases)).encode()
+    return hashlib.sha256(hashed).hexdigest()[:_DIGEST_LENGTH]
 
 
 def _check_directives(source: str) -> None:
+    """Raise UnsafeSplitError if the test's RUN, XFAIL or #include lines make a split unsafe."""
     commands = "\n".join(re.findall(r"(?:RUN|RUN-IF|DEFINE):(.*)", source))
-    if re.search(r"(?m)^\s*#\s*include\s+\w", source):
+    if _INCLUDE_OF_A_MACRO.search(source):
         raise UnsafeSplitError("it includes a file through a macro, which a piece could not follow")
-    if not re.search(r"%s\b|%\{build\w*\}", commands):
+    if not _COMPILES_THE_TEST.search(commands):
         raise UnsafeSplitError("no RUN line compiles %s")
-    if checker := re.search(
-        r"(?i)filecheck|%\w+_CHECK_\w+|\b(grep|diff|cmp)\s|-verify\b|(?<!\|)\|(?!\|)", commands
-    ):
+    if checker := _CHECKER_OR_PIPE.search(commands):
         raise UnsafeSplitError(
             f"`{checker[0].strip()}` in a RUN line sees the output of all statements"
         )
-    if re.search(r">\s*%|\|\||\$\?", commands):
+    if _KEEPS_OUTPUT_OR_EXIT_CODE.search(commands):
         raise UnsafeSplitError("a RUN line keeps or examines the result of all statements together")
-    if re.search(r"(?m)(^|\s)(not|!)\s", commands) or re.search(r"XFAIL:\s*\*", source):
+    if _NEGATED_COMMAND.search(commands) or re.search(r"XFAIL:\s*\*", source):
         raise UnsafeSplitError("the test expects a failure, which only some statements would have")
 
 
 def _matching(body: Node, pattern: re.Pattern[str]) -> list[Node]:
+    """Return the top-level statements of `body` that match the pattern.
+
+    Raise UnsafeSplitError if none matches, or if a piece could not safely leave a match out.
+    """
     matched = []
     for node in body.named_children:
         if node.type.startswith("preproc_if"):
             for inner in descendants(node):
                 if _REMOVABLE.fullmatch(inner.type) and pattern.search(text(inner)):
-                    raise UnsafeSplitError(f"a match is under the #if on line {line(node)}")
+                    raise UnsafeSplitError(f"a match is under the #if on line {line_number(node)}")
         elif node.type != "comment" and pattern.search(text(node)):
-            match = f"the match on line {line(node)}"
+            match = f"the match on line {line_number(node)}"
             if not _REMOVABLE.fullmatch(node.type):
                 raise UnsafeSplitError(
                     f"{match} is a {node.type.replace('_', ' ')}, which others need"
                 )
-            if any(inner.type.startswith("preproc") for inner in descendants(node)):
+            if syntax.has_directive(node):
                 raise UnsafeSplitError(f"{match} holds a preprocessor directive")
             matched.append(node)
     if not matched:

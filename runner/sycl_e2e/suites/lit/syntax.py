@@ -13,10 +13,13 @@ from tree_sitter import Language, Node, Parser
 from sycl_e2e.model.cuts import UnsafeSplitError
 from sycl_e2e.store.sources import with_headers
 
-_LIMIT = 4 << 20
+LARGEST_FILE = 4 << 20  # bytes
+_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _LITERAL = rb'R"(?P<end>\w*)\(.*?\)(?P=end)"|"(?:\\.|[^"\\\n])*"|\'(?:\\.|[^\'\\\n])\''
 _COMMENT = rb"//[^\n]*|/\*.*?(?:\*/|\Z)"
-# What the grammar does not know, and what says nothing of where a statement begins or ends.
+# Attributes, macros and pragmas that confuse the parser. They are blanked before parsing, which is
+# safe because they do not affect where a statement begins or ends. In order, the lines match:
+# attributes; SYCL's macros without and with arguments; a macro before a `{`, and a #pragma.
 _NOISE = rb"""
     \[\[\w[^;{}]*?\]\] | __(?:attribute__|declspec)\s*\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)
   | \b(?:SYCL_EXTERNAL|SYCL_ESIMD_[A-Z]+|ESIMD_(?:NO)?INLINE|ESIMD_PRIVATE|__regcall)\b
@@ -24,40 +27,43 @@ _NOISE = rb"""
     \s*\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)
   | (?<=[)\]])\s+[A-Z][A-Z_0-9]+(?=\s*\{) | \#\s*pragma[^\n]*
 """
-_MASKED = re.compile(
+# In both of these, the group `kept` matches text that must stay as it is.
+_NOISE_OR_KEPT = re.compile(
     rb"(?P<kept>%s|%s|\#\s*(?:define|if|elif|undef)(?:\\\n|[^\n])*)|(?x:%s)"
     % (_COMMENT, _LITERAL, _NOISE),
     re.DOTALL,
 )
-_CODE = re.compile(rb"(?P<kept>%s)|%s" % (_LITERAL, _COMMENT), re.DOTALL)
+_COMMENT_OR_KEPT = re.compile(rb"(?P<kept>%s)|%s" % (_LITERAL, _COMMENT), re.DOTALL)
 
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    """One file."""
+    """One C++ file."""
 
     path: Path
     text: bytes
 
     @cached_property
     def root(self) -> Node:
-        masked = _MASKED.sub(lambda m: m["kept"] or re.sub(rb"[^\n]", b" ", m[0]), self.text)
+        """Parse the file, and return the root of its syntax tree."""
+        masked = _NOISE_OR_KEPT.sub(_blank_unless_kept, self.text)
         masked += b"\n//*/"  # the parser is very slow to recover from a comment with no end
         return Parser(Language(tree_sitter_cpp.language())).parse(masked).root_node
 
     @property
     def code(self) -> list[bytes]:
-        """Its words, whatever its comments, layout and line ends."""
-        return _CODE.sub(lambda match: match["kept"] or b" ", self.text).split()
+        """Return the file's text as a list of words, without its comments and layout."""
+        return _COMMENT_OR_KEPT.sub(lambda match: match["kept"] or b" ", self.text).split()
 
     def functions(self) -> Iterator["Function"]:
+        """Yield each function that the file defines, and each lambda that it gives a name."""
         for node in descendants(self.root):
-            value = node.child_by_field_name("value")
-            if node.type == "init_declarator" and value and value.type == "lambda_expression":
-                name, definition = node.child_by_field_name("declarator"), value
+            if definition := named_lambda(node):
+                name = node.child_by_field_name("declarator")
             elif node.type == "function_definition":
-                found = (n for n in descendants(node) if n.type == "function_declarator")
-                name, definition = next(found, node).child_by_field_name("declarator"), node
+                definition = node
+                declarator = _first_of_type(node, "function_declarator") or node
+                name = declarator.child_by_field_name("declarator")
             else:
                 continue
             if body := definition.child_by_field_name("body"):
@@ -75,24 +81,35 @@ class Function:
 
     @cached_property
     def parameters(self) -> list[Node]:
-        lists = (n for n in descendants(self.definition) if n.type == "parameter_list")
-        first = next(lists, None)
-        return first.named_children if first and first.end_byte <= self.body.start_byte else []
+        """Return the syntax nodes of the function's parameters."""
+        first_list = _first_of_type(self.definition, "parameter_list")
+        # A lambda may have no list of its own, and one in its body belongs to something else.
+        if first_list and first_list.end_byte <= self.body.start_byte:
+            return first_list.named_children
+        return []
+
+
+def _blank_unless_kept(match: re.Match[bytes]) -> bytes:
+    """Return the match's group `kept`, or else spaces that keep the match's length and lines."""
+    return match["kept"] or re.sub(rb"[^\n]", b" ", match[0])
 
 
 def read(path: Path) -> Source:
+    """Read a C++ file. Raise UnsafeSplitError if the file is too large to parse."""
     with path.open("rb") as file:
-        text = file.read(_LIMIT + 1)
-    if len(text) > _LIMIT:
+        text = file.read(LARGEST_FILE + 1)
+    if len(text) > LARGEST_FILE:
         raise UnsafeSplitError(f"{path.name} is larger than the limit of 4 MB")
-    return Source(path, text.removeprefix(b"\xef\xbb\xbf"))
+    return Source(path, text.removeprefix(_BYTE_ORDER_MARK))
 
 
 def with_own_headers(path: Path) -> list[Source]:
+    """Read a test's file and the local headers that it includes. The test's file comes first."""
     return [read(file) for file in with_headers(path) if os.path.isfile(file)]
 
 
 def descendants(root: Node) -> Iterator[Node]:
+    """Yield `root` and every named syntax node under it, in the order of the source."""
     pending = [root]
     while pending:
         node = pending.pop()
@@ -100,38 +117,79 @@ def descendants(root: Node) -> Iterator[Node]:
         pending += reversed(node.named_children)
 
 
+def descendants_of_type(root: Node, node_type: str) -> list[Node]:
+    """Return the syntax nodes of one type under `root`, which may itself be one of them."""
+    return [node for node in descendants(root) if node.type == node_type]
+
+
+def _first_of_type(root: Node, node_type: str) -> Node | None:
+    """Return the first syntax node of this type under `root`, or None if there is none."""
+    for node in descendants(root):
+        if node.type == node_type:
+            return node
+    return None
+
+
+def has_directive(root: Node) -> bool:
+    """Return whether the code contains a preprocessor directive."""
+    return any(node.type.startswith("preproc") for node in descendants(root))
+
+
+def named_lambda(node: Node) -> Node | None:
+    """Return the lambda if the node is a declarator such as `f = [] {...}`, and otherwise None."""
+    if node.type != "init_declarator":
+        return None
+    value = node.child_by_field_name("value")
+    if value and value.type == "lambda_expression":
+        return value
+    return None
+
+
 def text(node: Node | None) -> str:
-    return " ".join((node.text or b"").decode(errors="replace").split()) if node else ""
+    """Return a node's source text on one line, with single spaces. Return "" for None."""
+    if not node or not node.text:
+        return ""
+    return " ".join(node.text.decode(errors="replace").split())
 
 
-def field(node: Node, name: str) -> str:
+def field_text(node: Node, name: str) -> str:
+    """Return the source text of a node's child in the named field, or "" if there is none."""
     return text(node.child_by_field_name(name))
 
 
-def line(node: Node) -> int:
+def line_number(node: Node) -> int:
+    """Return the number of the line on which the node starts, counting from 1."""
     return node.start_point.row + 1
 
 
-def names(node: Node | None) -> set[str]:
-    return {text(n) for n in descendants(node) if n.type.endswith("identifier")} if node else set()
+def identifiers(root: Node) -> set[str]:
+    """Return every name of a variable, function, type or member that occurs in the code."""
+    return {text(node) for node in descendants(root) if node.type.endswith("identifier")}
 
 
 def last_name(node: Node | None) -> str:
-    """`run` for `a::b<c>.template run<d>`, and `x` for the declarator `*x = 1`."""
+    """Return the bare name in a callee or a declarator.
+
+    That is `run` for `a::b<c>.template run<d>`, and `x` for `*x = 1`.
+    """
     while node and node.named_children:
-        inner = map(node.child_by_field_name, ("name", "field", "declarator"))
-        node = next(filter(None, inner), node.named_children[-1])
+        node = (
+            node.child_by_field_name("name")
+            or node.child_by_field_name("field")
+            or node.child_by_field_name("declarator")
+            or node.named_children[-1]
+        )
     return text(node)
 
 
 def check_parsed(function: Function, cases: list[Node]) -> None:
-    """Only what is around the cases has to be understood."""
+    """Raise UnsafeSplitError if the function's body has a syntax error outside the cases."""
     pending = [function.body]
     while pending:
         node = pending.pop()
         if node.is_error or node.is_missing:
             raise UnsafeSplitError(
-                f"line {line(node)} of {function.source.path.name} could not be parsed"
+                f"line {line_number(node)} of {function.source.path.name} could not be parsed"
             )
         if node.has_error and node not in cases:
             pending += node.children

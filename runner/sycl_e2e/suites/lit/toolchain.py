@@ -3,41 +3,54 @@
 import os
 import re
 import shutil
-import subprocess
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 
 from sycl_e2e.errors import UsageError
 from sycl_e2e.model.cases import Device
+from sycl_e2e.process.commands import run_tool
 
 HOW_TO_GET = (
     "no DPC++ compiler: run tools/install-dpcpp, put icpx on PATH, or pass -D dpcpp_compiler=PATH"
 )
-_INSTALLED = ".toolchains/dpcpp/bin/icpx"
+_INSTALLED = ".toolchains/dpcpp/bin/icpx"  # by tools/install-dpcpp
+_TYPE_FEATURES = {"acc": "accelerator", "fpga": "accelerator"}  # other types keep their names
 
 
 def find_compiler(named: str | None, near: Iterable[Path]) -> Path | None:
+    """Return the DPC++ compiler to use, or None if there is none.
+
+    Take the named one, or else one on PATH, or else one that tools/install-dpcpp has put in or
+    above a folder of `near`.
+    """
     if named:
         if found := shutil.which(os.path.expanduser(named)):
             return Path(found).absolute()
         raise UsageError(f"dpcpp_compiler: '{named}' is not an executable; give its full path")
-    for name in ("icpx", "clang++"):
-        found = shutil.which(name)
-        if found and (name == "icpx" or _device_lister(Path(found))):  # not every clang is DPC++
-            return Path(found).absolute()
-    candidates = (folder / _INSTALLED for path in near for folder in (path, *path.parents))
-    return next((path for path in candidates if path.is_file()), None)
+    if found := shutil.which("icpx"):
+        return Path(found).absolute()
+    found = shutil.which("clang++")
+    if found and _sycl_ls_beside(Path(found)):  # not every clang is DPC++
+        return Path(found).absolute()
+    for path in near:
+        for folder in (path, *path.parents):
+            if (folder / _INSTALLED).is_file():
+                return folder / _INSTALLED
+    return None
 
 
 def library_folder(compiler: Path) -> Path:
-    return (_device_lister(compiler) or compiler.resolve()).parent.parent / "lib"
+    """Return the `lib` folder of the DPC++ installation that the compiler belongs to."""
+    program = _sycl_ls_beside(compiler) or compiler.resolve()
+    return program.parent.parent / "lib"
 
 
 @cache
 def devices(compiler: Path, environment: tuple[tuple[str, str], ...]) -> list[Device]:
-    """What `sycl-ls` sees with the tests' own environment, and so what their binaries use."""
-    lister = _device_lister(compiler) or shutil.which("sycl-ls")
+    """Return the devices that the compiler's `sycl-ls` lists in this environment."""
+    lister = _sycl_ls_beside(compiler) or shutil.which("sycl-ls")
     if not lister:
         raise UsageError(f"there is no sycl-ls beside {compiler} or on PATH; is it DPC++?")
     version = output((compiler, "--version"), environment).partition("\n")[0]
@@ -45,52 +58,85 @@ def devices(compiler: Path, environment: tuple[tuple[str, str], ...]) -> list[De
 
 
 def parse_devices(listing: str, compiler: str) -> list[Device]:
+    """Return the devices in the output of `sycl-ls --verbose`.
+
+    `compiler` is the compiler's version line, which each device records.
+    """
+    # The listing starts with a line such as `[opencl:cpu] ...` for each device. The details
+    # follow in the same order, grouped by platform.
     summaries = re.findall(r"(?m)^\[(\w+):(\w+)\]", listing)
-    found: list[Device] = []
-    for platform in re.split(r"(?m)^Platform \[#\d+\]:", listing)[1:]:
-        head, *details = re.split(r"(?m)^\s+Device \[#\d+\]:", platform)
-        for text in details[: len(summaries) - len(found)]:
-            backend, kind = summaries[len(found)]
-            number = sum(other == backend for other, _ in summaries[: len(found)])
-            features = (
-                backend,
-                {"acc": "accelerator", "fpga": "accelerator"}.get(kind, kind),
-                *(f"aspect-{aspect}" for aspect in _field(text, "Aspects").split()),
-                *(f"sg-{size}" for size in _field(text, "info::device::sub_group_sizes").split()),
-                *(f"arch-{name}" for name in re.split(r"[ /]+", _field(text, "Architecture"))),
-            )
-            name, driver = _field(text, "Name"), _field(text, "Driver")
-            device_id = f"{backend}:{kind}:{number}"
-            found.append(Device(device_id, name, _field(head, "Name"), driver, features, compiler))
+    found = []
+    numbers = Counter[str]()  # the next device's number, by backend
+    for (backend, kind), (platform, text) in zip(summaries, _details(listing), strict=False):
+        device_id = f"{backend}:{kind}:{numbers[backend]}"
+        numbers[backend] += 1
+        aspects = _field(text, "Aspects").split()
+        sub_group_sizes = _field(text, "info::device::sub_group_sizes").split()
+        architectures = re.split(r"[ /]+", _field(text, "Architecture"))
+        features = (
+            backend,
+            _TYPE_FEATURES.get(kind, kind),
+            *(f"aspect-{aspect}" for aspect in aspects),
+            *(f"sg-{size}" for size in sub_group_sizes),
+            *(f"arch-{name}" for name in architectures),
+        )
+        name = _field(text, "Name")
+        driver = _field(text, "Driver")
+        found.append(Device(device_id, name, platform, driver, features, compiler))
     return found
 
 
+def _details(listing: str) -> Iterator[tuple[str, str]]:
+    """Yield, for each device in `sycl-ls --verbose`, its platform's name and its own section."""
+    for platform in re.split(r"(?m)^Platform \[#\d+\]:", listing)[1:]:
+        head, *sections = re.split(r"(?m)^\s+Device \[#\d+\]:", platform)
+        for section in sections:
+            yield _field(head, "Name"), section
+
+
 def is_selected(device: Device, selector: str) -> bool:
-    """Whether ONEAPI_DEVICE_SELECTOR keeps the device. It numbers those of each backend."""
+    """Return whether the device is visible when ONEAPI_DEVICE_SELECTOR has this value."""
+    terms = [term for term in selector.lower().replace(" ", "").split(";") if term]
+    accepting = [term for term in terms if not term.startswith("!")]
+    discarding = [term.removeprefix("!") for term in terms if term.startswith("!")]
+    if any(_term_matches(term, device) for term in discarding):
+        return False
+    return not accepting or any(_term_matches(term, device) for term in accepting)
+
+
+def _term_matches(term: str, device: Device) -> bool:
+    """Return whether a selector's term, such as `opencl:cpu` or `*:0,1`, names the device."""
     backend, kind, number = device.id.split(":")
-    kept: list[bool] = []
-    dropped: list[bool] = []
-    for term in filter(None, selector.lower().replace(" ", "").split(";")):
-        wanted, _, which = term.removeprefix("!").partition(":")
-        names = {name.partition(".")[0].replace("fpga", "acc") for name in which.split(",")}
-        fits = wanted in ("*", backend) and bool(names & {"*", kind.replace("fpga", "acc"), number})
-        (dropped if term.startswith("!") else kept).append(fits)
-    return (any(kept) or not kept) and not any(dropped)
+    wanted_backend, _, wanted_devices = term.partition(":")
+    if wanted_backend not in ("*", backend):
+        return False
+    for wanted in wanted_devices.split(","):
+        root_device, _, _ = wanted.partition(".")  # `0.1` is a sub-device of device 0
+        if root_device.replace("fpga", "acc") in ("*", kind.replace("fpga", "acc"), number):
+            return True
+    return False
 
 
 def _field(text: str, name: str) -> str:
+    """Return the value of the first `name : value` line in the text, or "" if there is none."""
     match = re.search(rf"(?m)^\s*{name}\s*:(.*)", text)
-    return match[1].strip() if match else ""
+    if not match:
+        return ""
+    return match[1].strip()
 
 
-def _device_lister(compiler: Path) -> Path | None:
-    beside = (path.with_name("sycl-ls") for path in (compiler, compiler.resolve()))
-    return next((path for path in beside if path.is_file()), None)
+def _sycl_ls_beside(compiler: Path) -> Path | None:
+    """Return the `sycl-ls` in the folder of the compiler, or of the file that it links to."""
+    for path in (compiler, compiler.resolve()):
+        if path.with_name("sycl-ls").is_file():
+            return path.with_name("sycl-ls")
+    return None
 
 
 @cache
 def output(command: tuple[Path | str, ...], environment: tuple[tuple[str, str], ...] | None) -> str:
-    variables = None if environment is None else dict(environment)
-    return subprocess.run(
-        command, env=variables, capture_output=True, text=True, errors="replace"
-    ).stdout
+    """Run a command and return its standard output. Reuse the output if asked the same again."""
+    variables = None
+    if environment is not None:
+        variables = dict(environment)
+    return run_tool(command, environment=variables).text
