@@ -1,16 +1,19 @@
-"""Commands change only the lines of a config that they must, and a large one is read quickly."""
+"""A rewritten config has the wanted values and every comment, and YAML means what 1.2 says."""
 
 import contextlib
 import copy
 import datetime
 import random
 import re
-import time
+import subprocess
+import sys
 
+import msgspec
 import pytest
 import yaml
 
 from sycl_e2e.errors import UsageError
+from sycl_e2e.model.config import Config
 from sycl_e2e.store import config_file
 
 DAY = datetime.date(2026, 12, 20)
@@ -55,38 +58,36 @@ def edited(tmp_path, text, change):
 A, B = f"{{case: a, {REST}}}", f"{{case: b, {REST}}}"
 OLD = ["case: a", *NEW[1:]]
 BALANCED = "balanced: {workers: 2, shards: %s}\n"
+ADDED = block("  - ")
 # In each text, «old→new» is the only part that may change.
 EDITS = {
-    "after a flow entry": (add, f"# top\n---\nquarantine:\n  - {A}  # rig\n«→  - {B}\n»# end\n"),
-    "flush dashes": (add, f"quarantine:\n{block('- ', OLD)}  # a's\n«→{block('- ')}»\nmargin: 0\n"),
-    "wide dashes": (add, f"tests:\n -   match: a\n«→quarantine:\n{block(' -   ')}»"),
-    "nothing yet": (add, f"quarantine:  # none\n«→{block('  - ')}»margin: 0\n"),
-    "empty brackets": (add, f"quarantine:« []→»  # none\n«→{block('  - ')}»"),
-    "comments alone": (add, f"# é😀\n---\n«→quarantine:\n{block('  - ')}»"),
-    "end marker": (add, f"margin: 0\n«→quarantine:\n{block('  - ')}»...\n"),
-    "one line": (add, f"quarantine: [{A}«→, {B}»]  # all\n"),
-    "bracketed lines": (add, f"quarantine: [\n  {A}«→,»  # rig\n«→  {B}\n»]\n"),
-    "trailing comma": (add, f"quarantine: [\n  {A},\n«→  {B},\n»]\n"),
+    "after a flow entry": (add, f"# top\n---\nquarantine:\n  - {A}  # rig\n«→{ADDED}»\n# next\nmargin: 0\n"),
+    "flush dashes": (add, f"quarantine:\n«- {A}→  - {A}»\n  # a's\n«→{ADDED}»\nmargin: 0\n"),
+    "nothing yet": (add, f"quarantine:  # none\n«→{ADDED}»margin: 0\n"),
+    "empty brackets": (add, f"quarantine: «[]→  »  # none\n«→{ADDED}»"),
+    "comments alone": (add, f"# é😀\n---\n«→quarantine:\n{ADDED}»"),
+    "end marker": (add, f"margin: 0\n«...\n→quarantine:\n{ADDED}»"),
+    "two markers": (add, f"«---\nmargin: 0  # why\n---\n→# why\nmargin: 0\nquarantine:\n{ADDED}»"),
+    "one line": (add, f"quarantine: [{A}«→, {B}»] # all\n"),
+    "bracketed lines": (add, f"quarantine: [«\n  {A}  # rig\n]→{A}, {B}]\n  # rig»\n"),
     "json": (add, f'{{"margin": 0«→, quarantine: [{B}]»}}\n'),
-    "a count": (count, f"quarantine:\n- {A[:-1]}«→, clean_runs: 7»}}  # rig\n"),
-    "a recount": (count, f"quarantine:\n{block('- ', OLD)}  clean_runs:   «3→7»  # so far\n"),
-    "a merged count": (count, f"quarantine:\n- <<: {A[:-1]}, clean_runs: 3}}\n«→  clean_runs: 7\n»"),
-    "an anchored count": (count, f"quarantine:\n- &a {A[:-1]}«→, clean_runs: 7»}}\n- {{<<: «*a→{A}», case: b}}\n"),
-    "a release": (release, f"quarantine:\n  # one\n  «- {A}  →»# two\n  - {B}\n"),
-    "the last release": (release, f"margin: 0\n«quarantine:\n{block('- ')}→»# end\n"),
-    "a twin's release": (release, f"quarantine:\n«- {A}\n→»- {A[:-1]}, device: gpu}}  # gpu\n"),
-    "an anchor's release": (release, f"quarantine:\n«- {{case: &c a, {REST}}}\n→»- {{case: «*c→&c a», {REST}}}\nopt_in: [*c]\n"),
-    "sorted shards": (shards(a=2, b=3, c=2), "balanced:\n    workers: 2\n    shards:\n«→        a: 2\n»        'b': «2→3»\n«→        c: 2\n»"),
-    "wide steps": (shards(a=2), "max_shards:\n    gpu: 1\n«→balanced:\n    workers: 2\n    shards:\n        a: 2\n»"),
-    "fewer shards": (shards(b=2), BALANCED % "{ «a: 2, →»b: 2«, c: 2→» }"),
-    "other shards": (shards(b=2), BALANCED % "{«a→b»: 2}"),
+    "a count": (count, f"quarantine:\n  - {A[:-1]}«→, clean_runs: 7»}} # rig\n"),
+    "a recount": (count, f"quarantine:\n{block('  - ', OLD)}    clean_runs: «3→7»  # so far\n"),
+    "a merged count": (count, f"quarantine:\n  - <<: {A[:-1]}, clean_runs: 3}}\n«→    clean_runs: 7\n»"),
+    "an anchored count": (count, f"quarantine:\n«  - &a {A}\n→{block('  - ', [*OLD, 'clean_runs: 7'])}»  - {{<<: «*a→{A}», case: b}}\n"),
+    "a release": (release, f"quarantine:\n  # one\n  «- {A}  →»# two\n  # three\n  - {B}\n"),
+    "the last release": (release, f"margin: 0\n«quarantine:  →»# one\n«{block('  - ')}→»# end\n"),
+    "a twin's release": (release, f"quarantine:\n«  - {A}\n→»  - {A[:-1]}, device: gpu}}  # gpu\n"),
+    "an anchor's release": (release, f"quarantine:\n«  - {{case: &c a, {REST}}}\n→»  - {{case: «*c→&c a», {REST}}}\nopt_in: [*c]\n"),
+    "sorted shards": (shards(a=2, b=3, c=2), "balanced:\n  workers: 2\n  shards:\n«→    a: 2\n»    'b': «2→3»  # why\n«→    c: 2\n»"),
+    "a replaced shard": (shards(b=2), "balanced:\n  workers: 2\n  shards:\n    «a: 2  # why→# why\n    b: 2»\n"),
+    "fewer shards": (shards(b=2), BALANCED % "{«a: 2, →»b: 2«, c: 2→»}"),
     "no shards": (shards(), BALANCED % "{«a: 2→»}"),
     "no change": (shards(a=2), BALANCED % "{ 'a' : 0x2 }"),
 }  # fmt: skip
 SAVED = {
     "plain": lambda text: text,
     "windows": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
-    "unended": lambda text: text.removesuffix("\n"),
 }
 
 
@@ -187,7 +188,7 @@ def random_change(rng, document):
 
 
 @pytest.mark.parametrize("seed", range(100))
-def test_random_edits_keep_the_meaning_the_comments_and_the_other_keys(tmp_path, seed):
+def test_random_edits_keep_the_meaning_and_the_comments(tmp_path, seed):
     rng = random.Random(seed)
     entries = [random_entry(rng) for _ in range(rng.randint(0, 3))]
     document = {
@@ -205,8 +206,7 @@ def test_random_edits_keep_the_meaning_the_comments_and_the_other_keys(tmp_path,
     plain = after.removeprefix("\ufeff").replace("\r\n", "\n")
     assert after == (SAVED["windows"](plain) if windows else plain)
     assert yaml.load(plain, yaml.CSafeLoader) == wanted
-    assert re.findall(r"# note \d+", plain) == re.findall(r"# note \d+", before)
-    assert re.search(r"(?s)tests.*untouched.*?y", before)[0] in plain
+    assert sorted(re.findall(r"# note \d+", plain)) == sorted(re.findall(r"# note \d+", before))
 
 
 @pytest.mark.parametrize(
@@ -215,6 +215,7 @@ def test_random_edits_keep_the_meaning_the_comments_and_the_other_keys(tmp_path,
         ("tests:\n- {match: a, match: b}", ":2: duplicate key 'match'"),
         ("tests:\n- match: *a", ":2: .*put quotes"),
         ("tests:\n- match: !a", ":2: .*starts with !"),
+        ("tests:\n- match: ! a", ":2: .*starts with !"),
         ("tests:\n- match: s :: a", ":2: .*put quotes"),
         ("tests:\n- <<: 3", ":2: << takes a mapping"),
         ("max_shards:\n  {a,b}: 1", ":2: put quotes around a key"),
@@ -244,15 +245,61 @@ def test_values_mean_what_yaml_1_2_says(tmp_path):
     assert [(rule.match, rule.shards) for rule in config.tests] == [("a", 2), ("b", 2)]
 
 
-def test_a_config_near_the_size_limit_is_read_in_moments(tmp_path):
+def test_a_config_near_the_size_limit_is_read_without_the_slow_parser(tmp_path):
     rules = "".join(f"  - match: dir/test_{n}.cpp\n    shards: 2\n" for n in range(20_000))
     (tmp_path / "c.yaml").write_text(f"tests:\n{rules}")
-    start = time.process_time()
-    assert len(config_file.load(tmp_path / "c.yaml").tests) == 20_000
-    assert time.process_time() - start < 2
+    script = """if True:
+        import pathlib, sys
+        from sycl_e2e.store import config_file
+        assert len(config_file.load(pathlib.Path("c.yaml")).tests) == 20_000
+        assert "ruamel.yaml" not in sys.modules
+    """
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+
+
+def test_a_change_that_would_pass_the_size_limit_leaves_the_file_alone(tmp_path):
+    text = "#" * (2**20 - 20) + "\n"
+    with pytest.raises(UsageError, match=r"left as it was.*limit of 1 MB"):
+        edited(tmp_path, text, add)
+    assert (tmp_path / "c.yaml").read_text() == text
+
+
+def test_a_schema_can_add_keys(tmp_path):
+    schema = msgspec.defstruct("Wider", [("toys", list[int], [])], bases=(Config,), frozen=True)
+    path = tmp_path / "c.yaml"
+    with config_file.editing(path, schema) as document:
+        document["toys"] = [1]
+    assert config_file.load(path, schema) == schema(toys=[1])
+    with pytest.raises(UsageError, match=r"c\.yaml:3: unknown key 'toys'"):
+        config_file.load(path)
+    with (
+        pytest.raises(UsageError, match="an item of 'toys'"),
+        config_file.editing(path, schema) as document,
+    ):
+        document["toys"].append("two")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "opt_in: [&a x, &a y, *a]  # why\n",
+        "opt_in:\t[x, y, y]\t# why",
+        "%YAML 1.1\n---\nopt_in: [x, y, y]  # why\n",
+        "opt_in: [x, y, y]  # why\rquarantine_days: 010\r",
+        "opt_in: [x, y, y]  # why\nsuites: [2026-13-01, 2026-12-20 10:00:00, =]\n",
+    ],
+)
+def test_rare_forms_keep_their_values_and_comments(tmp_path, text):
+    (tmp_path / "c.yaml").write_text(text)
+    before = config_file.load(tmp_path / "c.yaml")
+    assert before.opt_in == ["x", "y", "y"]
+    assert "# why" in edited(tmp_path, text, lambda document: document.update(margin=0.5))
+    assert config_file.load(tmp_path / "c.yaml") == msgspec.structs.replace(before, margin=0.5)
 
 
 def test_forms_that_libyaml_refuses_are_still_read_and_edited(tmp_path):
     before = "opt_in: &v1.2 [::a]\nsuites: *v1.2\n"
     after = edited(tmp_path, before, lambda document: document.update(margin=0.5))
-    assert after == before + "margin: 0.5\n"
+    config = config_file.load(tmp_path / "c.yaml")
+    assert (config.opt_in, config.suites, config.margin) == (["::a"], ["::a"], 0.5)
+    assert "suites: *v1.2" in after
