@@ -2,6 +2,7 @@
 
 `verdicts` runs random suites through random front ends, partitions, splits, retries and excuses,
 and compares each exit code with a model. `mishaps` kills processes and fills disks.
+`peers` compares with pytest, GoogleTest, Catch2, CTest and lit: see `tools/chaos peers --help`.
 """
 
 import argparse

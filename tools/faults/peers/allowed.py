@@ -1,0 +1,237 @@
+"""The only ways in which sycl-e2e may differ from a suite's own runner. Any other is a bug.
+
+Each rule says whether it explains one difference. No rule lets a run be green in silence where
+the own runner is red.
+"""
+
+import re
+from collections.abc import Callable
+
+from faults.peers.differences import ABSENT, Difference, Round
+from faults.peers.own import RED
+
+# The catalogs name their cases so that these patterns tell each case's role.
+PREREQUISITE = re.compile("prerequisite|set_up")
+FIXTURE_TEST = re.compile("^(set_up|clean_up)")
+DISCOVERED = re.compile("^(Inst/)?Found")
+
+_NEEDS_STATE = {"needs_set", "needs_clean"}
+_SPOILS_ITS_PROCESS = {"leak", "fail_at_exit"}
+
+
+def goes_on_after_a_death(game: Round, difference: Difference) -> bool:
+    """The own runner dies or stops early. We are red too, and go on in a new process."""
+    truth = game.rest
+    if game.run.code == 0 or not difference.case:
+        return False
+    if truth.died_outside and difference.case not in truth.verdicts:
+        return True
+    if "stops early" in game.suite.traits and truth.stopped_at:
+        return game.our_verdict(difference.case) == "SKIPPED"
+    return bool(truth.stopped_at and game.acts_of(difference.case) & _NEEDS_STATE)
+
+
+def refused_by_name(game: Round, difference: Difference) -> bool:
+    """We exit 2, or call a case UNRESOLVED, and name the option, hook or property."""
+    if game.run.code == 2:
+        return _names_a_refusable(game, game.run.output)
+    refused = [
+        name
+        for name, result in game.run.results.items()
+        if result.verdict == "UNRESOLVED" and _names_a_refusable(game, result.output)
+    ]
+    if difference.what == "false red":
+        return bool(refused)
+    return game.run.code == 1 and difference.case in refused
+
+
+def retried(game: Round, difference: Difference) -> bool:
+    """A case that fails runs again, once for each retry."""
+    name = difference.case
+    if difference.what != "more runs" or not game.plan.retries or not _failed_once(game, name):
+        return False
+    return game.run.counts[name] <= max(game.own_count(name), 1) * _most_attempts(game, name)
+
+
+def confirmed_alone(game: Round, difference: Difference) -> bool:
+    """A failure in a process that CTest would not share runs again alone."""
+    name = difference.case
+    if difference.what != "more runs" or not _is_discovered(game, name):
+        return False
+    is_suspect = _failed_once(game, name) or _failed_outside(game)
+    return is_suspect and game.run.counts[name] <= game.own_count(name) * _most_attempts(game, name)
+
+
+def run_again_without_a_failure(game: Round, difference: Difference) -> bool:
+    """A failure was excused, or passed later, so the other cases of its process run again."""
+    name = difference.case
+    if difference.what != "more runs":
+        return False
+    processes = {act.process for act in game.run.log if act.name == name}
+    neighbours = {act.name for act in game.run.log if act.process in processes}
+    if game.suite.kind == "pytest":  # A case that fails in its set-up is not in the log.
+        neighbours |= {other for other in game.plan.excused if not game.run.counts[other]}
+    forgiven = [other for other in neighbours - {name} if _was_forgiven(game, other)]
+    most = game.own_count(name) * (_most_attempts(game, name) + len(forgiven))
+    if not _failed_once(game, name):
+        most = game.own_count(name) * (1 + len(forgiven))
+    return bool(forgiven) and game.run.counts[name] <= most
+
+
+def prerequisite_in_a_new_process(game: Round, difference: Difference) -> bool:
+    """A prerequisite runs again for a dependent case that needs a new process."""
+    if difference.what != "more runs" or not PREREQUISITE.search(difference.case):
+        return False
+    has_failure = any(_failed_once(game, name) for name in game.run.results)
+    return bool(game.plan.isolate) or has_failure
+
+
+def fixture_test_runs_unselected(game: Round, difference: Difference) -> bool:
+    """A set-up or clean-up test of a CTest fixture runs for each partition or retry."""
+    if difference.what != "more runs" or not FIXTURE_TEST.search(difference.case):
+        return False
+    needs_more = game.plan.partitions > 1 or game.plan.retries > 0 or bool(game.plan.isolate)
+    return game.suite.kind == "ctest" and needs_more
+
+
+def failure_outside_the_cases(game: Round, difference: Difference) -> bool:
+    """A failed set-up, a failed teardown or a leak is red for both, but is shown elsewhere."""
+    if game.run.code == 0 or game.whole.is_green or not _failed_outside(game):
+        return False
+    name = difference.case
+    if difference.what in ("false red", "refusal"):
+        return difference.what == "false red" or not game.run.log or _logged_outside(game)
+    if difference.what.endswith("runs") and "rerunfailures" in game.suite.plugins:
+        return True  # That plugin reruns whichever case is blamed.
+    if not name or difference.what == "more runs":
+        return False
+    if game.own_verdict(name) == "beside" or game.acts_of(name) & _SPOILS_ITS_PROCESS:
+        return True
+    ours = game.our_verdict(name)
+    if game.suite.kind == "pytest" and ours == "FAIL":  # pytest, too, blames the case before.
+        died_outside = any(game.whole.verdicts[case] == "beside" for case in game.whole.stopped_at)
+        return died_outside or "OutsideTheCases" in game.run.results[name].output
+    return ours == "UNRESOLVED"
+
+
+def state_of_another_process(game: Round, difference: Difference) -> bool:
+    """A verdict depends on what another case left, and our header tells of other processes."""
+    if "processes" not in game.run.header:
+        return False
+    end_may_differ = "stateful end" in game.suite.traits and _is_spread(game)
+    if difference.what == "false green":
+        if game.rest.failed_outside and not end_may_differ:
+            return False
+        if game.rest.code == 0 or not (game.rest.red_cases or end_may_differ):
+            return False
+        blamed = [name for name in game.rest.red_cases if game.own_verdict(name) != "beside"]
+        return all(_depends_on_process(game, name) for name in blamed)
+    if difference.own == "beside":
+        return end_may_differ
+    if difference.what == "false red":
+        red_cases = game.our_red_cases
+        return bool(red_cases) and all(_depends_on_process(game, name) for name in red_cases)
+    return difference.what == "verdict" and _depends_on_process(game, difference.case)
+
+
+def nothing_but_skips(game: Round, difference: Difference) -> bool:
+    """We exit 2 if every case was skipped, unless --allow-empty-runs is given."""
+    if not game.whole.only_skipped or game.whole.failed_outside:
+        return False
+    if difference.what == "false green":  # Catch2 and pytest have an exit code for an empty run.
+        return game.plan.allow_empty and bool(game.whole.verdicts)
+    # `merge` is not given the flag.
+    return difference.what == "refusal" and (not game.plan.allow_empty or game.plan.partitions > 1)
+
+
+def gate_under_partitions(game: Round, difference: Difference) -> bool:
+    """No partition sees the whole run, so a gate on the whole run is refused or red."""
+    is_gated = "gate" in game.suite.traits and game.plan.partitions > 1
+    return is_gated and difference.what in ("refusal", "false red")
+
+
+def baseline_only_at_merge(game: Round, difference: Difference) -> bool:
+    """`merge` cannot know that a failure which it excuses explains the exit code of its process."""
+    if difference.what != "false red" or game.plan.excuse != "baseline at merge":
+        return False
+    if game.suite.kind in ("pytest", "gtest", "catch2"):
+        return bool(game.plan.excused)
+    return any(_is_discovered(game, name) or "Tests/" in name for name in game.plan.excused)
+
+
+RULES: list[Callable[[Round, Difference], bool]] = [
+    refused_by_name,
+    retried,
+    confirmed_alone,
+    run_again_without_a_failure,
+    prerequisite_in_a_new_process,
+    fixture_test_runs_unselected,
+    goes_on_after_a_death,
+    failure_outside_the_cases,
+    state_of_another_process,
+    nothing_but_skips,
+    gate_under_partitions,
+    baseline_only_at_merge,
+]
+
+
+def rule_for(game: Round, difference: Difference) -> str | None:
+    """Return the name of the first rule that allows the difference, or None if it is a bug."""
+    for rule in RULES:
+        if rule(game, difference):
+            return rule.__name__.replace("_", " ")
+    return None
+
+
+def _names_a_refusable(game: Round, text: str) -> bool:
+    return any(name.lower() in text.lower() for name in game.suite.refusable)
+
+
+def _is_discovered(game: Round, name: str) -> bool:
+    return game.suite.kind == "ctest" and bool(DISCOVERED.search(name))
+
+
+def _most_attempts(game: Round, name: str) -> int:
+    attempts = 1 + game.plan.retries
+    if _is_discovered(game, name):
+        attempts += 1
+    return attempts
+
+
+def _failed_once(game: Round, name: str) -> bool:
+    """Return whether the case had a reason to fail under sycl-e2e."""
+    if game.whole.verdicts.get(name, ABSENT) in RED or game.own_verdict(name) in RED:
+        return True
+    acts = game.acts_of(name)
+    if _is_discovered(game, name) and acts & {"exit0", "quit0"}:  # CTest sees only the exit code.
+        return True
+    return "flaky" in acts or bool(acts & _NEEDS_STATE)
+
+
+def _was_forgiven(game: Round, name: str) -> bool:
+    """Return whether the case failed under sycl-e2e, and yet does not make the run red."""
+    verdict = game.our_verdict(name)
+    if name in game.plan.excused or verdict == "FLAKYPASS":
+        return True
+    return _is_discovered(game, name) and verdict == "PASS" and _failed_once(game, name)
+
+
+def _logged_outside(game: Round) -> bool:
+    return any(act.what == "outside" for act in game.run.log)
+
+
+def _failed_outside(game: Round) -> bool:
+    return game.whole.failed_outside or game.rest.failed_outside
+
+
+def _is_spread(game: Round) -> bool:
+    plan = game.plan
+    return plan.workers > 1 or plan.partitions > 1 or bool(plan.isolate) or plan.retries > 0
+
+
+def _depends_on_process(game: Round, name: str) -> bool:
+    acts = game.acts_of(name)
+    if _is_discovered(game, name):
+        # A flake in a shared process passes alone, just as a case that needs clean state does.
+        return "flaky" in acts or "needs_clean" in acts
+    return bool(acts & _NEEDS_STATE) and _is_spread(game)
