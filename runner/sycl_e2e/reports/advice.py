@@ -1,4 +1,4 @@
-"""Names what held a run back most, and what mending it would gain."""
+"""Finds what delayed a run most, and says how much a cure would gain."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -13,7 +13,9 @@ from sycl_e2e.text import counted
 
 Advise = Callable[[CaseId], str | None]  # how to divide a case, if its suite knows
 
-_LEAST_SHARE, _LEAST_SECONDS = 0.1, 0.5  # of a gain that is worth advice
+# A gain is worth advice if it exceeds both of these.
+_LEAST_SHARE = 0.1  # of the wall-clock
+_LEAST_SECONDS = 0.5
 _CURES = {
     Loss.STARTUP: "Run more cases at a time, or start fewer workers.",
     Loss.BUILDS: "Cut tests into fewer shards: run `sycl-e2e rebalance`, or pin their `shards`.",
@@ -25,12 +27,12 @@ _CURES = {
 
 
 class Advice(NamedTuple):
-    """The largest loss of a run."""
+    """The largest loss of time in a run, and its cure."""
 
     gain: float  # seconds of wall-clock, at most
     bottleneck: str
     cure: str
-    shard: int | None = None  # where to look, if not at the last to end
+    shard: int | None = None  # the shard to look at; None means the last shard to end
 
 
 def advice(
@@ -41,36 +43,48 @@ def advice(
     contention: tuple[int, Pair] | None,
     advise: Advise,
 ) -> Advice | None:
-    """None if there is little to gain."""
-    options = [_against(loss, seconds, record) for loss, seconds in losses.items()]
+    """Return the advice that would shorten the run most, or None if there is little to gain."""
+    options = [_advice_on_loss(loss, seconds, record) for loss, seconds in losses.items()]
     if contention:
-        workers, (then, now) = contention
-        what = f"contention: the same work took {now:.1f} s, and {then:.1f} s on "
-        cure = "Workers slow each other down. Add cores or devices, or set `max_shards`."
-        options.append(
-            Advice((now - then) / record.workers, what + counted(workers, "worker"), cure)
-        )
+        options.append(_advice_on_contention(contention, record))
     best = max(options, key=lambda option: option.gain)
-    least = max(_LEAST_SHARE * wall, _LEAST_SECONDS)
-    gain = bound.seconds - bound.without_longest
-    if (
-        (case := bound.longest)
-        and gain > max(best.gain, least)
-        and bound.longest_seconds > wall / 2
-    ):
-        cure = advise(case.id) or "Shorten or divide this case; more workers cannot share it."
-        return Advice(gain, case.id, cure, case.shard)
-    return best if best.gain > least else None
+    least_gain = max(_LEAST_SHARE * wall, _LEAST_SECONDS)
+    case = bound.longest
+    if case and bound.longest_seconds > wall / 2:
+        gain = bound.seconds - bound.without_longest
+        if gain > max(best.gain, least_gain):
+            cure = advise(case.id) or "Shorten or divide this case; more workers cannot share it."
+            return Advice(gain, case.id, cure, case.shard)
+    if best.gain > least_gain:
+        return best
+    return None
 
 
-def _against(loss: Loss, seconds: float, record: Record) -> Advice:
-    """Of all the failures, it names those in the longest shard."""
-    troubled = troubled_shards(record) if loss is Loss.FAILURES else ()
-    shards = [shard for shard in record.shards if shard.index in troubled]
+def _advice_on_contention(contention: tuple[int, Pair], record: Record) -> Advice:
+    """Return the advice for a run whose cases took longer than they did on fewer workers."""
+    workers, (then, now) = contention
+    bottleneck = (
+        f"contention: the same work took {now:.1f} s, "
+        f"and {then:.1f} s on {counted(workers, 'worker')}"
+    )
+    cure = "Workers slow each other down. Add cores or devices, or set `max_shards`."
+    return Advice((now - then) / record.workers, bottleneck, cure)
+
+
+def _advice_on_loss(loss: Loss, seconds: float, record: Record) -> Advice:
+    """Return the advice for one kind of loss. For failures, name the longest shard with any."""
+    shards = []
+    if loss is Loss.FAILURES:
+        troubled = troubled_shards(record)
+        shards = [shard for shard in record.shards if shard.index in troubled]
     if not shards:
         return Advice(seconds, loss, _CURES[loss])
     worst = max(shards, key=lambda shard: shard.wall_seconds)
-    reasons = Counter(c.reason for c in record.cases if c.shard == worst.index and c.reason)
-    why = f" ({reasons.most_common(1)[0][0]})" if reasons else ""
-    cure = f"Mend the failures, first those in {worst.name}{why}; no plan makes up for them."
+    cases = [case for case in record.cases if case.shard == worst.index]
+    reasons = Counter(case.reason for case in cases if case.reason)
+    where = worst.name
+    if reasons:
+        commonest, _ = reasons.most_common(1)[0]
+        where += f" ({commonest})"
+    cure = f"Mend the failures, first those in {where}; no plan makes up for them."
     return Advice(seconds, loss, cure, worst.index)

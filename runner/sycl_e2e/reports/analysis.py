@@ -1,6 +1,6 @@
-"""All that the reports say of a run, worked out from records alone."""
+"""Works out, from records alone, everything that the reports say about a run."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -15,6 +15,7 @@ from sycl_e2e.reports.losses import Loss, losses
 from sycl_e2e.results.record import Record
 
 _WRONG = (Verdict.FAIL, Verdict.TIMEOUT, Verdict.QUARANTINED)
+_RIGHT_OR_WRONG = (Verdict.PASS, Verdict.FLAKYPASS, *_WRONG)
 
 
 class Flake(Struct):
@@ -39,50 +40,75 @@ class Analysis(Struct):
 
     @property
     def work(self) -> float:
+        """Return the seconds that all shards took together."""
         return sum(shard.wall_seconds for shard in self.record.shards)
 
     @property
     def lower_bound(self) -> float:
+        """Return the shortest wall-clock that any plan could have reached."""
         return self.bound.seconds
 
     @property
     def efficiency(self) -> float:
-        return self.lower_bound / self.wall if self.wall else 0.0
+        """Return the lower bound as a share of the wall-clock, from 0 to 1."""
+        if not self.wall:
+            return 0.0
+        return self.lower_bound / self.wall
 
 
 def analyse(
     record: Record, earlier: Sequence[Record], advise: Advise, ratio: float = NOTABLE_RATIO
 ) -> Analysis:
-    """`earlier` is newest first. A time has changed if it has by more than `ratio`."""
-    wall = record.wall_seconds or max((s.start + s.wall_seconds for s in record.shards), default=0)
+    """Analyse a run's failures and speed, and compare the run with earlier runs.
+
+    `earlier` is newest first. A time counts as changed if it differs by a factor above `ratio`.
+    """
+    last_end = max((shard.start + shard.wall_seconds for shard in record.shards), default=0)
+    wall = record.wall_seconds or last_end
     bound = measure(record, earlier)
-    bound.seconds = min(bound.seconds, wall)  # the typical start-up may exceed the one that counted
-    lost, comparison = losses(record, bound, wall), compare(record, earlier, ratio)
-    contention = comparison.contention if comparison else None
-    best = advice(record, wall, bound, lost, contention, advise) if record.shards else None
-    flaky = flakes([record, *earlier])
-    return Analysis(record, causes(record), wall, bound, lost, best, comparison, flaky)
+    # The bound uses the typical start-up, which may exceed that of the slowest worker.
+    bound.seconds = min(bound.seconds, wall)
+    lost = losses(record, bound, wall)
+    comparison = compare(record, earlier, ratio)
+    best_advice = None
+    if record.shards:
+        contention = comparison.contention if comparison else None
+        best_advice = advice(record, wall, bound, lost, contention, advise)
+    return Analysis(
+        record=record,
+        causes=causes(record),
+        wall=wall,
+        bound=bound,
+        losses=lost,
+        advice=best_advice,
+        comparison=comparison,
+        flakes=flakes([record, *earlier]),
+    )
 
 
 def flakes(records: Sequence[Record]) -> list[Flake]:
-    """Cases that passed on a retry, are quarantined, or changed their verdict more than once.
+    """Return the cases that passed on a retry, are quarantined, or changed their verdict twice.
 
-    A verdict that follows the device or the toolchain is no flake, so only like runs count.
+    `records` is newest first. A verdict that follows the device or the toolchain is no flake, so
+    only runs under the same conditions as the newest count. The highest failure rate comes first.
     """
-    records = [r for r in records if set(differences(r, records[0])) <= {"workers", "cache"}]
-    failed: dict[str, list[bool]] = defaultdict(list)
-    evident: Counter[str] = Counter()
-    suspects = {
-        case.id for r in records for case in r.cases if case.earlier or case.verdict in _WRONG
-    }
-    for record in reversed(records):
+    similar = [run for run in records if set(differences(run, records[0])) <= {"workers", "cache"}]
+    suspects: set[str] = set()
+    for record in similar:
+        suspects.update(case.id for case in record.cases if case.earlier or case.verdict in _WRONG)
+    attempts: dict[str, list[bool]] = defaultdict(list)  # oldest first; True is a failure
+    known_flaky = set()
+    for record in reversed(similar):
         for name, case in record.named_cases():
-            if case.id in suspects and case.verdict in (*_WRONG, Verdict.PASS, Verdict.FLAKYPASS):
-                failed[name] += [True] * len(case.earlier) + [case.verdict in _WRONG]
-                evident[name] += case.verdict in (Verdict.FLAKYPASS, Verdict.QUARANTINED)
-    found = [
-        Flake(name, sum(runs), len(runs))
-        for name, runs in failed.items()
-        if evident[name] or sum(a != b for a, b in pairwise(runs)) > 1
-    ]
+            if case.id not in suspects or case.verdict not in _RIGHT_OR_WRONG:
+                continue
+            attempts[name].extend(True for _ in case.earlier)
+            attempts[name].append(case.verdict in _WRONG)
+            if case.verdict in (Verdict.FLAKYPASS, Verdict.QUARANTINED):
+                known_flaky.add(name)
+    found = []
+    for name, failed in attempts.items():
+        changes = sum(before != after for before, after in pairwise(failed))
+        if name in known_flaky or changes > 1:
+            found.append(Flake(name, sum(failed), len(failed)))
     return sorted(found, key=lambda flake: -flake.failures / flake.runs)

@@ -15,77 +15,120 @@ from sycl_e2e.scheduling.costs import fixed_compile_cost
 from sycl_e2e.scheduling.estimate import Work
 
 _TRAITS = Traits(name="measured", timeout=0, case_guess=0)  # the bound reads none of them
+_MOST_BUILDS = 64  # from which a test's fixed cost of compiling is estimated
 
 
 class Bound(Struct):
-    """What no plan could have beaten, and the case that is longest with its set-up."""
+    """The shortest wall-clock that any plan could reach, and the case that limits it most."""
 
     seconds: float = 0.0
     startup: float = 0.0  # of one worker
     repeated_builds: float = 0.0  # worker-seconds that one build for each test would spare
     longest: CaseResult | None = None
-    longest_seconds: float = 0.0
-    without_longest: float = 0.0  # the bound, if that case took no time
+    longest_seconds: float = 0.0  # of the longest case, with a start-up and a build
+    without_longest: float = 0.0  # the bound, if the longest case took no time
 
 
 def is_work(case: CaseResult) -> bool:
-    """Whether a sound run would spend the case's time too."""
+    """Return whether a run without failures would also have spent this case's time."""
     return case.shard is not None and case.verdict.green and case.verdict is not Verdict.QUARANTINED
 
 
 def opening_seconds(shard: ShardResult) -> float:
-    """Its start-up, less the starts of test programs, which count as builds."""
-    return max(shard.startup_seconds - sum(b.seconds for b in shard.builds if not b.cases), 0)
+    """Return a shard's start-up time without the starts of test programs, which count as builds."""
+    program_starts = sum(build.seconds for build in shard.builds if not build.cases)
+    return max(shard.startup_seconds - program_starts, 0)
 
 
 def troubled_shards(record: Record) -> set[int | None]:
-    return {c.shard for c in record.cases if c.verdict.failed or c.crashed or c.earlier}
+    """Return the indexes of the shards in which a case failed, crashed or was retried."""
+    return {
+        case.shard for case in record.cases if case.verdict.failed or case.crashed or case.earlier
+    }
 
 
 def builds_by_test(records: Iterable[Record]) -> dict[tuple[str, str], list[Build]]:
-    """By the device's model and the test's name."""
+    """Group the builds of some runs by the device's model and the test's name."""
     found = defaultdict(list)
-    for shard in (shard for record in records for shard in record.shards):
-        for build in shard.builds:
-            found[shard.device_model, build.test].append(build)
+    for record in records:
+        for shard in record.shards:
+            for build in shard.builds:
+                found[shard.device_model, build.test].append(build)
     return found
 
 
 def measure(record: Record, earlier: Sequence[Record]) -> Bound:
-    """Earlier builds of other sizes help to tell what any build costs, whatever it holds."""
-    troubled = troubled_shards(record)
-    openings = [opening_seconds(s) for s in record.shards if s.index not in troubled]
-    startup = median_low([seconds for seconds in openings if seconds > 1e-6] or [0.0])
+    """Return the lower bound on a run's wall-clock, from the times that the run measured.
+
+    The builds of earlier runs help to estimate the part of a build's time that is fixed.
+    """
+    tests = _cases_by_test(record)
+    if not tests:
+        return Bound()
+    startup = _typical_startup(record)
+    own_builds = builds_by_test([record])
+    earlier_builds = builds_by_test(run for run in earlier if run.cached == record.cached)
+    works = {}
+    for key, cases in tests.items():
+        works[key] = _work(cases, own_builds.get(key, []), earlier_builds.get(key, []), startup)
+    repeated_builds = sum(
+        work.compile * (len(own_builds[key]) - 1)
+        for key, work in works.items()
+        if key in own_builds
+    )
+    seconds = lower_bound(list(works.values()), record.workers)
+
+    longest_test = max(works, key=lambda key: works[key].longest)
+    work = works[longest_test]
+    longest_seconds = startup + work.longest
+    position = work.seconds.index(max(work.seconds))
+    work.seconds[position] = 0.0
+    return Bound(
+        seconds=seconds,
+        startup=startup,
+        repeated_builds=repeated_builds,
+        longest=tests[longest_test][position],
+        longest_seconds=longest_seconds,
+        without_longest=lower_bound(list(works.values()), record.workers),
+    )
+
+
+def _cases_by_test(record: Record) -> dict[tuple[str, str], list[CaseResult]]:
+    """Group the cases that count as work by the device's model and the test's name."""
     models = {shard.index: shard.device_model for shard in record.shards}
-    tests: dict[tuple[str, str], list[CaseResult]] = defaultdict(list)
+    tests = defaultdict(list)
     for case in record.cases:
         if is_work(case) and case.shard in models:
             tests[models[case.shard], case.test].append(case)
-    if not tests:
-        return Bound()
-    own = builds_by_test([record])
-    others = builds_by_test(run for run in earlier if run.cached == record.cached)
-    works = [
-        _work(cases, own.get(key, []), others.get(key, []), startup) for key, cases in tests.items()
-    ]
-    repeated = sum(
-        work.compile * (len(own[key]) - 1)
-        for key, work in zip(tests, works, strict=True)
-        if key in own
-    )
-    seconds = lower_bound(works, record.workers)
-    work, cases = max(zip(works, tests.values(), strict=True), key=lambda pair: pair[0].longest)
-    position, longest = work.seconds.index(max(work.seconds)), startup + work.longest
-    work.seconds[position] = 0.0
-    without = lower_bound(works, record.workers)
-    return Bound(seconds, startup, repeated, cases[position], longest, without)
+    return tests
 
 
-def _work(cases: list[CaseResult], own: list[Build], others: list[Build], startup: float) -> Work:
-    """One build, and each case with its share of the rest of the compiling."""
-    fixed = min([fixed_compile_cost([*own, *others][:64]), *(build.seconds for build in own)])
-    shares = {v: (b.seconds - fixed) / len(b.cases) for b in reversed(own) for v in b.cases}
-    seconds = [case.seconds + (shares.get(case.variant, 0) if own else 0) for case in cases]
+def _typical_startup(record: Record) -> float:
+    """Return the median start-up time of the shards that had a start-up and no failure."""
+    troubled = troubled_shards(record)
+    startups = [opening_seconds(shard) for shard in record.shards if shard.index not in troubled]
+    startups = [seconds for seconds in startups if seconds > 1e-6]
+    if not startups:
+        return 0.0
+    return median_low(startups)
+
+
+def _work(
+    cases: list[CaseResult], builds: list[Build], earlier_builds: list[Build], startup: float
+) -> Work:
+    """Return the work of one test, as if it had been built only once.
+
+    The fixed cost of a build is paid once. The rest of each build is shared among its cases.
+    """
+    fixed = 0.0
+    shares: dict[str, float] = {}
+    if builds:
+        estimate = fixed_compile_cost([*builds, *earlier_builds][:_MOST_BUILDS])
+        fixed = min(estimate, *(build.seconds for build in builds))
+    for build in builds:
+        for variant in build.cases:
+            shares.setdefault(variant, (build.seconds - fixed) / len(build.cases))
+    seconds = [case.seconds + shares.get(case.variant, 0) for case in cases]
     test = Test(CaseId(cases[0].test), "", _TRAITS)
     listed = [Case(case.id, test) for case in cases]
-    return Work(listed, seconds, compile=fixed if own else 0.0, startup=startup)
+    return Work(listed, seconds, compile=fixed, startup=startup)

@@ -1,7 +1,7 @@
 """Compares a run with earlier ones, over the cases that they share."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from statistics import median
 from typing import NamedTuple
 
@@ -14,7 +14,8 @@ from sycl_e2e.results.record import Record
 NOTABLE_RATIO = 1.5
 ALL_CASES = "all shared cases"
 _NOISE = 0.25  # seconds
-_RUNS_COMPARED, _RUNS_IN_TREND = 7, 12
+_RUNS_COMPARED = 7
+_RUNS_IN_TREND = 12
 _UNRUN = (Verdict.SKIPPED, Verdict.UNSUPPORTED)
 
 
@@ -25,32 +26,39 @@ class Change(Struct):
     phase: Phase
     before: list[float]  # in each run of the baseline
     now: float
-    test: str = ""  # of a case
+    test: str = ""  # for a case, its test; empty for a test
 
     @property
     def usual(self) -> float:
+        """Return the median of the earlier times."""
         return median(self.before)
 
     @property
     def size(self) -> float:
+        """Return how many seconds lie between this run's time and the usual time."""
         return abs(self.now - self.usual)
 
     @property
     def beyond_noise(self) -> bool:
-        """One odd run, such as the last attempt at this very change, does not widen the noise."""
+        """Return whether the change is larger than the usual variation between runs.
+
+        The variation is a median, so that one odd earlier run cannot hide a change.
+        """
         usual = self.usual
         spread = median(abs(seconds - usual) for seconds in self.before)
         return self.size > max(_NOISE, 3 * spread)
 
     def slower_than(self, ratio: float) -> bool:
+        """Return whether the time has grown by a factor above `ratio`, and beyond noise."""
         return self.now > ratio * self.usual and self.beyond_noise
 
     def faster_than(self, ratio: float) -> bool:
+        """Return whether the time has shrunk by a factor above `ratio`, and beyond noise."""
         return self.now < self.usual / ratio and self.beyond_noise
 
 
 class TrendPoint(NamedTuple):
-    """What the cases that all runs of a trend share took in one of them."""
+    """The seconds that one run spent on the cases that all runs of a trend share."""
 
     record: Record
     compile: float
@@ -62,15 +70,15 @@ class TrendPoint(NamedTuple):
 
 
 class Comparison(Struct, kw_only=True):
-    """Verdicts against the previous run, and times against the runs that are most like this."""
+    """A run's verdicts against the previous run, and its times against the most similar runs."""
 
     previous: Record
     newly_failing: list[str]
     mended: list[str]
     no_longer_run: list[str]
     baseline: list[Record]  # newest first
-    unlike: list[str]  # the conditions in which those differ from this run
-    timed: int  # cases that passed both now and in one of those
+    unlike: list[str]  # the conditions in which the baseline differs from this run
+    timed: int  # cases that passed both now and in a run of the baseline
     changes: list[Change]  # largest first
     slower: list[Change]
     faster: list[Change]
@@ -80,42 +88,48 @@ class Comparison(Struct, kw_only=True):
 
 
 def conditions(record: Record) -> dict[str, str]:
-    """What changes times though no test has changed, the weightiest first."""
+    """Return the conditions of a run that affect its times, with the most important first."""
     devices = record.devices
     return {
         "device": "; ".join(sorted({device.model for device in devices})),
         "cache": "on" if record.cached else "off",
         "workers": str(record.workers),
-        "compiler": "; ".join(sorted({device.compiler for device in devices} - {""})),
-        "runtime": "; ".join(sorted({device.runtime for device in devices} - {""})),
+        "compiler": "; ".join(sorted({device.compiler for device in devices if device.compiler})),
+        "runtime": "; ".join(sorted({device.runtime for device in devices if device.runtime})),
         "driver": "; ".join(sorted({device.driver for device in devices})),
         "parameters": " ".join(f"-D{key}={value}" for key, value in sorted(record.params.items())),
     }
 
 
 def differences(then: Record, now: Record) -> list[str]:
-    old, new = conditions(then), conditions(now)
+    """Return the names of the conditions in which two runs differ."""
+    old = conditions(then)
+    new = conditions(now)
     return [key for key in new if old[key] != new[key]]
 
 
 def compare(record: Record, earlier: Sequence[Record], ratio: float) -> Comparison | None:
-    """`earlier` is newest first. A rerun of a few cases counts only if there is nothing better."""
+    """Compare a run's verdicts and times with earlier runs, which are given newest first.
+
+    Return None if no earlier run shares a case with this run. A time counts as slower or faster
+    if it differs by a factor above `ratio`.
+    """
     if not earlier:
         return None
     now = Times(record, record)
-    runs = [Times(run, record) for run in earlier]
-    shared = [len(now.results.keys() & run.results.keys()) for run in runs]
-    runs = [run for run, count in zip(runs, shared, strict=True) if count * 2 > max(shared)]
+    runs = _sharing_most_cases(now, [Times(run, record) for run in earlier])
     if not runs:
         return None
-    previous = min(runs, key=lambda r: ("device" in differences(r.record, record), _killed(r)))
-    timed = [
-        run
-        for run in runs
-        if not (_killed(now) or _killed(run) or run.cases.keys().isdisjoint(now.cases))
-    ]
-    alike = _baseline(record, timed)
-    changes = sorted(_changes(now, alike), key=lambda change: -change.size)
+    previous = _previous(record, runs)
+    timed = _with_comparable_times(now, runs)
+    baseline = _baseline(record, timed)
+    unlike = []
+    if baseline:
+        unlike = differences(baseline[0].record, record)
+    baseline_cases: set[str] = set()
+    for run in baseline:
+        baseline_cases.update(run.cases)
+    changes = sorted(_changes(now, baseline), key=lambda change: -change.size)
     failing, mended, gone = _verdict_changes(now, previous)
     trend, trend_cases = _trend(now, timed)
     return Comparison(
@@ -123,9 +137,9 @@ def compare(record: Record, earlier: Sequence[Record], ratio: float) -> Comparis
         newly_failing=failing,
         mended=mended,
         no_longer_run=gone,
-        baseline=[run.record for run in alike],
-        unlike=differences(alike[0].record, record) if alike else [],
-        timed=len(now.cases.keys() & set().union(*(run.cases for run in alike))),
+        baseline=[run.record for run in baseline],
+        unlike=unlike,
+        timed=len(now.cases.keys() & baseline_cases),
         changes=changes,
         slower=concise([change for change in changes if change.slower_than(ratio)]),
         faster=concise([change for change in changes if change.faster_than(ratio)]),
@@ -136,18 +150,49 @@ def compare(record: Record, earlier: Sequence[Record], ratio: float) -> Comparis
 
 
 def concise(changes: Sequence[Change]) -> list[Change]:
-    """A test speaks for its cases, but for one that makes most of its change."""
+    """Leave out each changed case whose test is listed, unless it makes most of that change."""
     sizes = {change.name: change.size for change in changes if change.phase is Phase.RUN}
     return [change for change in changes if change.size > sizes.get(change.test, 0) / 2]
 
 
-def _killed(run: Times) -> bool:
-    """Such a record has no builds, and would pass for one that compiled in no time."""
+def _sharing_most_cases(now: Times, runs: Sequence[Times]) -> list[Times]:
+    """Return the runs that share over half as many cases with `now` as the best of them does.
+
+    A rerun of a few cases then counts only if there is nothing better.
+    """
+    shared = [len(now.results.keys() & run.results.keys()) for run in runs]
+    half_of_best = max(shared) / 2
+    return [run for run, count in zip(runs, shared, strict=True) if count > half_of_best]
+
+
+def _previous(record: Record, runs: Sequence[Times]) -> Times:
+    """Return the newest run, preferring one on the same device, and then one that finished."""
+
+    def drawbacks(run: Times) -> tuple[bool, bool]:
+        return "device" in differences(run.record, record), _was_killed(run)
+
+    return min(runs, key=drawbacks)
+
+
+def _with_comparable_times(now: Times, runs: Sequence[Times]) -> list[Times]:
+    """Return the finished runs in which a case passed that also passed now.
+
+    The record of a killed run has no builds, so it would seem to have compiled in no time.
+    """
+    if _was_killed(now):
+        return []
+    return [run for run in runs if not _was_killed(run) and run.cases.keys() & now.cases.keys()]
+
+
+def _was_killed(run: Times) -> bool:
     return run.record.wall_seconds is None
 
 
 def _baseline(record: Record, runs: Sequence[Times]) -> list[Times]:
-    """The runs most like this. If none had as many workers, what workers change is noise."""
+    """Return the newest few runs whose conditions are closest to those of the record.
+
+    If the closest run had another number of workers, runs with any number of workers count.
+    """
 
     def distance(run: Times) -> list[bool]:
         return [key in differences(run.record, record) for key in conditions(record)]
@@ -155,67 +200,101 @@ def _baseline(record: Record, runs: Sequence[Times]) -> list[Times]:
     if not runs:
         return []
     nearest = min(runs, key=distance).record
-    free = {"workers"} if nearest.workers != record.workers else set()
-    return [run for run in runs if set(differences(run.record, nearest)) <= free][:_RUNS_COMPARED]
+    may_differ = set()
+    if nearest.workers != record.workers:
+        may_differ.add("workers")
+    similar = [run for run in runs if set(differences(run.record, nearest)) <= may_differ]
+    return similar[:_RUNS_COMPARED]
 
 
 def _verdict_changes(now: Times, then: Times) -> tuple[list[str], list[str], list[str]]:
-    """What newly fails, what was mended, and what is no longer run."""
+    """Return the names of the cases that newly fail, were mended, and are no longer run."""
     failed = {name for name, case in then.results.items() if case.verdict.failed}
     failing = {name for name, case in now.results.items() if case.verdict.failed}
     ran = {name for name, case in now.results.items() if case.verdict not in _UNRUN}
-    elsewhere = set(now.record.selected) - {case.id for case in now.record.cases}  # partitions
+    in_other_partitions = set(now.record.selected) - {case.id for case in now.record.cases}
     gone = [
         name
         for name, case in then.results.items()
-        if case.verdict not in _UNRUN and name not in ran and case.id not in elsewhere
+        if case.verdict not in _UNRUN and name not in ran and case.id not in in_other_partitions
     ]
     return sorted(failing - failed), sorted(failed & now.cases.keys()), sorted(gone)
 
 
 def _changes(now: Times, baseline: Sequence[Times]) -> list[Change]:
-    """Each test, each of their cases, and all together: a small change may be everywhere."""
-    seen: dict[tuple[str, Phase], list[Pair]] = defaultdict(list)
+    """Return the times that differ noticeably from at least one run of the baseline."""
+    history: dict[tuple[str, Phase], list[Pair]] = defaultdict(list)
     for then in baseline:
-        pairs = now.against(then)
-        for phase in Phase:
-            if (tests := [pair for key, pair in pairs.items() if key[1] is phase])[1:]:
-                pairs[ALL_CASES, phase] = sum(t[0] for t in tests), sum(t[1] for t in tests)
-        for name, new in now.cases.items():
-            if name != new.test and (old := then.cases.get(name)):
-                pairs[name, Phase.RUN] = old.run, new.run
-        for key, pair in pairs.items():
-            seen[key].append(pair)
+        for key, pair in _paired_times(now, then).items():
+            history[key].append(pair)
     changes = []
-    for (name, phase), times in seen.items():
-        if any(abs(old - new) > _NOISE for old, new in times):
-            # An older run may share fewer cases than the newest, so its time is scaled to those.
-            latest, case = times[0][1], now.cases.get(name)
-            before = [old * latest / new if new else old for old, new in times]
-            changes.append(Change(name, phase, before, latest, case.test if case else ""))
+    for (name, phase), pairs in history.items():
+        if all(abs(old - new) <= _NOISE for old, new in pairs):
+            continue
+        _, latest = pairs[0]
+        before = []
+        for old, new in pairs:
+            if new:
+                # An older run may share fewer cases than the newest, so its time is scaled up.
+                before.append(old * latest / new)
+            else:
+                before.append(old)
+        change = Change(name, phase, before, latest)
+        if name in now.cases:
+            change.test = now.cases[name].test
+        changes.append(change)
     return changes
 
 
+def _paired_times(now: Times, then: Times) -> dict[tuple[str, Phase], Pair]:
+    """Return the earlier and the present time of each test, each case, and all tests together.
+
+    The total shows a change that is small in each test, but is in all of them.
+    """
+    pairs = now.against(then)
+    for phase in Phase:
+        tests = [pair for (_, its_phase), pair in pairs.items() if its_phase is phase]
+        if len(tests) > 1:
+            pairs[ALL_CASES, phase] = _total(tests)
+    for name, new in now.cases.items():
+        if name != new.test and name in then.cases:
+            pairs[name, Phase.RUN] = then.cases[name].run, new.run
+    return pairs
+
+
+def _total(pairs: Collection[Pair]) -> Pair:
+    """Add up the earlier times, and the present times."""
+    return sum(old for old, _ in pairs), sum(new for _, new in pairs)
+
+
 def _trend(now: Times, runs: Sequence[Times]) -> tuple[list[TrendPoint], int]:
-    shown, common = [now], set(now.cases)
+    """Return the time that each recent run spent on their shared cases, and the count of cases.
+
+    After the first earlier run, a run is left out if it lacks half of the shared cases.
+    """
+    shown = [now]
+    shared = set(now.cases)
     for run in runs[: _RUNS_IN_TREND - 1]:
-        left = common & run.cases.keys()
-        if len(shown) == 1 or len(left) * 2 > len(common):
-            shown, common = [*shown, run], left
-    points = [
-        TrendPoint(
-            run.record,
-            sum(run.cases[name].compile for name in common),
-            sum(run.cases[name].run for name in common),
-        )
-        for run in shown
-    ]
+        still_shared = shared & run.cases.keys()
+        if len(shown) == 1 or len(still_shared) > len(shared) / 2:
+            shown.append(run)
+            shared = still_shared
+    if len(shown) == 1:
+        return [], len(shared)
+    points = []
+    for run in shown:
+        compiling = sum(run.cases[name].compile for name in shared)
+        running = sum(run.cases[name].run for name in shared)
+        points.append(TrendPoint(run.record, compiling, running))
     points.sort(key=lambda point: -point.record.started)
-    return (points if shown[1:] else []), len(common)
+    return points, len(shared)
 
 
 def _contention(now: Times, runs: Sequence[Times]) -> tuple[int, Pair] | None:
-    """Only a run that differs in nothing but its workers can show it."""
+    """Return the fewest workers of an earlier run, and the time of the same work then and now.
+
+    Return None unless an earlier run had fewer workers and differed in nothing else.
+    """
     fewer = [
         run
         for run in runs
@@ -225,5 +304,4 @@ def _contention(now: Times, runs: Sequence[Times]) -> tuple[int, Pair] | None:
     if not fewer:
         return None
     then = min(fewer, key=lambda run: run.record.workers)
-    pairs = now.against(then).values()
-    return then.record.workers, (sum(old for old, _ in pairs), sum(new for _, new in pairs))
+    return then.record.workers, _total(now.against(then).values())

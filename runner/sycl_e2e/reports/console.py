@@ -12,25 +12,33 @@ _COLOURS = {"red": 31, "green": 32, "yellow": 33}
 
 
 def say(text: str, stream: TextIO | None = None, *, word: tuple[str, str] | None = None) -> None:
-    """Print a line. `word` is a first word and its colour, which only a terminal gets."""
+    """Print a line with its control characters escaped, by default on standard output.
+
+    `word` is a word to put before the text, and the colour that the word has on a terminal.
+    """
     stream = stream or sys.stdout
-    text = inert(f"-{text}")[1:] if word else inert(text)  # after a word, it begins no line
-    if word:
-        coloured = not stream.closed and stream.isatty() and not os.getenv("NO_COLOR")
-        text = (f"\033[{_COLOURS[word[1]]}m{word[0]}\033[0m" if coloured else word[0]) + text
-    write(text, stream)
+    if not word:
+        write(inert(text), stream)
+        return
+    first, colour = word
+    if not stream.closed and stream.isatty() and not os.getenv("NO_COLOR"):
+        first = f"\033[{_COLOURS[colour]}m{first}\033[0m"
+    # The dash stands in for the word, so that the text is not taken for the start of a line.
+    rest = inert(f"-{text}").removeprefix("-")
+    write(first + rest, stream)
 
 
 def write(line: str, stream: TextIO) -> None:
-    """A run goes on though nobody reads it. A full disk closes the stream, for `main` to see."""
+    """Print a line as it is, and raise no error if it cannot be written.
+
+    A run goes on when its reader has gone. Any other error, such as a full disk, closes the
+    stream, which makes the command fail at its end.
+    """
     if stream.closed:
         return
+    encodable = line.encode(stream.encoding, "backslashreplace").decode(stream.encoding)
     try:
-        print(
-            line.encode(stream.encoding, "backslashreplace").decode(stream.encoding),
-            file=stream,
-            flush=True,
-        )
+        print(encodable, file=stream, flush=True)
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
         if error.errno not in (errno.EPIPE, errno.EIO):
@@ -38,10 +46,18 @@ def write(line: str, stream: TextIO) -> None:
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]], limit: int | None = None) -> str:
-    """Numbers to the right, then a name that is never cut or wrapped."""
-    shown = [header, *rows[:limit]]
-    widths = [max(len(row[column]) for row in shown) for column in range(len(header) - 1)]
-    lines = ["  ".join(["", *map(str.rjust, row[:-1], widths), row[-1]]) for row in shown]
-    if hidden := len(rows) + 1 - len(shown):
-        lines.append(f"  ... and {hidden:,} more")
+    """Lay out a table as text, with at most `limit` rows.
+
+    Columns are aligned to the right, except the last, which holds a name of any length.
+    """
+    shown = rows[:limit]
+    widths = []
+    for column in range(len(header) - 1):
+        widths.append(max(len(row[column]) for row in (header, *shown)))
+    lines = []
+    for *numbers, name in (header, *shown):
+        cells = [number.rjust(width) for number, width in zip(numbers, widths, strict=False)]
+        lines.append("  " + "  ".join([*cells, name]))
+    if len(shown) < len(rows):
+        lines.append(f"  ... and {len(rows) - len(shown):,} more")
     return "\n".join(lines)

@@ -9,11 +9,16 @@ from sycl_e2e.reports.formats import details
 from sycl_e2e.results.record import Record
 from sycl_e2e.text import printable
 
-_MOST, _LENGTH = 10, 4000  # GitHub shows no more than this of a step's errors
+# GitHub shows no more than this of a step's errors.
+_MOST_ERRORS = 10
+_MOST_CHARACTERS = 4000
 
 
 def annotate(record: Record, paths: Mapping[str, str]) -> None:
-    """`paths` gives the file of each test, where that is known."""
+    """Print a run's problems and red cases as error annotations, if in GitHub Actions.
+
+    `paths` gives the file of each test, where that is known.
+    """
     if os.getenv("GITHUB_ACTIONS") != "true":
         return
     errors = [({"title": "sycl-e2e"}, problem) for problem in record.problems]
@@ -22,12 +27,16 @@ def annotate(record: Record, paths: Mapping[str, str]) -> None:
             properties = {"title": f"{case.verdict}: {name}"}
             if path := paths.get(case.test):
                 properties["file"] = os.path.relpath(path, os.getenv("GITHUB_WORKSPACE", "."))
-            errors.append((properties, details(case)[-_LENGTH:] or "It did not run."))
-    for properties, message in errors[:_MOST]:
+            errors.append((properties, details(case)[-_MOST_CHARACTERS:] or "It did not run."))
+    for properties, message in errors[:_MOST_ERRORS]:
         fields = ",".join(f"{key}={_escaped(text, ':,')}" for key, text in properties.items())
-        # On a line of its own, even after pytest's dots.
+        # The line break puts the command on a line of its own, even after pytest's dots.
         write(f"\n::error {fields}::{_escaped(message)}", sys.stdout)
 
 
-def _escaped(text: str, more: str = "") -> str:
-    return "".join(f"%{ord(c):02X}" if c in f"%\r\n{more}" else c for c in printable(text))
+def _escaped(text: str, also: str = "") -> str:
+    """Percent-encode what would end a workflow command, and the characters in `also`."""
+    text = printable(text)
+    for character in f"%\r\n{also}":
+        text = text.replace(character, f"%{ord(character):02X}")
+    return text

@@ -1,4 +1,4 @@
-"""Splits the gap between a run's wall-clock and its lower bound into parts that add up."""
+"""Divides the gap between a run's wall-clock and its lower bound into parts that add up."""
 
 from collections import defaultdict
 from enum import StrEnum
@@ -8,7 +8,7 @@ from sycl_e2e.results.record import Record
 
 
 class Loss(StrEnum):
-    """Where time went that the best plan would not have spent."""
+    """A way to spend time that the best plan would have avoided."""
 
     STARTUP = "start-up"
     BUILDS = "repeated builds"
@@ -19,33 +19,49 @@ class Loss(StrEnum):
 
 
 def losses(record: Record, bound: Bound, wall: float) -> dict[Loss, float]:
-    """Seconds of wall-clock: what all workers lost, divided by their number."""
-    useful: dict[int | None, float] = defaultdict(float)
+    """Return the seconds of wall-clock that each kind of loss added to a run's lower bound.
+
+    A loss is the time that all workers lost together, divided by the number of workers.
+    """
+    useful: dict[int | None, float] = defaultdict(float)  # by shard
     for case in filter(is_work, record.cases):
         useful[case.shard] += case.seconds
     troubled = troubled_shards(record)
     lost = dict.fromkeys(Loss, 0.0)
-    failing: dict[int, float] = defaultdict(float)  # by worker, as are the ends
-    ends: dict[int, float] = defaultdict(float)
+    spent_on_failures: dict[int, float] = defaultdict(float)  # by worker
+    ends: dict[int, float] = defaultdict(float)  # by worker
     for shard in record.shards:
-        opening, built = opening_seconds(shard), sum(build.seconds for build in shard.builds)
-        if shard.index in troubled:  # a crash costs a new start-up, too
-            opening, busy = min(opening, bound.startup), shard.wall_seconds
-        else:  # it may still have had a build that failed, and was halved
+        startup = opening_seconds(shard)
+        building = sum(build.seconds for build in shard.builds)
+        if shard.index in troubled:
+            # The new start-up after a crash is a cost of the failure.
+            startup = min(startup, bound.startup)
+            busy = shard.wall_seconds
+        else:
+            # A shard whose cases passed may still have had a build that failed and was halved.
             busy = shard.startup_seconds + shard.compile_seconds + shard.run_seconds
-        failing[shard.worker] += max(busy - opening - built - useful[shard.index], 0)
+        spent_on_failures[shard.worker] += max(busy - startup - building - useful[shard.index], 0)
         ends[shard.worker] = max(ends[shard.worker], shard.start + shard.wall_seconds)
-        lost[Loss.STARTUP] += opening
+        lost[Loss.STARTUP] += startup
         lost[Loss.OVERHEAD] += max(shard.wall_seconds - busy, 0)
-    lost[Loss.BUILDS], lost[Loss.WAITING] = bound.repeated_builds, record.waited_seconds
-    lost[Loss.FAILURES] = sum(failing.values())
+    lost[Loss.BUILDS] = bound.repeated_builds
+    lost[Loss.WAITING] = record.waited_seconds
+    lost[Loss.FAILURES] = sum(spent_on_failures.values())
     lost = {loss: seconds / record.workers for loss, seconds in lost.items()}
-    before_any = min((shard.start for shard in record.shards), default=0)
-    lost[Loss.STARTUP] = max(lost[Loss.STARTUP] + before_any - bound.startup, 0)
-    # Workers that only wait for another's failures to end are idle because of those.
-    sound_end = max((end - failing[worker] for worker, end in ends.items()), default=0)
-    lost[Loss.FAILURES] = max(lost[Loss.FAILURES], max(ends.values(), default=0) - sound_end)
-    gap, named = max(wall - bound.seconds, 0), sum(lost.values())
-    if named > gap:  # some of it lay beside the longest case, and delayed nothing
-        return {loss: seconds * gap / named for loss, seconds in lost.items()}
-    return lost | {Loss.IDLE: gap - named}
+
+    first_start = min((shard.start for shard in record.shards), default=0)
+    lost[Loss.STARTUP] = max(lost[Loss.STARTUP] + first_start - bound.startup, 0)
+    # While one worker is held up by failures, the others' idle time is due to the failures too.
+    last_end = max(ends.values(), default=0)
+    ends_without_failures = [end - spent_on_failures[worker] for worker, end in ends.items()]
+    delay = last_end - max(ends_without_failures, default=0)
+    lost[Loss.FAILURES] = max(lost[Loss.FAILURES], delay)
+    return _fitted_to_gap(lost, max(wall - bound.seconds, 0))
+
+
+def _fitted_to_gap(lost: dict[Loss, float], gap: float) -> dict[Loss, float]:
+    """Make the losses add up to `gap` seconds: scale them down, or count the rest as idling."""
+    total = sum(lost.values())
+    if total > gap:  # some time was lost while the longest case ran, and delayed nothing
+        return {loss: seconds * gap / total for loss, seconds in lost.items()}
+    return lost | {Loss.IDLE: gap - total}

@@ -12,19 +12,25 @@ from sycl_e2e.text import counted
 
 
 class Table(NamedTuple):
-    """Numbers first, and a name last. A float is in seconds."""
+    """A table whose rows hold numbers and end with a name. Each float is a number of seconds."""
 
     title: str
     header: Sequence[str]
     values: Sequence[Sequence[str | int | float]]
 
     def rows(self) -> list[list[str]]:
-        return [
-            [f"{v:.2f}" if isinstance(v, float) else str(v) for v in row] for row in self.values
-        ]
+        """Return the values as text, with seconds rounded to two decimals."""
+        return [[_cell_text(value) for value in row] for row in self.values]
+
+
+def _cell_text(value: str | int | float) -> str:
+    if isinstance(value, float):
+        return f"{value:.2f}"
+    return str(value)
 
 
 def shard_table(record: Record) -> Table:
+    """Return the table of a run's shards with their times and memory, longest first."""
     header = "Worker", "Predicted", "Measured", "Start-up", "Compile", "Run", "Peak MB", "Shard"
     values = [
         (
@@ -43,69 +49,89 @@ def shard_table(record: Record) -> Table:
 
 
 def time_table(analysis: Analysis) -> Table:
-    parts = {"the lower bound": analysis.lower_bound} | {
-        str(loss): seconds
-        for loss, seconds in sorted(analysis.losses.items(), key=lambda item: -item[1])
-    }
-    values = [
-        (seconds, f"{seconds / analysis.wall:.0%}", part)
-        for part, seconds in parts.items()
-        if seconds >= 0.005 and analysis.wall
-    ]
+    """Return the table that divides a run's wall-clock into the lower bound and the losses."""
+    parts = {"the lower bound": analysis.lower_bound}
+    for loss, seconds in sorted(analysis.losses.items(), key=lambda item: -item[1]):
+        parts[str(loss)] = seconds
+    values = []
+    for part, seconds in parts.items():
+        if seconds >= 0.005 and analysis.wall:
+            values.append((seconds, f"{seconds / analysis.wall:.0%}", part))
     return Table("Where the time went", ("Seconds", "Share", "Part"), values)
 
 
 def history_tables(analysis: Analysis) -> list[Table]:
-    tables = _changes(analysis.comparison) if analysis.comparison else []
+    """Return the tables of changed verdicts, changed times and flaky cases that have any rows."""
+    tables = []
+    if analysis.comparison:
+        tables += _comparison_tables(analysis.comparison)
     header = "Failures", "Attempts", "Rate", "95% interval", "Case"
-    tables.append(Table("Flaky in the history", header, list(map(_flake, analysis.flakes))))
+    flaky = [_flake_row(flake) for flake in analysis.flakes]
+    tables.append(Table("Flaky in the history", header, flaky))
     return [table for table in tables if table.values]
 
 
 def trend_table(analysis: Analysis) -> Table:
-    comparison, values = analysis.comparison, []
-    for record, compiling, running in comparison.trend if comparison else ():
-        other = [what for what in differences(record, analysis.record) if what != "workers"]
-        note = (
-            ", this run"
-            if record is analysis.record
-            else "".join(f", other {what}" for what in other)
-        )
-        wall = record.wall_seconds or 0.0
-        values.append((record.workers, wall, compiling, running, when(record) + note))
-    cases = counted(comparison.trend_cases if comparison else 0, "shared case")
+    """Return the table of the time that each recent run spent on the cases that they share."""
+    values = []
+    shared = 0
+    if analysis.comparison:
+        shared = analysis.comparison.trend_cases
+        for record, compiling, running in analysis.comparison.trend:
+            wall = record.wall_seconds or 0.0
+            label = _run_label(record, analysis.record)
+            values.append((record.workers, wall, compiling, running, label))
     header = "Workers", "Wall-clock", "Compile", "Run", "Started"
-    return Table(f"Trend, in seconds spent on {cases}", header, values)
+    return Table(f"Trend, in seconds spent on {counted(shared, 'shared case')}", header, values)
+
+
+def _run_label(record: Record, reported: Record) -> str:
+    """Return when a run started, and the conditions in which it differs from the reported run."""
+    if record is reported:
+        return f"{when(record)}, this run"
+    parts = [when(record)]
+    for condition in differences(record, reported):
+        if condition != "workers":  # which has its own column
+            parts.append(f"other {condition}")
+    return ", ".join(parts)
 
 
 def change_table(title: str, changes: Sequence[Change], comparison: Comparison) -> Table:
+    """Return a table of changed times. It has a range only if several earlier runs were timed."""
     if comparison.unlike:
         title += f", with a change of {' and '.join(comparison.unlike)}"
+    has_range = any(len(change.before) > 1 for change in changes)
+    header = ["Phase", "Before", "Now", "Ratio", "Test or case"]
+    if has_range:
+        header.insert(1, "Range")
     values = []
     for change in changes:
-        spread = f"{min(change.before):.2f} to {max(change.before):.2f}"
         ratio = f"{change.now / change.usual:.2f}x" if change.usual else "-"
-        values.append((change.phase, spread, change.usual, change.now, ratio, change.name))
-    header = "Phase", "Range", "Before", "Now", "Ratio", "Test or case"
-    if any(change.before[1:] for change in changes):
-        return Table(title, header, values)
-    return Table(title, (header[0], *header[2:]), [(row[0], *row[2:]) for row in values])
+        row: list[str | float] = [change.phase, change.usual, change.now, ratio, change.name]
+        if has_range:
+            row.insert(1, f"{min(change.before):.2f} to {max(change.before):.2f}")
+        values.append(row)
+    return Table(title, header, values)
 
 
-def _changes(comparison: Comparison) -> list[Table]:
-    names = {
-        "Newly failing": comparison.newly_failing,
-        "Mended": comparison.mended,
-        "No longer run": comparison.no_longer_run,
-    }
+def _comparison_tables(comparison: Comparison) -> list[Table]:
+    """Return the tables of changed verdicts and changed times, even those with no rows."""
     return [
-        *(Table(title, ("Case",), [(name,) for name in some]) for title, some in names.items()),
+        _name_table("Newly failing", comparison.newly_failing),
+        _name_table("Mended", comparison.mended),
+        _name_table("No longer run", comparison.no_longer_run),
         change_table("Slower", comparison.slower, comparison),
         change_table("Faster", comparison.faster, comparison),
     ]
 
 
-def _flake(flake: Flake) -> Sequence[str | int]:
+def _name_table(title: str, names: Sequence[str]) -> Table:
+    """Return a table with one column, the names of some cases."""
+    return Table(title, ("Case",), [(name,) for name in names])
+
+
+def _flake_row(flake: Flake) -> Sequence[str | int]:
+    """Return a flaky case's row: its counts, its failure rate with an interval, and its name."""
+    rate = flake.failures / flake.runs
     low, high = rates.interval(flake.failures, flake.runs)
-    rate, interval = f"{flake.failures / flake.runs:.3g}", f"{low:.2g} to {high:.2g}"
-    return flake.failures, flake.runs, rate, interval, flake.name
+    return flake.failures, flake.runs, f"{rate:.3g}", f"{low:.2g} to {high:.2g}", flake.name

@@ -1,4 +1,4 @@
-"""What the cases that two runs share took in each, for compiling and running apart."""
+"""Works out the compile and run times of a run's cases, and pairs them with another run's."""
 
 from collections import defaultdict
 from enum import StrEnum
@@ -10,6 +10,7 @@ from sycl_e2e.results.record import Build, CaseResult, Record
 from sycl_e2e.scheduling.costs import fixed_compile_cost
 
 _TIMED = (Verdict.PASS, Verdict.FLAKYPASS)
+_MOST_BUILDS = 64  # from which a test's fixed cost of compiling is estimated
 
 
 class Phase(StrEnum):
@@ -20,67 +21,95 @@ class Phase(StrEnum):
 
 
 class CaseTime(Struct, gc=False):
-    """One case that passed. It has an equal share of each build that held it."""
+    """The seconds that a passing case took, with an equal share of each build that held it."""
 
     test: str
     compile: float
     run: float
-    builds: float = 0.0
+    builds: float = 0.0  # its shares, added up: 0.25 for one build of four cases
 
 
 Pair = tuple[float, float]  # seconds then, and now
 
 
 class Times:
-    """A record's cases, under the names that they have in the run being reported."""
+    """The results and times of one run's cases, named as in `subject`, the run being reported."""
 
     def __init__(self, record: Record, subject: Record) -> None:
         self.record = record
         self.results: dict[str, CaseResult] = {}
-        self.cases: dict[str, CaseTime] = {}
+        self.cases: dict[str, CaseTime] = {}  # only the cases that passed
         self.builds: dict[str, list[Build]] = defaultdict(list)  # by test
-        apart = subject.several_devices
-        wanted = {case.device for case in subject.cases} if record.several_devices else None
-        built: dict[tuple[int | None, str, str], list[Build]] = defaultdict(list)
-        for shard in record.shards:
-            for build in shard.builds:
-                for variant in build.cases:
-                    built[shard.index, build.test, variant].append(build)
+        names_have_devices = subject.several_devices
+        # A subject on one device is compared only with the results on that device.
+        only_devices = set()
+        if record.several_devices and not names_have_devices:
+            only_devices = {case.device for case in subject.cases}
+        builds = _builds_by_case(record)
         for case in record.cases:
-            if wanted and not apart and case.device and case.device not in wanted:
+            if only_devices and case.device and case.device not in only_devices:
                 continue
-            where = f" on {case.device}" if apart and case.device else ""
-            self.results[case.id + where] = case
+            suffix = ""
+            if names_have_devices and case.device:
+                suffix = f" on {case.device}"
+            self.results[case.id + suffix] = case
             if case.verdict in _TIMED and case.seconds >= case.compile_seconds:
-                compiling = case.compile_seconds
-                time = CaseTime(case.test + where, compiling, case.seconds - compiling)
-                self.cases[case.id + where] = time
-                for build in built.get((case.shard, case.test, case.variant), ()) if built else ():
-                    time.compile += build.seconds / len(build.cases)
-                    time.builds += 1 / len(build.cases)
-                    self.builds[time.test] += [build] if case.variant == build.cases[0] else []
+                self._add_time(case, suffix, builds.get((case.shard, case.test, case.variant), []))
+
+    def _add_time(self, case: CaseResult, suffix: str, builds: list[Build]) -> None:
+        """Store a case's time under its id and the suffix, with its share of its builds."""
+        running = case.seconds - case.compile_seconds
+        time = CaseTime(case.test + suffix, case.compile_seconds, running)
+        for build in builds:
+            time.compile += build.seconds / len(build.cases)
+            time.builds += 1 / len(build.cases)
+            if case.variant == build.cases[0]:  # so that each build is listed once
+                self.builds[time.test].append(build)
+        self.cases[case.id + suffix] = time
 
     def against(self, then: "Times") -> dict[tuple[str, Phase], Pair]:
-        """By test, over its shared cases. `then` is scaled to as many builds as there are now."""
-        sums: dict[str, tuple[CaseTime, CaseTime]] = {}
-        for name, new in self.cases.items():
-            if old := then.cases.get(name):
-                if new.test in sums:
-                    old, new = _added(sums[new.test][0], old), _added(sums[new.test][1], new)
-                sums[new.test] = old, new
+        """Return each test's earlier and present seconds, over the cases that passed in both runs.
+
+        The earlier compile time is scaled to the number of builds that the test has now.
+        """
         pairs = {}
-        for test, (old, new) in sums.items():
+        for test, (old, new) in self._totals_by_test(then).items():
             pairs[test, Phase.RUN] = old.run, new.run
             if old.compile and new.compile:
                 builds = self.builds.get(test, []) + then.builds.get(test, [])
-                extra = fixed_compile_cost(builds[:64]) * (new.builds - old.builds)
-                # Adding builds to one side, unlike taking them from the other, magnifies no noise.
+                extra = fixed_compile_cost(builds[:_MOST_BUILDS]) * (new.builds - old.builds)
+                # Add the extra builds to the run that had fewer. Subtracting would magnify noise.
                 ratio = (old.compile + max(extra, 0)) / (new.compile + max(-extra, 0))
                 pairs[test, Phase.COMPILE] = ratio * new.compile, new.compile
-            elif not (old.builds or new.builds):  # an old record has the build in the run
+            elif not (old.builds or new.builds):  # an old record counts the build as run time
                 pairs[test, Phase.RUN] = old.compile + old.run, new.compile + new.run
         return pairs
 
+    def _totals_by_test(self, then: "Times") -> dict[str, tuple[CaseTime, CaseTime]]:
+        """Add up, for each test, the earlier and the present times of the shared cases."""
+        totals: dict[str, tuple[CaseTime, CaseTime]] = {}
+        for name, new in self.cases.items():
+            old = then.cases.get(name)
+            if old is None:
+                continue
+            if new.test in totals:
+                old_total, new_total = totals[new.test]
+                totals[new.test] = _added(old_total, old), _added(new_total, new)
+            else:
+                totals[new.test] = old, new
+        return totals
+
+
+def _builds_by_case(record: Record) -> dict[tuple[int | None, str, str], list[Build]]:
+    """Return the builds that held each case, by the case's shard, test and variant."""
+    builds: dict[tuple[int | None, str, str], list[Build]] = defaultdict(list)
+    for shard in record.shards:
+        for build in shard.builds:
+            for variant in build.cases:
+                builds[shard.index, build.test, variant].append(build)
+    return builds
+
 
 def _added(a: CaseTime, b: CaseTime) -> CaseTime:
+    """Return the sum of the times of two cases of one test."""
     return CaseTime(b.test, a.compile + b.compile, a.run + b.run, a.builds + b.builds)

@@ -11,71 +11,109 @@ from sycl_e2e.reports.summary import cause_text
 from sycl_e2e.reports.tables import Table, history_tables, shard_table, time_table, trend_table
 from sycl_e2e.text import counted, one_line
 
-_ROWS, _CAUSES = 30, 20
-_NAMES, _OUTPUT = 100, 8000  # for each cause: GitHub takes a summary of up to 1 MB
+_MOST_ROWS = 30
+_MOST_CAUSES = 20
+# Limits for each cause in Markdown, because GitHub takes a summary of up to 1 MB.
+_MOST_NAMES = 100
+_OUTPUT_AT_EACH_END = 8000  # characters
 _REST = "`sycl-e2e report -v` and the page have them all."
 
 
 def text(analysis: Analysis, *, everything: bool = False) -> str:
-    """The answer comes last, where a terminal leaves it in view."""
-    record, found = analysis.record, analysis.causes
-    parts = [table_text(shard_table(record), everything=everything)]
-    for cause in found if everything else found[:_CAUSES]:
-        parts.append(cause_text(cause))
-        if everything:
-            parts += [f"{c.verdict}: {name}\n{details(c)}" for name, c in cause.cases[1:]]
-    if not everything and (hidden := sum(len(c.cases) for c in found) - len(found[:_CAUSES])):
-        parts.append(f"`sycl-e2e report -v` shows {counted(hidden, 'more case')} in full.")
-    tables = *history_tables(analysis), trend_table(analysis), time_table(analysis)
-    parts += [table_text(table, everything=everything) for table in tables]
+    """Return the report on a run as plain text. `everything` shows every failure and every row.
+
+    The summary comes last, where a terminal leaves it in view.
+    """
+    parts = [table_text(shard_table(analysis.record), everything=everything)]
+    parts += _failure_texts(analysis.causes, everything=everything)
+    for table in (*history_tables(analysis), trend_table(analysis), time_table(analysis)):
+        parts.append(table_text(table, everything=everything))
     parts.append("\n".join(f"{name + ':':13}{value}" for name, value in facts(analysis).items()))
-    return "\n\n".join(filter(None, parts))
+    return "\n\n".join(part for part in parts if part)
+
+
+def _failure_texts(causes: list[Cause], *, everything: bool) -> list[str]:
+    """Return a paragraph for each of the first causes, or with `everything` for each failure."""
+    if everything:
+        parts = []
+        for cause in causes:
+            parts.append(cause_text(cause))
+            parts += [f"{case.verdict}: {name}\n{details(case)}" for name, case in cause.cases[1:]]
+        return parts
+    parts = [cause_text(cause) for cause in causes[:_MOST_CAUSES]]
+    hidden = sum(len(cause.cases) for cause in causes) - len(parts)
+    if hidden:
+        parts.append(f"`sycl-e2e report -v` shows {counted(hidden, 'more case')} in full.")
+    return parts
 
 
 def table_text(table: Table, *, everything: bool = False) -> str:
-    rows = console.table(table.header, table.rows(), None if everything else _ROWS)
-    return f"{table.title}:\n{rows}" if table.values else ""
+    """Return a table as text under its title, or an empty text if the table has no rows."""
+    if not table.values:
+        return ""
+    limit = None if everything else _MOST_ROWS
+    return f"{table.title}:\n{console.table(table.header, table.rows(), limit)}"
 
 
 def markdown(analysis: Analysis) -> str:
-    record, found = analysis.record, analysis.causes
-    lines = [f"## sycl-e2e: {'green' if record.green else 'not green'}", ""]
+    """Return the report on a run as Markdown, short enough for the summary of a CI job."""
+    record = analysis.record
+    state = "green" if record.green else "not green"
+    lines = [f"## sycl-e2e: {state}", ""]
     lines += [f"- **{name}:** {_escaped(value)}" for name, value in facts(analysis).items()]
-    for cause in found[:_CAUSES]:
-        lines += _cause(cause)
-    if hidden := found[_CAUSES:]:
-        lines += ["", f"And {counted(len(hidden), 'more cause')}. {_REST}"]
-    tables = *history_tables(analysis), time_table(analysis), trend_table(analysis)
-    for table in (*tables, shard_table(record)):
-        if rows := table.rows():
-            rule = ["--:"] * (len(table.header) - 1) + [":--"]
-            shown = [[*row[:-1], _escaped(row[-1])] for row in rows[:_ROWS]]
-            lines += ["", f"### {table.title}", ""]
-            lines += [f"| {' | '.join(row)} |" for row in (table.header, rule, *shown)]
-            lines += ["", f"And {len(rows) - _ROWS:,} more. {_REST}"] if rows[_ROWS:] else []
+    for cause in analysis.causes[:_MOST_CAUSES]:
+        lines += _cause_lines(cause)
+    hidden = len(analysis.causes) - _MOST_CAUSES
+    if hidden > 0:
+        lines += ["", f"And {counted(hidden, 'more cause')}. {_REST}"]
+    tables = history_tables(analysis)
+    tables += [time_table(analysis), trend_table(analysis), shard_table(record)]
+    for table in tables:
+        if table.values:
+            lines += _table_lines(table)
     return "\n".join(lines) + "\n"
 
 
-def _cause(cause: Cause) -> list[str]:
-    (name, example), *others = cause.cases
+def _table_lines(table: Table) -> list[str]:
+    """Return the Markdown lines of a table's title and its first rows."""
+    rows = table.rows()
+    alignments = ["--:"] * (len(table.header) - 1) + [":--"]
+    shown = [[*numbers, _escaped(name)] for *numbers, name in rows[:_MOST_ROWS]]
+    lines = ["", f"### {table.title}", ""]
+    lines += [f"| {' | '.join(row)} |" for row in (table.header, alignments, *shown)]
+    if len(rows) > _MOST_ROWS:
+        lines += ["", f"And {len(rows) - _MOST_ROWS:,} more. {_REST}"]
+    return lines
+
+
+def _cause_lines(cause: Cause) -> list[str]:
+    """Return the Markdown lines of a cause of failure: one example, and the other cases' names."""
+    example_name, example = cause.cases[0]
+    others = [name for name, _ in cause.cases[1:]]
     lines = ["", f"### {_escaped(cause.title)}", ""]
-    lines += [f"- **In common:** {_escaped(cause.common)}"] if others else []
-    lines += [f"- **Example:** {_escaped(name)}", *_fenced(details(example))]
+    if others:
+        lines.append(f"- **In common:** {_escaped(cause.common)}")
+    lines.append(f"- **Example:** {_escaped(example_name)}")
+    lines += _fenced(details(example))
     if others:
         lines += ["", f"<details><summary>{counted(len(others), 'other case')}</summary>"]
-        lines += _fenced("\n".join(one_line(name) for name, _ in others[:_NAMES]))
-        lines += ["", f"And {len(others) - _NAMES:,} more. {_REST}"] if others[_NAMES:] else []
+        lines += _fenced("\n".join(one_line(name) for name in others[:_MOST_NAMES]))
+        if len(others) > _MOST_NAMES:
+            lines += ["", f"And {len(others) - _MOST_NAMES:,} more. {_REST}"]
         lines += ["", "</details>"]
     return lines
 
 
 def _fenced(text: str) -> list[str]:
-    if len(text) > 2 * _OUTPUT:
-        text = f"{text[:_OUTPUT]}\n[... cut ...]\n{text[-_OUTPUT:]}"
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    """Return the lines of a Markdown code block that holds the text, cut in the middle if long."""
+    if len(text) > 2 * _OUTPUT_AT_EACH_END:
+        text = f"{text[:_OUTPUT_AT_EACH_END]}\n[... cut ...]\n{text[-_OUTPUT_AT_EACH_END:]}"
+    most_backticks = max(map(len, re.findall("`+", text)), default=0)
+    fence = "`" * max(3, most_backticks + 1)
     return ["", fence, text, fence]
 
 
 def _escaped(text: str) -> str:
+    """Return the text on one line, escaped so that GitHub makes no markup, link or emoji of it."""
     text = one_line(text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     return re.sub(r"[\\`*_\[\]|~#@$!]|:(?=//|\w+:)", r"\\\g<0>", text)

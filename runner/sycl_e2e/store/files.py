@@ -1,4 +1,4 @@
-"""Bounded reads, and writes that a kill cannot leave half done."""
+"""Reads files up to a size limit, and writes files so that a kill cannot leave them half done."""
 
 import contextlib
 import fcntl
@@ -16,10 +16,12 @@ MEGABYTE = 1 << 20
 
 
 def jit_cache() -> str:
+    """Return the folder in which the SYCL runtime may keep compiled kernels."""
     return os.environ.get("SYCL_CACHE_DIR") or str((STATE / "jit-cache").absolute())
 
 
 def read_text(path: Path, megabytes: int) -> str:
+    """Read a UTF-8 file. Raise a UsageError if it is unreadable or larger than `megabytes`."""
     try:
         if path.stat().st_size > megabytes * MEGABYTE or path.is_char_device():
             raise UsageError(f"{path} is larger than the limit of {megabytes} MB")
@@ -32,12 +34,19 @@ def read_text(path: Path, megabytes: int) -> str:
 
 
 def is_stream(path: Path) -> bool:
-    """Whether the path is such as /dev/stdout, which must be added to and never replaced."""
-    descriptor = str(path.absolute()).startswith(("/dev/fd/", "/proc/"))
-    return os.path.exists(path) and bool(descriptor or not path.is_file() or _own_stream(path))
+    """Return whether a path is a pipe, a device or an open descriptor, such as /dev/stdout.
+
+    Such a path must be appended to, and never replaced.
+    """
+    if not os.path.exists(path):
+        return False
+    if str(path.absolute()).startswith(("/dev/fd/", "/proc/")):
+        return True
+    return not path.is_file() or _own_stream(path) is not None
 
 
 def _own_stream(path: Path) -> int | None:
+    """Return 1 or 2 if the path is this process's standard output or error, or else None."""
     for descriptor in (1, 2):
         with contextlib.suppress(OSError):
             if os.path.samestat(path.stat(), os.fstat(descriptor)):
@@ -46,8 +55,12 @@ def _own_stream(path: Path) -> int | None:
 
 
 def reserve(paths: Iterable[Path | None], sparing: Iterable[Path] = ()) -> None:
-    """Removes what an earlier run left at these paths, and checks that they can be written."""
-    spared, targets = set(map(os.path.realpath, sparing)), set()
+    """Delete what an earlier run left at some output paths, and check that each can be written.
+
+    A file in `sparing` is checked and not deleted. A path that is None is skipped.
+    """
+    spared = {os.path.realpath(path) for path in sparing}
+    targets = set()
 
     def clear(path: Path) -> None:
         target = Path(os.path.realpath(path))
@@ -71,7 +84,7 @@ def reserve(paths: Iterable[Path | None], sparing: Iterable[Path] = ()) -> None:
 
 
 def for_each(steps: Iterable[Callable[[], None]]) -> None:
-    """Takes every step, though some fail, and then raises their errors as one."""
+    """Call every step, even if some raise a UsageError. Then raise those errors as one."""
     errors = []
     for step in steps:
         try:
@@ -83,11 +96,12 @@ def for_each(steps: Iterable[Callable[[], None]]) -> None:
 
 
 def _partial(target: Path) -> Path:
+    """Return the temporary path at which this process writes a file before renaming it."""
     return target.with_name(f".{target.name}.{os.getpid()}.partial")
 
 
 def write(path: Path, data: bytes) -> None:
-    """Replace a file in one step, keeping its mode and any link to it."""
+    """Replace a file in one step, keeping its mode and any link to it. Append to a stream."""
     try:
         if is_stream(path):
             own = _own_stream(path)
@@ -110,7 +124,10 @@ def write(path: Path, data: bytes) -> None:
 
 @contextlib.contextmanager
 def locked(path: Path, *, shared: bool = False) -> Iterator[None]:
-    """Keeps other runs out of a read-modify-write in this folder."""
+    """Hold a lock on a file or folder, after waiting for other processes to release theirs.
+
+    Several processes may hold a `shared` lock at once.
+    """
     descriptor = os.open(path, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)
@@ -120,10 +137,12 @@ def locked(path: Path, *, shared: bool = False) -> Iterator[None]:
 
 
 def warn(message: str) -> None:
+    """Print a warning on standard error, unless this process has printed it already."""
     note(f"warning: {message}")
 
 
-@functools.cache  # each message once
+@functools.cache
 def note(message: str) -> None:
+    """Print a message on standard error, unless this process has printed it already."""
     with contextlib.suppress(OSError):
         print(f"sycl-e2e: {inert(message)}", file=sys.stderr, flush=True)

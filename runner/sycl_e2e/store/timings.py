@@ -1,7 +1,6 @@
 """Reads the timings that other tools write."""
 
 import json
-import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -19,7 +18,7 @@ _FORMATS = (
     ".lit_test_times.txt, lit's JSON, JUnit XML, pytest-split's durations, "
     "PyTorch's test-times.json or a record"
 )
-_SHOWN = 3  # how many odd entries a note names
+_SHOWN = 3  # how many unusable entries a message names
 
 
 class Timing(NamedTuple):
@@ -37,30 +36,35 @@ class EmptyError(UsageError):
 class _Entry(NamedTuple):
     """What a file says of a test, before any of it is checked."""
 
-    place: str
+    place: str  # where it is in the file, for messages
     name: Any
     time: Any
     passed: bool = True
 
 
 def parse(path: Path, text: str) -> list[Timing]:
-    """One timing for each name, with a note on the entries that cannot be used."""
+    """Return one timing for each test in the text of a timings file, in any known format.
+
+    Entries that cannot be used are named in a note. If none can be used, raise a UsageError.
+    """
     entries = _entries(path, text)
     if not entries:
         raise EmptyError(f"{path} holds no timings. Expected {_FORMATS}.")
     _refuse_decimal_commas(path, entries)
-    timings, odd = [], []
+    timings = []
+    unusable = []
     for place, name, time, passed in entries:
         if not (isinstance(name, str) and name.strip()):
-            odd.append(f"{place}, which is not a name with its seconds")
+            unusable.append(f"{place}, which is not a name with its seconds")
             continue
         seconds = _seconds(time)
         if seconds is None and time is not None:
-            odd.append(f"the time of {name}, as {str(time)[:40]!r} is not a number of seconds")
+            unusable.append(f"the time of {name}, as {str(time)[:40]!r} is not a number of seconds")
         timings.append(Timing(one_line(name), seconds, passed))
-    if odd:
-        more = f"; and {len(odd) - _SHOWN:,} more" if len(odd) > _SHOWN else ""
-        summary = one_line("; ".join(odd[:_SHOWN])) + more
+    if unusable:
+        summary = one_line("; ".join(unusable[:_SHOWN]))
+        if len(unusable) > _SHOWN:
+            summary += f"; and {len(unusable) - _SHOWN:,} more"
         if all(timing.seconds is None for timing in timings):
             raise UsageError(f"{path} has no usable timing: see {summary}. Expected {_FORMATS}.")
         files.note(f"{path}: left out {summary}")
@@ -68,13 +72,16 @@ def parse(path: Path, text: str) -> list[Timing]:
 
 
 def _entries(path: Path, text: str) -> list[_Entry]:
+    """Recognise the format of a timings file from its text, and return its unchecked entries."""
     if records.is_record(text):
         cases = records.parse(path, text).cases
         return [_Entry("a case", case.id, case.seconds, case.verdict.green) for case in cases]
     try:
         if text.lstrip().startswith(("{", "[")):
             return list(_json(path, json.loads(text)))
-        return list(_junit(text) if text.lstrip().startswith("<") else _lit_times(text))
+        if text.lstrip().startswith("<"):
+            return list(_junit(text))
+        return list(_lit_times(text))
     except RecursionError:
         raise UsageError(f"{path} is nested too deeply to be timings") from None
     except (ValueError, ElementTree.ParseError) as error:
@@ -82,9 +89,18 @@ def _entries(path: Path, text: str) -> list[_Entry]:
 
 
 def _refuse_decimal_commas(path: Path, entries: list[_Entry]) -> None:
-    """Where commas are the rule, leaving them out would keep only the whole numbers."""
-    commas = [e for e in entries if isinstance(e.time, str) and re.fullmatch(r"[\d.]+,\S+", e.time)]
-    if len(commas) > sum("." in str(e.time) and _seconds(e.time) is not None for e in entries):
+    """Raise a UsageError if more times are written with a comma than with a decimal point.
+
+    To leave out those times would keep only the whole numbers.
+    """
+    commas = []
+    points = 0
+    for entry in entries:
+        if isinstance(entry.time, str) and re.fullmatch(r"[\d.]+,\S+", entry.time):
+            commas.append(entry)
+        elif "." in str(entry.time) and _seconds(entry.time) is not None:
+            points += 1
+    if len(commas) > points:
         raise UsageError(
             f"{path}: {commas[0].place}: the comma in {commas[0].time[:40]!r} may mark decimals "
             "or thousands; write seconds like 1234.5"
@@ -92,65 +108,108 @@ def _refuse_decimal_commas(path: Path, entries: list[_Entry]) -> None:
 
 
 def _seconds(time: Any) -> float | None:
+    """Return a value as a number of seconds, or None if it is not a plausible one."""
+    if isinstance(time, bool):
+        return None
     try:
-        seconds = math.nan if isinstance(time, bool) else float(time)
+        seconds = float(time)
     except (TypeError, ValueError, OverflowError):
         return None
-    return seconds if 0 <= seconds <= 1e9 else None
+    if 0 <= seconds <= 1e9:
+        return seconds
+    return None
 
 
 def _merged(timings: list[Timing]) -> list[Timing]:
-    """Repeats of a name, as in JUnit's parametrised tests, add up."""
+    """Add up the timings that have the same name, as JUnit's parametrised tests do."""
     merged: dict[str, Timing] = {}
     for timing in timings:
-        if seen := merged.get(timing.name):
-            known = [t.seconds for t in (seen, timing) if t.seconds is not None]
-            timing = Timing(seen.name, sum(known) if known else None, seen.passed and timing.passed)
-        merged[timing.name] = timing
+        earlier = merged.get(timing.name)
+        if earlier is None:
+            merged[timing.name] = timing
+            continue
+        seconds = earlier.seconds
+        if timing.seconds is not None:
+            seconds = (seconds or 0.0) + timing.seconds
+        merged[timing.name] = Timing(timing.name, seconds, earlier.passed and timing.passed)
     return list(merged.values())
 
 
 def _lit_times(text: str) -> Iterator[_Entry]:
+    """Yield the entries of a .lit_test_times.txt, in which each line is a time and a name."""
     for number, line in enumerate(text.split("\n"), 1):
-        # lit negates the time of a failure.
         if match := re.fullmatch(r"(-?)([\d.+]\S*|nan|inf)\s+(.+)", line.strip(), re.IGNORECASE):
-            yield _Entry(f"line {number}", match[3], match[2], not match[1])
+            minus, time, name = match.groups()
+            # lit negates the time of a failure.
+            yield _Entry(f"line {number}", name, time, passed=not minus)
         elif line.strip():
             yield _Entry(f"line {number}", None, None)
 
 
 def _json(path: Path, data: Any) -> Iterator[_Entry]:
+    """Return the entries of decoded JSON, whose shape tells which tool wrote it."""
     if isinstance(data, list):
-        for number, pair in enumerate(data, 1):
-            name, time = pair if isinstance(pair, list) and len(pair) == 2 else (None, None)
-            yield _Entry(f"entry {number}", name, time)
-    elif isinstance(data.get("tests"), list):
-        for number, test in enumerate(data["tests"], 1):
-            test = test if isinstance(test, dict) else {}
+        return _pairs(data)
+    if isinstance(data.get("tests"), list):
+        return _lit_json(data["tests"])
+    nested = [value for value in data.values() if isinstance(value, dict)]
+    if len(nested) > len(data) / 2:
+        return _pytorch(path, data)
+    return _pairs([[name, time] for name, time in data.items()])
+
+
+def _pairs(pairs: list[Any]) -> Iterator[_Entry]:
+    """Yield the entries of pytest-split's durations, given as a list of [name, seconds]."""
+    for number, pair in enumerate(pairs, 1):
+        if isinstance(pair, list) and len(pair) == 2:
+            yield _Entry(f"entry {number}", name=pair[0], time=pair[1])
+        else:
+            yield _Entry(f"entry {number}", None, None)
+
+
+def _lit_json(tests: list[Any]) -> Iterator[_Entry]:
+    """Yield the entries of the `tests` list in lit's JSON output."""
+    for number, test in enumerate(tests, 1):
+        if isinstance(test, dict):
             passed = test.get("code", "PASS") in ("PASS", "XFAIL")
             yield _Entry(f"entry {number}", test.get("name"), test.get("elapsed"), passed)
-    elif 2 * sum(isinstance(value, dict) for value in data.values()) > len(data):
-        yield from _pytorch(path, data)
-    else:
-        yield from (_Entry(f"entry {n}", *pair) for n, pair in enumerate(data.items(), 1))
+        else:
+            yield _Entry(f"entry {number}", None, None)
 
 
 def _pytorch(path: Path, jobs: dict[str, Any]) -> Iterator[_Entry]:
-    """{job: {configuration: {test: seconds}}}. Each table times the same tests anew."""
+    """Yield the entries of PyTorch's {job: {configuration: {test: seconds}}}.
+
+    Each configuration times the same tests again, so a test gets the median of its times.
+    """
     samples: dict[Any, list[float]] = defaultdict(list)
-    for job, tables in jobs.items():
-        for table in tables.values() if isinstance(tables, dict) else [None]:
-            for name, time in table.items() if isinstance(table, dict) else [(None, None)]:
-                if (seconds := _seconds(time)) is None:
-                    yield _Entry(f"an entry of {job}", name, time)
-                else:
-                    samples[name].append(seconds)
+    for job, configurations in jobs.items():
+        for name, time in _job_times(configurations):
+            seconds = _seconds(time)
+            if seconds is None:
+                yield _Entry(f"an entry of {job}", name, time)
+            else:
+                samples[name].append(seconds)
     if any(len(times) > 1 for times in samples.values()):
         files.note(f"{path} times several jobs or configurations; taking each test's median")
-    yield from (_Entry("an entry", name, median(times)) for name, times in samples.items())
+    for name, times in samples.items():
+        yield _Entry("an entry", name, median(times))
+
+
+def _job_times(configurations: Any) -> Iterator[tuple[Any, Any]]:
+    """Yield each test's name and time in one PyTorch job, and two Nones for a malformed part."""
+    if not isinstance(configurations, dict):
+        yield None, None
+        return
+    for times in configurations.values():
+        if isinstance(times, dict):
+            yield from times.items()
+        else:
+            yield None, None
 
 
 def _junit(text: str) -> Iterator[_Entry]:
+    """Yield an entry for each <testcase> of JUnit XML. Raise a ValueError for other XML."""
     if "<!ENTITY" in text:
         raise ValueError("XML entities are not allowed")
     root = ElementTree.fromstring(text.strip())
@@ -159,9 +218,12 @@ def _junit(text: str) -> Iterator[_Entry]:
         raise ValueError("this XML has no <testcase>")
     for number, case in enumerate(cases, 1):
         name = case.get("name", "")
-        name = name.strip() and "::".join(filter(None, (case.get("classname"), name)))
+        classname = case.get("classname")
+        if classname and name.strip():
+            name = f"{classname}::{name}"
         time = case.get("time", "").strip()
         # Maven's Surefire writes 1,234.5. With no decimal point a comma is ambiguous.
-        time = time.replace(",", "") if re.fullmatch(r"\d{1,3}(,\d{3})+\.\d+", time) else time
+        if re.fullmatch(r"\d{1,3}(,\d{3})+\.\d+", time):
+            time = time.replace(",", "")
         passed = all(case.find(f"{{*}}{tag}") is None for tag in ("failure", "error", "skipped"))
         yield _Entry(f"<testcase> {number}", name, time or None, passed)
