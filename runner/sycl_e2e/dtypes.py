@@ -9,18 +9,20 @@ import numpy as np
 
 @dataclass(frozen=True, eq=False)
 class DType:
-    """An element type, with the aspect that a device needs for it."""
+    """An element type, with its name in each language and the aspect that a device needs for it."""
 
     name: str
-    _numpy: str
-    cpp: str
-    cl: str
-    aspect: str | None = None
+    _numpy: str  # the name in numpy
+    cpp: str  # the name in SYCL C++
+    cl: str  # the name in OpenCL C
+    aspect: str | None = None  # such as "fp64"; None if every device has the type
 
     @cached_property
     def numpy(self) -> np.dtype[Any]:
+        """Return the numpy dtype of this element type."""
         if self._numpy == "bfloat16":
-            import ml_dtypes  # noqa: F401  # teaches numpy the name; too slow to import always
+            # This import teaches numpy the name. It is slow, so it happens only when needed.
+            import ml_dtypes  # noqa: F401
         return np.dtype(self._numpy)
 
     def __str__(self) -> str:
@@ -49,26 +51,29 @@ FLOATS = (HALF, FLOAT, DOUBLE)
 
 @dataclass(frozen=True, eq=False)
 class Op:
-    """One of SYCL's function objects."""
+    """A binary operator: one of SYCL's function objects, such as `sycl::plus`."""
 
     name: str
-    numpy: np.ufunc
-    cl: str
+    numpy: np.ufunc  # the numpy function that does the same
+    cl: str  # the name in OpenCL C's group functions, such as "add" in `work_group_reduce_add`
 
     def __str__(self) -> str:
         return self.name
 
     @property
     def cpp(self) -> str:
+        """Return the operator's name in C++, such as "sycl::plus"."""
         return f"sycl::{self.name}"
 
     def accepts(self, dtype: DType) -> bool:
-        """Whether SYCL's group algorithms take this operator on this type."""
+        """Return whether SYCL's group algorithms accept this operator on this type."""
         if dtype.numpy.kind == "c":
             return self.name in ("plus", "multiplies")
         if self.name.startswith("logical_"):
             return dtype is BOOL
-        return not self.name.startswith("bit_") or dtype.numpy.kind in "biu"
+        if self.name.startswith("bit_"):
+            return dtype.numpy.kind in "biu"  # bool, signed or unsigned
+        return True
 
 
 PLUS = Op("plus", np.add, "add")
@@ -86,7 +91,7 @@ OPS = (PLUS, MULTIPLIES, MINIMUM, MAXIMUM, BIT_AND, BIT_OR, BIT_XOR, LOGICAL_AND
 
 @cache
 def float_info(dtype: np.dtype[Any]) -> Any:
-    """`numpy.finfo`, for bfloat16 too."""
+    """Return the limits of a float type as `numpy.finfo` does, but also for bfloat16."""
     if dtype.name != "bfloat16":
         return np.finfo(dtype)
     import ml_dtypes

@@ -1,8 +1,8 @@
-"""What a reduction may return in any order of evaluation. Pure numpy; see docs/oracle.md.
+"""Computes what a reduction may return, in any order of evaluation. See docs/oracle.md.
 
-The tolerance follows from the inputs and cannot be chosen: it is zero where every partial result
-is representable, and a proven worst case otherwise. Inputs for which SYCL promises nothing are
-refused, and so is whatever the oracle cannot judge.
+A test cannot choose the tolerance, which follows from the inputs. It is zero if every partial
+result is representable, and a proven worst case otherwise. The oracle refuses inputs for which
+SYCL promises nothing, and any other inputs that it cannot judge. It needs only numpy.
 """
 
 from sycl_e2e.oracle.arrays import Array

@@ -1,4 +1,4 @@
-"""Takes in arrays of plain numbers, and knows how their types round."""
+"""Checks and converts arrays of plain numbers, and describes how their types round."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,91 +15,154 @@ from sycl_e2e.errors import BrokenTestError
 Array = NDArray[Any]
 Axis = int | Sequence[int] | None
 
+DOUBLE_PRECISION = 53  # the significant bits of a double
+POWER_OF_TWO_MANTISSA = 0.5  # what `np.frexp` gives for a power of two
+
 
 @dataclass(frozen=True)
 class Format:
-    """A floating-point type, or the parts of a complex one."""
+    """The precision and range of a floating-point type, or of the parts of a complex type."""
 
-    precision: int
-    tiny: float
-    largest: float
-    wide: Any  # the type of the reference
-    wide_roundoff: float
+    precision: int  # significant bits
+    tiny: float  # the smallest normal number
+    largest: float  # the largest finite number
+    wide: Any  # the wider numpy type in which the oracle computes its reference
+    wide_roundoff: float  # the relative error of one operation in that wider type
 
     def step(self, truncating: bool = False) -> float:
-        """The relative error of one operation, with that of the reference.
+        """Return the largest relative error of one operation, including the reference's own error.
 
-        16-bit floats and float atomics may round toward zero, which doubles it.
+        Rounding toward zero doubles the error. 16-bit floats may always round that way. Pass
+        `truncating` for other operations that may, such as float atomics.
         """
-        return 2.0 ** ((truncating or self.precision < 16) - self.precision) + self.wide_roundoff
+        roundoff = 2.0**-self.precision
+        is_16_bit_float = self.precision < 16
+        if truncating or is_16_bit_float:
+            roundoff *= 2
+        return roundoff + self.wide_roundoff
 
 
 @cache
 def format_of(dtype: np.dtype[Any]) -> Format:
+    """Return the precision and range of a float or complex numpy type."""
     info = float_info(dtype)
-    wide = np.longdouble if info.bits == 64 else np.float64
-    limits = float(info.tiny), float(info.max)
-    return Format(info.nmant + 1, *limits, wide, float(np.finfo(wide).eps))
+    wide: Any = np.float64
+    if info.bits == 64:
+        wide = np.longdouble
+    return Format(
+        precision=info.nmant + 1,
+        tiny=float(info.tiny),
+        largest=float(info.max),
+        wide=wide,
+        wide_roundoff=float(np.finfo(wide).eps),
+    )
+
+
+def is_integral(dtype: np.dtype[Any]) -> bool:
+    """Return whether the type is bool, a signed integer or an unsigned integer."""
+    return dtype.kind in "biu"
+
+
+def is_complex(dtype: np.dtype[Any]) -> bool:
+    return dtype.kind == "c"
+
+
+def float_for_integers(dtype: np.dtype[Any]) -> Any:
+    """Return a numpy float type that holds every value of this integer type exactly."""
+    if dtype.itemsize == 8:
+        return np.longdouble
+    return np.float64
 
 
 def growth(step: Any, count: Any) -> Any:
-    """(1 + step)^count - 1: the relative error after that many roundings."""
+    """Return (1 + step)^count - 1: the relative error after `count` roundings of `step` each."""
     return np.expm1(count * np.log1p(step))
 
 
 def widened(array: Array, wide: Any = np.float64) -> Array:
-    """In that type, or in its complex counterpart."""
-    return array.astype(np.result_type(wide, 1j) if array.dtype.kind == "c" else wide, copy=False)
+    """Convert the array to the float type `wide`, or a complex array to the complex form of it."""
+    if is_complex(array.dtype):
+        wide = np.result_type(wide, 1j)
+    return array.astype(wide, copy=False)
 
 
 def parts(array: Array) -> tuple[Array, ...]:
-    return (array.real, array.imag) if array.dtype.kind == "c" else (array,)
+    """Return (real part, imaginary part) for a complex array, and (array,) for any other."""
+    if is_complex(array.dtype):
+        return array.real, array.imag
+    return (array,)
 
 
 def joined(real: Any, imag: Any) -> Array:
-    """Unlike real + 1j * imag, this keeps an infinite part from making the other NaN."""
-    joined = np.empty(np.broadcast(real, imag).shape, np.result_type(real, imag, np.complex128))
-    joined.real, joined.imag = real, imag
-    return joined
+    """Return the complex array that has these real and imaginary parts.
+
+    Unlike `real + 1j * imag`, this does not let an infinite part turn the other part into NaN.
+    """
+    shape = np.broadcast(real, imag).shape
+    result = np.empty(shape, np.result_type(real, imag, np.complex128))
+    result.real = real
+    result.imag = imag
+    return result
 
 
 def numbers(given: Any, what: str) -> Array:
-    """An array of plain numbers that has lost nothing of what was given."""
+    """Convert a user's value to a numpy array of plain numbers, copying from a device if needed.
+
+    Raise `BrokenTestError` if it is not numbers, or if the conversion would lose something.
+    `what` names the value in that error.
+    """
     try:
-        on_device = hasattr(given, "sycl_queue") and hasattr(given, "__array_namespace__")
-        array: Array = (
-            given.__array_namespace__().asnumpy(given) if on_device else np.asarray(given)
-        )
+        array = _on_host(given)
     except TypeError:
         raise BrokenTestError(f"numpy cannot read {what}; copy it to the host") from None
     except ValueError:
         raise BrokenTestError(f"the rows of {what} differ in length; pad them") from None
-    if array.dtype.kind not in "biufc" and array.dtype.name != "bfloat16":
-        cure = "take one field at a time" if array.dtype.names else "cast it to a number type"
+
+    is_number_type = array.dtype.kind in "biufc" or array.dtype.name == "bfloat16"
+    if not is_number_type:
+        cure = "cast it to a number type"
+        if array.dtype.names:
+            cure = "take one field at a time"
         raise BrokenTestError(f"{what} has the type {array.dtype}; {cure}")
     if isinstance(given, list | tuple) and array.dtype.kind in "fc":
-        pairs = zip(np.array(given, object).flat, array.ravel().tolist(), strict=True)
-        if any(isinstance(old, int) and old != new for old, new in pairs):
-            raise BrokenTestError(f"numpy would round an integer of {what}; give it a dtype")
+        originals = np.array(given, object).flat
+        for original, converted in zip(originals, array.ravel().tolist(), strict=True):
+            if isinstance(original, int) and original != converted:
+                raise BrokenTestError(f"numpy would round an integer of {what}; give it a dtype")
     if type(given) is not np.ndarray and hasattr(given, "mask"):
         raise BrokenTestError(f"{what} has a mask, which would be ignored; fill or index it")
     return array
 
 
+def _on_host(given: Any) -> Array:
+    """Return the value as a numpy array. Copy a SYCL array, such as dpnp's, from its device."""
+    if hasattr(given, "sycl_queue") and hasattr(given, "__array_namespace__"):
+        copy: Array = given.__array_namespace__().asnumpy(given)
+        return copy
+    return np.asarray(given)
+
+
 def stretched(array: Array, shape: tuple[int, ...], what: str) -> Array:
+    """Broadcast the array to `shape`, or raise a `BrokenTestError` that calls the array `what`."""
+    if array.shape == shape:
+        return array
     try:
-        return array if array.shape == shape else np.broadcast_to(array, shape)
+        return np.broadcast_to(array, shape)
     except ValueError:
         raise BrokenTestError(f"{what} has the shape {array.shape}, and must fit {shape}") from None
 
 
 def axes_of(axis: Axis, terms: Array) -> tuple[int, ...]:
+    """Return the axes of `terms` that `axis` names, as non-negative numbers. None names all."""
+    if axis is None:
+        return tuple(range(terms.ndim))
     try:
-        return normalize_axis_tuple(range(terms.ndim) if axis is None else axis, terms.ndim)
+        return normalize_axis_tuple(axis, terms.ndim)
     except (TypeError, ValueError):
         raise BrokenTestError(f"axis={axis} must name distinct axes of {terms.shape}") from None
 
 
 def require(holds: Any, otherwise: str) -> None:
+    """Raise `BrokenTestError`, with the reason `otherwise`, unless all of `holds` is true."""
     if not np.asarray(holds).all():
         raise BrokenTestError(f"no result can be asserted: {otherwise}. Choose other inputs.")

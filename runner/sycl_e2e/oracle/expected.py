@@ -1,4 +1,4 @@
-"""Reference values with their bounds, and the refusal of bounds that prove nothing."""
+"""Reference values with their error bounds. A bound so loose that it proves nothing is refused."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -9,8 +9,11 @@ from numpy.typing import ArrayLike
 from sycl_e2e.dtypes import DType
 from sycl_e2e.errors import BrokenTestError
 from sycl_e2e.oracle.arrays import (
+    POWER_OF_TWO_MANTISSA,
     Array,
     format_of,
+    is_complex,
+    is_integral,
     joined,
     numbers,
     parts,
@@ -19,127 +22,173 @@ from sycl_e2e.oracle.arrays import (
     widened,
 )
 
+_DOUBLE_OR_WIDER = "dgDG"  # numpy's codes for double and long double, real and complex
+
 
 @dataclass(frozen=True)
 class Expected:
-    """Reference values, and how far each result may be from its own. None means not at all.
+    """Reference values, and the absolute error that is allowed for each result.
 
-    A complex `allowed` holds a bound for the real part and one for the imaginary part.
+    If `allowed` is None, the results must be exact. A complex `allowed` holds one bound for the
+    real part and one for the imaginary part.
     """
 
     value: Array
     allowed: Array | None = None
 
     def __post_init__(self) -> None:
+        """Convert both fields to arrays, and refuse a bound that is too loose to catch a fault."""
         object.__setattr__(self, "value", numbers(self.value, "the expected value"))
         if self.allowed is None:
             return
-        allowed = stretched(numbers(self.allowed, "`allowed`"), self.value.shape, "`allowed`")
+        allowed = numbers(self.allowed, "`allowed`")
+        allowed = stretched(allowed, self.value.shape, "`allowed`")
         object.__setattr__(self, "allowed", allowed)
-        loose = _accepts_zero(self.value, allowed)
-        if 2 * loose.sum() > loose.size or not np.isfinite(allowed).all():
+        accepts_zero = _accepts_zero(self.value, allowed)
+        if accepts_zero.sum() > accepts_zero.size / 2 or not np.isfinite(allowed).all():
             raise BrokenTestError(
                 "this check is blind: `allowed` is not finite, or would accept 0 for most results. "
                 "Give a tighter bound, or other inputs."
             )
 
     def __getitem__(self, index: Any) -> Self:
-        allowed = None if self.allowed is None else self.allowed[index]
-        return self._of(**{**vars(self), "value": self.value[index], "allowed": allowed})
+        """Return the values at a numpy index, with their bounds, as a new `Expected`."""
+        fields = dict(vars(self))
+        if self.allowed is not None:
+            fields["allowed"] = self.allowed[index]
+        fields["value"] = self.value[index]
+        return self._of(**fields)
 
     @classmethod
     def _of(cls, value: Any, allowed: Any = None, **more: Any) -> Self:
-        """One whose bound has been found sharp enough already."""
-        made = object.__new__(cls)
-        allowed = None if allowed is None else np.asarray(allowed)
-        vars(made).update(value=np.asarray(value), allowed=allowed, **more)
-        return made
+        """Make an instance without checking that its bound is tight enough.
+
+        `more` gives the extra fields of a subclass.
+        """
+        instance = object.__new__(cls)
+        if allowed is not None:
+            allowed = np.asarray(allowed)
+        vars(instance).update(value=np.asarray(value), allowed=allowed, **more)
+        return instance
 
     def _against(self, got: Array) -> "Expected":
-        """The plain values and bounds that these results must meet."""
+        """Return the values and bounds to compare `got` with. A subclass adapts them to `got`."""
         return self
 
 
 class Accumulated(Expected):
-    """Results of an accumulator, which may have been rounded once more to be stored."""
+    """Expected results of an accumulator, which may be stored in a narrower float type."""
 
-    precision: int  # of the accumulator
+    precision: int  # the significant bits of the accumulator
 
     def _against(self, got: Array) -> Expected:
-        if got.dtype.kind in "biu" or got.dtype.char in "dgDG":
+        """Return the values with bounds widened by one rounding, if `got` has a narrower type."""
+        if is_integral(got.dtype) or got.dtype.char in _DOUBLE_OR_WIDER:
             return self
-        if (form := format_of(got.dtype)).precision >= self.precision:
+        if format_of(got.dtype).precision >= self.precision:
             return self
-        values = parts(self.value)
-        given = parts(np.asarray(0 if self.allowed is None else self.allowed))
-        bounds = []
-        for value, allowed in zip(values, given * 2, strict=False):
-            reach = np.where(np.isfinite(value), np.abs(value) + allowed, 0)
-            require(reach <= form.largest, f"a result overflows {got.dtype}")
-            fits = (allowed == 0) & (reach >= form.tiny) & (value.astype(got.real.dtype) == value)
-            rounding = np.where(fits | (reach == 0), 0, form.step() * reach + form.tiny)
-            bounds.append(allowed + rounding)
-        return Expected._of(self.value, joined(*bounds) if bounds[1:] else bounds[0])
+        allowed = self.allowed
+        if allowed is None:
+            allowed = np.asarray(0)
+        real_bound = _bound_after_storing(self.value.real, allowed.real, got)
+        if not is_complex(self.value.dtype):
+            return Expected._of(self.value, real_bound)
+        imag_allowed = allowed  # a real bound applies to both parts
+        if is_complex(allowed.dtype):
+            imag_allowed = allowed.imag
+        imag_bound = _bound_after_storing(self.value.imag, imag_allowed, got)
+        return Expected._of(self.value, joined(real_bound, imag_bound))
+
+
+def _bound_after_storing(value: Array, allowed: Array, got: Array) -> Any:
+    """Return `allowed` plus the error of rounding the real `value` to the type of `got`."""
+    form = format_of(got.dtype)
+    largest_result = np.where(np.isfinite(value), np.abs(value) + allowed, 0)
+    require(largest_result <= form.largest, f"a result overflows {got.dtype}")
+    is_representable = value.astype(got.real.dtype) == value
+    stays_exact = (allowed == 0) & (largest_result >= form.tiny) & is_representable
+    rounding = form.step() * largest_result + form.tiny
+    return allowed + np.where(stays_exact | (largest_result == 0), 0, rounding)
 
 
 class Tied(Expected):
-    """Positions of extremes, where any of several is right."""
+    """Expected positions of a minimum or maximum, where any of several equal values is right."""
 
-    winners: Array  # a row of flags for each result
-    rows: Array  # which row that is
+    winners: Array  # a row of flags for each result, true at every position that is right
+    rows: Array  # for each result, the number of its row in `winners`
 
     def __getitem__(self, index: Any) -> Self:
+        """Return the expected positions at a numpy index, as a new `Tied`."""
         return self._of(self.value[index], winners=self.winners, rows=self.rows[index])
 
     def _against(self, got: Array) -> Expected:
+        """Return exact positions to expect: the one in `got` if it is right, else the first tie."""
         if got.dtype.kind not in "iu":
             raise BrokenTestError(f"the result is {got.dtype}, but a position is an integer")
-        position = np.where((got >= 0) & (got < self.winners.shape[1]), got, 0).astype(np.intp)
-        return Expected._of(np.where(self.winners[self.rows, position], position, self.value))
+        in_range = (got >= 0) & (got < self.winners.shape[1])
+        position = np.where(in_range, got, 0).astype(np.intp)
+        is_winner = self.winners[self.rows, position]
+        return Expected._of(np.where(is_winner, position, self.value))
 
 
 def bounded(value: Array, allowed: Array, term: Any = 0) -> Expected:
-    """Refuses a result whose bound would accept both 0 and the loss of `term`, an average one."""
-    if any(
-        (loose & ~(bound < term)).any()
-        for loose, bound in zip(_accepts_zero(value, allowed), parts(allowed), strict=True)
-    ):
-        raise BrokenTestError(
-            "this check is blind: its error bound would accept a lost term, and 0 as the answer. "
-            "Use the patterns of `inputs` or fewer terms, or name a wider `accumulator`."
-        )
+    """Return `value` and `allowed` as an `Expected`, or raise if the bound is too loose.
+
+    A bound is too loose if it accepts both 0 as the answer and the loss of one average term.
+    `term` is the magnitude of such a term.
+    """
+    for accepts_zero, bound in zip(_accepts_zero(value, allowed), parts(allowed), strict=True):
+        shows_lost_term = bound < term
+        if (accepts_zero & ~shows_lost_term).any():
+            raise BrokenTestError(
+                "this check is blind: its error bound would accept a lost term, and 0 as the "
+                "answer. Use the patterns of `inputs` or fewer terms, or name a wider "
+                "`accumulator`."
+            )
     return Expected._of(value, allowed)
 
 
 def accumulated(expected: Expected, dtype: np.dtype[Any]) -> Expected:
-    if dtype.kind in "biu":
+    """Mark results as computed in `dtype`, so that storing them in a narrower float may round."""
+    if is_integral(dtype):
         return expected
     return Accumulated._of(expected.value, expected.allowed, precision=format_of(dtype).precision)
 
 
 def within_ulps(reference: ArrayLike, ulps: float, dtype: DType) -> Expected:
-    """A bound that a specification gives, in units in the last place of `dtype`.
+    """Return an `Expected` that accepts results within `ulps` units in the last place of `dtype`.
 
-    Compute `reference` in a wider type.
+    Use this for a bound that a specification gives. Compute `reference` in a wider type.
     """
     value = numbers(reference, "the reference")
-    if not isinstance(dtype, DType) or dtype.numpy.kind in "biuc" or value.dtype.kind == "c":
+    if not isinstance(dtype, DType) or dtype.numpy.kind in "biuc" or is_complex(value.dtype):
         raise BrokenTestError("ulps need a real reference, and a float type of sycl_e2e.dtypes")
     form = format_of(dtype.numpy)
-    if not 0 <= ulps < 2 ** (form.precision - 1):
-        raise BrokenTestError(f"ulps must be from 0 to below 2^{form.precision - 1} for {dtype}")
+    fraction_bits = form.precision - 1
+    if not 0 <= ulps < 2**fraction_bits:
+        raise BrokenTestError(f"ulps must be from 0 to below 2^{fraction_bits} for {dtype}")
     value = widened(value, np.longdouble)
     magnitude = np.where(np.isfinite(value), np.abs(value), 0)
     require(magnitude <= form.largest, f"the reference overflows {dtype}")
+
+    # An ulp is the gap between two neighbouring floats. At a power of two, use the gap below.
     mantissa, exponent = np.frexp(magnitude)
-    # At a power of two the gap is the one below it. Denormals all have the same.
-    gap = np.ldexp(np.longdouble(1), exponent - (mantissa == 0.5) - form.precision)
-    gap = np.where(magnitude > form.tiny, gap, np.longdouble(form.tiny) / 2 ** (form.precision - 1))
+    exponent = np.where(mantissa == POWER_OF_TWO_MANTISSA, exponent - 1, exponent)
+    normal_gap = np.ldexp(np.longdouble(1), exponent - form.precision)
+    denormal_gap = np.longdouble(form.tiny) / 2**fraction_bits
+    gap = np.where(magnitude > form.tiny, normal_gap, denormal_gap)
     return Expected._of(value, np.where(np.isfinite(value), ulps * gap, 0))
 
 
 def _accepts_zero(value: Array, allowed: Array) -> Array:
-    """For each part that has a bound of its own."""
-    values = (value.real, value.imag) if allowed.dtype.kind == "c" else (value,)
-    pairs = zip(values, parts(allowed), strict=True)
-    return np.array([(bound != 0) & (bound >= np.abs(part)) for part, bound in pairs])
+    """Return a mask of the results whose bound is not 0, and is wide enough to accept 0.
+
+    The mask has an extra first axis, with one entry for a real bound and two for a complex one.
+    """
+    values: tuple[Array, ...] = (value,)
+    if is_complex(allowed.dtype):
+        values = (value.real, value.imag)
+    masks = []
+    for part, bound in zip(values, parts(allowed), strict=True):
+        masks.append((bound != 0) & (bound >= np.abs(part)))
+    return np.array(masks)

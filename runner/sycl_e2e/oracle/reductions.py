@@ -1,7 +1,5 @@
-"""Reductions and scans over any axes or segments."""
+"""The expected results of reductions and scans, over any axes or segments."""
 
-import itertools
-import math
 from collections.abc import Callable
 from typing import Any, Literal
 
@@ -11,7 +9,8 @@ from numpy.typing import ArrayLike
 from sycl_e2e.dtypes import BIT_AND, LOGICAL_AND, MAXIMUM, MINIMUM, MULTIPLIES, PLUS, DType, Op
 from sycl_e2e.errors import BrokenTestError
 from sycl_e2e.oracle import folds
-from sycl_e2e.oracle.arrays import Array, Axis, axes_of, numbers, require
+from sycl_e2e.oracle.arrays import Array, Axis, is_complex, is_integral, require
+from sycl_e2e.oracle.axes import as_rows, fold_along_axis, reshaped
 from sycl_e2e.oracle.expected import Expected, Tied, accumulated
 from sycl_e2e.oracle.folds import Rules
 from sycl_e2e.oracle.terms import operand, refuse_undefined, terms_of
@@ -20,14 +19,27 @@ Ties = Literal["first", "last", "any"]
 
 
 def identity(op: Op, dtype: np.dtype[Any]) -> Any:
-    """The value that `op` leaves others unchanged by."""
+    """Return the identity of the operator in this type, such as 0 for plus and 1 for multiplies."""
     refuse_undefined(op, dtype)
     if op in (MINIMUM, MAXIMUM):
-        if dtype.kind in "iu":
-            return dtype.type(np.iinfo(dtype).max if op is MINIMUM else np.iinfo(dtype).min)
-        lowest = False if dtype.kind == "b" else -np.inf
-        return dtype.type(np.inf if op is MINIMUM else lowest)
-    return ~dtype.type(0) if op is BIT_AND else dtype.type(op in (MULTIPLIES, LOGICAL_AND))
+        lowest, highest = _value_range(dtype)
+        if op is MINIMUM:
+            return dtype.type(highest)
+        return dtype.type(lowest)
+    if op is BIT_AND:
+        return ~dtype.type(0)
+    if op in (MULTIPLIES, LOGICAL_AND):
+        return dtype.type(1)
+    return dtype.type(0)
+
+
+def _value_range(dtype: np.dtype[Any]) -> tuple[float, float]:
+    """Return the lowest and the highest value of a type. For floats these are the infinities."""
+    if dtype.kind == "b":
+        return False, True
+    if dtype.kind in "iu":
+        return np.iinfo(dtype).min, np.iinfo(dtype).max
+    return -np.inf, np.inf
 
 
 def reduce(
@@ -42,23 +54,29 @@ def reduce(
     accumulator: DType | None = None,
     propagate_nan: bool = False,
 ) -> Expected:
-    """Reduce along `axis`. `init` has a value per result; `atomic` allows truncation.
+    """Return the expected results, with error bounds, of reducing along `axis` in any order.
 
-    `segments` are the offsets at which the axis is cut, from 0 to its length.
+    `init` gives the initial value of each result. With `atomic`, the device may round toward zero.
+    `segments` are offsets that rise from 0 to the length of the axis; each segment gives one
+    result. `accumulator` is the type in which the device combines the values.
     """
     terms, tiny = terms_of(op, values, accumulator)
-    rules = Rules(tiny, False, atomic, propagate_nan)
+    rules = Rules(tiny, atomic=atomic, propagate_nan=propagate_nan)
 
-    def whole(rows: Array, init: ArrayLike | None) -> Expected:
-        empty = not rows.shape[-1]
-        return folds.fold(op, _after(op, init, rows) if init is not None or empty else rows, rules)
+    def reduce_rows(rows: Array, init: ArrayLike | None) -> Expected:
+        """Return the expected reduction of each row. An empty row gives its initial value."""
+        if init is not None or rows.shape[-1] == 0:
+            rows = _with_initial_value(op, init, rows)
+        return folds.fold(op, rows, rules)
 
     if segments is None:
-        rows, shape = _rows(terms, axis, keepdims)
-        expected = _each(whole(rows, init), lambda array: array.reshape(shape))
+        rows, shape = as_rows(terms, axis, keepdims)
+        expected = reshaped(reduce_rows(rows, init), shape)
     else:
-        expected = _along(whole, terms, init, axis, segments)
-    return accumulated(expected, terms.dtype) if accumulator else expected
+        expected = fold_along_axis(reduce_rows, terms, init, axis, segments)
+    if accumulator:
+        return accumulated(expected, terms.dtype)
+    return expected
 
 
 def scan(
@@ -72,19 +90,28 @@ def scan(
     accumulator: DType | None = None,
     propagate_nan: bool = False,
 ) -> Expected:
-    """Scan along `axis`, afresh in each of the `segments`. `init` has a value per scan."""
-    terms, tiny = terms_of(op, values, accumulator)
-    rules = Rules(tiny, True, False, propagate_nan)
+    """Return the expected results, with error bounds, of a prefix scan along `axis`.
 
-    def running(rows: Array, init: ArrayLike | None) -> Expected:
+    `init` gives the initial value of each scan. With `exclusive`, a result leaves out the value
+    at its own position. The scan starts again at each offset in `segments`. `accumulator` is the
+    type in which the device combines the values.
+    """
+    terms, tiny = terms_of(op, values, accumulator)
+    rules = Rules(tiny, running=True, propagate_nan=propagate_nan)
+
+    def scan_rows(rows: Array, init: ArrayLike | None) -> Expected:
+        """Return the expected scan of each row, with one result for each of its values."""
         if init is None and not exclusive:
             return folds.fold(op, rows, rules)
+        longer_rows = _with_initial_value(op, init, rows)
         if exclusive:
-            return folds.fold(op, _after(op, init, rows)[..., :-1], rules)
-        return folds.fold(op, _after(op, init, rows), rules)[..., 1:]
+            return folds.fold(op, longer_rows[..., :-1], rules)
+        return folds.fold(op, longer_rows, rules)[..., 1:]
 
-    expected = _along(running, terms, init, axis, segments)
-    return accumulated(expected, terms.dtype) if accumulator else expected
+    expected = fold_along_axis(scan_rows, terms, init, axis, segments)
+    if accumulator:
+        return accumulated(expected, terms.dtype)
+    return expected
 
 
 def argmin(
@@ -95,8 +122,11 @@ def argmin(
     ties: Ties = "first",
     propagate_nan: bool = False,
 ) -> Expected:
-    """The position of the least value. `ties` says which of several is right."""
-    return _position(MINIMUM, values, axis, keepdims, ties, propagate_nan)
+    """Return the expected positions of the least values along `axis`.
+
+    If several values are equally least, `ties` says which is right: "first", "last" or "any".
+    """
+    return _position_of_extreme(MINIMUM, values, axis, keepdims, ties, propagate_nan)
 
 
 def argmax(
@@ -107,14 +137,17 @@ def argmax(
     ties: Ties = "first",
     propagate_nan: bool = False,
 ) -> Expected:
-    """The position of the greatest value. `ties` says which of several is right."""
-    return _position(MAXIMUM, values, axis, keepdims, ties, propagate_nan)
+    """Return the expected positions of the greatest values along `axis`.
+
+    If several values are equally great, `ties` says which is right: "first", "last" or "any".
+    """
+    return _position_of_extreme(MAXIMUM, values, axis, keepdims, ties, propagate_nan)
 
 
 def mean(
     values: ArrayLike, *, axis: Axis = -1, keepdims: bool = False, accumulator: DType | None = None
 ) -> Expected:
-    """A sum in any order, divided by the number of its terms."""
+    """Return the expected means along `axis`, with bounds for a sum in any order and a division."""
     return _statistic(folds.mean, values, axis, keepdims, accumulator)
 
 
@@ -126,103 +159,66 @@ def variance(
     keepdims: bool = False,
     accumulator: DType | None = None,
 ) -> Expected:
-    """The squared distances from the mean, summed in any order and divided by n - `ddof`."""
+    """Return the expected variances along `axis`, with error bounds.
 
-    def two_passes(rows: Array, rules: Rules) -> Expected:
-        if rows.dtype.kind == "c":
+    The device sums the squared distances from the mean in any order, and divides by n - `ddof`.
+    """
+
+    def variance_of_rows(rows: Array, rules: Rules) -> Expected:
+        if is_complex(rows.dtype):
             raise BrokenTestError("the oracle has no complex variance; take one part at a time")
         require(rows.shape[-1] > ddof, "there are no more terms than `ddof`")
         return folds.variance(rows, rules, rows.shape[-1] - ddof)
 
-    return _statistic(two_passes, values, axis, keepdims, accumulator)
+    return _statistic(variance_of_rows, values, axis, keepdims, accumulator)
 
 
 def _statistic(
-    fold: Callable[[Array, Rules], Expected],
+    of_rows: Callable[[Array, Rules], Expected],
     values: ArrayLike,
     axis: Axis,
     keepdims: bool,
     accumulator: DType | None,
 ) -> Expected:
+    """Return an expected mean or variance along `axis`. `of_rows` computes it for each row."""
     terms, tiny = terms_of(PLUS, values, accumulator)
-    if terms.dtype.kind in "biu":
+    if is_integral(terms.dtype):
         raise BrokenTestError(f"name the float `accumulator` that divides these {terms.dtype}")
-    rows, shape = _rows(terms, axis, keepdims)
-    require(rows.shape[-1], "there are no terms")
-    expected = _each(fold(rows, Rules(tiny)), lambda array: array.reshape(shape))
-    return accumulated(expected, terms.dtype) if accumulator else expected
+    rows, shape = as_rows(terms, axis, keepdims)
+    require(rows.shape[-1] > 0, "there are no terms")
+    expected = reshaped(of_rows(rows, Rules(tiny)), shape)
+    if accumulator:
+        return accumulated(expected, terms.dtype)
+    return expected
 
 
-def _position(
+def _position_of_extreme(
     op: Op, values: ArrayLike, axis: Axis, keepdims: bool, ties: Ties, propagate_nan: bool
 ) -> Expected:
+    """Return the expected positions of the minimum or maximum, as `op` says, along `axis`."""
     if ties not in ("first", "last", "any"):
         raise BrokenTestError(f"ties must be 'first', 'last' or 'any', not {ties!r}")
     terms, tiny = terms_of(op, values, None)
-    rows, shape = _rows(terms, axis, keepdims)
-    require(length := rows.shape[-1], "there are no terms")
+    rows, shape = as_rows(terms, axis, keepdims)
+    length = rows.shape[-1]
+    require(length > 0, "there are no terms")
     rows = rows.reshape(-1, length)
-    best = folds.fold(op, rows, Rules(tiny, propagate_nan=propagate_nan)).value
-    winners = (rows == best) | (rows != rows)
+    extreme = folds.fold(op, rows, Rules(tiny, propagate_nan=propagate_nan)).value
+    is_nan = rows != rows
+    winners = (rows == extreme) | is_nan
     if ties == "last":
-        return Expected._of((length - 1 - winners[:, ::-1].argmax(-1)).reshape(shape))
+        distance_from_end = winners[:, ::-1].argmax(-1)
+        last = length - 1 - distance_from_end
+        return Expected._of(last.reshape(shape))
     first = winners.argmax(-1).reshape(shape)
     if ties == "first":
         return Expected._of(first)
     return Tied._of(first, winners=winners, rows=np.arange(first.size).reshape(shape))
 
 
-def _rows(terms: Array, axis: Axis, keepdims: bool) -> tuple[Array, tuple[int, ...]]:
-    """The terms with the reduced axes last and as one, and the shape of the result."""
-    if isinstance(axis, int) and axis == -1:  # the usual case, which must be quick
-        return terms, terms.shape[:-1] + (1,) * keepdims
-    axes = sorted(axes_of(axis, terms))
-    kept = [n for n in range(terms.ndim) if n not in axes]
-    shape, length = tuple(terms.shape[n] for n in kept), math.prod(terms.shape[n] for n in axes)
-    with_ones = tuple(1 if n in axes else size for n, size in enumerate(terms.shape))
-    return terms.transpose(*kept, *axes).reshape(*shape, length), with_ones if keepdims else shape
-
-
-def _along(
-    fold: Callable[[Array, ArrayLike | None], Expected],
-    terms: Array,
-    init: ArrayLike | None,
-    axis: Axis,
-    segments: ArrayLike | None,
-) -> Expected:
-    """Folds each segment of one axis, and lays the results along it."""
-    if isinstance(axis, int) and axis == -1 and segments is None:
-        return fold(terms, init)
-    terms = terms.ravel() if axis is None else terms
-    if len(axes := axes_of(axis, terms)) != 1:
-        raise BrokenTestError(f"a scan or segments need one axis, not {axis}")
-    rows = np.moveaxis(terms, axes[0], -1)
-    if segments is None:
-        return _each(fold(rows, init), lambda array: np.moveaxis(array, -1, axes[0]))
-    offsets, length = numbers(segments, "`segments`"), rows.shape[-1]
-    cuts = offsets.tolist() if offsets.ndim == 1 and offsets.dtype.kind in "iu" else []
-    if not (cuts[1:] and cuts == sorted(cuts) and (cuts[0], cuts[-1]) == (0, length)):
-        raise BrokenTestError(f"`segments` must be whole offsets that rise from 0 to {length}")
-    starts: Any = [None] * len(cuts[1:])
-    if init is not None:
-        shape = tuple(len(starts) if n in axes else size for n, size in enumerate(terms.shape))
-        starts = np.moveaxis(operand(init, terms.dtype, shape, "`init`"), axes[0], 0)
-    spans = zip(itertools.pairwise(cuts), starts, strict=True)
-    results = [fold(rows[..., begin:end], start) for (begin, end), start in spans]
-    value, allowed = np.concatenate([result.value for result in results], -1), None
-    if any(result.allowed is not None for result in results):
-        bounds = [np.zeros(r.value.shape) if r.allowed is None else r.allowed for r in results]
-        allowed = np.concatenate(bounds, -1)
-    return _each(Expected._of(value, allowed), lambda array: np.moveaxis(array, -1, axes[0]))
-
-
-def _each(expected: Expected, change: Callable[[Array], Array]) -> Expected:
-    allowed = None if expected.allowed is None else change(expected.allowed)
-    return Expected._of(change(expected.value), allowed)
-
-
-def _after(op: Op, init: ArrayLike | None, rows: Array) -> Array:
-    """The rows, each with its initial value in front."""
-    first = identity(op, rows.dtype) if init is None else init
-    first = operand(first, rows.dtype, rows.shape[:-1], "`init`")
+def _with_initial_value(op: Op, init: ArrayLike | None, rows: Array) -> Array:
+    """Return the rows with one more value in front: `init`, or else the operator's identity."""
+    if init is None:
+        init = identity(op, rows.dtype)
+    first = operand(init, rows.dtype, rows.shape[:-1], "`init`")
     return np.concatenate([first[..., None], rows], -1)

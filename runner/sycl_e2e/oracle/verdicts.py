@@ -6,84 +6,130 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from sycl_e2e.errors import BrokenTestError
-from sycl_e2e.oracle.arrays import Array, numbers, stretched
+from sycl_e2e.oracle.arrays import (
+    Array,
+    float_for_integers,
+    is_complex,
+    is_integral,
+    numbers,
+    stretched,
+)
 from sycl_e2e.oracle.expected import Expected
 
 
 class WrongResultError(AssertionError):
-    """A check failed. It keeps both sides, for the evidence."""
+    """A result was wrong. The error keeps the results and what was expected, as evidence."""
 
     got: Array
     expected: Expected
 
 
 def wrong(got: ArrayLike, expected: Expected | ArrayLike) -> NDArray[np.bool_]:
-    """Which results are wrong, in the shape of `got`. NaN is right only for a reference of NaN."""
-    return _wrong(*_sides(got, expected))
+    """Return a mask, in the shape of `got`, that is true for each result outside its bound.
+
+    A plain array is expected exactly. NaN is right only where the reference is NaN.
+    """
+    got, expected = _prepare(got, expected)
+    return _wrong(got, expected)
 
 
 def assert_matches(got: ArrayLike, expected: Expected | ArrayLike) -> None:
     """Raise AssertionError unless every result is right. A plain array is expected exactly."""
     __tracebackhide__ = True  # pytest shows the caller's line
-    if error := mismatch(got, expected):
+    error = mismatch(got, expected)
+    if error is not None:
         raise error
 
 
 def mismatch(got: ArrayLike, expected: Any, poison: int | None = None) -> WrongResultError | None:
-    """The error to raise, if any. `poison` is the byte that fills a result never written."""
-    got, expected = _sides(got, expected)
+    """Return an error that describes the first wrong result, or None if all results are right.
+
+    `poison` is the byte that filled the output before the kernel ran. If the wrong result still
+    consists of that byte, the error says that it may never have been written.
+    """
+    got, expected = _prepare(got, expected)
     mask = _wrong(got, expected)
     if not mask.any():
         return None
     index = np.unravel_index(np.argmax(mask), mask.shape)
+    result = np.asarray(_bools_as_bytes(got)[index])
     value = np.broadcast_to(expected.value, got.shape)[index]
-    allowed = 0 if expected.allowed is None else expected.allowed
-    result = np.asarray(got.view(np.uint8)[index] if got.dtype.kind == "b" else got[index])
-    unwritten = set(result.tobytes()) == {poison}
+    allowed: Any = 0
+    if expected.allowed is not None:
+        allowed = np.broadcast_to(expected.allowed, got.shape)[index]
+    hint = ""
+    if set(result.tobytes()) == {poison}:
+        hint = " (still poisoned: never written?)"
     error = WrongResultError(
-        f"first wrong index: {list(map(int, index))} ({mask.sum()} of {mask.size} wrong)\n"
-        f"got:           {result.item()}{' (still poisoned: never written?)' * unwritten}\n"
+        f"first wrong index: {[int(n) for n in index]} ({mask.sum()} of {mask.size} wrong)\n"
+        f"got:           {result.item()}{hint}\n"
         f"expected:      {value}\n"
-        f"allowed error: {np.broadcast_to(allowed, got.shape)[index]:.3g}"
+        f"allowed error: {allowed:.3g}"
     )
-    error.got, error.expected = got, expected
+    error.got = got
+    error.expected = expected
     return error
 
 
-def _sides(got: ArrayLike, expected: Any) -> tuple[Array, Expected]:
+def _prepare(got: ArrayLike, expected: Any) -> tuple[Array, Expected]:
+    """Return `got` as an array, and `expected` as an `Expected` that can be compared with it."""
     got = numbers(got, "the result")
-    plain: Expected = expected if isinstance(expected, Expected) else Expected(expected)
-    stretched(plain.value, got.shape, "the expected value")
-    return got, plain._against(got)
+    if not isinstance(expected, Expected):
+        expected = Expected(expected)
+    stretched(expected.value, got.shape, "the expected value")  # raises if the shapes do not fit
+    return got, expected._against(got)
+
+
+def _bools_as_bytes(array: Array) -> Array:
+    """Return a bool array as its raw bytes, and any other array unchanged.
+
+    A bool that holds neither 0 nor 1 is wrong, but numpy would call it True.
+    """
+    if array.dtype.kind == "b":
+        return array.view(np.uint8)
+    return array
 
 
 def _wrong(got: Array, expected: Expected) -> NDArray[np.bool_]:
-    value, allowed = expected.value, expected.allowed
-    if value.dtype.kind == "c" and got.dtype.kind != "c":
+    """Return a mask of the wrong results. Raise if the type of `got` cannot be the right one."""
+    value = expected.value
+    allowed = expected.allowed
+    if is_complex(value.dtype) and not is_complex(got.dtype):
         raise BrokenTestError(f"the result is {got.dtype}, but a complex one is expected")
-    if got.dtype.kind in "biu" and allowed is not None and np.any(allowed):
+    if is_integral(got.dtype) and allowed is not None and np.any(allowed):
         raise BrokenTestError(f"the result is {got.dtype}, but a rounded float is expected")
-    if got.dtype.kind == "b":  # one that holds neither 0 nor 1 is wrong, though numpy calls it True
-        got = got.view(np.uint8)
-    if got.dtype.kind != "c":
-        return _differs(got, value, allowed)
-    if allowed is None or allowed.dtype.kind == "c":
-        real, imag = (
-            _differs(part(got), part(value), None if allowed is None else part(allowed))
-            for part in (np.real, np.imag)
-        )
-        return np.asarray(real | imag)
-    with np.errstate(invalid="ignore"):  # a real bound is on the distance
-        return np.asarray(wrong(got, value) & ~(np.abs(got - value) <= allowed))
+    if is_complex(got.dtype):
+        return _complex_differs(got, value, allowed)
+    return _differs(_bools_as_bytes(got), value, allowed)
+
+
+def _complex_differs(got: Array, value: Array, allowed: Array | None) -> NDArray[np.bool_]:
+    """Return a mask of the complex results that are further from `value` than `allowed`.
+
+    A complex bound applies to each part separately. A real bound applies to the distance.
+    """
+    if allowed is not None and is_complex(allowed.dtype):
+        real_differs = _differs(got.real, value.real, allowed.real)
+        imag_differs = _differs(got.imag, value.imag, allowed.imag)
+        return np.asarray(real_differs | imag_differs)
+    is_unequal = _differs(got.real, value.real, None) | _differs(got.imag, value.imag, None)
+    if allowed is None:
+        return np.asarray(is_unequal)
+    with np.errstate(invalid="ignore"):
+        is_near = np.abs(got - value) <= allowed
+    return np.asarray(is_unequal & ~is_near)
 
 
 def _differs(got: Array, value: Array, allowed: Array | None) -> NDArray[np.bool_]:
-    integers = [array.itemsize for array in (got, value) if array.dtype.kind in "biu"]
-    if len(integers) == 2:
+    """Return a mask of the real results that are further from `value` than `allowed`."""
+    if is_integral(got.dtype) and is_integral(value.dtype):
         return np.asarray(got != value)
+    wide: Any = np.float64
+    for array in (got, value):
+        if is_integral(array.dtype):
+            wide = float_for_integers(array.dtype)  # a double would round a 64-bit integer
     with np.errstate(invalid="ignore", over="ignore"):
-        # A double would round a 64-bit integer.
-        got = got.astype(np.result_type(got.dtype, np.longdouble if 8 in integers else np.float64))
+        got = got.astype(np.result_type(got.dtype, wide))
         right = got == value
         if not right.all():
             right |= np.isnan(got) & np.isnan(value)
