@@ -41,7 +41,7 @@ class Failure:
     hung_after: float  # seconds, or 0
 
 
-class _Attempt(NamedTuple):
+class _BuildAndRun(NamedTuple):
     """The result of building and running a reproducer."""
 
     built: bool
@@ -71,7 +71,7 @@ def hand_over(failure: Failure, small: Trace, whole: Trace, name: str) -> tuple[
     return text, False, f"{_describe_miss(attempt)}:\n{_quoted(attempt.output)}"
 
 
-def _describe_miss(attempt: _Attempt) -> str:
+def _describe_miss(attempt: _BuildAndRun) -> str:
     """Return a sentence that says why an attempt did not show the failure."""
     if not attempt.built:
         return "It did not build"
@@ -170,7 +170,7 @@ def _quoted(output: str) -> str:
     return "\n".join(f"  {line}" for line in _key_lines(output))
 
 
-def _shows_failure(failure: Failure, attempt: _Attempt) -> bool:
+def _shows_failure(failure: Failure, attempt: _BuildAndRun) -> bool:
     """Return whether the reproducer failed in the same way as the original case."""
     outcome = failure.outcome
     _, _, last_line = attempt.output.rpartition("\n")
@@ -185,7 +185,7 @@ def _shows_failure(failure: Failure, attempt: _Attempt) -> bool:
     return gist(outcome.output) in map(gist, attempt.output.splitlines())
 
 
-def _build_and_run(text: str, trace: Trace, compiler: str | None, flags: list[str]) -> _Attempt:
+def _build_and_run(text: str, trace: Trace, compiler: str | None, flags: list[str]) -> _BuildAndRun:
     """Build C++ source in a temporary folder, and run it with the trace's runtime and drivers.
 
     With no SYCL compiler, use g++. A program that compiles its kernels as it runs is plain C++.
@@ -202,14 +202,14 @@ def _build_and_run(text: str, trace: Trace, compiler: str | None, flags: list[st
             build += [f"-L{libraries}", f"-Wl,-rpath-link,{libraries}", "-lsycl", "-ldl"]
         code, output = _run([*build, "-o", str(program)], dict(os.environ), _BUILD_SECONDS)
         if code != 0:
-            return _Attempt(built=False, code=code, output=output.replace(f"{folder}/", ""))
+            return _BuildAndRun(built=False, code=code, output=output.replace(f"{folder}/", ""))
 
         library_path = str(libraries)
         if inherited := os.getenv("LD_LIBRARY_PATH"):
             library_path += f":{inherited}"
         environment = trace.environment | {"LD_LIBRARY_PATH": library_path}
         code, output = _run([str(program)], environment, _RUN_SECONDS)
-        return _Attempt(built=True, code=code, output=output)
+        return _BuildAndRun(built=True, code=code, output=output)
 
 
 def _run(command: list[str], environment: dict[str, str], seconds: int) -> tuple[int | None, str]:

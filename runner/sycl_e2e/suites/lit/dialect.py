@@ -36,7 +36,7 @@ class _Choice(NamedTuple):
     xfail: bool  # whether the test is expected to fail on all of these
 
 
-class _UnsupportedError(Exception):
+class _ExcludedError(Exception):
     """The test's rules exclude every device, or every target."""
 
 
@@ -99,7 +99,7 @@ class SyclTest(lit.formats.ShTest):  # type: ignore[misc]
             return lit.Test.Result(lit.Test.UNSUPPORTED, toolchain.HOW_TO_GET)
         try:
             return self._execute(test, lit_config, self._installation)
-        except _UnsupportedError as why:
+        except _ExcludedError as why:
             result = lit.Test.Result(lit.Test.UNSUPPORTED, str(why))
             result.sycl_e2e_reason = None
             if not self._builds_only:
@@ -146,7 +146,7 @@ class SyclTest(lit.formats.ShTest):  # type: ignore[misc]
     def _choose(self, test: Any, asked: Directives, installation: Installation) -> _Choice:
         """Choose the devices and build targets that the test's REQUIRES and other rules allow.
 
-        Raise _UnsupportedError if the rules allow none.
+        Raise _ExcludedError if the rules allow none.
         """
         config = test.config
         requires = [*config.required_features, *asked.requires]
@@ -198,12 +198,12 @@ class SyclTest(lit.formats.ShTest):  # type: ignore[misc]
         test.config.environment = test.config.environment | selector
         return [given]
 
-    def _unsupported(self, reasons: dict[str, list[str]]) -> _UnsupportedError:
+    def _unsupported(self, reasons: dict[str, list[str]]) -> _ExcludedError:
         """Return the error that lists why the test is excluded on each device or target."""
         details = "; ".join(f"on {name} it {', '.join(why)}" for name, why in reasons.items())
         if self._builds_only:
-            return _UnsupportedError(f"Built for no target: {details}")
-        return _UnsupportedError(f"Ran on no device: {details}")
+            return _ExcludedError(f"Built for no target: {details}")
+        return _ExcludedError(f"Ran on no device: {details}")
 
     def _substitutions(self, test: Any, choice: _Choice) -> _Substitutions:
         """Return the substitutions for one test. The suite's own come first, and so they win."""
