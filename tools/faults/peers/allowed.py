@@ -26,8 +26,11 @@ def goes_on_after_a_death(game: Round, difference: Difference) -> bool:
         return False
     if truth.died_outside and difference.case not in truth.verdicts:
         return True
-    if "stops early" in game.suite.traits and truth.stopped_at:
-        return game.our_verdict(difference.case) == "SKIPPED"
+    if {"stops early", "stops outside"} & set(game.suite.traits) and not truth.is_green:
+        if game.our_verdict(difference.case) == "SKIPPED":
+            return True
+        if truth.failed_outside and not truth.counts[difference.case]:
+            return True
     return bool(truth.stopped_at and game.acts_of(difference.case) & _NEEDS_STATE)
 
 

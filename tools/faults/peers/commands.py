@@ -31,6 +31,7 @@ _ENTRY_POINTS = {
     "lit": ("lit.main", "main"),
 }
 _PATIENCE_SECONDS = 300
+_FIRST_ENVIRONMENT = dict(os.environ)  # before an import of the product can change it
 
 
 @dataclass
@@ -66,7 +67,7 @@ def warm_up() -> None:
 def environment(suite: Suite, root: Path) -> dict[str, str]:
     """Return the variables that both runners get."""
     hidden = ("PYTEST_", "LIT_", "GTEST_", "CTEST_", "COV", "ASAN_", "LSAN_", "GITHUB_")
-    env = {name: value for name, value in os.environ.items() if not name.startswith(hidden)}
+    env = {name: value for name, value in _FIRST_ENVIRONMENT.items() if not name.startswith(hidden)}
     env["PATH"] = os.pathsep.join(
         [str(Path(sys.executable).parent), env["PATH"], str(CTEST.parent)]
     )

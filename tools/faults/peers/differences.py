@@ -12,6 +12,7 @@ ABSENT = "nothing"
 _AGREEING = {
     ABSENT: (ABSENT, "UNSUPPORTED"),  # Neither ran it, as with a case that is disabled.
     "pass": ("PASS", "FLAKYPASS"),
+    "flaky": ("FLAKYPASS",),
     "skip": ("UNSUPPORTED",),
     "xfail": ("XFAIL",),
     "tolerated": ("PASS", "XFAIL"),
@@ -67,7 +68,8 @@ class Round:
 class Difference:
     """`what` is `verdict`, `more runs` or `fewer runs` of a case, or else is about the whole run:
 
-    `false green`, `false red`, `refusal` (exit code 2), `exit code` (any other), `order`.
+    `false green`, `false red`, `refusal` (exit code 2), `exit code` (any other), `order`,
+    `output`.
     """
 
     what: str
@@ -93,6 +95,10 @@ def find(game: Round) -> Iterator[Difference]:
             yield Difference("more runs", name, str(own), str(ours))
         if ours < own:
             yield Difference("fewer runs", name, str(own), str(ours))
+    our_output = game.run.output + "".join(result.output for result in game.run.results.values())
+    for text in game.suite.shown:
+        if text in game.rest.output and text not in our_output and not game.run.left_cases_unrun:
+            yield Difference("output", "", text, ABSENT)
     if _must_keep_order(game):
         own_order = _order(game.whole.log, game.run.log)
         our_order = _order(game.run.log, game.whole.log)

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import yaml
@@ -15,6 +15,11 @@ from faults.peers.suite import Suite
 GREEN = ("UNSUPPORTED", "PASS", "FLAKYPASS", "XFAIL", "QUARANTINED")
 _BEST_TO_WORST = (*GREEN, "SKIPPED", "XPASS", "TIMEOUT", "FAIL", "UNRESOLVED")
 _ANY_FAILURE = ["wrong result", "build error", "crash", "timeout"]
+
+
+class _PlainDumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: object) -> bool:
+        return True
 
 
 @dataclass
@@ -51,6 +56,10 @@ class Run:
     def counts(self) -> Counter[str]:
         return Counter(act.name for act in self.log if act.what != "outside")
 
+    @property
+    def left_cases_unrun(self) -> bool:
+        return any(result.verdict == "SKIPPED" for result in self.results.values())
+
 
 def make_baseline(suite: Suite, root: Path, plan: Plan) -> bool:
     """Write a baseline beside `root` from a first run. Return whether sycl-e2e could do so."""
@@ -81,7 +90,7 @@ def run(suite: Suite, root: Path, plan: Plan, names: list[str]) -> Run:
         ended = call(command, root, env)
         ran.code = ended.code
         ran.output += ended.output
-    ran.log = read_log(root)
+    ran.log = [replace(act, name=_own_name(act.name, names)) for act in read_log(root)]
     return ran
 
 
@@ -97,11 +106,13 @@ def _command(suite: Suite, plan: Plan, part: int, record: str) -> list[str]:
         command.append(f"--max-retries-per-test={plan.retries}")
     if plan.isolate:
         command.append(f"--isolate={plan.isolate}")
+    if "no config" in suite.traits:  # If the built-in suite is chosen by mistake, do not run it.
+        command.append("--filter=^(tests/|checks/|vendor/|test_top|.site/)")
     if plan.allow_empty:
         command.append("--allow-empty-runs")
     if plan.excuse == "baseline":
         command.append("--baseline=../baseline.txt")
-    if "hang" in suite.planted:
+    if suite.hangs:
         command.append(f"--timeout={HANG_SECONDS}")
     if suite.flags:
         command += ["--", *suite.flags]
@@ -118,6 +129,8 @@ def _id_prefix(suite: Suite) -> str:
 
 
 def _write_config(suite: Suite, root: Path, plan: Plan) -> None:
+    if "no config" in suite.traits and not plan.excuse:
+        return
     config: dict[str, object] = {"version": 1}
     if plan.excuse in ("known_failures", "quarantine"):
         entry: dict[str, object] = {"reason": "planted", "failure": _ANY_FAILURE}
@@ -127,7 +140,7 @@ def _write_config(suite: Suite, root: Path, plan: Plan) -> None:
         config[plan.excuse] = [entry | {"case": case} for case in ids]
     if suite.kind == "ctest":
         config["suites"] = ["build"]
-    (root / "shard_config.yaml").write_text(yaml.safe_dump(json.loads(json.dumps(config))))
+    (root / "shard_config.yaml").write_text(yaml.dump(config, Dumper=_PlainDumper))
 
 
 def _read_record(ran: Run, record: Path, prefix: str, names: list[str]) -> None:
@@ -142,7 +155,7 @@ def _read_record(ran: Run, record: Path, prefix: str, names: list[str]) -> None:
 
 def _own_name(name: str, names: list[str]) -> str:
     """Return `name` without the number or tags that sycl-e2e may add to tell namesakes apart."""
-    bare = re.sub(r"( ?#\d+| \(\d+\)| \[.*\])$", "", name)
+    bare = re.sub(r"( ?[#~@]\d+| ?\(\d+\)| \[.*\])$", "", name)
     if name not in names and bare in names:
         return bare
     return name

@@ -2,6 +2,7 @@
 
 Its verdicts are `pass`, `skip`, `xfail`, `fail`, and these:
 
+- `flaky`: passed on one of the runner's own retries.
 - `tolerated`: a failure that Catch2 counts as good.
 - `broken`: red, and nothing excuses it, such as an unexpected pass or a missing program.
 - `beside`: blamed for a failure outside the cases.
@@ -21,10 +22,10 @@ from faults.peers.suite import Suite
 
 HANG_SECONDS = 8  # far more than any other case takes, even on a busy machine
 RED = ("beside", "uncollected", "broken", "fail")
-_BEST_TO_WORST = ("skip", "pass", "tolerated", "xfail", *RED)
+_BEST_TO_WORST = ("skip", "pass", "flaky", "tolerated", "xfail", *RED)
 _LIT_VERDICTS = {
     "PASS": "pass",
-    "FLAKYPASS": "pass",
+    "FLAKYPASS": "flaky",
     "UNSUPPORTED": "skip",
     "XFAIL": "xfail",
     "FAIL": "fail",
@@ -39,6 +40,7 @@ class Truth:
     """What the own runner said of a suite, in one run or in several."""
 
     code: int
+    output: str
     verdicts: dict[str, str] = field(default_factory=dict)
     log: list[Act] = field(default_factory=list)
     repeated: set[str] = field(default_factory=set)  # names that have several verdicts
@@ -93,7 +95,8 @@ def _run_once(suite: Suite, root: Path, left_out: list[str], flakes_spent: bool)
     if flakes_spent:
         (state / "spent").write_text("all\n")
     env = environment(suite, root) | {"PEERS_OBSERVED": "1"}
-    truth = Truth(call(_command(suite, root, left_out), root, env).code, log=read_log(root))
+    ended = call(_command(suite, root, left_out), root, env)
+    truth = Truth(ended.code, ended.output, log=read_log(root))
     if suite.kind == "ctest":
         _read_ctest_report(truth, state / "report")
     elif suite.kind == "lit":
@@ -120,8 +123,11 @@ def _command(suite: Suite, root: Path, left_out: list[str]) -> list[str]:
     if suite.kind == "lit":
         command = ["lit", "-j1", "-v", "-o", report, *suite.paths]
         if left_out:
-            command.append(f"--filter-out=^({'|'.join(map(re.escape, left_out))})$")
-        if "hang" in suite.planted:
+            patterns = [f"^{re.escape(name)}$" for name in left_out]
+            if "LIT_FILTER_OUT" in suite.env:  # The flag replaces the variable.
+                patterns.append(suite.env["LIT_FILTER_OUT"])
+            command.append(f"--filter-out={'|'.join(patterns)}")
+        if suite.hangs:
             command.append(f"--timeout={HANG_SECONDS}")
         return command
     return [str(root / suite.paths[0])]
@@ -169,14 +175,21 @@ def _read_ctest_report(truth: Truth, report: Path) -> None:
         skipped = case.find("skipped")
         if skipped is not None and skipped.attrib["message"].startswith("SKIP_"):
             verdict = "skip"
+        has_started = case.attrib["name"] in truth.counts or "Timeout" in _failure_message(case)
+        if verdict == "fail" and not has_started:
+            verdict = "broken"
         if verdict == "fail" and _failed_only_outside(truth.log, case.attrib["name"]):
             verdict = "beside"
         truth.note(case.attrib["name"], verdict or "broken")
 
 
+def _failure_message(case: ElementTree.Element) -> str:
+    return "".join(failure.attrib["message"] for failure in case.iter("failure"))
+
+
 def _failed_only_outside(log: list[Act], name: str) -> bool:
     """Return whether the case passed, in a process that had a failure outside its cases."""
-    processes = {act.process for act in log if act.name == name and act.what in ("pass", "flaky")}
+    processes = {act.process for act in log if act.name == name and act.what != "fail"}
     return any(act.what == "outside" and act.process in processes for act in log)
 
 

@@ -61,6 +61,8 @@ def play(seed: int, options: Options) -> Outcome:
 def _run_both(suite: Suite, root: Path, rng: random.Random, options: Options) -> differences.Round:
     plan = _draw_plan(suite, rng, options)
     whole = rest = own.ask(suite, root, [], flakes_spent=plan.retries > 0)
+    if whole.only_skipped:
+        plan.allow_empty = rng.random() < 0.5
     excusable = [name for name in whole.red_cases if _is_excusable(whole, name)]
     if plan.excuse.startswith("baseline"):
         if excusable != whole.red_cases or _has_unsteady_case(whole) or whole.only_skipped:
@@ -91,8 +93,11 @@ def _draw_plan(suite: Suite, rng: random.Random, options: Options) -> ours.Plan:
         excuse=rng.choice(["", "", "known_failures", "known_failures", "quarantine", "quarantine"]),
     )
     baseline = rng.choice([""] * 21 + ["baseline", "baseline", "baseline at merge"])
-    if "flaky" in suite.planted:
+    if any("flaky" in text for text in suite.files.values()):
         plan.retries = rng.choice([0, 1, 1, 2])
+    if suite.kind == "pytest":  # Each of its processes takes long to start.
+        plan.workers = min(plan.workers, 2)
+        plan.partitions = min(plan.partitions, 2)
     if "hang" in suite.planted:
         plan.retries = 0  # Each attempt would wait for the timeout.
     if baseline and "--baseline" in options.run_help:

@@ -23,7 +23,7 @@ import yaml
 
 from faults.peers import programs
 
-KINDS = {"pytest": 26, "gtest": 22, "catch2": 14, "ctest": 24, "lit": 14}  # shares of the rounds
+KINDS = {"pytest": 20, "gtest": 24, "catch2": 15, "ctest": 26, "lit": 15}  # shares of the rounds
 
 
 class Feature(msgspec.Struct, forbid_unknown_fields=True):
@@ -37,6 +37,7 @@ class Feature(msgspec.Struct, forbid_unknown_fields=True):
     plugins: list[str] = []  # for pytest
     paths: list[str] | None = None  # what both runners are given; the last feature's count
     refusable: list[str] = []  # names by which sycl-e2e may refuse the suite
+    shown: list[str] = []  # texts that we must show if the own runner does
     traits: list[str] = []  # see `Suite.traits`
     weight: float = 1
 
@@ -51,7 +52,9 @@ class Suite:
     """A generated suite. These are its possible traits:
 
     `stops early`: its runner stops at a failure. `unordered`: its order differs from run to run.
+    `stops outside`: its runner may stop at a failure outside the cases.
     `gate`: the whole run has a verdict. `stateful end`: that verdict depends on state.
+    `hangs once`: a case needs a timeout. `no config`: sycl-e2e gets none, unless for an excuse.
     """
 
     kind: str
@@ -64,7 +67,12 @@ class Suite:
     plugins: list[str] = field(default_factory=list)
     paths: list[str] = field(default_factory=list)
     refusable: list[str] = field(default_factory=list)
+    shown: list[str] = field(default_factory=list)
     traits: list[str] = field(default_factory=list)
+
+    @property
+    def hangs(self) -> bool:
+        return "hang" in self.planted or "hangs once" in self.traits
 
     def add(self, feature: Feature) -> None:
         for path, text in feature.files.items():
@@ -74,6 +82,7 @@ class Suite:
         self.flags += [flag for flag in feature.flags if flag]
         self.plugins += feature.plugins
         self.refusable += feature.refusable
+        self.shown += feature.shown
         self.traits += feature.traits
         if feature.paths is not None:
             self.paths = [path for path in feature.paths if path]

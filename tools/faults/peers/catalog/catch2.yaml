@@ -84,7 +84,7 @@ features:
         flag {{before|after}} --rng-seed=42
         case {{needs_seed|fail_with_seed}} seeded
   abort:
-    refusable: [abort]
+    refusable: [--abort, abortAfter]
     traits: [stops early]
     files: {prog.cases: "flag {{before|after}} --abort\n"}
   options-in-main:

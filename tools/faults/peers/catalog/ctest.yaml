@@ -46,7 +46,7 @@ features:
       build/CTestTestfile.cmake: |
         case(pass dialect [[echo '{{error d|error 7|aa|a{2} x|w: x|a]}}']])
         set_tests_properties(dialect PROPERTIES {{PASS|FAIL}}_REGULAR_EXPRESSION
-          [=[{{error \d|a{2} x|a{2} ?|\w:|[[:alpha:]]|[\d]|7$|(a|d\b}}]=])
+          [=[{{error \d|a{2} x|a{2} ?|\w:|[[:alpha:]]|[\d]|7$|(a|d\b|e.*?r|(?i)ERROR}}]=])
   expression-in-odd-output:
     files:
       build/CTestTestfile.cmake: |
@@ -99,6 +99,7 @@ features:
   given-variables:
     files:
       build/CTestTestfile.cmake: |
+        case(pass inherited [[sh "$0" pass "has $OPENBLAS_NUM_THREADS $PYTHONHASHSEED $CMAKE_CONFIG_TYPE"]])
         case(pass given [[test {{"$CTEST_INTERACTIVE_DEBUG_MODE"|"$HOME"|! -t 0|"$PWD" = @ROOT@/build}}]])
   working-directory:
     files:
@@ -208,6 +209,17 @@ features:
         {{|set(CTEST_RESOURCE_SPEC_FILE @ROOT@/build/resources.json)}}
         case(@ACT@ slots [[sh "$0" pass "has $CTEST_RESOURCE_GROUP_COUNT $CTEST_RESOURCE_GROUP_0_GPUS"]])
         set_tests_properties(slots PROPERTIES RESOURCE_GROUPS "{{gpus:1|2,gpus:1|gpus:3|fpgas:1}}")
+  resource-packing:
+    weight: 0.5
+    refusable: [RESOURCE_SPEC_FILE]
+    files:
+      build/two.json: |
+        {"version": {"major": 1, "minor": 0},
+         "local": [{"gpus": [{"id": "0", "slots": 4}, {"id": "1", "slots": 3}]}]}
+      build/CTestTestfile.cmake: |
+        set(CTEST_RESOURCE_SPEC_FILE @ROOT@/build/two.json)
+        case(@ACT@ packed "test $CTEST_RESOURCE_GROUP_COUNT = 3")
+        set_tests_properties(packed PROPERTIES RESOURCE_GROUPS "gpus:3;2,gpus:2")
   custom-file:
     refusable: [CTEST_CUSTOM]
     files:

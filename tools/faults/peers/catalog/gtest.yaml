@@ -160,7 +160,7 @@ features:
       prog.cases: "flag after --gtest_{{break_on_failure|throw_on_failure|catch_exceptions=0}}\n"
   ignores-arguments:
     weight: 0.3
-    refusable: [list]
+    refusable: [gtest_list_tests, did not list]
     files: {prog.cases: "set arguments ignored\n"}
   launcher:
     weight: 1.5
@@ -196,6 +196,14 @@ features:
     files:
       prog.cases: |
         case set Dirty.a
+        at needs_clean global teardown
+  crash-before-a-teardown:
+    traits: [stateful end]
+    files:
+      prog.cases: |
+        case set Handles.opens
+        case {{abort|exit1}} Handles.crashes
+        case pass Handles.last
         at needs_clean global teardown
   sanitizer:
     weight: 3

@@ -19,6 +19,9 @@ features:
       s/condition.test: |
         {{REQUIRES|UNSUPPORTED}}: {{gpu|cpu|!gpu|gpu && !cpu|gpu, cpu|true|gpu &&|*}}
         RUN: %act @ACT@ 's :: condition.test'
+  nothing-is-supported:
+    weight: 0.5
+    files: {s/lit.cfg.py: "config.unsupported = True\n"}
   xfail:
     weight: 2
     files:

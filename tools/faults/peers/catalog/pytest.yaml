@@ -93,6 +93,29 @@ features:
             if len(users) > 1: outside("throw")
         def test_a(used): act(); used.append(1)
         def test_b(used): act(); used.append(2)
+  crash-before-a-teardown:
+    traits: [stateful end]
+    files:
+      tests/test_handles.py: |
+        @pytest.fixture(scope="{{module|session}}")
+        def handles():
+            opened = []
+            yield opened
+            if opened: outside("throw")
+        def test_opens(handles): act(); handles.append(1)
+        def test_crashes(): act("{{abort|quit1}}")
+        def test_last(handles): act()
+  fixture-fails-the-session:
+    refusable: [shouldfail, shouldstop]
+    traits: [stops outside]
+    files:
+      tests/test_zzz_watched.py: |
+        @pytest.fixture
+        def watch(request):
+            yield
+            outside()
+            request.session.{{testsfailed += 1|testsfailed += 1|shouldfail = "lost"|shouldstop = "lost"}}
+        def test_a(watch): act()
 
   # Marks and parameters
   xfail:
@@ -119,6 +142,12 @@ features:
         @pytest.mark.parametrize("x", [{{"a b", "a"|"a::b", "a/b"|"*", "[", "]"|"größe", "\n"|1, "1"|"A", "a"|"", " "|"{a,b}", "a"}}])
         def test_x(x): act("@ACT@")
         def test_x_too(): act("@ACT@")
+  colliding-ids:
+    files:
+      tests/test_collide.py: |
+        @pytest.mark.parametrize("y", ["c", "b-c"])
+        @pytest.mark.parametrize("x", ["a-b", "a"])
+        def test_a(x, y): act("{{pass|fail}}" if x + y == "{{a-bc|ab-c}}" else "pass")
   odd-files:
     choose: {FILE: [tests/test_a b.py, tests/größe/test_odd.py, tests/odd_test.py, tests/test_base/test_in.py, test_top.py]}
     files:
@@ -146,6 +175,26 @@ features:
       pytest.ini: "testpaths = {{tests|tests checks|checks tests}}\n"
       checks/test_check.py: "def test_a(): act('@ACT@')\n"
       vendor/test_vendor.py: "def test_a(): act('{{pass|fail}}')\n"
+  no-config:
+    weight: 0.5
+    paths: [""]
+    traits: [no config]
+  installed-package:
+    weight: 0.5
+    paths: [""]
+    flags: [--pyargs, package]
+    files:
+      pytest.ini: "pythonpath = .site\n"
+      .site/package/__init__.py: ""
+      .site/package/test_installed.py: "def test_a(): act('@ACT@')\n"
+  mentions-the-product:
+    files:
+      tests/helpers.py: |
+        import unittest
+        import sycl_e2e
+        class Checks(unittest.TestCase):
+            def test_a(self): act("{{pass|fail}}")
+      tests/test_helped.py: "from helpers import Checks\n"
   naming-rules:
     weight: 2
     files:
@@ -342,6 +391,18 @@ features:
             gc.disable()
             cycle = Cycle()
             cycle.itself = cycle
+  unraisable-from-import:
+    flags: ["-Werror::pytest.PytestUnraisableExceptionWarning"]
+    files:
+      tests/test_garbage.py: |
+        import gc
+        class Cycle:
+            def __del__(self): outside("throw")
+        gc.disable()
+        cycle = Cycle()
+        cycle.itself = cycle
+        del cycle
+        def test_a(): act()
   stop-early:
     weight: 1.5
     flags: ["{{-x|--maxfail=1|--stepwise}}"]
@@ -365,6 +426,23 @@ features:
         def test_y(): act("@ACT@")
       tests/test_state{{|_later}}.py: |
         def test_x(): act("{{needs_set|needs_clean}}")
+  failure-spoils-the-process:
+    files:
+      tests/test_spoiled.py: |
+        from peers_acts import shared
+        def test_a():
+            try: act("flaky")
+            except AssertionError: shared.add("lost device"); raise
+        def test_b(): act("needs_clean")
+  hangs-once:
+    weight: 0.2
+    traits: [hangs once]
+    files:
+      tests/test_hangs_once.py: |
+        from peers_acts import perform
+        def test_a():
+            try: act("flaky")
+            except AssertionError: perform("hang")
   state-from-collection:
     files:
       tests/test_a_registers.py: "os.environ['REGISTERED'] = '1'\ndef test_a(): act()\n"
@@ -407,12 +485,14 @@ features:
     files: {tests/test_rerun_all.py: "def test_a(): act('{{flaky|fail|pass}}')\n"}
   timeout:
     plugins: [timeout]
+    shown: [stuck_in_a_driver]
     files:
       tests/test_timeout.py: |
         import time
         # It logs nothing, since a busy machine may stop it first.
         @pytest.mark.timeout(0.1, method="{{signal|thread}}", func_only=True)
-        def test_hangs(): time.sleep(20)
+        def test_hangs(): stuck_in_a_driver()
+        def stuck_in_a_driver(): time.sleep(20)
         def test_after(): act("@ACT@")
   randomly:
     weight: 1.5
@@ -427,6 +507,10 @@ features:
     weight: 0.5
     plugins: [randomly]
     traits: [unordered]
+    files:
+      tests/test_many.py: |
+        @pytest.mark.parametrize("n", range(12))
+        def test_a(n): act()
   dependency:
     weight: 3
     plugins: [dependency]

@@ -31,6 +31,8 @@ def pytest_runtest_logreport(report: pytest.TestReport) -> None:
     is_subtest = hasattr(report, "context")
     if report.failed:
         _verdicts.append(_kind_of_failure(report))
+    elif str(report.outcome) == "rerun":
+        _verdicts.append("flaky")
     elif is_subtest:
         return
     elif report.skipped and hasattr(report, "wasxfail"):
@@ -50,7 +52,7 @@ def _kind_of_failure(report: pytest.TestReport) -> str:
 
 
 def pytest_runtest_logfinish(nodeid: str) -> None:
-    for verdict in _verdicts:
+    for verdict in _verdicts or ["skip"]:  # Under --setup-only a case has no verdict.
         append("events", f"{verdict}\t{nodeid}")
 
 
