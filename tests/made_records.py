@@ -6,11 +6,15 @@ from sycl_e2e.model.cases import Device
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.outcomes import Verdict
 from sycl_e2e.results.record import Build, CaseResult, Record, ShardResult
+from sycl_e2e.store.old_records import message_in
 
 _numbers = itertools.count()
 
 
 def case(id, seconds=0.1, verdict=Verdict.PASS, **fields):
+    fields.setdefault("message", message_in(verdict, fields.get("output", "")))
+    for attempt in fields.get("earlier", ()):
+        attempt.message = message_in(attempt.verdict, attempt.output)
     return CaseResult(CaseId(id), id.partition("/")[0], verdict, seconds, **fields)
 
 

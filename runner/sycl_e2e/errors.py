@@ -1,5 +1,7 @@
 """Every way to fail that is not a wrong result."""
 
+from collections.abc import Sequence
+
 
 class UsageError(Exception):
     """Bad flags, files or set-up. The message names the cure; the exit code is 2."""
@@ -26,7 +28,9 @@ class DeviceLostError(Exception):
 
 
 class HostLostError(Exception):
-    """A host of a cluster no longer answers. What it was doing has no outcome."""
+    """A host of a cluster no longer answers. What the host was doing has no outcome."""
+
+    in_flight: Sequence[str] = ()  # the ids of the cases that were being built or run there
 
 
 class RestartError(Exception):

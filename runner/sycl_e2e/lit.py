@@ -9,6 +9,7 @@ from lit.formats import ShTest
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.project import BUILTIN, locate
 from sycl_e2e.suites.lit import configuration, toolchain
+from sycl_e2e.suites.lit.config import LitKeys
 from sycl_e2e.suites.lit.discovery import PROGRAM
 
 __all__ = ["configure_sycl", "run_in_shards"]
@@ -21,7 +22,7 @@ def configure_sycl(config: Any, lit_config: Any) -> None:
         if build := getattr(config, "sycl_obj_root", None):  # from upstream's site config
             config.test_source_root = str(sources)
             config.test_exec_root = config.test_exec_root or build
-        named = project.config.dpcpp_compiler
+        named = project.config.keys_of(LitKeys).dpcpp_compiler
         named = str(project.folder / named) if named and "/" in named.lstrip("~")[1:] else named
         named = getattr(config, "dpcpp_compiler", None) or named
         near = [project.folder, Path.cwd(), BUILTIN]

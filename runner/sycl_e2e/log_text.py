@@ -9,6 +9,8 @@ _WORKFLOW_COMMAND = re.compile(r"(?m)^\s*:(?=:)|##(?=\[)")
 
 
 def inert(text: str) -> str:
-    """Printable, and in GitHub Actions with a space in whatever would be a command."""
+    """Make a text safe for a log: escape control characters, and break GitHub Actions' commands."""
     text = printable(text)
-    return _WORKFLOW_COMMAND.sub(r"\g<0> ", text) if os.getenv("GITHUB_ACTIONS") else text
+    if os.getenv("GITHUB_ACTIONS"):
+        return _WORKFLOW_COMMAND.sub(r"\g<0> ", text)
+    return text

@@ -7,19 +7,31 @@ from functools import cache
 
 OUTPUT_LIMIT = 64 * 1024
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+_HEADLINE_LENGTH = 200
+_LAST_LINES = 100
+_BARE_VERDICT = re.compile(r"\W*(?:tests? )?fail(?:ed|ure)?\W*", re.IGNORECASE)
+# What a compiler, a linker and C's assert say, and the heading of GoogleTest's and Catch2's checks.
+# Apart, each is found by its first letters, many times as fast as one of several alternatives.
+_ERRORS = [
+    re.compile(f"{start}.*")
+    for start in ("error: ", "undefined reference ", "Assertion ", ": (?:Failure|FAILED:)\n")
+]
 
 
 def printable(text: str) -> str:
-    """Spell out what a terminal would obey, or XML and UTF-8 would refuse."""
+    """Write as escapes the characters that a terminal would obey, or XML or UTF-8 would refuse."""
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def one_line(text: str) -> str:
-    return text if text.isprintable() else printable(text).replace("\n", r"\n").replace("\t", r"\t")
+    """Return the text with its line breaks and other control characters written as escapes."""
+    if text.isprintable():
+        return text
+    return printable(text).replace("\n", r"\n").replace("\t", r"\t")
 
 
 def shell_command(words: Iterable[str]) -> str:
-    """A command to paste into bash, even if a word holds control characters or is not UTF-8."""
+    """Quote and join words for bash, even words with control characters or invalid UTF-8."""
 
     def quoted(word: str) -> str:
         if word.isprintable():
@@ -35,13 +47,26 @@ def _hex(match: re.Match[str]) -> str:
 
 
 def gist(log: str) -> str:
-    """The first error of a log, or else its last line, without names and numbers."""
+    """Return a compiler log's first error, or else its last line, without names and numbers."""
     lines = log.strip().splitlines() or [""]
     line = next((line[line.index("error:") :] for line in lines if "error:" in line), lines[-1])
     return re.sub(r"'[^']*'|\u2018[^\u2019]*\u2019|<.*>|\d+", "", line)
 
 
+def headline(output: str) -> str:
+    """Return the first error in a program's output, or else the last line that says something."""
+    lines = [line for line in map(str.strip, output.splitlines()) if line]
+    text = "\n".join(lines)
+    errors = [found for pattern in _ERRORS if (found := pattern.search(text))]
+    if errors:
+        first = min(errors, key=re.Match.start)
+        return first[0].rpartition("\n")[2][:_HEADLINE_LENGTH]
+    telling = [line for line in lines[-_LAST_LINES:] if not _BARE_VERDICT.fullmatch(line)]
+    return (telling or lines or [""])[-1][:_HEADLINE_LENGTH]
+
+
 def shortened(text: str) -> str:
+    """Cut the middle out of a text that is longer than `OUTPUT_LIMIT`."""
     if len(text) <= OUTPUT_LIMIT:
         return text
     return f"{text[: OUTPUT_LIMIT // 2]}\n[... output cut ...]\n{text[-OUTPUT_LIMIT // 2 :]}"
@@ -62,11 +87,12 @@ class Capture:
 
 
 def matches(pattern: str, text: str) -> bool:
-    """Whether all of `text` fits: `*` is anything and `{a,b}` either. Any id fits itself."""
+    """Return whether all of `text` fits a pattern, in which `*` is anything and `{a,b}` either."""
     return pattern == text or _compiled(pattern).fullmatch(text) is not None
 
 
 def is_wild(pattern: str) -> bool:
+    """Return whether a pattern has a `*` or a `{a,b}`, and so can fit more than one text."""
     return re.search(r"\*|\{[^{}]*,[^{}]*\}", pattern) is not None
 
 
@@ -74,7 +100,9 @@ def is_wild(pattern: str) -> bool:
 def _compiled(pattern: str) -> re.Pattern[str]:
     first, *rest = (re.sub(r"\{([^{}]*,[^{}]*)\}|.", _piece, part) for part in pattern.split("*"))
     middle = "".join(f"(?>.*?{part})" for part in rest[:-1])  # atomic: no backtracking blow-up
-    return re.compile(first + (f"{middle}.*{rest[-1]}" if rest else ""))
+    if not rest:
+        return re.compile(first)
+    return re.compile(f"{first}{middle}.*{rest[-1]}")
 
 
 def _piece(match: re.Match[str]) -> str:
@@ -84,4 +112,7 @@ def _piece(match: re.Match[str]) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    """Return words such as "1 case" or "2,000 cases"."""
+    if count == 1:
+        return f"1 {noun}"
+    return f"{count:,} {noun}s"

@@ -117,7 +117,7 @@ def test_the_record_has_the_timings_and_the_device(cli):
     assert "(3 of 3)" in output and "Slowest Tests" in output and "\033" not in output
     record = cli.json("r.json")
     assert record == cli.history()[0]
-    assert (record["version"], record["seed"]) == (2, 7) and record["devices"][0]["driver"]
+    assert (record["version"], record["seed"]) == (3, 7) and record["devices"][0]["driver"]
     for shard in record["shards"]:
         assert shard["wall_seconds"] >= shard["compile_seconds"] + shard["run_seconds"] > 0
         assert shard["cpu_seconds"] > 0 and shard["peak_memory_mb"] > 50

@@ -1,4 +1,4 @@
-"""GoogleTest and Catch2 programs, whose steps do what DO_<step> says: see suites/programs."""
+"""GoogleTest and Catch2 programs, whose steps do what DO_<step> says: see data/programs."""
 
 import json
 import shlex

@@ -9,7 +9,7 @@ import yaml
 
 from conftest import ROOT, tool
 from sycl_e2e.cli.flags import parser
-from sycl_e2e.store import config_file
+from sycl_e2e.listing import config as config_file
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 

@@ -12,6 +12,7 @@ from suites.kernels.test_dispatch import TRAPS, write_suite
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.selection import Selection, select
 from sycl_e2e.model.cases import Device, Target
+from sycl_e2e.model.spec import RunSpec
 from sycl_e2e.queues import cards, cuda
 from sycl_e2e.queues.devices import describe
 
@@ -30,9 +31,9 @@ platform[0][41] = platform[0][47] = c.cast(sys.fail, c.c_void_p)  # clWaitForEve
 
 def lacking(features):
     """For each case of the default tier, what a device with these features lacks."""
-    catalog, cases = select(Selection([str(ROOT / "e2e")]))
+    catalog, cases = select(Selection([str(ROOT / "e2e")]), RunSpec())
     target = Target("", (Device("cuda:gpu:0", "card", "", "", features),))
-    return {c.id: catalog.tests[c.test.name][0].obstacle(c, target) or "" for c in cases}
+    return {c.id: catalog.suite_of(c.test.name).obstacle(c, target) or "" for c in cases}
 
 
 def test_a_selector_that_leaves_only_opencl_finds_the_cpu(cli):

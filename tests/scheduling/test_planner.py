@@ -73,10 +73,10 @@ def test_partitions_are_complete_disjoint_and_blind_to_discovery_order(tests, co
 
 
 def test_a_test_is_cut_only_while_that_shortens_the_run():
-    assert plan([(SYCL, 1, [1.0] * 40)], 1).splits == {}
-    assert plan([(SYCL, 1, [1.0] * 40)], 4).splits == {"t0": 4}
-    assert plan([(SYCL, 1, [1.0] * 10), (SYCL, 1, [100.0])], 8).splits == {}
-    assert plan([(SPLIT, 100, [0.1] * 5)], 8).splits == {}
+    assert plan([(SYCL, 1, [1.0] * 40)], 1).shard_counts == {}
+    assert plan([(SYCL, 1, [1.0] * 40)], 4).shard_counts == {"t0": 4}
+    assert plan([(SYCL, 1, [1.0] * 10), (SYCL, 1, [100.0])], 8).shard_counts == {}
+    assert plan([(SPLIT, 100, [0.1] * 5)], 8).shard_counts == {}
 
 
 def test_pieces_of_a_cpp_test_are_neighbours():

@@ -2,7 +2,8 @@ import pytest
 
 from conftest import ROOT
 from sycl_e2e.errors import UsageError
-from sycl_e2e.store import config_file, cost_file, records
+from sycl_e2e.listing import config as config_file
+from sycl_e2e.store import cost_file, records
 from sycl_e2e.text import matches
 
 

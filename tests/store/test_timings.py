@@ -11,12 +11,13 @@ import lit.TestTimes
 import pytest
 
 from sycl_e2e.errors import UsageError
+from sycl_e2e.listing import names
 from sycl_e2e.model import cases as model
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.outcomes import Verdict
 from sycl_e2e.reports.junit import junit
 from sycl_e2e.results.record import CaseResult, Record
-from sycl_e2e.store import names, timings
+from sycl_e2e.store import timings
 from sycl_e2e.suites.lit.discovery import WHOLE
 
 

@@ -7,6 +7,7 @@ import pytest
 
 from conftest import CMAKE_HEAD, ROOT, program, tool
 from sycl_e2e.listing.selection import Selection, select
+from sycl_e2e.model.spec import RunSpec
 from sycl_e2e.suites import KINDS
 
 ENDINGS = {
@@ -140,6 +141,6 @@ def test_no_kind_is_left_out_of_that(cli):
     found = set()
     for make in MAKERS:
         make(cli)
-        catalog, _ = select(Selection([str(cli / "s")]))
-        found |= {type(suite) for suite, _ in catalog.tests.values()}
-    assert found == set(KINDS)
+        catalog, _ = select(Selection([str(cli / "s")]), RunSpec())
+        found |= {case.test.traits.kind for case in catalog.cases.values()}
+    assert found == {kind.name for kind in KINDS}

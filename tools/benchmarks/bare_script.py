@@ -4,13 +4,13 @@ import itertools
 import sys
 from pathlib import Path
 
-from sycl_e2e.model.settings import Settings
+from sycl_e2e.model.spec import Conditions
 from sycl_e2e.queues import opening
 from sycl_e2e.queues.base import Pointer
 from sycl_e2e.queues.sources import translation_unit
 
 KERNELS = Path(__file__).resolve().parents[2] / "e2e/kernels"
-queue = opening.open_queue("", Settings())
+queue = opening.open_queue("", Conditions())
 if sys.argv[1] == "opencl":
     axes = itertools.product(
         ("int", "uint", "long", "ulong", "half", "float", "double"),

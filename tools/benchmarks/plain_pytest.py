@@ -13,22 +13,22 @@ import pytest
 from sycl_e2e.errors import UnsupportedError
 from sycl_e2e.listing.selection import Selection, select
 from sycl_e2e.model.cases import Case, Target
-from sycl_e2e.model.settings import Settings
+from sycl_e2e.model.spec import Conditions, RunSpec
 from sycl_e2e.queues import opening
 from sycl_e2e.suites.kernels.compilation import Code, compile_source
 from sycl_e2e.suites.kernels.context import Context
 
-QUEUE = opening.open_queue(os.getenv("BENCH_DEVICE", ""), Settings())
-CATALOG, SELECTED = select(Selection(["e2e"]))
+QUEUE = opening.open_queue(os.getenv("BENCH_DEVICE", ""), Conditions())
+CATALOG, SELECTED = select(Selection(["e2e"]), RunSpec())
 KNOWN = CATALOG.project.config.known_failures
 CASES = [c for c in SELECTED if not any(known.covers(c.id, [QUEUE.device]) for known in KNOWN)]
 CASES = [
-    c for c in CASES if not CATALOG.tests[c.test.name][0].obstacle(c, Target("", (QUEUE.device,)))
+    c for c in CASES if not CATALOG.suite_of(c.test.name).obstacle(c, Target("", (QUEUE.device,)))
 ]
 
 
 def parts(case: Case) -> tuple[Any, Any, list[str], tuple[str, ...]]:
-    suite: Any = CATALOG.tests[case.test.name][0]
+    suite: Any = CATALOG.suite_of(case.test.name)
     point = suite.points[case.id]
     return point.definition, point.values, point.kernels, point.options
 

@@ -16,6 +16,7 @@ from sycl_e2e.listing.selection import Selection, select
 from sycl_e2e.model.cases import Case, Test
 from sycl_e2e.model.config import Config
 from sycl_e2e.model.ids import CaseId
+from sycl_e2e.model.spec import RunSpec
 from sycl_e2e.scheduling import planner
 from sycl_e2e.scheduling.bounds import lower_bound
 from sycl_e2e.scheduling.costs import HOST, Costs, DeviceCosts, TestCost
@@ -27,7 +28,7 @@ from sycl_e2e.suites.lit.discovery import WHOLE
 
 def simulation(options: Options) -> None:
     """SIMULATED: the built-in suite on more workers, from its committed costs."""
-    catalog, cases = select(Selection([str(ROOT / "e2e")]))
+    catalog, cases = select(Selection([str(ROOT / "e2e")]), RunSpec())
     works = estimate(cases, catalog.project.costs(), catalog.project.config)
     for workers in (8, 32, 128):
         seconds = planner.plan(works, workers).seconds

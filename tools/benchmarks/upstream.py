@@ -12,8 +12,9 @@ from msgspec.structs import asdict
 
 from benchmarks.measure import Options, show
 from benchmarks.scripts import SYCL
+from sycl_e2e.listing import config as config_file
 from sycl_e2e.model.cuts import UnsafeSplitError
-from sycl_e2e.store import config_file, records
+from sycl_e2e.store import records
 from sycl_e2e.suites.lit import features, splitting
 
 _FOLDERS = ("Reduction", "GroupAlgorithm", "SubGroup", "AtomicRef")

@@ -16,7 +16,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from faults import mishaps, verdicts
-from sycl_e2e.engine.machine import default_workers
+from sycl_e2e.process.machine import default_workers
 
 
 def one_round(game: str, seed: int) -> tuple[str, bool]:

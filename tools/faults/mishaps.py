@@ -16,8 +16,9 @@ from pathlib import Path
 
 import psutil
 
+from sycl_e2e.listing import config as config_file
 from sycl_e2e.model.config import CONFIG_FILE
-from sycl_e2e.store import config_file, cost_file, records
+from sycl_e2e.store import cost_file, records
 
 SUITES = Path(__file__).resolve().parents[2] / "tests/data"
 FAULTS = (

@@ -16,7 +16,7 @@ from pathlib import Path
 from mutation.catalogue import LEGAL, MUTANTS, Mutant
 from mutation.reduction import MUTANTS as OF_REDUCTION
 from mutation.trials import Trial, cases_of, copy_suite, plant, type_of
-from sycl_e2e.engine.machine import default_workers
+from sycl_e2e.process.machine import default_workers
 
 FLOATS = {"half", "bfloat16", "float", "double"}
 SEEDS = 20

@@ -13,6 +13,7 @@ from typing import Any
 
 from mutation.catalogue import ALL, Mutant
 from sycl_e2e.listing.selection import Selection, select
+from sycl_e2e.model.spec import RunSpec
 
 ROOT = Path(__file__).resolve().parents[2]
 _PATIENCE, _LEAST_SECONDS = 10, 5  # a hang takes that many times as long as the slowest control
@@ -37,7 +38,7 @@ def plant(mutant: Mutant, folder: Path) -> None:
 def cases_of(mutant: Mutant) -> list[str]:
     typed = f"(?=.*/({mutant.types})(/|$))" if mutant.types != ALL else ""
     chosen = Selection([str(ROOT / "e2e")], f"^{typed}.*{mutant.cases}", "/(plus|m.*|bit_.*)/bool/")
-    return [case.id for case in select(chosen)[1]]
+    return [case.id for case in select(chosen, RunSpec())[1]]
 
 
 def type_of(case: str) -> str:

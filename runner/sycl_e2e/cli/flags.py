@@ -7,13 +7,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from sycl_e2e.cli.lit_flags import lit_flags
 from sycl_e2e.results import SUBJECTS
+from sycl_e2e.suites import KINDS
 
 Parser = argparse.ArgumentParser
 
 
 def _number(kind: type, low: float, high: float = math.inf) -> Callable[[str], float]:
+    """Return a parser of a flag's value, which must be an int or a float from `low` to `high`."""
+
     def parse(text: str) -> float:
         try:
             value: float = kind(text)
@@ -33,8 +35,11 @@ _SECONDS = _number(float, 0, 1e6)
 
 
 def _rate(text: str) -> float:
+    """Parse a rate that is written as a number or as FAILURES/RUNS."""
     failures, _, runs = text.partition("/")
-    return _number(float, 1e-12, 1)(str(_COUNT(failures) / _COUNT(runs)) if runs else text)
+    if runs:
+        text = str(_COUNT(failures) / _COUNT(runs))
+    return _number(float, 1e-12, 1)(text)
 
 
 def _selection(parser: Parser) -> None:
@@ -49,11 +54,11 @@ def _selection(parser: Parser) -> None:
 
 
 def _params(parser: Parser) -> None:
+    """Add `-D`, and the flags that each kind of test registers."""
     add = parser.add_argument
     add("-D", "--param", action="append", default=[], metavar="NAME=VALUE", help="for lit configs")
-    add("--gtest", action="append", default=[], metavar="BINARY", help="a GoogleTest program")
-    add("--catch2", action="append", default=[], metavar="BINARY", help="a Catch2 program")
-    parser.set_defaults(pytest=[])
+    for kind in KINDS:
+        kind.add_flags(parser, command=parser.prog.split()[1])
 
 
 def _devices(add: Callable[..., object], hint: str) -> None:
@@ -75,6 +80,8 @@ def _execution(parser: Parser) -> None:
     add("--timeout", type=_SECONDS, metavar="S", help="per case; 0 for none")
     add("--seed", type=_NATURAL, default=0, metavar="N", help="for the inputs (default: 0)")
     add("--subcase", metavar="NAME", help="only this subcase, as a failure names it")
+    hint = "give each case, or each test, a fresh process"
+    add("--isolate", choices=("case", "test", "none"), default="none", help=hint)
     add("--jit-cache", action="store_true", help="reuse compiled kernels, skipping the compiler")
 
 
@@ -122,7 +129,6 @@ def _run(parser: Parser) -> None:
     add("--max-failures", type=_COUNT, metavar="N", help="stop after this many")
     add("--max-retries-per-test", type=_NATURAL, default=0, metavar="N", help="for a failed case")
     add("--max-tests", type=_COUNT, metavar="N", help="only the first cases")
-    lit_flags(parser)
 
 
 def _list(parser: Parser) -> None:

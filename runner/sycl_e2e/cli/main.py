@@ -13,23 +13,31 @@ from pathlib import Path
 
 from sycl_e2e.cli.flags import output_flags, parser
 from sycl_e2e.errors import UsageError
+from sycl_e2e.process.own import use_one_blas_thread
 from sycl_e2e.reports.console import say
 from sycl_e2e.text import printable
 
 
-def _divided(words: list[str]) -> tuple[list[str], list[str]]:
-    """Ours and pytest's, which begin with the first flag after `--`. Paths before it are ours."""
-    start = words.index("--") + 1 if "--" in words else len(words)
-    for place, word in enumerate(words[start:], start):
-        if word.startswith("-") and not os.path.exists(word):
-            return words[: place - (place == start)], words[place:]
-    return words[:-1] if words[-1:] == ["--"] else words, []
+def _ours_and_theirs(words: list[str]) -> tuple[list[str], list[str]]:
+    """Divide a command line into our words, and those for a suite's own tool.
+
+    The tool's words begin with the first flag after `--`. Paths before that flag are ours.
+    """
+    if "--" not in words:
+        return words, []
+    dashes = words.index("--")
+    for place in range(dashes + 1, len(words)):
+        if words[place].startswith("-") and not os.path.exists(words[place]):
+            end_of_ours = dashes if place == dashes + 1 else place
+            return words[:end_of_ours], words[place:]
+    if words[-1] == "--":
+        return words[:-1], []
+    return words, []
 
 
-def _parse(argv: Sequence[str] | None) -> Namespace:
+def _parse(argv: Sequence[str]) -> Namespace:
     top = parser()
-    words = list(sys.argv[1:] if argv is None else argv)
-    words, for_pytest = _divided(words)
+    words, after_dashes = _ours_and_theirs(list(argv))
     while "--compiler-flags" in words[:-1]:  # argparse would take its value for a flag of ours
         place = words.index("--compiler-flags")
         words[place : place + 2] = ["=".join(words[place : place + 2])]
@@ -40,24 +48,30 @@ def _parse(argv: Sequence[str] | None) -> Namespace:
             from sycl_e2e.store.files import warn
 
             warn(f"LIT_OPTS has {' '.join(unknown)}, which has no effect here")
-    if "pytest" in args:
-        args.pytest = for_pytest
+    if "after_dashes" in args:
+        args.after_dashes = after_dashes
     else:
-        rest += for_pytest
+        rest += after_dashes
     if args.version:
         from sycl_e2e.version import version
 
         say(f"sycl-e2e {version()}")
         top.exit()
-    # argparse takes only the first run of positional arguments, but paths may follow a flag.
-    paths = vars(args).get("targets", vars(args).get("records"))
-    if rest and (paths is None or any(word.startswith("-") for word in rest)):
-        top.error(f"unrecognized arguments: {' '.join(rest)}")
+    _add_later_paths(top, args, rest)
     if not args.command:
         top.error("name a COMMAND, such as run; --help lists them")
-    if paths is not None:
-        paths += rest if "targets" in args else map(Path, rest)
     return args
+
+
+def _add_later_paths(top: ArgumentParser, args: Namespace, rest: list[str]) -> None:
+    """Add the paths that follow a flag, which argparse leaves over. Refuse any other leftover."""
+    takes_paths = "targets" in args or "records" in args
+    if rest and (not takes_paths or any(word.startswith("-") for word in rest)):
+        top.error(f"unrecognized arguments: {' '.join(rest)}")
+    if "targets" in args:
+        args.targets += rest
+    elif "records" in args:
+        args.records += map(Path, rest)
 
 
 def _lit_options() -> list[str]:
@@ -69,7 +83,7 @@ def _lit_options() -> list[str]:
 
 @contextlib.contextmanager
 def _clearing_outputs(argv: Sequence[str]) -> Iterator[None]:
-    """A run with a bad flag must not leave an earlier run's files where its own were to go."""
+    """If the command line is refused, remove the older files at the output paths that it names."""
     try:
         yield
     except SystemExit as refusal:
@@ -77,17 +91,20 @@ def _clearing_outputs(argv: Sequence[str]) -> Iterator[None]:
             output_flags(lenient := ArgumentParser(exit_on_error=False, allow_abbrev=False))
             with contextlib.suppress(ArgumentError, UsageError):
                 args, rest = lenient.parse_known_args(argv)
-                import_module("sycl_e2e.cli.run").outputs(args).clear(list(map(Path, rest)))
+                from sycl_e2e.cli import specs
+                from sycl_e2e.engine import outputs
+
+                outputs.clear(specs.outputs(args), sparing=list(map(Path, rest)))
         raise
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    # The oracle gains nothing from BLAS threads, and they are slow to start and unsafe to fork.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    argv = sys.argv[1:] if argv is None else argv
+    use_one_blas_thread()
     gc.set_threshold(2_000_000)  # a large suite is many objects that all stay alive
     atexit.register(gc.freeze)  # and Python's last collection of them takes a tenth of `list`
     try:
-        with _clearing_outputs(sys.argv[1:] if argv is None else argv):
+        with _clearing_outputs(argv):
             args = _parse(argv)
         code: int = import_module(f"sycl_e2e.cli.{args.command}").main(args)
         if sys.stdout.closed:

@@ -2,7 +2,9 @@
 
 from argparse import Namespace
 
-from sycl_e2e.cli.run import exit_code, outputs
+from sycl_e2e.cli import specs
+from sycl_e2e.cli.run import exit_code
+from sycl_e2e.engine import outputs
 from sycl_e2e.model.outcomes import Verdict
 from sycl_e2e.reports.console import say
 from sycl_e2e.reports.github import annotate
@@ -13,7 +15,7 @@ from sycl_e2e.text import counted
 
 
 def main(args: Namespace) -> int:
-    outputs(args).clear(sparing=args.records)
+    outputs.clear(specs.outputs(args), sparing=args.records)
     whole = merge([records.load(path) for path in args.records], args.allow_different)
     for note in whole.notes:
         say(f"note: {note}")
@@ -24,7 +26,7 @@ def main(args: Namespace) -> int:
             say(f"{case.output or 'not run'}: {name}")
     print_summary(whole)
     annotate(whole, {})
-    outputs(args).write(whole)
+    outputs.write(specs.outputs(args), whole)
     code = exit_code(args, whole)
     if not code:
         ran = len({case.id for case in whole.cases if case.verdict is not Verdict.UNSUPPORTED})

@@ -5,9 +5,9 @@ from argparse import Namespace
 from pathlib import Path
 from statistics import fmean
 
-from sycl_e2e.cli import requests, worth_splitting
-from sycl_e2e.engine.coordinator import Coordinator, Request
-from sycl_e2e.engine.survey import known_costs, plan_works
+from sycl_e2e.cli import specs, worth_splitting
+from sycl_e2e.engine.coordinator import Coordinator
+from sycl_e2e.engine.planning import known_costs, plan_works
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.listing.selection import filtered, select
@@ -27,10 +27,10 @@ _IMPORTED = Traits(name="imported", timeout=0, case_guess=1)
 
 
 def main(args: Namespace) -> int:
-    # Other tools' shards are serial, so that is what their timings are planned as.
-    workers = (
-        1 if args.timings and args.num_shards > 1 and not args.workers else requests.workers(args)
-    )
+    spec = specs.spec(args)
+    workers = spec.workers
+    if args.timings and args.num_shards > 1 and not args.workers:
+        workers = 1  # other tools' shards are serial, so their timings are planned that way
     slow: dict[CaseId, float] = {}
     if args.timings:
         works = _imported(args.timings, args)
@@ -39,7 +39,7 @@ def main(args: Namespace) -> int:
         hands = [[s for s in dealt if s.worker == hand] for hand in range(args.num_shards)]
         plans = [planner.plan([by_id[s.cases[0].id] for s in hand], workers) for hand in hands]
     else:
-        catalog, cases = select(requests.selection(args))
+        catalog, cases = select(specs.selection(args), spec)
         project = catalog.project
         parts = partition(cases, args.num_shards, project.costs(), project.config)
         plans = [
@@ -75,11 +75,11 @@ def main(args: Namespace) -> int:
 
 
 def _works(catalog: Catalog, cases: list[Case], args: Namespace) -> list[Work]:
-    """Devices are opened only if they can change the plan, and a machine may have none."""
+    """Price the cases. Open the devices only if they can change the plan, as there may be none."""
     project = catalog.project
     if args.devices or project.config.max_shards:
         try:
-            return Coordinator(catalog, Request(requests.settings(args), 1)).survey(cases).works
+            return Coordinator(catalog).workload(cases).works
         except UsageError as error:
             if args.devices:
                 raise
@@ -98,7 +98,7 @@ def _imported(path: Path, args: Namespace) -> list[Work]:
         Work([case], [typical], measured=False)
         if (known := seconds[case.id]) is None
         else Work([case], [known])
-        for case in filtered(cases, requests.selection(args))
+        for case in filtered(cases, specs.selection(args))
     ]
 
 

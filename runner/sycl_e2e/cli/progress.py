@@ -66,6 +66,8 @@ class Progress:
                 counted(len(plan.shards), "shard"),
             )
             say(f"-- Testing: {cases} in {shards}, {counted(plan.workers, 'worker')} --")
+            for line in event.header:
+                say(f"-- {line} --")
         if self._bar:
             self._weights = {c.id: s.seconds / len(s.cases) for s in plan.shards for c in s.cases}
             self._total = sum(shard.seconds for shard in plan.shards)
@@ -99,7 +101,7 @@ class Progress:
             say("\n".join([*heading, *lines, _RULE]))
 
     def _eta(self) -> str:
-        """The prediction at first, giving way to the pace so far as the work gets done."""
+        """Return the time left: at first as predicted, and later by the pace so far."""
         share = min(self._done / self._total, 1) if self._total else 1.0
         elapsed = time.time() - self._record.started
         left = (1 - share) * ((1 - share) * self._record.predicted_seconds + elapsed)
@@ -137,7 +139,10 @@ class StressProgress:
         if time.monotonic() > self._shown + (0.2 if sys.stderr.isatty() else 2):
             self._shown = time.monotonic()
             text = f"{counted(self._runs, 'run')}, {self._failures:,} failed"
-            self._overwrite(text) if sys.stderr.isatty() else say(text, sys.stderr)
+            if sys.stderr.isatty():
+                self._overwrite(text)
+            else:
+                say(text, sys.stderr)
 
     def _overwrite(self, text: str) -> None:
         if sys.stderr.isatty():

@@ -7,20 +7,22 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from sycl_e2e.cli import requests, stress
+from sycl_e2e.cli import specs, stress
 from sycl_e2e.cli.progress import StressProgress
-from sycl_e2e.engine.coordinator import Coordinator, Request
-from sycl_e2e.engine.stopping import StopReason
+from sycl_e2e.engine.coordinator import Coordinator
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.catalog import Catalog
+from sycl_e2e.listing.config import editing
 from sycl_e2e.listing.project import whole, writable
+from sycl_e2e.listing.specs import paths_in_spec, with_recorded_params
 from sycl_e2e.model.cases import Case
-from sycl_e2e.model.config import CONFIG_FILE, PROGRAM_KEYS, Quarantine
+from sycl_e2e.model.config import CONFIG_FILE, Quarantine
 from sycl_e2e.model.outcomes import Reason
+from sycl_e2e.process.stopping import StopReason
 from sycl_e2e.reports.console import say
 from sycl_e2e.results.rates import runs_to_reject
 from sycl_e2e.scheduling.repeats import Repeats, Tally
-from sycl_e2e.store import config_file, files, records
+from sycl_e2e.store import files, records
 from sycl_e2e.text import counted, is_wild
 
 
@@ -29,12 +31,13 @@ def main(args: Namespace) -> int:
 
 
 def _catalog(args: Namespace) -> Catalog:
-    """The suite that is named or is here, or else the one that ran last, with its programs."""
-    paths, params = args.suite or requests.programs(args), requests.params(args)
+    """List the suite that the flags name, or this folder's, or else the one that ran last."""
+    spec = specs.spec(args)
+    paths = args.suite or paths_in_spec(spec)
     if not (paths or Path(CONFIG_FILE).exists()) and (latest := next(records.history(), None)):
         paths = records.suite_of(latest)
-        params |= {key: value for key, value in latest.params.items() if key in PROGRAM_KEYS}
-    return Catalog.of(whole(paths), params)
+        spec = replace(with_recorded_params(spec, latest.params), params=spec.params)
+    return Catalog.of(whole(paths), spec)
 
 
 def _matching(entry: Quarantine, catalog: Catalog) -> list[Case]:
@@ -62,7 +65,7 @@ def _add(args: Namespace, catalog: Catalog) -> int:
         )
     if args.device and all(case.id.suite for case in cases):
         files.warn("--device applies to a lit test only if its suite calls configure_sycl")
-    if args.subcase and not any(case.test.traits.in_worker for case in cases):
+    if args.subcase and not any(case.test.traits.has_subcases for case in cases):
         raise UsageError("only kernel cases have subcases; leave out --subcase")
     _rewrite(catalog, entry, fields)
     needed = runs_to_reject(entry.rate)
@@ -78,9 +81,12 @@ def _list(args: Namespace, catalog: Catalog) -> int:
         say("Nothing is quarantined.")
     for entry in config.quarantine:
         age = (datetime.date.today() - entry.date).days
-        flags = ["OVERDUE"] * (entry in config.overdue(datetime.date.today()))
-        flags += ["MATCHES NOTHING"] * (not _matching(entry, catalog))
-        say(f"{_title(entry)}{''.join(f'  [{flag}]' for flag in flags)}")
+        title = _title(entry)
+        if entry in config.overdue(datetime.date.today()):
+            title += "  [OVERDUE]"
+        if not _matching(entry, catalog):
+            title += "  [MATCHES NOTHING]"
+        say(title)
         say(f"  {entry.reason} ({entry.tracker})")
         say(f"  since {entry.date} ({counted(age, 'day')}), rate {entry.rate:g}, {_owed(entry)}")
     return 0
@@ -106,18 +112,20 @@ def _verify(args: Namespace, catalog: Catalog) -> int:
 def _repeat(args: Namespace, catalog: Catalog, entry: Quarantine) -> tuple[list[Tally], bool]:
     if args.subcase not in (None, entry.subcase):
         raise UsageError("verify must run what the rate was measured on; leave out --subcase")
-    if catalog.options.params.get("test-mode") == "build-only":
+    if catalog.spec.params.get("test-mode") == "build-only":
         raise UsageError("verify must run the tests; leave out -D test-mode=build-only")
     cases = _matching(entry, catalog)
     remaining = max(runs_to_reject(entry.rate) - entry.clean_runs, 1)
-    settings = replace(requests.settings(args), subcase=entry.subcase)
-    settings = replace(settings, seed=settings.seed + entry.clean_runs)  # no input counts twice
+    seed = catalog.spec.seed + entry.clean_runs  # no input counts twice
+    spec = replace(catalog.spec, subcase=entry.subcase, seed=seed)
     repeats = Repeats(min(remaining, args.count or remaining), args.duration, until_fail=True)
     with StressProgress() as progress:
-        coordinator = Coordinator(catalog, Request(settings, requests.workers(args)), progress.show)
+        coordinator = Coordinator(catalog.with_spec(spec), progress.show)
         tallies = coordinator.stress(
             cases, repeats, lambda case, target: entry.covers(case.id, target.devices)
         )
+    if coordinator.journal.problems and not any(tally.failures for tally in tallies):
+        raise UsageError(f"{_title(entry)} cannot be verified: {coordinator.journal.problems[0]}")
     return tallies, coordinator.stop.reason is StopReason.INTERRUPTED
 
 
@@ -157,9 +165,9 @@ def _owed(entry: Quarantine) -> str:
 
 
 def _rewrite(catalog: Catalog, entry: Quarantine, fields: dict[str, Any] | None) -> None:
-    """Add or update the entry, or with no fields remove it."""
+    """Add a quarantine entry to the config file or update it, or with no `fields` remove it."""
     project = writable(catalog.project)
-    with files.locked(project.folder), config_file.editing(project.config_path) as document:
+    with files.locked(project.folder), editing(project.config_path) as document:
         entries = document.get("quarantine") or []
         usual = {"case": None, "device": "*", "driver": "*", "subcase": None, "failure": None}
         scopes = [[stored.get(key) or value for key, value in usual.items()] for stored in entries]

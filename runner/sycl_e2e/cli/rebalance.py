@@ -5,15 +5,19 @@ from argparse import Namespace
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from sycl_e2e.cli import requests, split, worth_splitting
-from sycl_e2e.engine import machine
-from sycl_e2e.engine.coordinator import Request
-from sycl_e2e.engine.survey import plan_works
+from msgspec.structs import replace
+
+from sycl_e2e.cli import specs, split, worth_splitting
+from sycl_e2e.engine.planning import plan_works
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.catalog import Catalog
+from sycl_e2e.listing.config import editing
+from sycl_e2e.listing.names import match
 from sycl_e2e.listing.project import Project, whole, writable
 from sycl_e2e.listing.selection import in_tiers
+from sycl_e2e.listing.specs import paths_in_spec, with_recorded_params
 from sycl_e2e.model.cases import Case
+from sycl_e2e.process import machine
 from sycl_e2e.reports.console import say, table
 from sycl_e2e.results.record import Record
 from sycl_e2e.scheduling import planner
@@ -21,8 +25,7 @@ from sycl_e2e.scheduling.costs import HOST, Costs, DeviceCosts, TestCost, in_mod
 from sycl_e2e.scheduling.estimate import estimate, longest_startup
 from sycl_e2e.scheduling.nodes import Node
 from sycl_e2e.scheduling.stored_costs import without_noise
-from sycl_e2e.store import config_file, cost_file, files, records, timings
-from sycl_e2e.store.names import match
+from sycl_e2e.store import cost_file, files, records, timings
 from sycl_e2e.text import counted
 
 
@@ -30,8 +33,11 @@ def main(args: Namespace) -> int:
     given, imported = _read([*args.records, *args.timings])
     explicit = bool(given or imported)
     latest = given[0] if given else next(records.history(), None)
-    project = whole(args.suite or requests.programs(args) or records.suite_of(latest))
-    catalog = Catalog.of(project, {**(latest.params if latest else {}), **requests.params(args)})
+    spec = specs.spec(args)
+    project = whole(args.suite or paths_in_spec(spec) or records.suite_of(latest))
+    if latest:
+        spec = with_recorded_params(spec, latest.params)
+    catalog = Catalog.of(project, spec)
     cases = in_tiers(list(catalog.cases.values()), project.config.opt_in, ())
     mode = catalog.project.mode
     with files.locked(project.folder):
@@ -46,7 +52,7 @@ def main(args: Namespace) -> int:
             )
         new = without_noise(old, _only(overlay(old, learned), catalog.cases.values()))
         balanced = project.config.balanced
-        workers = args.workers or (balanced.workers if balanced else requests.workers(args))
+        workers = args.workers or (balanced.workers if balanced else spec.workers)
         before, after = _plans(project, cases, in_mode(old, mode), in_mode(new, mode), workers)
         gain = 1 - after.seconds / before.seconds if before.seconds else 0.0
         works = estimate(cases, in_mode(new, mode), project.config)
@@ -63,7 +69,7 @@ def main(args: Namespace) -> int:
         if not splits_first:
             _store(project, old, new, after)
             return 0
-    split.split(catalog, slow, Request(requests.settings(args), machine.default_workers()))
+    split.split(catalog.with_spec(replace(spec, workers=machine.default_workers())), slow)
     return main(Namespace(**vars(args) | {"split": False}))
 
 
@@ -104,7 +110,7 @@ def _matched(path: Path, found: list[timings.Timing], catalog: Catalog, old: Cos
 
 
 def _only(costs: Costs, cases: Iterable[Case]) -> Costs:
-    """Without the tests and cases that no longer exist."""
+    """Return the costs without those of tests and cases that are not among `cases`."""
     variants: dict[str, set[str]] = {}
     for case in cases:
         variants.setdefault(case.test.name, set()).add(case.variant)
@@ -127,7 +133,7 @@ def _only(costs: Costs, cases: Iterable[Case]) -> Costs:
 def _plans(
     project: Project, cases: list[Case], old: Costs, new: Costs, workers: int
 ) -> tuple[planner.Plan, planner.Plan]:
-    """What a fresh checkout does now and what it would do, both at the new costs."""
+    """Return the plans that the old and the new costs lead to, both timed at the new costs."""
     works = estimate(cases, new, project.config)
     before = plan_works(project, estimate(cases, old, project.config), [Node(workers)])
     after = plan_works(project, works, [Node(workers)])
@@ -146,8 +152,8 @@ def _plans(
 
 def _print(before: planner.Plan, after: planner.Plan, gain: float) -> None:
     rows = [
-        (str(before.splits.get(test, 1)), str(after.splits.get(test, 1)), test)
-        for test in sorted(before.splits | after.splits)
+        (str(before.shard_counts.get(test, 1)), str(after.shard_counts.get(test, 1)), test)
+        for test in sorted(before.shard_counts | after.shard_counts)
     ]
     say(table(("Shards before", "after", "Test"), rows) if rows else "No test needs splitting.")
     say(
@@ -163,12 +169,12 @@ def _store(project: Project, old: Costs, new: Costs, plan: planner.Plan) -> None
         written.append(project.folder / cost_file.NAME)
         cost_file.save(written[0], new)
     balanced = project.config.balanced
-    if not balanced or (balanced.workers, balanced.shards) != (plan.workers, plan.splits):
+    if not balanced or (balanced.workers, balanced.shards) != (plan.workers, plan.shard_counts):
         written.append(project.config_path)
-        with config_file.editing(project.config_path) as document:
+        with editing(project.config_path) as document:
             wanted = {
                 "workers": plan.workers,
-                "shards": {str(name): n for name, n in sorted(plan.splits.items())},
+                "shards": {str(name): n for name, n in sorted(plan.shard_counts.items())},
             }
             document["balanced"] = wanted
     names = " and ".join(os.path.relpath(path) for path in written)

@@ -6,20 +6,20 @@ from msgspec.structs import replace
 
 from sycl_e2e.cli import stress
 from sycl_e2e.cli.progress import StressProgress
-from sycl_e2e.engine.coordinator import Coordinator, Request
+from sycl_e2e.engine.coordinator import Coordinator
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.listing.selection import Selection, select
 from sycl_e2e.model.cases import Case
 from sycl_e2e.model.ids import CaseId
-from sycl_e2e.model.settings import Settings
+from sycl_e2e.model.spec import RunSpec, Toolchain
 from sycl_e2e.reports.console import say
 from sycl_e2e.scheduling.repeats import Repeats, Tally
 from sycl_e2e.store import evidence, files
 
 
-def saved_case(args: Namespace) -> tuple[evidence.Evidence, Catalog, Case, Settings]:
-    """The evidence's case, with its settings where no flag gives others."""
+def saved_case(args: Namespace) -> tuple[evidence.Evidence, Catalog, Case]:
+    """Load a failure's evidence, and list its case under the saved spec, as changed by flags."""
     path = args.evidence or next(iter(evidence.newest_first()), None)
     if path is None:
         raise UsageError(
@@ -27,27 +27,31 @@ def saved_case(args: Namespace) -> tuple[evidence.Evidence, Catalog, Case, Setti
             "but one with a known failure only under `sycl-e2e stress --count 1`"
         )
     saved = evidence.load(path)
-    catalog, cases = select(Selection([CaseId.of("", saved.path, saved.selector)]))
-    settings = Settings(
+    toolchain = Toolchain(
+        compiler=args.compiler or saved.compiler,
+        compiler_flags=args.compiler_flags or ("" if args.compiler else saved.compiler_flags),
+    )
+    spec = RunSpec(
+        toolchain=toolchain,
+        devices=tuple(args.devices or [saved.device]),
         seed=saved.seed,
         subcase=saved.subcase,
         timeout=saved.timeout,
-        devices=tuple(args.devices or [saved.device]),
-        compiler=args.compiler or saved.compiler,
-        compiler_flags=args.compiler_flags or ("" if args.compiler else saved.compiler_flags),
         evidence=False,
     )
-    return saved, catalog, cases[0], settings
+    catalog, cases = select(Selection([CaseId.of("", saved.path, saved.selector)]), spec)
+    return saved, catalog, cases[0]
 
 
 def main(args: Namespace) -> int:
-    saved, catalog, case, first = saved_case(args)
+    saved, catalog, case = saved_case(args)
     say(f"Replaying {case.id}, subcase {saved.subcase or '(none)'}, seed {saved.seed}.")
     say(f"It failed with:\n{saved.message}\n")
     rounds = []
-    for settings, same_inputs in ((first, True), (replace(first, seed=saved.seed + 1), False)):
+    for seed, same_inputs in ((saved.seed, True), (saved.seed + 1, False)):
+        spec = replace(catalog.spec, seed=seed)
         with StressProgress() as progress:
-            coordinator = Coordinator(catalog, Request(settings, 1), progress.show)
+            coordinator = Coordinator(catalog.with_spec(spec), progress.show)
             rounds.append(coordinator.stress([case], Repeats(args.count, same_inputs=same_inputs)))
         if coordinator.stop.reason:
             return 1

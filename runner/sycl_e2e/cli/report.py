@@ -10,6 +10,7 @@ from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.listing.project import locate
 from sycl_e2e.model.ids import CaseId
+from sycl_e2e.model.spec import RunSpec
 from sycl_e2e.reports import timing
 from sycl_e2e.reports.analysis import Analysis, analyse
 from sycl_e2e.reports.comparison import NOTABLE_RATIO, concise
@@ -41,7 +42,7 @@ def main(args: Namespace) -> int:
 
 
 def _runs(args: Namespace) -> tuple[Record, list[Record]]:
-    """The run to report, and those to compare it with, newest first."""
+    """Return the run to report, and the runs to compare it with, newest first."""
     given = list(map(records.load, args.records))
     runs = _whole_runs(given, args) or list(islice(_without_proofs(records.history()), 1))
     if not runs:
@@ -62,7 +63,7 @@ def _without_proofs(history: Iterable[Record]) -> Iterable[Record]:
 
 
 def _whole_runs(given: Iterable[Record], args: Namespace) -> list[Record]:
-    """Newest first. Partitions are merged, so that one that is missing shows."""
+    """Merge the records that are partitions of one run, and return all runs, newest first."""
     runs: list[dict[tuple[int, int], Record]] = []
     for record in sorted({r.run: r for r in given}.values(), key=lambda r: -r.started):
         part = record.partition
@@ -87,9 +88,9 @@ def _gate(analysis: Analysis, ratio: float) -> int:
 
 
 def _advice(record: Record, case_id: CaseId) -> str | None:
-    """What the case's suite proposes, if its source is at hand."""
+    """Return how the case's suite proposes to divide the case, if its source is at hand."""
     if (catalog := _listed(record)) and (case := catalog.cases.get(case_id)):
-        return catalog.tests[case.test.name][0].advice(case)
+        return catalog.suite_of(case.test.name).advice(case)
     return None
 
 
@@ -102,6 +103,6 @@ def _worth_splitting(record: Record) -> dict[CaseId, float]:
 
 def _listed(record: Record) -> Catalog | None:
     try:
-        return Catalog.of(locate([Path(path) for path in record.paths]), {})
+        return Catalog.of(locate([Path(path) for path in record.paths]), RunSpec())
     except UsageError:
         return None

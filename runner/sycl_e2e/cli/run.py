@@ -4,10 +4,10 @@ from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
 
-from sycl_e2e.cli import requests
+from sycl_e2e.cli import specs
 from sycl_e2e.cli.progress import Progress
-from sycl_e2e.engine.coordinator import Coordinator, Request
-from sycl_e2e.engine.outputs import Outputs
+from sycl_e2e.engine import outputs
+from sycl_e2e.engine.coordinator import Coordinator
 from sycl_e2e.errors import NothingSelectedError, UsageError
 from sycl_e2e.listing.selection import Selection, select
 from sycl_e2e.model.cases import Case
@@ -19,13 +19,12 @@ from sycl_e2e.store.files import note, warn
 
 
 def main(args: Namespace) -> int:
-    files = outputs(args)
-    files.clear()
-    which = requests.partition(args)
+    outputs.clear(specs.outputs(args))
+    which = specs.partition(args)
     if args.idle:
         warn(f"{' '.join(args.idle)} has no effect here")
     try:
-        catalog, cases = select(_selection(args))
+        catalog, cases = select(_selection(args), specs.spec(args))
     except NothingSelectedError as error:
         if not args.allow_empty_runs:
             raise
@@ -35,12 +34,8 @@ def main(args: Namespace) -> int:
     if args.show_tests:
         say("\n".join(case.id for case in share.cases))
         return 0
-    limits = args.max_time, args.max_failures
-    request = Request(
-        requests.settings(args), requests.workers(args), files, *limits, requests.cluster(args)
-    )
     progress = Progress(args, excluded=len(catalog.cases) - len(share.cases))
-    record = Coordinator(catalog, request, progress.show).run(share)
+    record = Coordinator(catalog, progress.show, cluster=specs.cluster(args)).run(share)
     code = exit_code(args, record)
     _warn_of_idle_tiers(args.tag, share.cases, record)
     if code and args.ignore_fail and Verdict.SKIPPED not in record.counts():
@@ -50,25 +45,27 @@ def main(args: Namespace) -> int:
 
 
 def _selection(args: Namespace) -> Selection:
-    selection = replace(requests.selection(args), arguments=[*args.lit_arguments, "."])
+    selection = specs.selection(args)
     if not args.filter_failed:
         return selection
     return replace(selection, narrow=_failed_last_time, tags=[*selection.tags, "all"])
 
 
 def _failed_last_time(cases: list[Case]) -> list[Case]:
+    """Return the cases that failed in the latest run of the history that ran them."""
     failed: dict[str, bool] = {}
     for record in records.history():
         ran = [result for result in record.cases if result.verdict is not Verdict.SKIPPED]
         red = {result.id for result in ran if result.verdict.failed}
         failed = {result.id: result.id in red for result in ran} | failed
-    if not (kept := [case for case in cases if failed.get(case.id)]):
+    kept = [case for case in cases if failed.get(case.id)]
+    if not kept:
         raise NothingSelectedError("--filter-failed: no selected case failed when it last ran here")
     return kept
 
 
 def _warn_of_idle_tiers(tags: Sequence[str], cases: Sequence[Case], record: Record) -> None:
-    """Or the default tier's passes would hide that a tier which was asked for ran nothing."""
+    """Warn of each tier that was asked for, but of which every case was UNSUPPORTED."""
     for tag in tags:
         tier = {case.id for case in cases if tag in case.tags}
         results = [result for result in record.cases if result.id in tier]
@@ -76,12 +73,11 @@ def _warn_of_idle_tiers(tags: Sequence[str], cases: Sequence[Case], record: Reco
             warn(f"every case of --tag {tag} is UNSUPPORTED: {results[0].output}")
 
 
-def outputs(args: Namespace) -> Outputs:
-    return Outputs(args.record, args.output, args.xunit_xml_output, args.time_trace_output)
-
-
 def exit_code(args: Namespace, record: Record) -> int:
-    if record.green and record.partition[1] == 1 and set(record.counts()) == {Verdict.UNSUPPORTED}:
+    """Return 0 for a green record and 1 for a red one. A whole run that ran nothing is an error."""
+    ran_nothing = record.partition[1] == 1 and set(record.counts()) == {Verdict.UNSUPPORTED}
+    if record.green and ran_nothing and not vars(args).get("allow_empty_runs"):
         raise UsageError(f"every selected case is UNSUPPORTED: {record.cases[0].output}")
-    flaky = args.fail_on_flaky and Verdict.FLAKYPASS in record.counts()
-    return 0 if record.green and not flaky else 1
+    if args.fail_on_flaky and Verdict.FLAKYPASS in record.counts():
+        return 1
+    return 0 if record.green else 1

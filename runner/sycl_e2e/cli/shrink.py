@@ -2,17 +2,20 @@
 
 import shlex
 from argparse import Namespace
+from dataclasses import dataclass
 from pathlib import Path
 
 from sycl_e2e.cli.replay import saved_case
-from sycl_e2e.engine.trials import trials
+from sycl_e2e.engine.coordinator import Coordinator
+from sycl_e2e.engine.trials import Trials, TrialsJob
 from sycl_e2e.engine.verdicts import describe
 from sycl_e2e.errors import UsageError
-from sycl_e2e.model.cases import Device
+from sycl_e2e.model.cases import Case, Device
 from sycl_e2e.model.outcomes import Reason
+from sycl_e2e.model.spec import Conditions, RunSpec
 from sycl_e2e.reports.console import say
 from sycl_e2e.shrinking.search import Search
-from sycl_e2e.shrinking.standalone import Failure, hand_over
+from sycl_e2e.shrinking.standalone import BugReport, write_reproducer
 from sycl_e2e.shrinking.trace import Trace
 from sycl_e2e.store import files
 from sycl_e2e.store.evidence import Evidence
@@ -25,41 +28,66 @@ def main(args: Namespace) -> int:
         raise UsageError("shrink works on one device; give --device once")
     if output.suffix not in (".cpp", ".cc", ".cxx"):
         raise UsageError(f"-o {output}: the program is C++, so end its name in .cpp")
-    saved, catalog, case, settings = saved_case(args)
+    saved, catalog, case = saved_case(args)
     files.reserve([output], sparing=[output])
     say(f"Shrinking {case.id}, subcase {saved.subcase or '(none)'}, seed {saved.seed}.")
-    with trials(catalog, case, settings, saved.reason) as runs:
-        _compare_drivers(saved, runs.device)
-        search = Search(runs.run, saved.subcase, args.max_time)
-        first = search.confirm()
-        if not (first and runs.first):
-            last = f"\n{describe(runs.last)}" * bool(runs.last.reason)
-            say(f"The {saved.reason} did not come again in {counted(runs.count, 'run')}.{last}")
-            say("Nothing was written. If it is rare, give a longer --max-time.")
-            return 1
-        _refuse_if_need_be(first, output)
-        if first.path.resolve() == output.resolve():
-            raise UsageError(f"-o {output} is the test's own source; name another file")
-        rate = f"in about 1 run of {search.runs_per_failure:.0f}"
-        say(f"It fails {'every time' if search.runs_per_failure < 1.5 else rate}: {_size(first)}.")
-        whole = search.through_the_test()
-        small = search.with_fewer_groups(whole.without_idle_launches())
-    more = " A longer --max-time may do better." * search.cut_short
-    say(f"After {counted(runs.count, 'trial')}: {_size(small)}.{more}")
-    hung = settings.timeout_or(case.test.traits.timeout) if saved.reason is Reason.TIMEOUT else 0
-    failure = Failure(
-        f"{case.id}, seed {saved.seed}",
-        runs.first,
-        runs.device,
-        settings.compiler,
-        shlex.split(settings.compiler_flags),
-        None if search.is_steady else search.runs_per_failure,
-        hung,
-    )
-    text, shown, verdict = hand_over(failure, small, whole, output.name)
+    shrinker = _Shrinker(saved, case, catalog.spec, output, args.max_time)
+    coordinator = Coordinator(catalog)
+    coordinator.run_job([case], lambda workload: TrialsJob(workload, saved.reason, shrinker.search))
+    if coordinator.stop.reason or not shrinker.found:
+        return 1
+    text, shown, verdict = write_reproducer(*shrinker.found, output.name)
     files.write(output, text.encode())
     say(f"Wrote {output}, {counted(len(text.splitlines()), 'line')}. {printable(verdict)}")
     return 0 if shown else 1
+
+
+@dataclass
+class _Shrinker:
+    """Searches for the smallest form of one saved failure, and tells the user how that goes."""
+
+    saved: Evidence
+    case: Case
+    spec: RunSpec
+    output: Path
+    seconds: float
+    found: tuple[BugReport, Trace, Trace] | None = None  # with its smallest and its whole trace
+
+    def search(self, trials: Trials) -> None:
+        """Run trials until the failure is small or the time is over, and set `found`."""
+        _compare_drivers(self.saved, trials.device)
+        search = Search(trials.run, self.saved.subcase, self.seconds)
+        first = search.confirm()
+        if not (first and trials.first):
+            say(f"The {self.saved.reason} did not come again in {counted(trials.count, 'run')}.")
+            if trials.last.reason:
+                say(describe(trials.last))
+            say("Nothing was written. If it is rare, give a longer --max-time.")
+            return
+        _refuse_if_need_be(first, self.output)
+        how_often = "every time"
+        if search.runs_per_failure >= 1.5:
+            how_often = f"in about 1 run of {search.runs_per_failure:.0f}"
+        say(f"It fails {how_often}: {_size(first)}.")
+        whole = search.shrink_inputs()
+        small = search.with_fewer_groups(whole.without_idle_launches())
+        advice = " A longer --max-time may do better." if search.cut_short else ""
+        say(f"After {counted(trials.count, 'trial')}: {_size(small)}.{advice}")
+        failure = BugReport(
+            f"{self.case.id}, seed {self.saved.seed}",
+            trials.first,
+            trials.device,
+            self.spec.toolchain.compiler,
+            shlex.split(self.spec.toolchain.compiler_flags),
+            None if search.is_steady else search.runs_per_failure,
+            self._seconds_to_call_a_hang(),
+        )
+        self.found = failure, small, whole
+
+    def _seconds_to_call_a_hang(self) -> float:
+        if self.saved.reason is not Reason.TIMEOUT:
+            return 0
+        return Conditions(spec=self.spec).timeout_or(self.case.test.traits.timeout)
 
 
 def _compare_drivers(saved: Evidence, device: Device) -> None:
@@ -81,6 +109,8 @@ def _refuse_if_need_be(trace: Trace, output: Path) -> None:
             f"this failure cannot be written as {output}: {trace.refusal}. "
             "`sycl-e2e replay` still runs it."
         )
+    if trace.path.resolve() == output.resolve():
+        raise UsageError(f"-o {output} is the test's own source; name another file")
 
 
 def _size(trace: Trace) -> str:

@@ -11,20 +11,21 @@ from typing import NamedTuple
 
 from msgspec.structs import asdict, replace
 
-from sycl_e2e.cli import requests
-from sycl_e2e.engine.coordinator import Coordinator, Request
-from sycl_e2e.engine.stopping import StopReason
+from sycl_e2e.cli import specs
+from sycl_e2e.engine.coordinator import Coordinator
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.catalog import Catalog
+from sycl_e2e.listing.config import editing
 from sycl_e2e.listing.project import writable
 from sycl_e2e.listing.selection import select
 from sycl_e2e.model.config import Rule
-from sycl_e2e.model.cuts import Cut, Splitter, UnsafeSplitError
+from sycl_e2e.model.cuts import Cut, Observation, Splitter, UnsafeSplitError
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.outcomes import Verdict
+from sycl_e2e.process.stopping import StopReason
 from sycl_e2e.reports.console import say
 from sycl_e2e.results.record import Record
-from sycl_e2e.store import config_file, files
+from sycl_e2e.store import files
 
 _CLEARLY_SHORTER = 0.75
 _CUTS_TRIED = 2  # each costs more than a run of the whole
@@ -56,10 +57,9 @@ class _NoProofError(UnsafeSplitError):
 def main(args: Namespace) -> int:
     if not args.targets:
         raise UsageError("name the tests to split; `sycl-e2e plan` says which are worth it")
-    catalog, cases = select(requests.selection(args))
-    request = Request(requests.settings(args), requests.workers(args))
+    catalog, cases = select(specs.selection(args), specs.spec(args))
     tests = dict.fromkeys(case.test.name for case in cases)
-    proofs = split(catalog, tests, request, args.pieces, quiet=args.json)
+    proofs = split(catalog, tests, args.pieces, quiet=args.json)
     if args.json:
         say(json.dumps({n: p._asdict() | {"cut": asdict(p.cut)} for n, p in proofs.items()}))
     return int(len(proofs) < len(tests))
@@ -68,19 +68,17 @@ def main(args: Namespace) -> int:
 def split(
     catalog: Catalog,
     tests: Iterable[CaseId],
-    request: Request,
     pieces: int = 4,
     *,
     quiet: bool = False,
 ) -> dict[CaseId, Proof]:
-    """Stores each cut as soon as it has held, and says why for the tests that have none."""
+    """Find and prove a cut for each test, and store it. Say why for a test that has none."""
     catalog.project = writable(catalog.project)
     proofs, stream = {}, sys.stderr if quiet else sys.stdout
     for name in tests:
         refuted = False
         with tempfile.TemporaryDirectory(prefix="sycl-e2e-") as folder:
-            observed = replace(request.settings, observe=folder)
-            prover = _Prover(catalog, name, dataclasses.replace(request, settings=observed))
+            prover = _Prover(catalog, name, Observation(folder))
             try:
                 proofs[name] = prover.prove(pieces)
                 say(f"{name} is split: {proofs[name]}.", stream)
@@ -89,7 +87,7 @@ def split(
                 refuted = not isinstance(reason, _NoProofError)
         if name in proofs or (refuted and name in catalog.project.config.cuts):
             path = catalog.project.config_path
-            with files.locked(path.parent), config_file.editing(path) as document:
+            with files.locked(path.parent), editing(path) as document:
                 cuts = document["cuts"] = document.get("cuts") or {}
                 if name in proofs:
                     cuts[str(name)] = asdict(proofs[name].cut)
@@ -102,14 +100,19 @@ def split(
 class _Prover:
     """Runs one test whole, and then in the pieces of each cut until one holds."""
 
-    def __init__(self, catalog: Catalog, name: CaseId, request: Request) -> None:
-        self._catalog, self._name, self._request = catalog, name, request
+    def __init__(self, catalog: Catalog, name: CaseId, observation: Observation) -> None:
+        self._catalog = catalog
+        self._name = name
+        self._observation = observation
+        self._spec = replace(catalog.spec, max_failures=1, is_trial=True).with_option(observation)
 
     def prove(self, pieces: int) -> Proof:
-        suite, (first, *_) = self._catalog.tests[self._name]
+        """Return the proof of the first cut that holds, or raise `UnsafeSplitError`."""
+        suite = self._catalog.suite_of(self._name)
         if not isinstance(suite, Splitter):
             raise UnsafeSplitError("only a C++ test with RUN lines can be")
-        cuts, reasons = suite.cuts(first.test)[:_CUTS_TRIED], []
+        cuts = suite.cuts(self._catalog.test(self._name))[:_CUTS_TRIED]
+        reasons = []
         try:
             whole = self._run(self._listed({}, 1), "the whole", {Verdict.PASS})
         except UnsafeSplitError as reason:
@@ -120,10 +123,10 @@ class _Prover:
         for cut in cuts:
             try:
                 catalog = self._listed({str(self._name): cut}, pieces)
-                cases = catalog.tests[self._name][1]
+                cases = catalog.tests[self._name]
                 # This device may have no use for some statements.
                 record = self._run(catalog, "a piece", {Verdict.PASS, Verdict.UNSUPPORTED})
-                evidence = suite.compare(cases, self._request.settings.observe or "")
+                evidence = suite.compare(cases, self._observation.folder)
                 times = sum(_seconds(whole, clock)), _seconds(record, clock)
                 proof = Proof(cut, len(cases), evidence, clock, *times)
                 if max(proof.piece_seconds) > _CLEARLY_SHORTER * proof.whole_seconds:
@@ -134,15 +137,16 @@ class _Prover:
         raise UnsafeSplitError("\n".join(reasons))
 
     def _listed(self, cuts: dict[str, Cut], pieces: int) -> Catalog:
-        project, options = self._catalog.project, self._catalog.options
+        """List the test again as if the config had these cuts, and pinned this many pieces."""
+        project = self._catalog.project
         rules = [*project.config.tests, Rule(str(self._name), shards=pieces)]
         config = replace(project.config, cuts=cuts, tests=rules)
-        return Catalog.of(dataclasses.replace(project, config=config), options.params)
+        return Catalog.of(dataclasses.replace(project, config=config), self._spec)
 
     def _run(self, catalog: Catalog, what: str, right: set[Verdict]) -> Record:
-        request = dataclasses.replace(self._request, max_failures=1)
-        share = catalog.project.share(catalog.tests[self._name][1], (1, 1))
-        coordinator = Coordinator(catalog, request)
+        """Run the test's cases, and raise `UnsafeSplitError` unless each has a `right` verdict."""
+        share = catalog.project.share(catalog.tests[self._name], (1, 1))
+        coordinator = Coordinator(catalog)
         record = coordinator.run(share)
         if coordinator.stop.reason not in (None, StopReason.MAX_FAILURES):
             raise KeyboardInterrupt

@@ -4,9 +4,9 @@ import json
 import sys
 from argparse import Namespace
 
-from sycl_e2e.cli import requests
+from sycl_e2e.cli import specs
 from sycl_e2e.cli.progress import StressProgress
-from sycl_e2e.engine.coordinator import Coordinator, Request
+from sycl_e2e.engine.coordinator import Coordinator
 from sycl_e2e.engine.stress import by_cause
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.selection import select
@@ -18,15 +18,12 @@ from sycl_e2e.text import counted
 
 
 def main(args: Namespace) -> int:
-    catalog, cases = select(requests.selection(args))
+    catalog, cases = select(specs.selection(args), specs.spec(args))
     if args.tag == [GENERATED]:  # or the default tier would take nearly all of the time
         cases = [case for case in cases if GENERATED in case.tags] or cases
-    request = Request(
-        requests.settings(args), requests.workers(args), cluster=requests.cluster(args)
-    )
     repeats = Repeats(args.count, args.duration, args.until_fail, args.same_inputs)
     with StressProgress() as progress:
-        coordinator = Coordinator(catalog, request, progress.show)
+        coordinator = Coordinator(catalog, progress.show, cluster=specs.cluster(args))
         tallies = coordinator.stress(cases, repeats)
     several = len({tally.device for tally in tallies} - {""}) > 1
     named = {t.case.id + (f" on {t.device}" if several and t.device else ""): t for t in tallies}
@@ -45,7 +42,7 @@ def main(args: Namespace) -> int:
     if not (runnable := [tally for tally in tallies if tally.unsupported is None or tally.runs]):
         raise UsageError("every selected case is UNSUPPORTED")
     wanting = any(t.failures or t.runs < (args.count or 1) for t in runnable)
-    return int(wanting or bool(coordinator.stop.reason))
+    return 1 if wanting or coordinator.stop.reason or coordinator.journal.problems else 0
 
 
 def result(tally: Tally) -> str:

@@ -13,7 +13,7 @@ _OF_A_WORKERS_SHARE = 0.5  # shorter tests fill the gaps well enough
 
 
 def too_long(seconds: Mapping[CaseId, float], workers: int) -> dict[CaseId, float]:
-    """The longest first. On one worker, pieces would only add work."""
+    """Return the tests that take over half of one worker's share of the run, the longest first."""
     limit = max(_OF_A_WORKERS_SHARE * sum(seconds.values()) / workers, _LEAST_SECONDS)
     longest = sorted(seconds.items(), key=lambda pair: -pair[1])
     return {name: taken for name, taken in longest if taken > limit and workers > 1}
@@ -35,10 +35,10 @@ def show(seconds: Mapping[CaseId, float]) -> None:
 
 
 def _has_a_cut(catalog: Catalog, name: CaseId) -> bool:
-    suite, cases = catalog.tests.get(name, (None, []))
+    if name not in catalog.tests or catalog.tests[name][0].id != name:  # gone, or split already
+        return False
+    suite = catalog.suite_of(name)
     try:
-        return (
-            isinstance(suite, Splitter) and cases[0].id == name and bool(suite.cuts(cases[0].test))
-        )
+        return isinstance(suite, Splitter) and bool(suite.cuts(catalog.test(name)))
     except UnsafeSplitError:
         return False

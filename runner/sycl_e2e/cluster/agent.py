@@ -7,7 +7,6 @@ import contextlib
 import os
 import pickle
 import queue
-import signal
 import threading
 import time
 import traceback
@@ -17,12 +16,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from sycl_e2e.engine import machine
-from sycl_e2e.engine.process import ChildLostError
-from sycl_e2e.engine.remote import Children
-from sycl_e2e.engine.stopping import StopReason
+from sycl_e2e.engine.remote import Children, outcomes_in
 from sycl_e2e.errors import UsageError
-from sycl_e2e.model.outcomes import Outcome
+from sycl_e2e.process import machine, own
+from sycl_e2e.process.forked import ChildLostError
+from sycl_e2e.process.stopping import StopReason
 
 _DYING_SECONDS = 0.2
 
@@ -55,17 +53,18 @@ class Agent:
         self._children = Children(pickle.loads(message).enter())
         return machine.cores()
 
-    def _do(self, method: Callable[..., Any], *arguments: object) -> tuple[Any, bytes]:
-        """The reply, and the evidence of a failure."""
-        match reply := method(self._children, *arguments):
-            case ChildLostError():  # if the whole host is being shut down, that is not the case's
-                time.sleep(_DYING_SECONDS)
-            case (Outcome(evidence=saved), _) if saved:
+    def _do(self, method: Callable[..., Any], *arguments: object) -> tuple[Any, dict[str, bytes]]:
+        """Call a method of `Children`. Return its reply, and the evidence that it names."""
+        reply = method(self._children, *arguments)
+        if isinstance(reply, ChildLostError):
+            time.sleep(_DYING_SECONDS)  # if the whole host is being shut down, no case is to blame
+        evidence = {}
+        for outcome in outcomes_in(reply):
+            if outcome.evidence:
                 with contextlib.suppress(OSError):
-                    evidence = Path(saved).read_bytes()
-                    os.unlink(saved)
-                    return reply, evidence
-        return reply, b""
+                    evidence[outcome.evidence] = Path(outcome.evidence).read_bytes()
+                    os.unlink(outcome.evidence)
+        return reply, evidence
 
     def _answer(self, ticket: int, job: Callable[..., object], *arguments: object) -> None:
         try:
@@ -89,9 +88,9 @@ class Agent:
                     thread.shutdown(cancel_futures=True)
                 self._children.close_all()
         finally:
-            os.killpg(0, signal.SIGKILL)  # with whatever was listing tests
+            own.kill_own_group()  # with whatever was listing tests
 
 
 if __name__ == "__main__":
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as in the runner, which also forks
+    own.use_one_blas_thread()  # as in the runner, which also forks
     Agent().serve()

@@ -5,7 +5,6 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from sycl_e2e.engine.server import Server
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.model.ids import CaseId
@@ -18,14 +17,14 @@ class Checkout:
     def __init__(self, catalog: Catalog, ids: Sequence[CaseId]) -> None:
         self._folder, self._ids = Path.cwd(), list(ids)
         self._project, self._added = catalog.project, catalog.added
-        self._params, self._arguments = catalog.options.params, catalog.options.arguments
+        self._spec = catalog.spec
         self._listed = set(catalog.cases)
         files = (Path(catalog.cases[name].test.path).absolute() for name in ids)
         self._sample = next((file for file in files if self._folder in file.parents), None)
         self._content, self._commit = self._version(catalog)
 
     def enter(self) -> Catalog:
-        """Moves this process to the host's copy, and lists it. Refuses one that differs."""
+        """Move this process into the host's checkout and list it. Refuse one that differs."""
         if not (self._sample and self._here(self._sample).exists()) and self._folder.is_dir():
             os.chdir(self._folder)
         if self._sample and not self._here(self._sample).exists():
@@ -38,7 +37,7 @@ class Checkout:
             paths=list(map(self._here, self._project.paths)),
             site=self._project.site and self._here(self._project.site),
         )
-        catalog = Catalog(project, self._params, self._arguments)
+        catalog = Catalog(project, self._spec)
         for path, only in self._added:
             catalog.add(self._here(path), only)
         if difference := self._difference(catalog):
@@ -62,6 +61,6 @@ class Checkout:
 
     def _version(self, catalog: Catalog) -> tuple[str, str]:
         project = catalog.project
-        return Server(catalog).fingerprint(self._ids), sources.commit(
+        return catalog.fingerprint(self._ids), sources.commit(
             project.root, project.paths, all_edits=True
         )

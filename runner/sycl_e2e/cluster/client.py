@@ -20,15 +20,15 @@ import distributed
 
 from sycl_e2e.cluster.checkout import Checkout
 from sycl_e2e.cluster.relay import Relay, identify, steering_variables
-from sycl_e2e.engine.remote import RemoteChild
-from sycl_e2e.engine.stopping import Stop, StoppedError
+from sycl_e2e.engine.remote import RemoteChild, outcomes_in
 from sycl_e2e.errors import HostLostError, UsageError
 from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.model.cases import Case
+from sycl_e2e.process.stopping import Stop, StoppedError
 
 _SILENCE = 30.0  # seconds with no sign of life, after which a host is lost
 _LISTING = 600.0
-_CONNECTING, _ROLL_CALL, _POLL = 10.0, 0.5, 0.1
+_CONNECTING, _BETWEEN_LOOKS, _POLL = 10.0, 0.5, 0.1
 Result = TypeVar("Result")
 
 
@@ -38,20 +38,20 @@ class DaskCluster:
     def __init__(self, address: str, patience: float, most_workers: int | None) -> None:
         self.patience, self._address, self._most = patience, address, most_workers
         self._sites: dict[str, DaskSite] = {}  # by address
-        self._roll: dict[str, int] = {}  # the threads of each Dask worker
+        self._threads: dict[str, int] = {}  # the threads of each Dask worker
         self._closed = threading.Event()
 
     def open(self, catalog: Catalog, cases: Sequence[Case], stop: Stop) -> None:
         self._client = _connect(self._address)
-        self._roll = self._client.nthreads()
+        self._threads = self._client.nthreads()
         checkout = pickle.dumps(Checkout(catalog, [case.id for case in cases]))
         self._new_site = functools.partial(DaskSite, self._client, checkout, identify()[1], stop)
-        threading.Thread(target=self._call_the_roll, daemon=True).start()
+        threading.Thread(target=self._follow_workers, daemon=True).start()
 
     def arrivals(self) -> list["DaskSite"]:
         new = {
             address: self._new_site(address, min(threads, self._most or threads))
-            for address, threads in sorted(self._roll.items())
+            for address, threads in sorted(self._threads.items())
             if address not in self._sites
         }
         self._sites.update(new)
@@ -64,16 +64,16 @@ class DaskCluster:
         with contextlib.suppress(OSError):
             self._client.close(_CONNECTING)
 
-    def _call_the_roll(self) -> None:
-        while not self._closed.wait(_ROLL_CALL):
+    def _follow_workers(self) -> None:
+        while not self._closed.wait(_BETWEEN_LOOKS):
             sites = list(self._sites.items())
             dropped = [address for address, site in sites if site.lost and site.closed]
             try:
-                self._roll = self._client.nthreads()
+                self._threads = self._client.nthreads()
             except Exception:  # the scheduler is gone, which Dask says in many ways
-                self._roll = {}
+                self._threads = {}
             for address, site in sites:
-                site.lost |= address not in self._roll
+                site.lost |= address not in self._threads
             for address in dropped:  # if only its agent was killed, it may come again
                 del self._sites[address]
 
@@ -130,7 +130,9 @@ class DaskSite:
         if evidence:
             from sycl_e2e.store.evidence import receive  # which needs numpy
 
-            receive(reply[0], evidence)
+            for outcome in outcomes_in(reply):
+                if outcome.evidence in evidence:
+                    receive(outcome, evidence[outcome.evidence])
         return reply
 
     def _exchange(self, message: bytes, seconds: float | None = None) -> Any:
@@ -148,7 +150,7 @@ class DaskSite:
         return bytes(reply)
 
     def _wait(self, job: Coroutine[Any, Any, Result]) -> Result:
-        """Runs it in Dask's thread. This one must not miss a stop, or the loss of the host."""
+        """Run a coroutine in Dask's thread for its result, unless the run or host ends first."""
         why = "Dask no longer lists it"
         if self.lost or self._stop.reason:
             job.close()
@@ -185,7 +187,7 @@ def _connect(address: str) -> Any:
 
 
 def _address_in(file: Path) -> str:
-    """Dask would wait for ever for a file that is missing."""
+    """Return the address in a scheduler file. Dask would wait for ever for a missing file."""
     try:
         return str(json.loads(file.read_bytes())["address"])
     except (OSError, ValueError, KeyError, TypeError) as error:

@@ -6,13 +6,12 @@ import hashlib
 import os
 import pickle
 import socket
-import subprocess
-import sys
 import threading
 import weakref
 from concurrent.futures import Future
 from pathlib import Path
 
+from sycl_e2e.process.peers import DetachedProcess, start_detached
 from sycl_e2e.version import version
 
 _PACKAGE = Path(__file__).parents[1]
@@ -20,7 +19,7 @@ _POLL = 1.0  # seconds; an answer this often shows that the host is alive
 
 
 def identify() -> tuple[str, str]:
-    """This host's name, and its version of the product."""
+    """Return this host's name, and its version of the product with a digest of the code."""
     code = hashlib.sha256()
     for path in sorted(_PACKAGE.rglob("*")):
         if path.suffix in (".py", ".cpp") and not path.is_relative_to(_PACKAGE / "builtin"):
@@ -29,7 +28,7 @@ def identify() -> tuple[str, str]:
 
 
 def steering_variables() -> dict[str, str]:
-    """Those that say which cases there are and how they are judged. They must be the client's."""
+    """Return the environment variables that decide which cases run and how they are judged."""
     prefixes = "LIT_", "PYTEST_", "GTEST_", "PYTHONHASHSEED"
     return {name: value for name, value in os.environ.items() if name.startswith(prefixes)}
 
@@ -42,14 +41,7 @@ class Relay:
 
     def __init__(self, clients_variables: dict[str, str]) -> None:
         own = {name: os.environ[name] for name in os.environ.keys() - steering_variables().keys()}
-        command = [sys.executable, "-P", "-m", "sycl_e2e.cluster.agent"]
-        self._agent = subprocess.Popen(
-            command,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=own | clients_variables,
-            start_new_session=True,
-        )
+        self._agent = start_detached("sycl_e2e.cluster.agent", own | clients_variables)
         self._replies: dict[int, Future[bytes]] = {}  # by ticket
         arguments = self._agent, self._replies
         self._reader = threading.Thread(target=_read, args=arguments, daemon=True)
@@ -57,7 +49,7 @@ class Relay:
         self._dismiss = weakref.finalize(self, _dismiss, self._agent)
 
     async def ask(self, ticket: int, message: bytes | None) -> bytes | None:
-        """The reply, or None if it must be asked for again, with no message."""
+        """Send a message to the agent. Return the reply, or None if the caller must ask again."""
         if message is not None:
             assert self._agent.stdin
             self._replies[ticket] = Future()
@@ -71,12 +63,12 @@ class Relay:
         return None
 
     def close(self) -> None:
-        """Returns when no test is left running."""
+        """End the agent, and wait until none of its tests is left running."""
         self._dismiss()
         self._reader.join(10)
 
 
-def _read(agent: subprocess.Popen[bytes], replies: dict[int, Future[bytes]]) -> None:
+def _read(agent: DetachedProcess, replies: dict[int, Future[bytes]]) -> None:
     assert agent.stdout
     with agent.stdout, contextlib.suppress(EOFError, pickle.UnpicklingError):
         while True:
@@ -85,7 +77,7 @@ def _read(agent: subprocess.Popen[bytes], replies: dict[int, Future[bytes]]) -> 
     agent.wait()
 
 
-def _dismiss(agent: subprocess.Popen[bytes]) -> None:
+def _dismiss(agent: DetachedProcess) -> None:
     assert agent.stdin
     with contextlib.suppress(OSError):
         agent.stdin.close()

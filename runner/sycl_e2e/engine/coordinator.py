@@ -1,37 +1,36 @@
-"""Owns one run: its devices, plan, workers, limits, record and outputs."""
+"""Owns one run: its devices, plan, workers, record and outputs."""
 
 import contextlib
 import functools
 import os
 import threading
-import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from importlib import import_module
 
-from msgspec.structs import replace
-
-from sycl_e2e.engine import server
-from sycl_e2e.engine.crew import Crew, Job
+from sycl_e2e.engine import notices, outputs
+from sycl_e2e.engine.admission import Admission
 from sycl_e2e.engine.events import CaseFinished, Event, Listener, RunFinished, RunStarted
-from sycl_e2e.engine.idle_options import warn_of_idle_options
+from sycl_e2e.engine.journal import RunJournal
 from sycl_e2e.engine.new_record import new_record, sources_identity
-from sycl_e2e.engine.outputs import Outputs
-from sycl_e2e.engine.process import Child
-from sycl_e2e.engine.roster import Roster
-from sycl_e2e.engine.sites import Cluster, Here, Member
-from sycl_e2e.engine.stopping import Stop, StopReason
+from sycl_e2e.engine.planning import known_costs, pinned, plan_works
+from sycl_e2e.engine.second_runs import SecondRuns
+from sycl_e2e.engine.server import Server
+from sycl_e2e.engine.serving import fork_server
+from sycl_e2e.engine.sites import Cluster, LocalSite, OpenSite
 from sycl_e2e.engine.stress import Stress, Wanted
-from sycl_e2e.engine.survey import Survey, known_costs, pinned, plan_works, survey
-from sycl_e2e.engine.verdicts import EachOnce
+from sycl_e2e.engine.verdicts import EachOnce, result_of
 from sycl_e2e.engine.worker import Connection
-from sycl_e2e.errors import UsageError
+from sycl_e2e.engine.worker_group import Job, WorkerGroup
+from sycl_e2e.engine.workload import Workload, find_workload
+from sycl_e2e.errors import HostLostError, UsageError
 from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.model.cases import Case
-from sycl_e2e.model.outcomes import Verdict
-from sycl_e2e.model.settings import Settings
+from sycl_e2e.model.outcomes import Outcome, Verdict
+from sycl_e2e.model.spec import Conditions
+from sycl_e2e.process.forked import ChildLostError
+from sycl_e2e.process.stopping import Stop, StoppedError, StopReason
 from sycl_e2e.reports.github import annotate
 from sycl_e2e.results.record import CaseResult, Record
 from sycl_e2e.scheduling.nodes import Node
@@ -43,162 +42,195 @@ from sycl_e2e.store.records import Recorder
 from sycl_e2e.text import printable
 
 
-@dataclass(frozen=True)
-class Request:
-    """What a front end makes of its flags."""
-
-    settings: Settings
-    workers: int
-    outputs: Outputs = field(default_factory=Outputs)
-    max_time: float | None = None
-    max_failures: int | None = None
-    cluster: Cluster | None = None  # if so, its hosts say how many workers there are
-
-
 class Coordinator:
-    """Runs, stresses or surveys some cases, and tells a listener what happens. Use it once.
+    """Runs some cases as the catalog's spec says, and tells a listener what happens. Use it once.
 
-    Workers are forked from this process, unless there is a cluster, or `connect` makes them.
+    Workers are forked from this process, unless there is a `cluster`, or `connect` makes them.
     """
 
     def __init__(
         self,
         catalog: Catalog,
-        request: Request,
         listener: Listener = lambda event: None,
+        *,
+        cluster: Cluster | None = None,
         connect: Callable[[Stop], Connection] | None = None,
     ) -> None:
-        self._catalog, self._project = catalog, catalog.project
-        self._request, self._listener = request, listener
         self.stop = Stop()
-        connect = connect or functools.partial(Child, functools.partial(server.serve, catalog))
-        self._here = Here(request.workers, functools.partial(connect, self.stop))
-        self._settings = request.settings
-        self._cached = bool(request.settings.jit_cache) or "ccache" in catalog.options.params
+        self.journal = RunJournal()
+        self._catalog = catalog
+        self._spec = catalog.spec
+        self._config = catalog.project.config
+        self._listener = listener
+        self._cluster = cluster
+        connect = connect or functools.partial(fork_server, catalog)
+        self._local_site = LocalSite(self._spec.workers, functools.partial(connect, self.stop))
+        self._conditions = Conditions(
+            spec=self._spec,
+            run_id=f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}-{os.urandom(3).hex()}",
+            config_timeout=self._config.timeout,
+        )
         self._lock = threading.RLock()  # for the record and the listener
         self._failures = 0
-        self._started = time.time()
-        self._notes: list[str] = []
-        self._problems: list[str] = []
+        self._most_workers = 0
+        self._waited_seconds = 0.0
 
-    def survey(self, cases: Sequence[Case]) -> Survey:
-        """What a run would have to do on this machine's devices."""
-        with self._surveyed(cases) as found:
-            return found
+    def workload(self, cases: Sequence[Case]) -> Workload:
+        """Open this machine's devices, and return what a run of the cases would have to do."""
+        with self._opened(cases) as workload:
+            return workload
 
     def run(self, share: Share) -> Record:
-        """Runs each case once on each target."""
-        for entry in self._project.config.overdue(date.today()):
+        """Run each case once on each target, write the outputs, and return the record."""
+        for entry in self._config.overdue(date.today()):
             warn(f"the quarantine of {entry.case} is overdue: {entry.tracker}")
-        with self._surveyed(share.cases) as found:
-            nodes, owed = list(map(self._node, self._members)), found.placed()
-            plan = plan_works(self._project, found.works, nodes)
-            record = new_record(self._catalog, share, found, self._settings, self._started)
-            record.workers, record.predicted_seconds = plan.workers, plan.seconds
-            record.notes, record.problems = self._notes, self._problems
-            if self._request.outputs.record or share.partition[1] > 1:  # it may be merged
-                # A cluster's hosts may be lost, and xdist's controller has listed nothing.
-                here = self._request.cluster and server.Server(self._catalog)
-                source = here or self._members[0].worker
-                record.identity |= sources_identity(self._project, share, source)
-            works = pinned(found.works, plan) if self._cached else found.works
-            crew = self._crew(EachOnce(works, self._project.config, self._finish), plan.policy)
-            record.shards = crew.shards
-            self._recorder = Recorder(record, self._request.outputs.record)
+        with self._opened(share.cases) as workload:
+            nodes = list(map(self._node, self._sites))
+            plan = plan_works(self._catalog.project, workload.works, nodes)
+            record = self._begin_record(share, workload, plan.workers, plan.seconds)
+            owed = workload.owed_results()
             try:
-                self._emit(RunStarted(record, plan, Counter(case.id for case, _ in owed)))
-                if limit := self._request.max_time:
-                    self.stop.after(self._started + limit - time.time())
-                for case, target, why in found.unsupported:
-                    unsupported = Verdict.UNSUPPORTED, 0.0, target.id
-                    self._finish(CaseResult(case.id, case.test.name, *unsupported, output=why))
-                self._work(crew)
+                header = notices.on_processes(workload, self._config, self._spec, share, plan)
+                self._emit(RunStarted(record, plan, Counter(case.id for case, _ in owed), header))
+                if self._spec.max_time:
+                    self.stop.after(self._spec.max_time - self.journal.seconds)
+                for case, target, why in workload.unsupported:
+                    unsupported = Outcome(Verdict.UNSUPPORTED, output=why)
+                    self._finish(result_of(case, target.id, unsupported))
+                works = pinned(workload.works, plan) if self._spec.uses_cache else workload.works
+                job = EachOnce(works, self._config, self._finish, self.journal.add_note)
+                self._do(job, plan.policy)
+                if not self.stop.reason:
+                    second_runs = SecondRuns(record, workload, self._config, self.journal)
+                    second_runs.settle(functools.partial(self._do, policy=plan.policy))
+                    self._conclude(record)
+            except BaseException:
+                self.stop(StopReason.ERROR)  # so that the record cannot be green
+                raise
             finally:
-                record.workers, record.waited_seconds = crew.most_workers, crew.lanes.waited_seconds
                 self._close(record, owed)
         return record
 
     def condemn(self, problem: str) -> None:
-        """After a run, makes its record red for a failure that only the front end saw."""
-        self._problems.append(problem)
+        """Make the record of a finished run red, for a failure that only the front end saw."""
+        self.journal.problems.append(problem)
         self._recorder.finish()
-        self._request.outputs.write(self._recorder.record)
+        outputs.write(self._spec.outputs, self._recorder.record)
 
     def stress(self, cases: Sequence[Case], repeats: Repeats, wanted: Wanted = None) -> list[Tally]:
-        """Repeats the cases on all workers, with no retries, no excuses and no record."""
-        with self._surveyed(cases, stressing=True) as found:
-            stress = Stress(found, repeats, wanted, self._emit, self.stop)
-            self._work(self._crew(stress, Policy(pack=False)))
+        """Repeat the cases on all workers, with no retries, no excuses and no record."""
+        with self._opened(cases, stressing=True) as workload:
+            stress = Stress(workload, repeats, wanted, self._emit, self.stop)
+            self._do(stress, Policy(pack=False))
         return list(stress.tallies.values())
 
+    def run_job(self, cases: Sequence[Case], make_job: Callable[[Workload], Job]) -> None:
+        """Open the devices for the cases, and have the workers do a job that leaves no record."""
+        with self._opened(cases) as workload:
+            self._do(make_job(workload), Policy(pack=False))
+
     @contextlib.contextmanager
-    def _surveyed(self, cases: Sequence[Case], *, stressing: bool = False) -> Iterator[Survey]:
-        asked, cluster = self._request.settings, self._request.cluster
-        if asked.pool and asked.devices:
+    def _opened(self, cases: Sequence[Case], *, stressing: bool = False) -> Iterator[Workload]:
+        """Open every site for as long as the `with` block lasts, and find the cases' workload."""
+        spec = self._spec
+        if spec.pool and spec.devices:
             raise UsageError("--pool runs a case on one device and --device on each; choose one")
-        self._settings = replace(
-            asked,
-            run=f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}-{os.urandom(3).hex()}",
-            config_timeout=self._project.config.timeout,
-        )
-        if any(case.test.traits.in_worker for case in cases):
+        if any(case.test.traits.has_evidence for case in cases):
             import_module("sycl_e2e.store.evidence")  # a fork during a later import could hang
-        self._roster = Roster(cases, self._settings, self.stop, self._tell, stressing=stressing)
+        self._any_device = bool(spec.pool) and not stressing
+        self._admission = Admission(
+            cases, self._conditions, self.journal, self.stop, stressing=stressing
+        )
         with contextlib.ExitStack() as stack:
-            if cluster:
-                cluster.open(self._catalog, cases, self.stop)
-                stack.callback(cluster.close)
+            if self._cluster:
+                self._cluster.open(self._catalog, cases, self.stop)
+                stack.callback(self._cluster.close)
             stack.enter_context(self.stop.on_signals())
-            self._members = (
-                self._roster.gather(cluster) if cluster else [self._roster.member(self._here)]
-            )
-            stack.callback(self._members[0].worker.close)
-            offers = [member.offer for member in self._members]
-            costs = known_costs(self._project, cached=self._cached)
-            self._found = survey(self._project, cases, offers, costs)
-            self._any_device = bool(asked.pool) and not stressing
-            warn_of_idle_options(self._catalog, asked, cases, self._found)
-            yield self._found
+            if self._cluster:
+                self._sites = self._admission.first_sites(self._cluster)
+            else:
+                self._sites = [self._admission.open_site(self._local_site)]
+            stack.callback(self._sites[0].first_worker.close)
+            costs = known_costs(self._catalog.project, cached=spec.uses_cache)
+            devices = [site.devices for site in self._sites]
+            self._workload = find_workload(cases, devices, costs, self._config, spec)
+            notices.warn_of_idle_options(self._catalog, cases, self._workload)
+            yield self._workload
 
-    def _node(self, member: Member) -> Node:
-        if not self._request.cluster:
-            return Node(member.site.workers)
-        config, anywhere = self._project.config, self._any_device
-        places = self._found.places_at(member.offer, config, any_device=anywhere)
-        return Node(member.site.workers, member.site.host, places)
+    def _node(self, opened: OpenSite) -> Node:
+        if not self._cluster:
+            return Node(opened.site.workers)
+        places = self._workload.places_at(opened.devices, self._config, any_device=self._any_device)
+        return Node(opened.site.workers, opened.site.host, places)
 
-    def _crew(self, job: Job, policy: Policy) -> Crew:
-        crew = Crew(job, policy, self.stop, self._started, self._tell, self._complain)
-        for member in self._members:
-            crew.enrol(member, self._node(member))
-        return crew
+    def _living_sites(self) -> list[OpenSite]:
+        return [opened for opened in self._sites if not opened.site.lost]
 
-    def _work(self, crew: Crew) -> None:
-        def enrol(member: Member) -> None:
-            crew.enrol(member, self._node(member))
-            note(f"{member.site.name} has joined")
+    def _do(self, job: Job, policy: Policy) -> None:
+        """Have the workers of all sites, and of sites that join meanwhile, do a job to its end."""
+        group = WorkerGroup(job, policy, self._config, self.journal, self.stop)
 
-        cluster, watch = self._request.cluster, self._roster.watch
-        crew.lanes.run(functools.partial(watch, cluster, crew, enrol) if cluster else None)
+        def add_newcomer(opened: OpenSite) -> None:
+            self._sites.append(opened)
+            group.add_site(opened, self._node(opened))
+            note(f"{opened.site.name} has joined")
 
-    def _tell(self, news: str) -> None:
-        with self._lock:
-            self._notes.append(printable(news))
-            warn(self._notes[-1])
+        watch = None
+        if self._cluster:
+            watch = functools.partial(self._admission.watch, self._cluster, group, add_newcomer)
+        for opened in self._living_sites() or self._sites[:1]:
+            group.add_site(opened, self._node(opened))
+        try:
+            group.dispatcher.run(watch)
+        finally:
+            self._most_workers = max(self._most_workers, group.most_workers)
+            self._waited_seconds += group.dispatcher.waited_seconds
 
-    def _complain(self, problems: list[str]) -> None:
-        with self._lock:
-            for problem in map(printable, problems):
-                if problem not in self._problems:
-                    self._problems.append(problem)
-                    warn(problem)
+    def _conclude(self, record: Record) -> None:
+        """Ask each suite whose sessions have left data for its verdict on the whole run."""
+        by_runtime = defaultdict(list)
+        for log in self.journal.sessions:
+            if log.ended and log.ended.native:
+                by_runtime[log.test.runtime].append(log)
+        for logs in by_runtime.values():
+            opened = (self._living_sites() or self._sites)[0]
+            endings = [log.ended for log in logs if log.ended]
+            try:
+                conclusion, _ = opened.first_worker.ask(
+                    None, Server.conclude, logs[0].test.name, endings, opened.conditions
+                )
+            except StoppedError:
+                return
+            except (ChildLostError, HostLostError) as error:
+                self.journal.add_problem(f"the verdict on the whole run was lost: {error}")
+                continue
+            finally:
+                opened.first_worker.close()
+            for problem in conclusion.problems:
+                self.journal.add_problem(problem)
+            if conclusion.report:
+                record.reports.append(printable(conclusion.report))
+
+    def _begin_record(
+        self, share: Share, workload: Workload, workers: int, predicted_seconds: float
+    ) -> Record:
+        record = new_record(self._catalog, share, workload, self._conditions, self.journal)
+        record.workers = workers
+        record.predicted_seconds = predicted_seconds
+        may_be_merged = self._spec.outputs.record or share.partition[1] > 1
+        if may_be_merged:
+            # A cluster's hosts may be lost, and xdist's controller has listed nothing.
+            source = self._catalog if self._cluster else self._sites[0].first_worker
+            record.identity |= sources_identity(self._catalog.project, share, source)
+        self._recorder = Recorder(record, self._spec.outputs.record)
+        return record
 
     def _finish(self, result: CaseResult, native: bytes = b"") -> None:
         with self._lock:
             self._recorder.add(result)
             self._failures += result.verdict.failed
             self._emit(CaseFinished(result, native))
-            if self._failures == self._request.max_failures:
+            if self._failures == self._spec.max_failures:
                 self.stop(StopReason.MAX_FAILURES)
 
     def _emit(self, event: Event) -> None:
@@ -206,21 +238,23 @@ class Coordinator:
             self._listener(event)
 
     def _close(self, record: Record, owed: list[tuple[Case, str]]) -> None:
-        """Whatever has no result is SKIPPED, which is not green."""
+        """Complete the record and write the outputs. A case with no result is SKIPPED, so red."""
+        why = "no device was left"
+        if self.stop.reason:
+            why = f"the run stopped: {self.stop.reason}"
         done = {(result.id, result.device) for result in record.cases}
-        done |= {(result.id, "") for result in record.cases}
-        why = f"the run stopped: {self.stop.reason}" if self.stop.reason else "no device was left"
-        record.cases += [
-            CaseResult(case.id, case.test.name, Verdict.SKIPPED, 0.0, device, output=why)
-            for case, device in owed
-            if (case.id, device) not in done
-        ]
+        done |= {(result.id, "") for result in record.cases}  # in a pool, any device will do
+        for case, device in owed:
+            if (case.id, device) not in done:
+                record.cases.append(result_of(case, device, Outcome(Verdict.SKIPPED, output=why)))
+        record.workers = self._most_workers or record.workers
+        record.waited_seconds = self._waited_seconds
+        record.wall_seconds = self.journal.seconds
         if self.stop.reason and record.green:  # as in a teardown, after the last case
-            self._complain([why])
-        record.wall_seconds = max(time.time() - self._started, 0)
+            self.journal.add_problem(why)
         self._recorder.finish()
         try:
-            self._request.outputs.write(record)
+            outputs.write(self._spec.outputs, record)
         finally:
             self._emit(RunFinished(record, self.stop.reason))
             annotate(record, {case.test.name: case.test.path for case, _ in owed})

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from sycl_e2e.engine.stopping import StopReason
+from sycl_e2e.process.stopping import StopReason
 from sycl_e2e.results.record import CaseResult, Record
 from sycl_e2e.scheduling.planner import Plan
 from sycl_e2e.scheduling.repeats import Tally
@@ -16,6 +16,7 @@ class RunStarted:
     record: Record
     plan: Plan
     targets: dict[str, int]  # how many results each case will have
+    header: list[str]  # what a reader must know of how the cases are run
 
 
 @dataclass(frozen=True)

@@ -6,15 +6,16 @@ import os
 import msgspec
 from msgspec.structs import replace
 
-from sycl_e2e.engine.server import Server
-from sycl_e2e.engine.survey import Survey
+from sycl_e2e.engine.journal import RunJournal
 from sycl_e2e.engine.worker import Worker
+from sycl_e2e.engine.workload import Workload
 from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.listing.project import Project
+from sycl_e2e.listing.specs import recorded_params
+from sycl_e2e.model.cases import Device
 from sycl_e2e.model.config import Config
-from sycl_e2e.model.settings import Settings
+from sycl_e2e.model.spec import Conditions, Isolation, RunSpec
 from sycl_e2e.results.identity import of_devices
-from sycl_e2e.results.merge import SUBCASE_ONLY
 from sycl_e2e.results.record import Identity, Record
 from sycl_e2e.scheduling.partitions import Share
 from sycl_e2e.store import sources
@@ -23,48 +24,67 @@ from sycl_e2e.version import version
 
 
 def new_record(
-    catalog: Catalog, share: Share, found: Survey, settings: Settings, started: float
+    catalog: Catalog, share: Share, workload: Workload, conditions: Conditions, journal: RunJournal
 ) -> Record:
-    params, config = catalog.options.params, catalog.project.config
-    timeout = "the usual" if settings.timeout is None else f"{settings.timeout:g} s"
-    judged = f"{timeout} timeout, {settings.retries} retries"
-    identity = of_devices(found.devices, pooled=bool(settings.pool)) | {
-        "config": {"": _digest(config)},
-        "settings": {"": judged + (", JIT cache" if settings.jit_cache else "")},
-    }
+    """Return a record with no results yet. Its notes, problems and shards are the journal's."""
+    spec = catalog.spec
+    identity = of_devices(workload.devices, pooled=bool(spec.pool))
+    identity["config"] = {"": _digest(catalog.project.config)}
+    identity["settings"] = {"": _how_cases_are_judged(spec)}
     return Record(
-        run=settings.run,
-        started=started,
+        run=conditions.run_id,
+        started=journal.started,
         suite=catalog.project.name,
         paths=[printable(os.path.relpath(path)) for path in catalog.project.paths],
-        params={printable(k): printable(v) for k, v in params.items() if isinstance(v, str)},
-        seed=settings.seed,
-        # Part of a case proves nothing about the whole, nor measures it.
-        cached=bool(settings.jit_cache or settings.subcase) or "ccache" in params,
-        proof=bool(settings.observe),
-        plan=share.plan + (SUBCASE_ONLY if settings.subcase else ""),
+        params=recorded_params(spec),
+        seed=spec.seed,
+        # Part of a case proves nothing about the whole case, and does not measure it.
+        cached=spec.uses_cache or bool(spec.subcase),
+        subcase=spec.subcase and printable(spec.subcase),
+        proof=spec.is_trial,
+        plan=share.plan,
         partition=share.partition,
         selected=share.selected,
-        assigned=len(found.placed()),
-        devices=list(
-            dict.fromkeys(d for some in found.targets.values() for t in some for d in t.devices)
-        ),
+        assigned=len(workload.owed_results()),
+        devices=_devices(workload),
         identity=identity,
+        notes=journal.notes,
+        problems=journal.problems,
+        shards=journal.shards,
     )
 
 
-def sources_identity(project: Project, share: Share, source: Worker | Server) -> Identity:
-    """The part that is slow to find, as it reads the tests of every partition."""
-    tests = {
-        "content": source.fingerprint(share.selected),
-        "sycl-e2e": version(),
+def sources_identity(project: Project, share: Share, source: Worker | Catalog) -> Identity:
+    """Return the digest and the commit of all partitions' tests. Reading them all is slow."""
+    identity: Identity = {
+        "tests": {"content": source.fingerprint(share.selected), "sycl-e2e": version()},
+        "commit": {},
     }
-    commit = sources.commit(project.root, project.paths)
-    return {"tests": tests, "commit": {"": commit} if commit else {}}
+    if commit := sources.commit(project.root, project.paths):
+        identity["commit"][""] = commit
+    return identity
+
+
+def _devices(workload: Workload) -> list[Device]:
+    devices: list[Device] = []
+    for targets in workload.targets.values():
+        for target in targets:
+            devices += target.devices
+    return list(dict.fromkeys(devices))
+
+
+def _how_cases_are_judged(spec: RunSpec) -> str:
+    timeout = "the usual" if spec.timeout is None else f"{spec.timeout:g} s"
+    parts = [f"{timeout} timeout", f"{spec.retries} retries"]
+    if spec.toolchain.jit_cache:
+        parts.append("JIT cache")
+    if spec.isolation is not Isolation.NONE:
+        parts.append(f"a process for each {spec.isolation}")
+    return ", ".join(parts)
 
 
 def _digest(config: Config) -> str:
-    """Without what only steers the planner or counts runs."""
+    """Return a digest of the config, without the keys that only steer the planner or count runs."""
     entries = [replace(entry, clean_runs=0) for entry in config.quarantine]
     text = msgspec.json.encode(replace(config, balanced=None, quarantine=entries))
     return hashlib.sha256(text).hexdigest()[:16]

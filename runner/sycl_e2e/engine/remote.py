@@ -1,35 +1,40 @@
 """The two ends of a `Connection` to a child on another machine. The caller brings the transport."""
 
 import contextlib
-import functools
 from collections.abc import Callable
 from typing import Any
 
-from sycl_e2e.engine import server
-from sycl_e2e.engine.process import Child, ChildLostError, Usage
-from sycl_e2e.engine.stopping import Stop, StoppedError
+from sycl_e2e.engine.serving import fork_server
 from sycl_e2e.errors import HostLostError
 from sycl_e2e.listing.catalog import Catalog
+from sycl_e2e.model.outcomes import Outcome
+from sycl_e2e.model.session import CaseEnded
+from sycl_e2e.process.forked import ChildLostError, ForkedChild
+from sycl_e2e.process.own import Usage
+from sycl_e2e.process.stopping import Stop, StoppedError
 
 
 class Children:
-    """The far end. It makes a child when one is first called."""
+    """The far end. It keeps a child for each number that it is given."""
 
     def __init__(self, catalog: Catalog) -> None:
-        self._serve = functools.partial(server.serve, catalog)
-        self._children: dict[int, Child] = {}
+        self._catalog = catalog
+        self._children: dict[int, ForkedChild] = {}
         self.stop = Stop()
 
     def call(self, child: int, request: object, timeout: float | None) -> Any:
+        """Pass a request to a child, started if need be. Return its reply or a `ChildLostError`."""
         if child not in self._children:
-            self._children[child] = Child(self._serve, self.stop)
+            self._children[child] = fork_server(self._catalog, self.stop)
         try:
             return self._children[child].call(request, timeout)
         except ChildLostError as error:
             return error
 
     def close(self, child: int) -> Usage:
-        return self._children.pop(child).close() if child in self._children else Usage()
+        if child not in self._children:
+            return Usage()
+        return self._children.pop(child).close()
 
     def close_all(self) -> None:
         for child in list(self._children):
@@ -37,7 +42,7 @@ class Children:
 
 
 class RemoteChild:
-    """The near end. `ask` has a method of `Children` called over there, with these arguments."""
+    """The near end. `ask` calls a method of `Children` on the other machine."""
 
     def __init__(self, ask: Callable[..., Any]) -> None:
         self._ask = ask
@@ -49,7 +54,15 @@ class RemoteChild:
         return reply
 
     def close(self) -> Usage:
-        # In each of these cases the far end closes it itself.
+        # After each of these errors the far end kills the child itself.
         with contextlib.suppress(ChildLostError, HostLostError, StoppedError):
             return Usage(*self._ask(Children.close, id(self)))
         return Usage()
+
+
+def outcomes_in(reply: object) -> list[Outcome]:
+    """Return the outcomes of cases that a reply of `Children.call` carries, if it has any."""
+    match reply:
+        case (list(events), str()):
+            return [event.outcome for event in events if isinstance(event, CaseEnded)]
+    return []

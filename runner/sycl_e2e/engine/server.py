@@ -1,179 +1,154 @@
 """The inside of a worker: it does what it is asked, one request at a time."""
 
-import contextlib
-import ctypes
-import faulthandler
-import os
-import pickle
-import re
-import resource
-import sys
 import time
 import traceback
-from collections.abc import Iterator
-from pathlib import Path
-from typing import cast
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from sycl_e2e.engine.process import REPLIES, REQUESTS, Usage, scratch_file
+from sycl_e2e.engine.reproducer import driver_variables, reproduce_command
 from sycl_e2e.errors import BuildError, RestartError, UsageError
 from sycl_e2e.listing.catalog import Catalog
-from sycl_e2e.model.cases import Target, Test
+from sycl_e2e.model.cases import CaseProcess, Target, Test
 from sycl_e2e.model.ids import CaseId
-from sycl_e2e.model.outcomes import Outcome, Teardown
-from sycl_e2e.model.settings import Settings
-from sycl_e2e.model.suite import SUBCASE_DESCRIPTOR, SessionSuite
-from sycl_e2e.store import sources
-from sycl_e2e.text import shell_command
+from sycl_e2e.model.session import CaseEnded, Session, SessionEnded, SessionEvent, SetUpTimed
+from sycl_e2e.model.spec import Conditions
+from sycl_e2e.model.suite import Conclusion
+from sycl_e2e.process.own import Usage, UsageMeter
 
-_libc = ctypes.CDLL(None)
+
+class SessionKey(NamedTuple):
+    """What the tests that share a session have in common. A worker has one session for each."""
+
+    runtime: str
+    device: str
+    process: CaseProcess
+
+    @classmethod
+    def of(cls, test: Test, device: str) -> "SessionKey":
+        return cls(test.runtime, device, test.traits.process)
 
 
 class Server:
-    """Passes requests to the suites. It times them itself, as a paused runner could not.
+    """Passes requests to the suites and their sessions.
 
-    Requests name cases by id, since the runner may be on another machine.
+    It times the requests itself, as a runner that is paused could not. Requests name cases by id,
+    since the runner may be on another machine.
     """
 
     def __init__(self, catalog: Catalog) -> None:
-        self._catalog, self._tests, self._cases = catalog, catalog.tests, catalog.cases
+        self.catalog = catalog
+        self._variables = driver_variables()  # before a runtime's start adds ours
         self._targets: dict[tuple[str, str], Target] = {}  # by runtime and id
-        self._outcomes: Iterator[Outcome] = iter(())
-        self._largest_child = 0
+        self._sessions: dict[SessionKey, Session] = {}
+        self._batch: Iterator[SessionEvent] = iter(())  # the events of the latest batch
+        self._batch_key: SessionKey | None = None
+        self._meter = UsageMeter()
 
     def start(
-        self, test: CaseId, settings: Settings
+        self, name: CaseId, conditions: Conditions
     ) -> tuple[list[Target], float] | UsageError | RestartError:
-        (suite, cases), began = self._tests[test], time.perf_counter()
+        """Start the runtime of the named test. Return its targets, and the seconds taken."""
+        began = time.perf_counter()
+        test = self.catalog.test(name)
         try:
-            targets = suite.start(cases[0].test, settings)
+            targets = self.catalog.suite_of(name).targets(test, conditions)
         except (UsageError, RestartError) as error:
             return error
-        self._targets |= {(cases[0].test.runtime, target.id): target for target in targets}
+        for target in targets:
+            self._targets[test.runtime, target.id] = target
         return targets, time.perf_counter() - began
 
-    def open_session(self, name: CaseId, device: str) -> float | UsageError:
-        (suite, test, target), began = self._session(name, device), time.perf_counter()
-        try:
-            suite.open_session(test, target)
-        except UsageError as error:
-            return error
-        return time.perf_counter() - began
-
-    def tear_down(self, name: CaseId, device: str, settings: Settings, wholly: bool) -> Teardown:
-        suite, test, target = self._session(name, device)
-        return suite.tear_down(test, target, settings, wholly)
-
-    def _session(self, name: CaseId, device: str) -> tuple[SessionSuite, Test, Target]:
-        suite, cases = self._tests[name]
-        test = cases[0].test
-        return cast(SessionSuite, suite), test, self._targets[test.runtime, device]
-
-    def restart(self, first_line: str) -> None:
-        """The new process gives the reply."""
-        _restart(self._catalog, first_line)
-
     def obstacles(self, ids: list[CaseId], target: Target) -> dict[CaseId, str]:
-        cases = map(self._cases.__getitem__, ids)
-        found = ((c.id, self._tests[c.test.name][0].obstacle(c, target)) for c in cases)
-        return {case_id: why for case_id, why in found if why}
+        """Return why each of the cases that the target cannot run is UNSUPPORTED there."""
+        found = {}
+        for case in map(self.catalog.cases.__getitem__, ids):
+            if why := self.catalog.suite_of(case.test.name).obstacle(case, target):
+                found[case.id] = why
+        return found
 
     def fingerprint(self, ids: list[CaseId]) -> str:
-        tests = {self._cases[name].test.name: self._cases[name].test for name in ids}
-        return sources.digest(
-            self._tests[name][0].fingerprint(tests[name]) for name in sorted(tests)
-        )
+        return self.catalog.fingerprint(ids)
 
     def build(
-        self, test: CaseId, ids: list[CaseId], device: str, settings: Settings
+        self, name: CaseId, ids: list[CaseId], device: str, conditions: Conditions
     ) -> tuple[str | None, float]:
-        """The log of a failure, if any, and the seconds."""
-        (suite, (first, *_)), began, log = self._tests[test], time.perf_counter(), None
-        target = self._targets[first.test.runtime, device]
+        """Build some cases of a test. Return the log if that fails, and the seconds taken."""
+        began = time.perf_counter()
+        test = self.catalog.test(name)
+        cases = [self.catalog.cases[case_id] for case_id in ids]
+        log = None
         try:
-            suite.build(first.test, [self._cases[name] for name in ids], target, settings)
-        except Exception as error:
-            log = str(error) if isinstance(error, BuildError) else traceback.format_exc()
+            self._session(test, device, conditions).build(test, cases, conditions)
+        except BuildError as error:
+            log = str(error)
+        except Exception:
+            log = traceback.format_exc()
         return log, time.perf_counter() - began
 
-    def run(self, ids: list[CaseId], device: str, settings: Settings) -> Outcome:
-        """Begins a batch, and gives its first outcome."""
-        cases = [self._cases[name] for name in ids]
-        suite, target = (
-            self._tests[cases[0].test.name][0],
-            self._targets[cases[0].test.runtime, device],
-        )
-        self._outcomes = suite.run(cases, target, settings)
-        return self.next_outcome()
-
-    def next_outcome(self) -> Outcome:
+    def begin_batch(
+        self, ids: list[CaseId], device: str, conditions: Conditions
+    ) -> list[SessionEvent] | UsageError:
+        """Give the cases to a session, opened if need be, and return its first events."""
+        cases = [self.catalog.cases[case_id] for case_id in ids]
+        events: list[SessionEvent] = []
         began = time.perf_counter()
-        outcome = next(self._outcomes)
-        outcome.seconds = outcome.seconds or time.perf_counter() - began
-        return outcome
+        self._batch_key = SessionKey.of(cases[0].test, device)
+        is_new = self._batch_key not in self._sessions
+        try:
+            session = self._session(cases[0].test, device, conditions)
+        except UsageError as error:
+            return error
+        if is_new:
+            events.append(SetUpTimed(session_seconds=time.perf_counter() - began))
+        self._batch = session.run(cases, conditions)
+        return events + self.next_events()
+
+    def next_events(self) -> list[SessionEvent]:
+        """Return the batch's events up to the next end of a case or of the session."""
+        assert self._batch_key
+        began = time.perf_counter()
+        events = []
+        for event in self._batch:
+            events.append(event)
+            if isinstance(event, CaseEnded):
+                event.outcome.seconds = event.outcome.seconds or time.perf_counter() - began
+                break
+            if isinstance(event, SessionEnded):
+                break
+        return self._noting_the_end(self._batch_key, events)
+
+    def end_batch(self, key: SessionKey, conditions: Conditions) -> list[SessionEvent]:
+        return self._noting_the_end(key, list(self._sessions[key].end_batch(conditions)))
+
+    def end_session(self, key: SessionKey, conditions: Conditions) -> list[SessionEvent]:
+        return list(self._sessions.pop(key).close(conditions))
+
+    def conclude(
+        self, name: CaseId, endings: Sequence[SessionEnded], conditions: Conditions
+    ) -> Conclusion:
+        return self.catalog.suite_of(name).conclude(self.catalog.test(name), endings, conditions)
 
     def reproducer(
-        self, case_id: CaseId, target: Target, settings: Settings, subcase: str | None
+        self, case_id: CaseId, target: Target, conditions: Conditions, subcase: str | None
     ) -> str:
-        case = self._cases[case_id]
-        words = self._tests[case.test.name][0].reproducer(case, target, settings, subcase)
-        words += [f"--timeout={settings.timeout:g}"] if settings.timeout else []
-        return shell_command(["sycl-e2e", "run", "-v", *words])
+        case = self.catalog.cases[case_id]
+        suite = self.catalog.suite_of(case.test.name)
+        arguments = suite.reproducer(case, target, conditions, subcase)
+        return reproduce_command(arguments, conditions.spec, self._variables)
 
     def usage(self) -> Usage:
-        """CPU time so far, and peak memory since the last measurement."""
-        own, children = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-        with open("/proc/self/status") as status:
-            peak, resident = map(int, re.findall(r"Vm(?:HWM|RSS):\s*(\d+)", status.read()))
-        with contextlib.suppress(OSError):
-            Path("/proc/self/clear_refs").write_text("5")  # restarts the peak
-        if children.ru_maxrss > self._largest_child:  # this one cannot be restarted
-            self._largest_child = children.ru_maxrss
-            peak = max(peak, children.ru_maxrss)
-        cpu = own.ru_utime + own.ru_stime + children.ru_utime + children.ru_stime
-        return Usage(cpu, peak / 1024, resident / 1024)
+        return self._meter.read()
 
+    def _session(self, test: Test, device: str, conditions: Conditions) -> Session:
+        key = SessionKey.of(test, device)
+        if key not in self._sessions:
+            target = self._targets[test.runtime, device]
+            suite = self.catalog.suite_of(test.name)
+            self._sessions[key] = suite.open_session(test, target, conditions)
+        return self._sessions[key]
 
-def serve(catalog: Catalog) -> None:
-    if "dpctl" in sys.modules:
-        _restart(catalog)
-    faulthandler.disable()  # pytest's writes to a descriptor that is closed here
-    _answer(Server(catalog))
-
-
-def _answer(server: Server) -> None:
-    folder, process = os.getcwd(), os.getpid()
-    with open(REQUESTS, "rb") as requests, open(REPLIES, "wb") as replies:
-        while requests.peek(1):
-            method, arguments = pickle.load(requests)
-            reply = method(server, *arguments)
-            if os.getpid() != process:  # a test has forked, and its copy has come back here
-                os._exit(0)
-            os.chdir(folder)  # a case must not move the next one
-            sys.stdout.flush()
-            _libc.fflush(None)  # a kernel's printf belongs to its own case
-            pickle.dump(reply, replies)
-            replies.flush()
-
-
-def _restart(catalog: Catalog, first_line: str = "") -> None:
-    """A SYCL runtime does not survive fork, so start afresh and list the same paths again."""
-    recipe = scratch_file()
-    os.write(recipe, pickle.dumps((sys.path, catalog.project, catalog.options, catalog.added)))
-    os.lseek(recipe, 0, os.SEEK_SET)
-    for descriptor in (REQUESTS, REPLIES, SUBCASE_DESCRIPTOR, recipe):
-        os.set_inheritable(descriptor, True)
-    main = f"{first_line}\nfrom {__name__} import _resume; _resume({recipe}, {bool(first_line)})"
-    os.execv(sys.executable, [sys.executable, "-P", "-c", main])
-
-
-def _resume(recipe: int, owes_reply: bool) -> None:
-    for descriptor in (REQUESTS, REPLIES, SUBCASE_DESCRIPTOR):
-        os.set_inheritable(descriptor, False)
-    with open(recipe, "rb") as file:
-        sys.path[:], project, options, added = pickle.load(file)
-    catalog = Catalog(project, options.params, options.arguments, options.kept)
-    for path, only in added:
-        catalog.add(path, only)
-    if owes_reply:
-        os.write(REPLIES, pickle.dumps(None))
-    _answer(Server(catalog))
+    def _noting_the_end(self, key: SessionKey, events: list[SessionEvent]) -> list[SessionEvent]:
+        """Forget the session if the events say that it has ended, and return the events."""
+        if events and isinstance(events[-1], SessionEnded):
+            del self._sessions[key]
+        return events

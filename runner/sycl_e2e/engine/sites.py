@@ -4,63 +4,67 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from sycl_e2e.engine import machine
-from sycl_e2e.engine.stopping import Stop
-from sycl_e2e.engine.survey import Offer
 from sycl_e2e.engine.worker import Connection, Worker
+from sycl_e2e.engine.workload import SiteDevices
 from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.model.cases import Case
-from sycl_e2e.model.settings import Settings
+from sycl_e2e.model.spec import Conditions
+from sycl_e2e.process import machine
+from sycl_e2e.process.stopping import Stop
 
 
 class Site(Protocol):
     """Workers that have the same checkout, environment and devices, and are lost together."""
 
     name: str
-    host: str  # sites with the same one share its limits
+    host: str  # sites on one host share the host's limits
     workers: int
     cores: int
     lost: bool
 
     def open(self) -> None:
-        """Called first. A `UsageError` says why the site cannot take part."""
+        """Prepare the site for a run, or raise a `UsageError` on why it cannot take part."""
 
     def connect(self) -> Connection:
-        """A new child. Its calls may raise `HostLostError`."""
+        """Start a worker's process on the site. Calls to that process may raise `HostLostError`."""
 
     def close(self) -> None:
-        """Ends all that runs there."""
+        """End every process that the run has on the site."""
 
 
 class Cluster(Protocol):
     """Sites that come and go."""
 
-    patience: float  # seconds to wait for one, when none is there
+    patience: float  # seconds to wait for a site, when there is none
 
     def open(self, catalog: Catalog, cases: Sequence[Case], stop: Stop) -> None: ...
 
     def arrivals(self) -> Sequence[Site]:
-        """Those that are new since the last call. It does not wait."""
+        """Return the sites that have appeared since the last call, without waiting for any."""
 
     def close(self) -> None: ...
 
 
 @dataclass(frozen=True)
-class Member:
+class OpenSite:
     """A site whose devices have been asked what they can run."""
 
     site: Site
-    worker: Worker  # the one that asked, which is now warm
-    offer: Offer
-    settings: Settings
+    first_worker: Worker  # the one that asked, which is now warm
+    devices: SiteDevices
+    conditions: Conditions
 
 
-class Here:
+class LocalSite:
     """The one site of a run that has no cluster."""
 
     def __init__(self, workers: int, connect: Callable[[], Connection]) -> None:
-        self.name, self.host, self.lost = "", "", False
-        self.workers, self.cores, self._connect = workers, machine.cores(), connect
+        self.name = ""
+        self.host = ""
+        self.lost = False
+        self.workers = workers
+        self.cores = machine.cores()
+        self._connect = connect
 
     def open(self) -> None:
         pass

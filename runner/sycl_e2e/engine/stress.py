@@ -10,15 +10,15 @@ from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
+from sycl_e2e.engine.attempts import Attempts
 from sycl_e2e.engine.events import CaseRepeated, Listener
-from sycl_e2e.engine.shard import ShardRun
-from sycl_e2e.engine.stopping import Stop, StopReason
-from sycl_e2e.engine.survey import Survey
-from sycl_e2e.engine.verdicts import describe
+from sycl_e2e.engine.verdicts import describe, message
+from sycl_e2e.engine.workload import Workload
 from sycl_e2e.errors import DeviceLostError, HostLostError
 from sycl_e2e.model.cases import GENERATED, Case, Target
 from sycl_e2e.model.outcomes import Outcome, Reason, Verdict
-from sycl_e2e.model.settings import Settings
+from sycl_e2e.model.spec import Conditions
+from sycl_e2e.process.stopping import Stop, StopReason
 from sycl_e2e.reports.causes import grouped
 from sycl_e2e.scheduling.estimate import Work
 from sycl_e2e.scheduling.repeats import Finding, Repeats, Tally, next_run
@@ -29,65 +29,65 @@ _EVIDENCE_KEPT = 3  # for each case, or for each cause among generated kernels
 
 
 class Stress:
-    """The `Job` of a stress run, and the tallies that it fills in."""
+    """The `Job` of a stress run, and the tallies that the job fills in."""
 
     def __init__(
-        self, found: Survey, repeats: Repeats, wanted: Wanted, emit: Listener, stop: Stop
+        self, workload: Workload, repeats: Repeats, wanted: Wanted, emit: Listener, stop: Stop
     ) -> None:
-        self._repeats, self._emit, self._stop = repeats, emit, stop
+        self._repeats = repeats
+        self._emit = emit
+        self._stop = stop
         self._lock = threading.Lock()
-        # A rate belongs to a device, so even in a pool each has its own tally.
-        self._works = [
-            replace(work, places=tuple(p for p in work.places if p.target.id == device))
-            for work in found.works
-            for device in dict.fromkeys(place.target.id for place in work.places)
-        ]
-        placed = [(c, w.places[0].target, None) for w in self._works for c in w.cases]
+        # A rate belongs to a device, so even in a pool each device has its own tally.
+        self._works = [one for work in workload.works for one in _for_each_device(work)]
+        placed: list[tuple[Case, Target, str | None]] = []
+        for work in self._works:
+            placed += [(case, work.places[0].target, None) for case in work.cases]
         self.tallies = {
             (case.id, target.id): Tally(case, target.id, why)
-            for case, target, why in (*placed, *found.unsupported)
+            for case, target, why in (*placed, *workload.unsupported)
             if not wanted or wanted(case, target)
         }
         self._runnable = sum(tally.unsupported is None for tally in self.tallies.values())
 
     def works(self, workers: int, *, first: bool) -> list[Work]:
-        """Each test once for each worker that may run it, as the scheduler keeps to the limits."""
+        """Return a copy of each test for each of the new workers that the limits let run it."""
         copies = []
         for work in self._works:
             place = work.places[0]
             cases = [case for case in work.cases if (case.id, place.target.id) in self.tallies]
-            count = min([workers, *(size for _, size in place.limits)]) if cases else 0
-            pieces = -(-len(cases) // work.test.traits.most_cases)
-            copy = replace(work, cases=cases, seconds=work.seconds[: len(cases)], pinned=pieces)
-            copies += [copy] * (min(count, 1) if work.alone else count)
+            if not cases:
+                continue
+            count = min([workers, *(size for _, size in place.limits)])
+            if work.alone:
+                count = 1
+            builds = math.ceil(len(cases) / work.test.traits.most_cases)
+            copy = replace(work, cases=cases, seconds=work.seconds[: len(cases)], pinned=builds)
+            copies += [copy] * count
         return copies
 
-    def do(self, run: ShardRun) -> None:
-        run.settings = replace(run.settings, copy=run.lane.number)
-        for batch in run.batches():
-            tallies = [self.tallies[case.id, run.target.id] for case in batch]
-            while not self._stop.reason and self._once(run, tallies):
-                run.result.builds.clear()  # or crashes would grow it without end
+    def run_shard(self, attempts: Attempts) -> None:
+        attempts.conditions = replace(attempts.conditions, copy=attempts.thread.number)
+        for batch in attempts.batches():
+            tallies = [self.tallies[case.id, attempts.target.id] for case in batch]
+            while not self._stop.reason and self._repeat_once(attempts, tallies):
+                attempts.result.builds.clear()  # or crashes would grow the list without end
 
-    def blame(self, run: ShardRun, case: Case, outcome: Outcome) -> None:
-        tally = self.tallies[case.id, run.target.id]
+    def blame(self, attempts: Attempts, case: Case, outcome: Outcome) -> None:
+        tally = self.tallies[case.id, attempts.target.id]
         with self._lock:
             tally.deadline = -math.inf
         self._count(tally, outcome)
 
-    def _once(self, run: ShardRun, tallies: list[Tally]) -> bool:
+    def _repeat_once(self, attempts: Attempts, tallies: list[Tally]) -> bool:
+        """Run the case that has had the fewest runs. Return False if no case needs another."""
         with self._lock:
             tally = next_run(tallies, self._repeats, self._runnable, time.monotonic())
             if not tally:
                 return False
-            explores = GENERATED in tally.case.tags
-            settings = replace(
-                run.settings,
-                seed=run.settings.seed + (0 if self._repeats.same_inputs else tally.started - 1),
-                evidence=run.settings.evidence and (explores or tally.failures < _EVIDENCE_KEPT),
-            )
+            conditions = self._conditions_for(tally, attempts.conditions)
         try:
-            outcome = run.attempt(tally.case, settings)
+            outcome = attempts.attempt(tally.case, conditions)
         except HostLostError:
             with self._lock:
                 tally.lost += 1
@@ -95,60 +95,91 @@ class Stress:
         except DeviceLostError as error:
             self._count(tally, Outcome(Verdict.FAIL, Reason.CRASH, f"the device was lost: {error}"))
             raise
-        failed = not outcome.verdict.green
-        if failed and explores:
-            with contextlib.suppress(HostLostError):  # this failure must still be counted
-                self._find_all(run, tally, settings, outcome)
-        if failed and not tally.first_failure:
-            command = run.reproducer(tally.case, settings, outcome.subcase)
-            outcome.output = f"{describe(outcome)}\nreproduce:     {command}"
+        if outcome.earlier and outcome.verdict.green:  # the suite's own tool has retried a failure
+            first = outcome.earlier[0]
+            outcome = Outcome(first.verdict, Reason.WRONG_RESULT, first.output)
+        if not outcome.verdict.green:
+            if GENERATED in tally.case.tags:
+                with contextlib.suppress(HostLostError):  # this failure must still be counted
+                    self._find_all_failures(attempts, tally, conditions, outcome)
+            if not tally.first_failure:
+                command = attempts.reproducer(tally.case, conditions, outcome.subcase)
+                outcome.output = f"{describe(outcome)}\nreproduce:     {command}"
         self._count(tally, outcome)
         return True
+
+    def _conditions_for(self, tally: Tally, conditions: Conditions) -> Conditions:
+        """Return the conditions of a case's next run: its seed, and whether to save evidence."""
+        seed = conditions.spec.seed
+        if not self._repeats.same_inputs:
+            seed += tally.started - 1
+        has_room = GENERATED in tally.case.tags or tally.failures < _EVIDENCE_KEPT
+        return conditions.with_spec(seed=seed, evidence=conditions.spec.evidence and has_room)
 
     def _count(self, tally: Tally, outcome: Outcome) -> None:
         failed = not outcome.verdict.green
         with self._lock:
-            if outcome.verdict is not Verdict.PASS and not failed:  # so it shows nothing
-                expected = outcome.verdict is Verdict.XFAIL
-                tally.unsupported = (
-                    "it is expected to fail" if expected else printable(outcome.output)
-                )
+            if outcome.verdict is Verdict.XFAIL:
+                tally.unsupported = "it is expected to fail"
                 return
-            tally.runs, tally.failures = tally.runs + 1, tally.failures + failed
-            tally.first_failure = tally.first_failure or (outcome if failed else None)
+            if outcome.verdict is not Verdict.PASS and not failed:
+                tally.unsupported = printable(outcome.output)
+                return
+            tally.runs += 1
+            if failed:
+                tally.failures += 1
+                tally.first_failure = tally.first_failure or outcome
         self._emit(CaseRepeated(tally, failed))
         if failed and self._repeats.until_fail:
             self._stop(StopReason.MAX_FAILURES)
 
-    def _find_all(self, run: ShardRun, tally: Tally, settings: Settings, outcome: Outcome) -> None:
-        """One faulty kernel must not hide the others of its build."""
+    def _find_all_failures(
+        self, attempts: Attempts, tally: Tally, conditions: Conditions, outcome: Outcome
+    ) -> None:
+        """Run a failed case on from its next subcase, so that one bad kernel hides no other."""
         while not outcome.verdict.green:
-            self._add_finding(tally, outcome, run.reproducer(tally.case, settings, outcome.subcase))
-            if not outcome.subcase or settings.subcase or self._repeats.until_fail:
+            command = attempts.reproducer(tally.case, conditions, outcome.subcase)
+            self._add_finding(tally, outcome, command)
+            if not outcome.subcase or conditions.spec.subcase or self._repeats.until_fail:
                 break
-            settings = replace(settings, resume_after=(*settings.resume_after, outcome.subcase))
-            outcome = run.attempt(tally.case, settings)
+            done = (*conditions.resume_after, outcome.subcase)
+            conditions = replace(conditions, resume_after=done)
+            outcome = attempts.attempt(tally.case, conditions)
 
     def _add_finding(self, tally: Tally, outcome: Outcome, command: str) -> None:
-        """A frequent cause must not push the evidence of a rare one out of the folder."""
-        case, output = tally.case, describe(outcome)
+        """Note a failure of a generated kernel. Delete its evidence if its cause has enough."""
+        case = tally.case
         finding = Finding(case.id, case.test.name, outcome.verdict, 0.0, tally.device)
-        finding.output, finding.reproducer, finding.reason = output, command, outcome.reason
-        finding.has_evidence = bool(outcome.evidence)
+        finding.message = message(outcome)
+        finding.reason = outcome.reason
+        finding.reproducer = command
         with self._lock:
             tally.findings.append(finding)
             alike = next(group for group in by_cause(self.tallies.values()) if finding in group)
+            # A frequent cause must not push the evidence of a rare one out of the folder.
             if outcome.evidence and len(alike) > _EVIDENCE_KEPT:
-                finding.has_evidence = False
-                finding.output = finding.output.rpartition("\nevidence:")[0]
                 with contextlib.suppress(OSError):
                     os.unlink(outcome.evidence)
+                outcome.evidence = ""
+            finding.has_evidence = bool(outcome.evidence)
+            finding.output = describe(outcome)
+
+
+def _for_each_device(work: Work) -> list[Work]:
+    by_device = defaultdict(list)
+    for place in work.places:
+        by_device[place.target.id].append(place)
+    return [replace(work, places=tuple(places)) for places in by_device.values()]
 
 
 def by_cause(tallies: Iterable[Tally]) -> list[list[Finding]]:
-    """The findings on each device. A group begins with one that has evidence, if any has."""
-    devices: dict[str, list[Finding]] = defaultdict(list)
+    """Group the failures of each device by cause. A failure with evidence leads its group."""
+    by_device: dict[str, list[Finding]] = defaultdict(list)
     for tally in tallies:
-        devices[tally.device] += tally.findings
-    groups = (group for found in devices.values() for group in grouped((f.id, f) for f in found))
-    return [sorted((f for _, f in group), key=lambda f: not f.has_evidence) for group in groups]
+        by_device[tally.device] += tally.findings
+    causes = []
+    for findings in by_device.values():
+        for group in grouped((finding.id, finding) for finding in findings):
+            alike = [finding for _, finding in group]
+            causes.append(sorted(alike, key=lambda finding: not finding.has_evidence))
+    return causes

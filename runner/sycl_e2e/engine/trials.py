@@ -1,91 +1,100 @@
-"""Runs the trials of `shrink` in a worker, which it replaces whenever a trial kills it."""
+"""Runs the trials of `shrink`. Each trial is an attempt at one case, under a spec of its own."""
 
-import contextlib
 import dataclasses
-import functools
 import pickle
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from sycl_e2e.engine import server
-from sycl_e2e.engine.process import Child
-from sycl_e2e.engine.stopping import Stop
-from sycl_e2e.engine.worker import Worker
+from sycl_e2e.engine.attempts import Attempts
+from sycl_e2e.engine.verdicts import result_of
+from sycl_e2e.engine.workload import Workload
 from sycl_e2e.errors import UsageError
-from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.model.cases import Case
 from sycl_e2e.model.outcomes import Outcome, Reason, Verdict
-from sycl_e2e.model.settings import Settings
+from sycl_e2e.model.spec import Conditions
 from sycl_e2e.reports.causes import grouped
-from sycl_e2e.results.record import CaseResult
-from sycl_e2e.shrinking.search import Result
+from sycl_e2e.scheduling.estimate import Work
+from sycl_e2e.shrinking.search import TrialResult
 from sycl_e2e.shrinking.trace import Trial
 
-_LEAST_TIMEOUT, _SLOWDOWN = 10, 20  # a trial that takes so much longer than the failure has hung
+# A trial has hung if it takes this much longer than the first failure did.
+_LEAST_TIMEOUT = 10
+_SLOWDOWN = 20
 
 
 class Trials:
-    """The first failure that has the reason sought is the one that later ones must resemble."""
+    """Runs variants of one case, and tells whether each fails as the first failure did."""
 
-    def __init__(
-        self, worker: Worker, case: Case, settings: Settings, reason: Reason, journal: Path
-    ) -> None:
-        self._worker, self._case, self._settings = worker, case, settings
-        self._reason, self._journal = reason, journal
-        (self._target,) = worker.start(case.test, settings)
-        if why := worker.obstacles([case], self._target).get(case.id):
-            raise UsageError(f"{case.id} is UNSUPPORTED on {self._target.id}: {why}")
-        self.device = self._target.devices[0]
+    def __init__(self, attempts: Attempts, case: Case, reason: Reason, trace_file: Path) -> None:
+        self._attempts = attempts
+        self._case = case
+        self._conditions = attempts.conditions
+        self._reason = reason
+        self._trace_file = trace_file
+        self.device = attempts.target.devices[0]
         self.count = 0
-        self.first: Outcome | None = None
+        self.first: Outcome | None = None  # the first failure that had the reason sought
         self.last = Outcome(Verdict.PASS)
 
-    def run(self, trial: Trial) -> Result:
+    def run(self, trial: Trial) -> TrialResult:
+        """Run one trial. The result holds the trial's trace only if the failure came again."""
+        self._trace_file.unlink(missing_ok=True)
         may_die = self._reason is not Reason.WRONG_RESULT
-        self._journal.unlink(missing_ok=True)
-        self.last = outcome = self._attempt(
-            dataclasses.replace(trial, journal=self._journal, may_die=may_die)
-        )
+        trial = dataclasses.replace(trial, journal=self._trace_file, may_die=may_die)
+        self.last = outcome = self._attempt(trial)
         self.count += 1
-        sought = outcome.reason is self._reason and self._journal.exists()
-        if sought and not self.first:
-            self.first = outcome
-            limit = self._settings.timeout_or(self._case.test.traits.timeout)
-            limit = min(limit or float("inf"), _LEAST_TIMEOUT + _SLOWDOWN * outcome.seconds)
-            self._settings = replace(self._settings, timeout=limit)
-        sought = sought and self.first is not None and self._are_alike(self.first, outcome)
-        failure = pickle.loads(self._journal.read_bytes()) if sought else None
-        return Result(failure, outcome.verdict is Verdict.PASS, outcome.subcase)
+        trace = None
+        if outcome.reason is self._reason and self._trace_file.exists():
+            if not self.first:
+                self.first = outcome
+                self._shorten_timeout(outcome.seconds)
+            if self._have_one_cause(self.first, outcome):
+                trace = pickle.loads(self._trace_file.read_bytes())
+        return TrialResult(trace, outcome.verdict is Verdict.PASS, outcome.subcase)
 
     def _attempt(self, trial: Trial) -> Outcome:
-        case, worker, device = self._case, self._worker, self._target.id
-        settings = replace(self._settings, subcase=trial.subcase, trial=trial)
-        worker.start(case.test, settings)
-        if case.id not in worker.built:
-            built = worker.build(case.test, [case], device, self._settings)
-            if built.reason:  # the worker still has to say what it could not build
-                worker.start(case.test, settings)
-                unbuilt = dataclasses.replace(trial, unbuilt=True)
-                worker.run(case, list, device, replace(settings, trial=unbuilt))
-                return built
-        return worker.run(case, list, device, settings)
+        outcome = self._attempts.attempt(self._case, self._conditions_of(trial))
+        self._attempts.forget_build_failure()
+        if outcome.reason is Reason.BUILD_ERROR and not self._trace_file.exists():
+            # The worker still has to say what it could not build.
+            unbuilt = dataclasses.replace(trial, unbuilt=True)
+            self._attempts.run_unbuilt(self._case, self._conditions_of(unbuilt))
+        return outcome
 
-    def _are_alike(self, *outcomes: Outcome) -> bool:
-        name, test = self._case.id, self._case.test.name
-        results = (CaseResult(name, test, o.verdict, 0.0, output=o.output) for o in outcomes)
-        return len(grouped((name, result) for result in results)) == 1
+    def _conditions_of(self, trial: Trial) -> Conditions:
+        spec = replace(self._conditions.spec, subcase=trial.subcase).with_option(trial)
+        return replace(self._conditions, spec=spec)
+
+    def _shorten_timeout(self, seconds_to_fail: float) -> None:
+        usual = self._conditions.timeout_or(self._case.test.traits.timeout) or float("inf")
+        timeout = min(usual, _LEAST_TIMEOUT + _SLOWDOWN * seconds_to_fail)
+        self._conditions = self._conditions.with_spec(timeout=timeout)
+
+    def _have_one_cause(self, *outcomes: Outcome) -> bool:
+        results = [result_of(self._case, "", outcome) for outcome in outcomes]
+        return len(grouped((result.id, result) for result in results)) == 1
 
 
-@contextlib.contextmanager
-def trials(catalog: Catalog, case: Case, settings: Settings, reason: Reason) -> Iterator[Trials]:
-    stop = Stop()
-    worker = Worker(functools.partial(Child, functools.partial(server.serve, catalog), stop))
-    with (
-        tempfile.TemporaryDirectory(prefix="sycl-e2e-") as folder,
-        stop.on_signals(),
-        contextlib.closing(worker),
-    ):
-        yield Trials(worker, case, settings, reason, Path(folder, "trace"))
+class TrialsJob:
+    """The `Job` of `shrink`. It lends the one worker to a search, which runs trials there."""
+
+    def __init__(self, workload: Workload, reason: Reason, search: Callable[[Trials], None]):
+        for case, target, why in workload.unsupported:
+            raise UsageError(f"{case.id} is UNSUPPORTED on {target.id}: {why}")
+        self._works = workload.works
+        self._reason = reason
+        self._search = search
+
+    def works(self, workers: int, *, first: bool) -> Sequence[Work]:
+        return self._works
+
+    def run_shard(self, attempts: Attempts) -> None:
+        with tempfile.TemporaryDirectory(prefix="sycl-e2e-") as folder:
+            for (case,) in attempts.batches():
+                self._search(Trials(attempts, case, self._reason, Path(folder, "trace")))
+
+    def blame(self, attempts: Attempts, case: Case, outcome: Outcome) -> None:
+        raise UsageError(outcome.output)

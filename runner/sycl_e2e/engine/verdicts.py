@@ -4,146 +4,200 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from sycl_e2e.engine.shard import ShardRun
+from sycl_e2e.engine.attempts import Attempts
 from sycl_e2e.model.cases import GENERATED, Case
 from sycl_e2e.model.config import Config, KnownFailure, Quarantine
 from sycl_e2e.model.ids import CaseId
-from sycl_e2e.model.outcomes import Outcome, Verdict
+from sycl_e2e.model.outcomes import Attempt, Outcome, Verdict
 from sycl_e2e.results.excuses import Excuses, excused
-from sycl_e2e.results.record import Attempt, CaseResult
+from sycl_e2e.results.record import CaseResult
 from sycl_e2e.scheduling.estimate import Work
-from sycl_e2e.text import counted, printable, shortened
+from sycl_e2e.text import counted, headline, printable, shortened
 
+Finish = Callable[[CaseResult, bytes], None]  # gets a result, and `Outcome.native`
 _PASSED_ALONE = "It failed beside other cases and passed alone, in a fresh process."
 _CURED = "This known failure passed; remove it from known_failures, or narrow the entry's driver"
 
 
 class EachOnce:
-    """The `Job` of an ordinary run. It gives each result to `finish`."""
+    """The `Job` of an ordinary run. It gives each case's final result to `finish`."""
 
     def __init__(
-        self, works: Sequence[Work], config: Config, finish: Callable[[CaseResult, bytes], None]
+        self, works: Sequence[Work], config: Config, finish: Finish, add_note: Callable[[str], None]
     ) -> None:
-        self._works, self._config, self._finish = works, config, finish
+        self._works = works
+        self._config = config
+        self._finish = finish
+        self._add_note = add_note
         # A failed attempt still counts if its host or device is lost before the retry.
         self._unfinished: dict[tuple[CaseId, str], list[Attempt]] = {}
 
     def works(self, workers: int, *, first: bool) -> Sequence[Work]:
-        return self._works if first else ()
+        if first:
+            return self._works
+        return ()
 
-    def do(self, run: ShardRun) -> None:
-        for _ in run.batches():
-            while case := run.lane.next_case():
-                earlier = self._unfinished.setdefault(_key(run, case), [])
-                attempts = CaseRun(run, case, self._config, earlier)
-                self._finish(attempts.result(), attempts.native)
-                self._unfinished.pop(_key(run, case), None)
+    def run_shard(self, attempts: Attempts) -> None:
+        device = "" if attempts.conditions.spec.pool else attempts.target.id
+        for _ in attempts.batches():
+            while case := attempts.thread.next_case():
+                earlier = self._unfinished.setdefault((case.id, device), [])
+                judge = CaseJudge(attempts, case, self._config, earlier)
+                result, native = judge.final_result()
+                if judge.failed_only_in_company:
+                    self._add_note(f"{case.id} failed in a shared process, and not alone")
+                self._finish(result, native)
+                self._unfinished.pop((case.id, device), None)
 
-    def blame(self, run: ShardRun, case: Case, outcome: Outcome) -> None:
-        result = CaseResult(case.id, case.test.name, outcome.verdict, 0.0, run.target.id)
-        result.shard, result.output = run.result.index, outcome.output
-        result.reason, result.crashed = outcome.reason, True
+    def blame(self, attempts: Attempts, case: Case, outcome: Outcome) -> None:
+        result = result_of(case, attempts.target.id, outcome)
+        result.shard = attempts.result.index
         self._finish(result, b"")
 
 
-def _key(run: ShardRun, case: Case) -> tuple[CaseId, str]:
-    return case.id, "" if run.settings.pool else run.target.id
+class CaseJudge:
+    """Makes all the attempts at one case. Each one that is retried is added to `earlier`."""
 
-
-class CaseRun:
-    """All the attempts at one case. Each that fails and is retried is added to `earlier`."""
-
-    def __init__(self, run: ShardRun, case: Case, config: Config, earlier: list[Attempt]) -> None:
-        self._run, self._case = run, case
-        self._excuses = Excuses(config, case.id, run.target.devices)
-        # A generated kernel may well fail in a new way, beside the known ones.
-        foreseen = self._excuses.known and GENERATED not in case.tags
-        self._settings = replace(run.settings, evidence=False) if foreseen else run.settings
+    def __init__(
+        self, attempts: Attempts, case: Case, config: Config, earlier: list[Attempt]
+    ) -> None:
+        self._attempts = attempts
+        self._case = case
         self._earlier = earlier
+        self._excuses = Excuses(config, case.id, attempts.target.devices)
         self._excused: list[tuple[KnownFailure | Quarantine, Outcome]] = []
-        self.native = b""  # of the outcome that the result shows
+        self._conditions = attempts.conditions
+        # A generated kernel may well fail in a new way, beside the known ones.
+        if self._excuses.known and GENERATED not in case.tags:
+            self._conditions = self._conditions.with_spec(evidence=False)
+        self.failed_only_in_company = False
 
-    def result(self) -> CaseResult:
-        case, run = self._case, self._run
-        outcome = self._attempt()
+    def final_result(self) -> tuple[CaseResult, bytes]:
+        """Run the case to its final verdict. Return the result, and the framework's own reports."""
+        outcome = self._attempt_with_retries()
         seconds = outcome.seconds
-        while entry := self._excuses.covering(outcome):
-            self._excused.append((entry, outcome))
-            if not outcome.subcase or self._settings.subcase:
+        while excuse := self._excuse_for(outcome):
+            self._excused.append((excuse, outcome))
+            if not outcome.subcase or self._conditions.spec.subcase:
                 break
-            # An excuse for one subcase must not hide those after it.
-            done = (*self._settings.resume_after, outcome.subcase)
-            self._settings = replace(self._settings, resume_after=done)
-            outcome = self._attempt()
+            # An excuse for one subcase must not hide the subcases after it.
+            done = (*self._conditions.resume_after, outcome.subcase)
+            self._conditions = replace(self._conditions, resume_after=done)
+            outcome = self._attempt_with_retries()
             seconds += outcome.seconds
-        verdict, outcome = self._verdict(outcome, ended=not entry)
-        self.native = outcome.native
-        clean = verdict in (Verdict.PASS, Verdict.UNSUPPORTED)
-        command = "" if clean else run.reproducer(case, run.settings, outcome.subcase)
-        return CaseResult(
-            case.id,
-            case.test.name,
-            verdict,
-            round(seconds, 5),
-            run.target.id,
-            run.result.index,
-            printable(outcome.output),
-            command,
-            outcome.reason,
-            outcome.spoils_worker,
-            tuple(self._earlier),
-            round(outcome.compile_seconds, 5),
-            "" if clean else run.result.host,
-        )
+        result, shown = self._judge(outcome, is_excused=excuse is not None)
+        result.seconds = round(seconds, 5)
+        result.shard = self._attempts.result.index
+        result.earlier = tuple(self._earlier)
+        if result.verdict not in (Verdict.PASS, Verdict.UNSUPPORTED):
+            conditions = self._attempts.conditions
+            result.reproducer = self._attempts.reproducer(self._case, conditions, shown.subcase)
+            result.host = self._attempts.result.host
+        return result, shown.native
 
-    def _attempt(self) -> Outcome:
-        """Runs the case, and again for as long as it fails and may be retried."""
-        in_company = self._run.has_company
-        outcome = _described(self._run.attempt(self._case, self._settings))
-        while len(self._earlier) < self._retries(outcome):
-            self._earlier.append(Attempt(outcome.verdict, outcome.seconds, outcome.output))
-            outcome = _described(self._run.attempt_afresh(self._case, self._settings))
+    def _excuse_for(self, outcome: Outcome) -> KnownFailure | Quarantine | None:
+        if not outcome.verdict.failed:
+            return None
+        return self._excuses.covering(replace(outcome, output=describe(outcome)))
+
+    def _attempt_with_retries(self) -> Outcome:
+        """Run the case, and run it again for as long as it fails and has retries left."""
+        in_company = self._attempts.has_company
+        outcome = self._attempts.attempt(self._case, self._conditions)
+        if in_company and outcome.verdict.failed and self._case.test.traits.confirms_alone:
+            outcome = self._confirm_alone(outcome)
+            in_company = False
+        by_own_tool = len(outcome.earlier)  # the suite's own reruns do not use up our retries
+        self._earlier += outcome.earlier
+        while len(self._earlier) - by_own_tool < self._allowed_retries(outcome):
+            failed = Attempt(outcome.verdict, outcome.seconds, describe(outcome), message(outcome))
+            self._earlier.append(failed)
+            outcome = self._attempts.attempt_afresh(self._case, self._conditions)
+            by_own_tool += len(outcome.earlier)
+            self._earlier += outcome.earlier
             if outcome.verdict is Verdict.PASS and in_company:
                 outcome.output += _PASSED_ALONE
         return outcome
 
-    def _retries(self, outcome: Outcome) -> int:
-        # lit retries no timeout.
-        hung_kernel = outcome.verdict is Verdict.TIMEOUT and self._case.test.traits.in_worker
-        if not (outcome.verdict is Verdict.FAIL or hung_kernel):
-            return 0
-        if isinstance(self._excuses.covering(outcome), KnownFailure):
-            return 0
-        return self._settings.retries if outcome.retries is None else outcome.retries
+    def _confirm_alone(self, in_company: Outcome) -> Outcome:
+        """Run a failed case in a process of its own, as its own runner would. That run counts."""
+        alone = self._attempts.attempt_afresh(self._case, self._conditions)
+        if alone.verdict.green:
+            self.failed_only_in_company = True
+            if alone.verdict is Verdict.PASS:
+                alone.output += f"{_PASSED_ALONE} Beside them:\n{in_company.output}"
+        return alone
 
-    def _verdict(self, last: Outcome, *, ended: bool) -> tuple[Verdict, Outcome]:
-        """The final verdict, and the outcome to show with it."""
-        if ended and not last.verdict.green:
-            return last.verdict, last
-        if last.verdict is Verdict.PASS:
-            used = [entry for entry, _ in self._excused]
-            if cured := self._excuses.cured(used, self._settings.subcase):
-                return Verdict.XPASS, replace(
-                    last, output=f"{_CURED}: {cured.reason}\n{last.output}"
-                )
+    def _allowed_retries(self, outcome: Outcome) -> int:
+        if outcome.verdict not in (Verdict.FAIL, Verdict.TIMEOUT):
+            return 0
+        if isinstance(self._excuse_for(outcome), KnownFailure):
+            return 0
+        if outcome.retries is not None:
+            return outcome.retries
+        return self._conditions.retries
+
+    def _judge(self, last: Outcome, *, is_excused: bool) -> tuple[CaseResult, Outcome]:
+        """Decide the verdict. Return the result, and the outcome that the result shows."""
+        result = result_of(self._case, self._attempts.target.id, last)
+        if not (is_excused or last.verdict.green):
+            return result, last
+        if last.verdict in (Verdict.PASS, Verdict.FLAKYPASS):
+            used = [excuse for excuse, _ in self._excused]
+            if cured := self._excuses.cured(used, self._conditions.spec.subcase):
+                result.verdict = Verdict.XPASS
+                result.message = printable(f"{_CURED}: {cured.reason}")
+                result.output = f"{result.message}\n{result.output}"
+                return result, last
         if self._excused:
-            entry, first = self._excused[0]
-            verdict, why = excused(entry)
-            more = len(self._excused) - 1
-            others = f"\nalso excused:  {counted(more, 'later subcase')}" if more else ""
-            return verdict, replace(first, output=f"{why}\n{first.output}{others}")
-        # A retry that finds the case unsupported has not shown that it works.
+            return self._excused_result(), self._excused[0][1]
         if self._earlier and last.verdict is Verdict.UNSUPPORTED:
-            return self._earlier[-1].verdict, last
-        flaky = self._earlier and last.verdict is Verdict.PASS
-        return (Verdict.FLAKYPASS if flaky else last.verdict), last
+            result.verdict = self._earlier[-1].verdict  # a skip has not shown that the case works
+        elif self._earlier and last.verdict is Verdict.PASS:
+            result.verdict = Verdict.FLAKYPASS
+        return result, last
+
+    def _excused_result(self) -> CaseResult:
+        excuse, first = self._excused[0]
+        result = result_of(self._case, self._attempts.target.id, first)
+        result.verdict, why = excused(excuse)
+        result.message = message(first)
+        result.excuse = printable(why)
+        result.output = f"{result.excuse}\n{result.output}"
+        if later := len(self._excused) - 1:
+            result.output += f"\nalso excused:  {counted(later, 'later subcase')}"
+        return result
+
+
+def result_of(case: Case, device: str, outcome: Outcome) -> CaseResult:
+    """Return one outcome in the form that a record stores."""
+    result = CaseResult(case.id, case.test.name, outcome.verdict, round(outcome.seconds, 5), device)
+    result.output = describe(outcome)
+    result.reason = outcome.reason
+    result.crashed = outcome.spoils_worker
+    result.compile_seconds = round(outcome.compile_seconds, 5)
+    result.properties = outcome.properties
+    if outcome.verdict is not Verdict.PASS:
+        result.message = message(outcome)
+    return result
+
+
+def message(outcome: Outcome) -> str:
+    """Return the one line that says what went wrong in an attempt, or why it was skipped."""
+    if outcome.verdict is Verdict.TIMEOUT:  # what a case had printed by then is chance
+        return ""
+    if outcome.verdict is Verdict.UNSUPPORTED:
+        return printable(outcome.message or outcome.output.strip().rpartition("\n")[2])
+    return printable(outcome.message or headline(outcome.output))
 
 
 def describe(outcome: Outcome) -> str:
-    subcase = f"subcase:       {outcome.subcase}\n" if outcome.subcase else ""
-    return printable(shortened(subcase + outcome.output))
-
-
-def _described(outcome: Outcome) -> Outcome:
-    outcome.output = describe(outcome)
-    return outcome
+    """Return an outcome's output for a reader, with its subcase and its file of evidence."""
+    text = outcome.output
+    if outcome.subcase:
+        text = f"subcase:       {outcome.subcase}\n{text}"
+    if outcome.evidence_error:
+        text = f"{text.rstrip()}\nevidence:      not saved: {outcome.evidence_error}"
+    elif outcome.evidence:
+        text = f"{text.rstrip()}\nevidence:      sycl-e2e replay {outcome.evidence}"
+    return printable(shortened(text))

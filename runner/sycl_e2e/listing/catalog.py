@@ -1,104 +1,153 @@
 """All the cases under some paths, with the suite that runs each."""
 
+import copy
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.project import Project
-from sycl_e2e.model.cases import Case
+from sycl_e2e.model.cases import Case, Test
 from sycl_e2e.model.ids import CaseId
-from sycl_e2e.model.suite import Found, Suite, SuiteOptions
+from sycl_e2e.model.spec import RunSpec
+from sycl_e2e.model.suite import Found, Suite, SuiteSetup
 from sycl_e2e.scheduling.costs import mode_of
+from sycl_e2e.store import sources
 from sycl_e2e.suites import KINDS, enclosing_root, is_free
 
 _NEVER_SUITES = ("Output", "__pycache__", "node_modules", "site-packages")
 
 
+class Recipe(NamedTuple):
+    """What another process needs to list the same cases."""
+
+    project: Project
+    spec: RunSpec
+    added: list[tuple[Path, str | None]]  # the arguments of each call of `Catalog.add`
+    listings: Mapping[str, Any]  # see `SuiteSetup`
+
+
 class Catalog:
-    """Offers each path to each kind of test, and keeps what they find."""
+    """Offers each path to each kind of test, and keeps what they find.
+
+    A suite's config may depend on the spec, so a catalog is always for one spec.
+    """
 
     def __init__(
-        self,
-        project: Project,
-        params: Mapping[str, Any],
-        arguments: Sequence[str] = (),
-        kept: Mapping[str, Any] | None = None,
+        self, project: Project, spec: RunSpec, listings: Mapping[str, Any] | None = None
     ) -> None:
-        self.project = dataclasses.replace(project, mode=mode_of(params))
-        free = list(filter(is_free, project.paths))
-        told = project.root, project.config, dict(params), arguments, free, enclosing_root
-        self.options = SuiteOptions(*told, kept=dict(kept or {}))
-        self.added: list[tuple[Path, type[Suite] | None]] = []  # the arguments of each `add`
+        self.project = dataclasses.replace(project, mode=mode_of(spec.params))
+        self.spec = spec
+        self.kinds = list(KINDS)
+        self.listings = dict(listings or {})
+        self.added: list[tuple[Path, str | None]] = []
         self.deselected: set[str] = set()  # see `Found`
         self.cases: dict[CaseId, Case] = {}
-        self.tests: dict[CaseId, tuple[Suite, list[Case]]] = {}
-        self._suites = [kind(self.options) for kind in KINDS]
+        self.tests: dict[CaseId, list[Case]] = {}
+        free_paths = list(filter(is_free, project.paths))
+        setup = SuiteSetup(
+            project.root, project.config, spec, free_paths, enclosing_root, self.listings
+        )
+        self._suites = {kind.name: kind.new_suite(setup) for kind in KINDS}
 
     @classmethod
-    def of(cls, project: Project, params: Mapping[str, Any]) -> "Catalog":
-        catalog = cls(project, params)
+    def of(cls, project: Project, spec: RunSpec) -> "Catalog":
+        """List all the paths of a project."""
+        catalog = cls(project, spec)
         for path in project.paths:
             catalog.add(path)
         return catalog
 
-    def add(self, path: Path, only: type[Suite] | None = None) -> list[Case]:
-        """The cases under a path, whether or not another path has added them already."""
-        self.added.append((path, only))
-        if only:
-            (suite,) = (suite for suite in self._suites if isinstance(suite, only))
-            found = suite.discover(path, named=True) or Found([])
-            cases = [case for test in found.tests for case in self._add_test(suite, test)]
+    @classmethod
+    def from_recipe(cls, recipe: Recipe) -> "Catalog":
+        catalog = cls(recipe.project, recipe.spec, recipe.listings)
+        for path, only_kind in recipe.added:
+            catalog.add(path, only_kind)
+        return catalog
+
+    def recipe(self) -> Recipe:
+        return Recipe(self.project, self.spec, self.added, self.listings)
+
+    def with_spec(self, spec: RunSpec) -> "Catalog":
+        """Return a catalog of the same paths for another spec, listed again if that matters."""
+        if not spec.lists_like(self.spec):
+            return Catalog.from_recipe(Recipe(self.project, spec, self.added, {}))
+        same_cases = copy.copy(self)
+        same_cases.spec = spec
+        return same_cases
+
+    def test(self, name: CaseId) -> Test:
+        return self.tests[name][0].test
+
+    def suite_of(self, test: CaseId) -> Suite:
+        return self._suites[self.test(test).traits.kind]
+
+    def fingerprint(self, ids: list[CaseId]) -> str:
+        """Return a digest of the files and settings that decide what these cases do."""
+        names = sorted({self.cases[case_id].test.name for case_id in ids})
+        return sources.digest(self.suite_of(name).fingerprint(self.test(name)) for name in names)
+
+    def add(self, path: Path, only_kind: str | None = None) -> list[Case]:
+        """List a path, and return all its cases, even those that another path has added already."""
+        self.added.append((path, only_kind))
+        if only_kind:
+            found = self._suites[only_kind].discover(path, named=True) or Found([])
+            cases = [case for test in found.tests for case in self._add_test(test)]
         else:
-            cases = list(self._list(path, self._suites, named=True))
-        config = self.options.config.knowing(self.cases)
+            cases = list(self._list(path, list(self._suites), named=True))
+        config = self.project.config.knowing(self.cases)
         self.project = dataclasses.replace(self.project, config=config)
         return cases
 
     def _list(
-        self, path: Path, suites: list[Suite], *, named: bool, asked: Suite | None = None
+        self, path: Path, kinds: list[str], *, named: bool, already_asked: str = ""
     ) -> Iterator[Case]:
-        for suite in suites:
-            if suite is not asked and (found := suite.discover(path, named=named)):
+        """Yield the cases of the first kind that takes the path, or else of the paths below."""
+        for kind in kinds:
+            if kind == already_asked:
+                continue
+            if found := self._suites[kind].discover(path, named=named):
                 self.deselected.update(found.deselected)
                 for cases in found.tests:
-                    yield from self._add_test(suite, cases)
+                    yield from self._add_test(cases)
                 if found.rest:
-                    others = [other for other in suites if other is not suite or found.watches]
-                    yield from self._list(found.rest, others, named=named, asked=suite)
+                    others = [other for other in kinds if other != kind or found.watches]
+                    yield from self._list(found.rest, others, named=named, already_asked=kind)
                 return
-        for child in _children(path) if path.is_dir() else ():
-            nested = [s for s in self._suites if s in suites or s.root(child) == child]
-            yield from self._list(child, nested, named=False)
+        if path.is_dir():
+            for child in _children(path):
+                # A kind that was left out comes back for a suite of its own that begins here.
+                nested = [k.name for k in self.kinds if k.name in kinds or k.root(child) == child]
+                yield from self._list(child, nested, named=False)
 
-    def _add_test(self, suite: Suite, cases: list[Case]) -> list[Case]:
+    def _add_test(self, cases: list[Case]) -> list[Case]:
         test = cases[0].test
         if known := self.tests.get(test.name):
-            if known[1][0].test != test:
+            if known[0].test != test:
                 raise UsageError(f"two tests are named {test.name}; rename the one in {test.path}")
-            return known[1]  # paths may overlap
+            return known  # paths may overlap
         if tags := tuple(self.project.config.rule(test.name).tags):
             cases = [replace(case, tags=case.tags + tags) for case in cases]
         for case in cases:
             if self.cases.setdefault(case.id, case) is not case:
                 raise UsageError(f"two cases are named {case.id}; give an axis distinct values")
-        self.tests[test.name] = suite, cases
+        self.tests[test.name] = cases
         return cases
 
 
 def _children(folder: Path) -> list[Path]:
-    """Files first, then the folders that may hold tests."""
+    """Return a folder's files, and after them its subfolders that may hold tests."""
     try:
         children = sorted(folder.iterdir())
     except OSError as error:
         raise UsageError(f"cannot list {folder}: {error.strerror}") from None
-    folders = [
-        child
-        for child in children
-        if child.is_dir() and child.name[0] != "." and child.name not in _NEVER_SUITES
-        if not (child.is_symlink() and child.is_relative_to(child.resolve()))  # a loop
-    ]
-    return [child for child in children if not child.is_dir()] + folders
+    files = [child for child in children if not child.is_dir()]
+    return files + [child for child in children if child.is_dir() and _may_hold_tests(child)]
+
+
+def _may_hold_tests(folder: Path) -> bool:
+    is_loop = folder.is_symlink() and folder.is_relative_to(folder.resolve())
+    return not (is_loop or folder.name.startswith(".") or folder.name in _NEVER_SUITES)

@@ -12,8 +12,8 @@ from sycl_e2e.model.config import CONFIG_FILE, Config
 from sycl_e2e.scheduling import partitions
 from sycl_e2e.scheduling.costs import Costs, in_mode
 from sycl_e2e.store import cost_file, files
-from sycl_e2e.store.sources import include_folders, is_ignored
-from sycl_e2e.suites import build_folder, source_folder, suite_root
+from sycl_e2e.store.sources import is_ignored
+from sycl_e2e.suites import KINDS, build_folder, source_folder, suite_root
 from sycl_e2e.text import printable
 
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -33,12 +33,16 @@ class Project:
 
     @property
     def root(self) -> Path:
-        """What the ids of Python tests are relative to."""
-        return self.site or (BUILTIN if self.config.builtin else self.folder)
+        """Return the folder that the ids of Python tests and programs are relative to."""
+        if self.site:
+            return self.site
+        if self.config.builtin:
+            return BUILTIN
+        return self.folder
 
     @property
     def name(self) -> str:
-        """What the history knows this suite by."""
+        """Return the name under which the history keeps this project's runs."""
         return printable(os.path.relpath(self.root))
 
     @property
@@ -47,14 +51,17 @@ class Project:
 
     @property
     def suites(self) -> list[Path]:
+        """Return the paths of all the tests that the config names."""
         if self.site:
             return [self.site]
         suites = [(self.root / suite).resolve() for suite in self.config.suites or ["."]]
-        programs = [_absolute(self.root / path) for _, path in self.config.programs]
-        return suites + [path for path in programs if not any(map(path.is_relative_to, suites))]
+        named = [
+            _absolute(p) for kind in KINDS for p in kind.paths_in_config(self.config, self.root)
+        ]
+        return suites + [path for path in named if not any(map(path.is_relative_to, suites))]
 
     def expand(self, path: Path) -> list[Path]:
-        """The config's own folder stands for its suites."""
+        """Return the paths to list for a given path. The config's folder means all its suites."""
         path = _absolute(path)
         return self.suites if path in (self.folder, self.root) else [path]
 
@@ -65,11 +72,13 @@ class Project:
         return in_mode(self.stored_costs(), self.mode)
 
     def share(self, cases: Sequence[Case], which: tuple[int, int]) -> partitions.Share:
-        return partitions.share(cases, which, self.costs() if which[1] > 1 else {}, self.config)
+        """Return the cases of partition K of M, where `which` is (K, M)."""
+        costs = self.costs() if which[1] > 1 else {}
+        return partitions.share(cases, which, costs, self.config)
 
 
 def locate(paths: Sequence[Path]) -> Project:
-    """With no paths: the suite that the working directory is in, or else the built-in one."""
+    """Return the project that holds the paths. With none, use this folder or the built-in suite."""
     if not paths:
         return _default()
     for path in paths:
@@ -93,18 +102,23 @@ def locate(paths: Sequence[Path]) -> Project:
 
 
 def whole(paths: Sequence[str]) -> Project:
-    """All of the suite that the paths are in."""
+    """Return the project that holds the paths, with all its suites and not only those paths."""
     project = locate([Path(path) for path in paths])
     return locate([project.site or project.folder])
 
 
 def _absolute(path: Path) -> Path:
     # A file may be a link into another tree, and still belongs to the suite that holds the link.
-    return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
+    if path.is_dir():
+        return path.resolve()
+    return path.parent.resolve() / path.name
 
 
 def writable(project: Project) -> Project:
-    """The project, or for an installed built-in suite a copy of its settings in this folder."""
+    """Return a project whose config and costs may be written.
+
+    For the installed built-in suite, that means copying both files into the working directory.
+    """
     if project.folder != _PACKAGE / "builtin":
         if is_ignored(project.config_path):
             files.warn(
@@ -132,7 +146,7 @@ def _default() -> Project:
 
 
 def _configured(path: Path, load: Callable[[Path], Project]) -> Project | None:
-    """The nearest config above, if the path is in one of its suites."""
+    """Return the project of the nearest config above the path whose suites include the path."""
     adopted = [Path.cwd()] if path.is_relative_to(_PACKAGE / "builtin") else []
     for folder in (*adopted, path, *path.parents):
         if (folder / CONFIG_FILE).is_file():
@@ -145,15 +159,12 @@ def _configured(path: Path, load: Callable[[Path], Project]) -> Project | None:
 
 
 def _load(folder: Path) -> Project:
-    from sycl_e2e.store import config_file  # a suite with no config need not load YAML
+    from sycl_e2e.listing import config  # a suite with no config need not load YAML
 
-    project = Project(folder, config_file.load(folder / CONFIG_FILE), [])
-    for key, path in project.config.programs:
-        if not (project.root / path).is_file():
-            raise UsageError(f"{project.config_path}: '{key}' names {path}; build it first")
-    for named in include_folders(project.root, project.config):
-        if not named.is_dir():
-            raise UsageError(f"{project.config_path}: 'include' names {named}, which is missing")
+    project = Project(folder, config.load(folder / CONFIG_FILE), [])
+    for kind in KINDS:
+        if fault := kind.check_config(project.config, project.root):
+            raise UsageError(f"{project.config_path}: {fault}")
     for suite in project.suites:
         if not suite.exists():
             raise UsageError(f"{project.config_path}: 'suites' names {suite}, which is missing")

@@ -2,72 +2,91 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from sycl_e2e.errors import NothingSelectedError, UsageError
 from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.listing.project import BUILTIN, locate
+from sycl_e2e.listing.specs import paths_in_spec
 from sycl_e2e.model.cases import Case
-from sycl_e2e.model.config import PYTEST_ARGUMENTS
 from sycl_e2e.model.ids import CaseId
+from sycl_e2e.model.spec import RunSpec
 from sycl_e2e.store.files import note
-from sycl_e2e.suites import suite_root
+from sycl_e2e.suites import KINDS, suite_root
 from sycl_e2e.text import counted
+
+_BUILTIN_IS_USED = (
+    "there is no suite in this folder, so the built-in one is used; give a PATH for yours"
+)
 
 
 @dataclass(frozen=True)
 class Selection:
-    """What the user asked for."""
+    """The cases that the user has asked for."""
 
     targets: Sequence[str] = ()  # paths, `path::case` or case ids
     filter: str | None = None
     filter_out: str | None = None
     tags: Sequence[str] = ()
-    params: Mapping[str, Any] = field(default_factory=dict)
-    arguments: Sequence[str] = ()  # see `SuiteOptions`
     narrow: Callable[[list[Case]], list[Case]] = list  # a front end's own filters
 
 
 def parse_params(words: Iterable[str]) -> dict[str, str]:
+    """Turn the `NAME=VALUE` words of `-D` into a dictionary."""
     return {name: value for name, _, value in (word.partition("=") for word in words)}
 
 
-def select(selection: Selection) -> tuple[Catalog, list[Case]]:
-    ids = [target for target in selection.targets if _is_id(target)]
-    targets = [_split(target) for target in selection.targets if target not in ids]
-    project = locate([path for path, _ in targets])
-    if not targets and project.folder == BUILTIN and PYTEST_ARGUMENTS in selection.params:
-        raise UsageError("name the tests' folder before the --, as in `sycl-e2e run tests -- -k x`")
-    if not targets and project.folder == BUILTIN and _hides_a_suite(Path.cwd()):
-        note("there is no suite in this folder, so the built-in one is used; give a PATH for yours")
-    catalog = Catalog(project, selection.params, selection.arguments)
-    listed = [
-        (_list(catalog, path), selector) for path, selector in targets or [(project.root, "")]
-    ]
+def select(selection: Selection, spec: RunSpec) -> tuple[Catalog, list[Case]]:
+    """List the selection's paths. Return all that was found, and the cases that are selected."""
+    targets = [*selection.targets, *_paths_selected_whole(selection, spec)]
+    ids = [target for target in targets if _is_id(target)]
+    paths = [_path_and_selector(target) for target in targets if target not in ids]
+    project = locate([path for path, _ in paths])
+    if not paths and project.folder == BUILTIN:
+        if any(kind.claims_folder(Path.cwd(), spec) for kind in KINDS):
+            project = locate([Path.cwd()])
+        elif _hides_a_suite(Path.cwd()):
+            note(_BUILTIN_IS_USED)
+    catalog = Catalog(project, spec)
+    groups = _group_for_each_target(catalog, paths or [(project.root, "")], ids)
+    wanted = [case for group in groups for case in group if case.id not in catalog.deselected]
+    if catalog.deselected and not wanted:
+        raise UsageError("pytest's arguments deselect every case")
+    kept = {case.id for case in selection.narrow(filtered(wanted, selection))}
+    chosen = set()
+    for group in groups:
+        group = [case for case in group if case.id in kept]
+        chosen |= {case.id for case in in_tiers(group, project.config.opt_in, selection.tags)}
+    return catalog, [case for case in catalog.cases.values() if case.id in chosen]
+
+
+def _paths_selected_whole(selection: Selection, spec: RunSpec) -> list[str]:
+    """Return the paths that flags such as --gtest name, but for those that a target narrows."""
+    narrowed = {os.path.abspath(CaseId(target).file or ".") for target in selection.targets}
+    return [path for path in paths_in_spec(spec) if os.path.abspath(path) not in narrowed]
+
+
+def _group_for_each_target(
+    catalog: Catalog, paths: list[tuple[Path, str]], ids: list[str]
+) -> list[list[Case]]:
+    """List the paths, and return the cases that each id and each path asks for."""
+    listed = [(_list(catalog, path), selector) for path, selector in paths]
     groups = [_named(list(catalog.cases.values()), case_id) for case_id in ids]
-    by_id = {case.id for group in groups for case in group}
+    named_by_id = {case.id for group in groups for case in group}
     for cases, selector in listed:
         if selector:
             # Two kinds of test in one file may spell its name from different folders.
             files = dict.fromkeys((case.id.suite, case.id.file) for case in cases)
             groups.append(_named(cases, *(CaseId.of(*file, selector) for file in files)))
-        elif not any(case.id in by_id for case in cases):  # or it only says where an id is from
+        elif not any(case.id in named_by_id for case in cases):  # or it only says where an id is
             groups.append(cases)
-    wanted = [case for group in groups for case in group if case.id not in catalog.deselected]
-    if catalog.deselected and not wanted:
-        raise UsageError("pytest's arguments deselect every case")
-    matching = filtered(wanted, selection)
-    kept = {case.id for case in selection.narrow(matching)}
-    groups = [[case for case in group if case.id in kept] for group in groups]
-    opt_in = project.config.opt_in
-    chosen = {case.id for group in groups for case in in_tiers(group, opt_in, selection.tags)}
-    return catalog, [case for case in catalog.cases.values() if case.id in chosen]
+    return groups
 
 
 def _hides_a_suite(folder: Path) -> bool:
+    """Return whether a subfolder holds a suite, which the user may have meant to run."""
     return not folder.is_relative_to(BUILTIN) and any(map(suite_root, folder.glob("*/")))
 
 
@@ -82,6 +101,7 @@ def _list(catalog: Catalog, path: Path) -> list[Case]:
 
 
 def _named(cases: list[Case], *names: str) -> list[Case]:
+    """Return the cases that have one of the names as their id, or else as the start of it."""
     found = [c for c in cases if c.id in names]
     found = found or [c for c in cases if any(map(c.id.is_under, names))]
     if not found:
@@ -90,8 +110,12 @@ def _named(cases: list[Case], *names: str) -> list[Case]:
 
 
 def filtered(cases: list[Case], selection: Selection) -> list[Case]:
-    keep, drop = _regex("--filter", selection.filter), _regex("--filter-out", selection.filter_out)
-    kept = [c for c in cases if (not keep or keep(c.id)) and not (drop and drop(c.id))]
+    """Return the cases that pass --filter and --filter-out, or raise an error if none does."""
+    kept = cases
+    if wanted := _regex("--filter", selection.filter):
+        kept = [case for case in kept if wanted(case.id)]
+    if unwanted := _regex("--filter-out", selection.filter_out):
+        kept = [case for case in kept if not unwanted(case.id)]
     if not kept:
         raise NothingSelectedError(f"the filter matches none of {counted(len(cases), 'case')}")
     return kept
@@ -100,13 +124,19 @@ def filtered(cases: list[Case], selection: Selection) -> list[Case]:
 def in_tiers(
     cases: list[Case], opt_in: Sequence[str], tags: Sequence[str], named: Iterable[str] = ()
 ) -> list[Case]:
-    """The cases outside the opt-in tiers that were not asked for, or all if there are none."""
+    """Leave out the cases of the opt-in tiers that `tags` does not ask for.
+
+    Keep a case whose id is `named`, and keep all the cases if none would be left.
+    """
     if unknown := set(tags) - {"all", *opt_in}:
         tiers = ", ".join([*opt_in, "all"])
         raise UsageError(
             f"'{unknown.pop()}' is not an opt-in tag of this suite; choose from {tiers}"
         )
-    held, named = set() if "all" in tags else set(opt_in) - set(tags), set(named)
+    if "all" in tags:
+        return cases
+    held = set(opt_in) - set(tags)
+    named = set(named)
     return [case for case in cases if held.isdisjoint(case.tags) or case.id in named] or cases
 
 
@@ -115,9 +145,10 @@ def _is_id(target: str) -> bool:
     return bool(spelled.suite or (spelled.selector and not os.path.exists(spelled.file)))
 
 
-def _split(target: str) -> tuple[Path, str]:
-    spelled = CaseId(target)
-    return (Path(target), "") if os.path.exists(target) else (Path(spelled.file), spelled.selector)
+def _path_and_selector(target: str) -> tuple[Path, str]:
+    if os.path.exists(target):
+        return Path(target), ""
+    return Path(CaseId(target).file), CaseId(target).selector
 
 
 def _regex(flag: str, pattern: str | None) -> Callable[[str], object] | None:

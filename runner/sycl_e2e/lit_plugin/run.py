@@ -13,21 +13,22 @@ import lit.display
 import lit.main
 import lit.Test
 
-from sycl_e2e.engine.coordinator import Coordinator, Request
+from sycl_e2e.engine import outputs
+from sycl_e2e.engine.coordinator import Coordinator
 from sycl_e2e.engine.events import CaseFinished, Event, RunStarted
-from sycl_e2e.engine.outputs import Outputs
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.selection import Selection, select
 from sycl_e2e.lit_plugin.tests import CaseTest, as_lit_tests
 from sycl_e2e.model.cases import Case
-from sycl_e2e.model.settings import Settings
+from sycl_e2e.model.spec import Isolation, Outputs, RunSpec, Toolchain
 from sycl_e2e.results.record import CaseResult
 from sycl_e2e.scheduling.partitions import parse_partition
 from sycl_e2e.store.files import jit_cache
 from sycl_e2e.suites import suite_root
+from sycl_e2e.suites.lit.kind import LitArguments
 
 _OURS = {"filter", "filter_out", "tag", "device", "pool", "seed", "workers", "partition", "record"}
-_OURS |= {"compiler", "compiler_flags"}
+_OURS |= {"compiler", "compiler_flags", "isolate", "jit_cache"}
 
 
 class LitRun:
@@ -38,26 +39,47 @@ class LitRun:
         params, options = lit_config.params, self._options
         self._outputs = Outputs(Path(params["record"]) if params.get("record") else None)
         if not (options.noExecute or options.show_tests or options.show_suites):
-            self._outputs.clear()
+            outputs.clear(self._outputs)
         if options.shard:
             raise UsageError(
                 "lit's --num-shards deals tests by each machine's own timings, which can drop "
                 f"some. Use -D partition={options.shard[0]}/{options.shard[1]} instead."
             )
-        self._settings = Settings(
-            seed=self._number("seed", 0),
-            timeout=lit_config.maxIndividualTestTime,
-            retries=lit_config.maxRetriesPerTest or 0,
-            devices=tuple(filter(None, params.get("device", "").split(";"))),
-            compiler=params.get("compiler"),
-            compiler_flags=params.get("compiler_flags", ""),
-            pool=params.get("pool"),
-            jit_cache=params["jit_cache"] or jit_cache() if "jit_cache" in params else None,
-        )
+        self._spec = self._read_spec()
         self._tests: list[CaseTest] = []
         self._lits_discovery = lit.discovery.getTestsInSuite
 
+    def _read_spec(self) -> RunSpec:
+        """Return the spec that lit's command line and our `-D` parameters in it describe."""
+        params = self._lit.params
+        cache = None
+        if "jit_cache" in params:
+            cache = params["jit_cache"] or jit_cache()
+        if params.get("isolate", "none") not in list(Isolation):
+            raise UsageError(f"-D isolate={params['isolate']} must be case, test or none")
+        arguments = LitArguments((*sys.argv[1:], *shlex.split(os.getenv("LIT_OPTS", ""))))
+        return RunSpec(
+            toolchain=Toolchain(
+                compiler=params.get("compiler"),
+                compiler_flags=params.get("compiler_flags", ""),
+                jit_cache=cache,
+            ),
+            devices=tuple(filter(None, params.get("device", "").split(";"))),
+            pool=params.get("pool"),
+            params={name: value for name, value in params.items() if name not in _OURS},
+            options=(arguments,),
+            seed=self._number("seed", 0),
+            timeout=self._lit.maxIndividualTestTime,
+            retries=self._lit.maxRetriesPerTest or 0,
+            isolation=Isolation(params.get("isolate", "none")),
+            workers=self._number("workers", self._options.workers) or 1,
+            max_time=self._options.timeout,
+            max_failures=self._options.max_failures,
+            outputs=self._outputs,
+        )
+
     def take_over(self) -> None:
+        """Replace lit's discovery and its pool of workers by ours."""
         lit.discovery.getTestsInSuite, lit.main.run_tests = self._discover, self._run
 
     def _discover(self, suite: Any, path: Any, lit_config: Any, *caches: Any) -> Any:
@@ -71,9 +93,8 @@ class LitRun:
         return [test for test in self._tests if test.claim(under)]
 
     def _select(self, suite: Any) -> list[CaseTest]:
-        """The cases under all the paths that lit was given."""
+        """Return this partition's cases under all the paths that lit was given, as lit tests."""
         params, options = self._lit.params, self._options
-        theirs = {name: value for name, value in params.items() if name not in _OURS}
         tests: list[CaseTest] = []
 
         def narrow(cases: list[Case]) -> list[Case]:
@@ -83,10 +104,8 @@ class LitRun:
         tags = params["tag"].split(",") if params.get("tag") else []
         tags += ["all"] if options.filterFailed else []  # whichever tier they failed in
         filters = params.get("filter"), params.get("filter_out")
-        theirs = self._settings.as_params() | theirs
-        arguments = [*sys.argv[1:], *shlex.split(os.getenv("LIT_OPTS", ""))]
-        selection = Selection(options.test_paths, *filters, tags, theirs, arguments, narrow)
-        self._catalog, cases = select(selection)
+        selection = Selection(options.test_paths, *filters, tags, narrow)
+        self._catalog, cases = select(selection, self._spec)
         roots = {suite_root(Path(path).resolve()) for path in options.test_paths}
         if len(roots) > 1 or any(case.id.suite not in ("", suite.name) for case in cases):
             raise UsageError(f"{suite.name} runs in shards, so give lit no other suite beside it")
@@ -94,14 +113,14 @@ class LitRun:
         self._share = self._catalog.project.share(cases, which)
         if not self._share.cases:
             self._lit.note("this partition has no cases")
-            self._coordinator(lambda event: None).run(self._share)
+            Coordinator(self._catalog).run(self._share)
             sys.exit(0)
         mine = {case.id for case in self._share.cases}
         tests = tests or as_lit_tests(suite, cases, None)  # so that lit says that none matches
         return [test for test in tests if test.keep(mine)]
 
     def _run(self, tests: list[CaseTest], lit_config: Any, options: Any, discovered: int) -> None:
-        display = lit.display.create_display(options, tests, discovered, self._workers)
+        display = lit.display.create_display(options, tests, discovered, self._spec.workers)
         display.print_header()
         for test in tests:
             if options.noExecute or test.unsupported:  # by lit's --unsupported
@@ -122,9 +141,10 @@ class LitRun:
                     test.conclude(results[test])
                     display.update(test)
 
+        record = None
         try:
             if not options.noExecute:
-                self._coordinator(show).run(self._share)
+                record = Coordinator(self._catalog, show).run(self._share)
         except UsageError as error:
             lit_config.fatal(str(error))
         display.clear(False)
@@ -132,15 +152,9 @@ class LitRun:
             print(f"sycl-e2e: {len(unrun)} selected cases did not run", file=sys.stderr)
         for test in unrun:
             test.conclude(results[test], whole=False)
-
-    def _coordinator(self, listener: Any) -> Coordinator:
-        limits = self._options.timeout, self._options.max_failures
-        request = Request(self._settings, self._workers, self._outputs, *limits)
-        return Coordinator(self._catalog, request, listener)
-
-    @property
-    def _workers(self) -> int:
-        return self._number("workers", self._options.workers) or 1
+        if record and record.problems and not any(test.isFailure() for test in tests):
+            # lit's exit code comes from its tests alone, so one of them has to carry the problems.
+            tests[-1].condemn(record.problems)
 
     def _number(self, name: str, default: int) -> int:
         if not self._lit.params.get(name, "0").isdecimal():

@@ -30,11 +30,12 @@ class CaseTest(lit.Test.Test):  # type: ignore[misc]
         self.cases, self._claimed = cases, False
 
     def keep(self, ids: Container[str]) -> bool:
+        """Drop the cases that are not among `ids`, and return whether any case is left."""
         self.cases = [case for case in self.cases if case.id in ids]
         return bool(self.cases)
 
     def claim(self, under: str) -> bool:
-        """Whether to list it under this path. Paths may overlap, but it is listed only once."""
+        """Return whether to list this test under a path. Only the first such path gets it."""
         if self._claimed or not (os.path.realpath(self.file_path) + "/").startswith(under):
             return False
         self._claimed = True
@@ -55,9 +56,14 @@ class CaseTest(lit.Test.Test):  # type: ignore[misc]
             )
         self.setResult(combined)
 
+    def condemn(self, problems: list[str]) -> None:
+        """Turn this test's result into a failure that tells of the whole run's problems."""
+        self.result.code = lit.Test.UNRESOLVED
+        self.result.output += inert("\n".join(["", "The run failed outside its cases:", *problems]))
+
 
 def as_lit_tests(suite: Any, cases: list[Case], options: Any) -> list[CaseTest]:
-    """Those that pass lit's own filters: cases, or if these match none, whole tests."""
+    """Return a lit test for each case that passes lit's filters, or else for each such test."""
 
     def wanted(test: CaseTest) -> bool:
         if not options:

@@ -1,5 +1,7 @@
 """Tests, their cases, and the devices that they run on."""
 
+from enum import Enum, auto
+
 from msgspec import Struct
 
 from sycl_e2e.model.ids import CaseId
@@ -8,10 +10,19 @@ Limit = tuple[str, int]  # a name, and how many shards may run under it at once
 GENERATED = "generated"  # the tag of cases that run other kernels with each seed
 
 
+class CaseProcess(Enum):
+    """The process in which a case runs."""
+
+    OWN = auto()  # each case starts processes of its own, and is judged by their ends
+    WORKER = auto()  # the worker's own process, which a case can damage
+    SHARED = auto()  # one that runs many cases, and whose end can show a failure of any of them
+
+
 class Traits(Struct, frozen=True, kw_only=True):
     """All that the engine may know about how one sort of test differs from another."""
 
     name: str  # for the record
+    kind: str = ""  # the name of the `Kind` that lists and runs such tests
     timeout: float  # for one case, unless the user gives another
     case_guess: float  # seconds, until a case has been measured
     compile_guess: float = 0.0  # what each build costs besides its cases; 0 if there is no build
@@ -21,13 +32,16 @@ class Traits(Struct, frozen=True, kw_only=True):
     most_cases: int = 1_000_000  # in one build
     ordered: bool = False  # neighbours share compile work, so a cut keeps them together
     whole: bool = False  # its cases depend on one another, so it is never cut
-    in_worker: bool = False  # cases run inside the worker's own process, and can damage it
-    runs_ahead: bool = False  # a batch goes on to its next case without being asked
+    process: CaseProcess = CaseProcess.OWN
+    confirms_alone: bool = False  # its own runner shares no process, so a failure is run alone too
+    runs_ahead: bool = False  # a session runs one batch, and does not wait between its cases
     times_itself: bool = False  # the suite applies the timeout, so the engine sets no limit
-    has_session: bool = False  # its suite is also a `SessionSuite`
+    has_subcases: bool = False
+    has_evidence: bool = False  # a failure is saved for `replay` and `shrink`
 
     @property
     def batch_guess(self) -> float:
+        """Return the seconds that an unmeasured batch is expected to cost besides its cases."""
         return self.compile_guess + self.launch_guess
 
 
@@ -39,7 +53,7 @@ class Test(Struct, frozen=True, gc=False):
     traits: Traits
     runtime: str = ""  # tests with the same one see the same devices; a worker starts it once
     limits: tuple[Limit, ...] = ()  # the suite's own, such as a lit parallelism group
-    alone: bool = False  # the suite itself lets nothing run beside it
+    alone: bool = False  # the suite itself lets nothing run beside the test
 
 
 class Case(Struct, frozen=True, gc=False):
@@ -68,7 +82,7 @@ class Device(Struct, frozen=True):
 
     @property
     def model(self) -> str:
-        """What costs are learned for."""
+        """Return the name under which the costs of cases on this device are stored."""
         return f"{self.platform}: {self.name}"
 
     @property

@@ -5,7 +5,7 @@ from collections.abc import Container, Sequence
 from typing import Annotated, Literal, TypeVar
 
 from msgspec import Meta, Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from sycl_e2e.model.cases import Device, Limit
 from sycl_e2e.model.cuts import Cut
@@ -14,10 +14,9 @@ from sycl_e2e.model.outcomes import Reason
 from sycl_e2e.text import is_wild, matches
 
 CONFIG_FILE = "shard_config.yaml"
-PROGRAM_KEYS = ("gtest", "catch2")  # each is also a flag, which sets the param of that name
-PYTEST_ARGUMENTS = "pytest"  # the param that holds what follows -- on the command line
 Count = Annotated[int, Meta(ge=1, le=1_000_000)]
 Text = Annotated[str, Meta(min_length=1)]
+Timeout = Annotated[float, Meta(ge=0, le=1e6)]
 Failure = Literal["wrong result", "build error", "crash", "timeout"]
 
 
@@ -29,6 +28,9 @@ class Rule(Struct, frozen=True):
     alone: bool | None = None
     split: Text | None = None
     tags: list[Text] = []
+    isolate: Literal["none", "test", "case"] | None = None
+    timeout: Timeout | None = None
+    retries: Annotated[int, Meta(ge=0, le=1_000_000)] | None = None
 
 
 class Excuse(Struct, frozen=True, kw_only=True):
@@ -44,24 +46,35 @@ class Excuse(Struct, frozen=True, kw_only=True):
 
     @property
     def reasons(self) -> set[Reason | None]:
-        named = [self.failure] if isinstance(self.failure, str) else self.failure
-        return set(map(Reason, named) if named else self._usual_reasons())
+        """Return the ways of failing that this entry excuses."""
+        if not self.failure:
+            return set(self._usual_reasons())
+        if isinstance(self.failure, str):
+            return {Reason(self.failure)}
+        return set(map(Reason, self.failure))
 
     def _usual_reasons(self) -> list[Reason]:
         return [Reason.WRONG_RESULT, Reason.CRASH, Reason.TIMEOUT]
 
     @property
     def patterns(self) -> list[str]:
-        return [self.case] if isinstance(self.case, str) else self.case
+        if isinstance(self.case, str):
+            return [self.case]
+        return self.case
 
     def names(self, case_id: str) -> bool:
-        return any(p == case_id if self.exact else matches(p, case_id) for p in self.patterns)
+        """Return whether one of this entry's patterns fits the id."""
+        if self.exact:
+            return case_id in self.patterns
+        return any(matches(pattern, case_id) for pattern in self.patterns)
 
     def covers(self, case_id: str, devices: Sequence[Device]) -> bool:
-        return self.names(case_id) and (
-            self.device == self.driver == "*"
-            or any(is_device(self.device, d) and matches(self.driver, d.driver) for d in devices)
-        )
+        """Return whether this entry applies to the case when the case runs on these devices."""
+        if not self.names(case_id):
+            return False
+        if self.device == self.driver == "*":
+            return True
+        return any(is_device(self.device, d) and matches(self.driver, d.driver) for d in devices)
 
 
 class KnownFailure(Excuse, frozen=True, kw_only=True):
@@ -75,13 +88,17 @@ class KnownFailure(Excuse, frozen=True, kw_only=True):
     def covers(self, case_id: str, devices: Sequence[Device]) -> bool:
         if self.compiler == "*":
             return super().covers(case_id, devices)
-        built_by_it = [device for device in devices if matches(self.compiler, device.compiler)]
-        return bool(built_by_it) and super().covers(case_id, built_by_it)
+        with_compiler = [device for device in devices if matches(self.compiler, device.compiler)]
+        return bool(with_compiler) and super().covers(case_id, with_compiler)
 
     def _usual_reasons(self) -> list[Reason]:
-        """A hang has to be named, if only by its output."""
-        reasons = [Reason.WRONG_RESULT, Reason.CRASH] if self.compiles else [Reason.BUILD_ERROR]
-        return [*reasons, Reason.TIMEOUT] if self.output else reasons
+        """Return the ways of failing that the entry excuses if it has no `failure` key."""
+        reasons = [Reason.BUILD_ERROR]
+        if self.compiles:
+            reasons = [Reason.WRONG_RESULT, Reason.CRASH]
+        if self.output:  # a hang has to be named, if only by its output
+            reasons.append(Reason.TIMEOUT)
+        return reasons
 
 
 class Quarantine(Excuse, frozen=True, kw_only=True):
@@ -94,6 +111,7 @@ class Quarantine(Excuse, frozen=True, kw_only=True):
 
 
 _Entry = TypeVar("_Entry", bound=Excuse)
+_Keys = TypeVar("_Keys")
 
 
 class Balanced(Struct, frozen=True):
@@ -108,13 +126,9 @@ class Config(Struct, frozen=True):
 
     version: Literal[1] = 1
     suites: list[Text] = []
-    gtest: list[Text] = []
-    catch2: list[Text] = []
     builtin: bool = False
     opt_in: list[Text] = []
-    timeout: Annotated[float, Meta(ge=0, le=1e6)] | None = None
-    dpcpp_compiler: Text | None = None
-    include: list[Text] = []
+    timeout: Timeout | None = None
     margin: Annotated[float, Meta(ge=0, le=1)] = 0.05
     quarantine_days: Count = 30
     max_shards: dict[str, Count] = {}
@@ -123,52 +137,62 @@ class Config(Struct, frozen=True):
     quarantine: list[Quarantine] = []
     balanced: Balanced | None = None
     cuts: dict[str, Cut] = {}  # by test
+    of_kinds: tuple[object, ...] = ()  # the keys that kinds of test add; see `Kind.config_keys`
 
-    @property
-    def programs(self) -> list[tuple[str, str]]:
-        """Each test program's key and path."""
-        return [(key, path) for key in PROGRAM_KEYS for path in getattr(self, key)]
+    def keys_of(self, wanted: type[_Keys]) -> _Keys:
+        """Return the values of the keys that one kind of test has added to the config."""
+        for keys in self.of_kinds:
+            if isinstance(keys, wanted):
+                return keys
+        return wanted()
 
     def rule(self, test: CaseId) -> Rule:
-        """All the rules for a test as one; a later rule wins."""
+        """Merge all the rules whose pattern fits a test into one. A later rule wins."""
         merged = _NO_RULE
         for rule in self.tests:
             if matches(rule.match, test) or matches(rule.match, test.in_suite):
-                merged = Rule(
-                    test,
-                    rule.shards or merged.shards,
-                    merged.alone if rule.alone is None else rule.alone,
-                    rule.split or merged.split,
-                    merged.tags + rule.tags,
-                )
+                given = {name: value for name, value in asdict(rule).items() if value is not None}
+                merged = replace(merged, **given | {"match": test, "tags": merged.tags + rule.tags})
         return merged
 
     def knowing(self, ids: Container[str]) -> "Config":
-        """An entry that spells out cases means only those, even if their ids hold a `*`."""
+        """Return a copy in which an excuse that spells out existing ids is not read as a pattern.
+
+        This matters for ids that hold a `*` or braces.
+        """
 
         def bound(entry: _Entry) -> _Entry:
             wild = [pattern for pattern in entry.patterns if is_wild(pattern)]
-            return replace(entry, exact=True) if wild and all(p in ids for p in wild) else entry
+            if wild and all(pattern in ids for pattern in wild):
+                return replace(entry, exact=True)
+            return entry
 
-        known, quarantine = list(map(bound, self.known_failures)), list(map(bound, self.quarantine))
-        return replace(self, known_failures=known, quarantine=quarantine)
+        return replace(
+            self,
+            known_failures=list(map(bound, self.known_failures)),
+            quarantine=list(map(bound, self.quarantine)),
+        )
 
     def overdue(self, today: datetime.date) -> list[Quarantine]:
+        """Return the quarantine entries that are older than `quarantine_days`."""
         return [e for e in self.quarantine if (today - e.date).days > self.quarantine_days]
 
     def device_limits(self, devices: Sequence[Device]) -> list[Limit]:
-        return [
-            (device.id, min(sizes))
-            for device in devices
-            if (sizes := [n for name, n in self.max_shards.items() if is_device(name, device)])
-        ]
+        """Return how many shards may run at once on each of the devices that has a limit."""
+        limits = []
+        for device in devices:
+            sizes = [size for name, size in self.max_shards.items() if is_device(name, device)]
+            if sizes:
+                limits.append((device.id, min(sizes)))
+        return limits
 
 
 _NO_RULE = Rule("*")
 
 
 def is_device(pattern: str, device: Device) -> bool:
-    """Whether a pattern fits a device's platform, its name or some of its filter string."""
-    return f":{pattern}:" in f":{device.id}:" or any(
-        matches(pattern, text) for text in (device.id, device.name, device.platform, device.model)
-    )
+    """Return whether a pattern fits a device's platform, its name or part of its filter string."""
+    if f":{pattern}:" in f":{device.id}:":
+        return True
+    names = (device.id, device.name, device.platform, device.model)
+    return any(matches(pattern, name) for name in names)

@@ -1,4 +1,4 @@
-"""Cutting one slow test into cases: what is stored, and what a kind of test offers for it."""
+"""Splitting one slow test into cases: what is stored, and what a kind of test offers for it."""
 
 from typing import Protocol, runtime_checkable
 
@@ -12,10 +12,16 @@ class UnsafeSplitError(Exception):
 
 
 class Cut(Struct, frozen=True):
-    """Where a test is divided."""
+    """Where a test is split into cases."""
 
     function: str
     digest: str  # of the code that the cut was proved on
+
+
+class Observation(Struct, frozen=True):
+    """A member of `RunSpec.options` that makes tests note what they do, for `Splitter.compare`."""
+
+    folder: str
 
 
 @runtime_checkable
@@ -23,10 +29,10 @@ class Splitter(Protocol):
     """What a `Suite` also implements if it lists a test by its entry in `Config.cuts`."""
 
     def cuts(self, test: Test) -> list[Cut]:
-        """At least one cut, the most promising first, or else an `UnsafeSplitError`."""
+        """Return where the test may be split, best first, or raise `UnsafeSplitError`."""
 
     def compare(self, cases: list[Case], folder: str) -> str:
-        """The evidence that the cases do what the whole does, or else an `UnsafeSplitError`.
+        """Check that a split test's cases together do what the whole test does, and say how.
 
-        They and the whole have run with the folder as `Settings.observe`.
+        Both have run with an `Observation` in the folder. Raise `UnsafeSplitError` if they differ.
         """

@@ -16,16 +16,24 @@ class CaseId(str):
 
     @classmethod
     def of(cls, suite: str, file: str, selector: str = "") -> Self:
-        return cls((suite and f"{suite} :: ") + file + (selector and f"::{selector}"))
+        """Join the parts of an id. The suite and the selector may be empty."""
+        text = file
+        if suite:
+            text = f"{suite} :: {text}"
+        if selector:
+            text = f"{text}::{selector}"
+        return cls(text)
 
     @property
     def suite(self) -> str:
         head, _, tail = self.partition("::")
-        return head[:-1] if head.endswith(" ") and tail.startswith(" ") else ""
+        if head.endswith(" ") and tail.startswith(" "):
+            return head[:-1]
+        return ""
 
     @property
     def in_suite(self) -> str:
-        """The id without its suite."""
+        """Return the id without the name of its suite."""
         return self.removeprefix(f"{self.suite} :: ")
 
     @property
@@ -37,15 +45,22 @@ class CaseId(str):
         return self.in_suite.partition("::")[2]
 
     def below(self, variant: str) -> Self:
-        return type(self)(f"{self}/{variant}") if variant else self
+        """Return the id of the case that has this variant, where `self` is a test's name."""
+        if not variant:
+            return self
+        return type(self)(f"{self}/{variant}")
 
     def variant(self, test: str) -> str:
-        """What tells the case from the others of its test."""
+        """Return the part of the id that tells this case from the other cases of `test`."""
         if not self.startswith(test):  # the suite has grouped tests that have names of their own
             return self.in_suite
         rest = self[len(test) :]
-        return rest[2 if rest.startswith("::") else 0 if rest.startswith("[") else 1 :]
+        if rest.startswith("::"):
+            return rest[2:]
+        if rest.startswith("["):
+            return rest
+        return rest[1:]
 
     def is_under(self, start: str) -> bool:
-        """Whether the id goes on from `start` with whole parts."""
+        """Return whether the id is `start` followed by a separator and further parts."""
         return self.startswith((f"{start}/", f"{start}::", f"{start}["))

@@ -1,8 +1,11 @@
 """The ways in which a case can end."""
 
 from enum import StrEnum
+from typing import Annotated
 
-from msgspec import Struct
+from msgspec import Meta, Struct
+
+Seconds = Annotated[float, Meta(ge=0, le=1e9)]
 
 
 class Verdict(StrEnum):
@@ -43,27 +46,30 @@ class Reason(StrEnum):
     NO_DEVICE = "no device"
 
 
+class Attempt(Struct, omit_defaults=True):
+    """A failed run of a case that was then tried again."""
+
+    verdict: Verdict
+    seconds: Seconds
+    output: str
+    message: str = ""  # see `Outcome`
+
+
 class Outcome(Struct):
-    """One attempt at a case, before retries and the config have had their say."""
+    """One attempt at a case, before retries and the config's excuses are applied."""
 
     verdict: Verdict
     reason: Reason | None = None
     output: str = ""
     subcase: str | None = None
+    message: str = ""  # one line on what went wrong; by default the output's most telling line
     inputs: str = ""  # a digest of what a failing subcase was given
-    seconds: float = 0.0  # the worker measures it, unless the suite knows better
+    seconds: float = 0.0  # the worker measures this, unless the suite knows better
     compile_seconds: float = 0.0  # the part of `seconds` that went to a build
-    launch_seconds: float = 0.0  # besides `seconds`, if a program was started for its batch
     retries: int | None = None  # where the test itself says how many it allows
-    spoils_worker: bool = False  # the next case needs a new process
+    earlier: tuple[Attempt, ...] = ()  # failures that the suite's own tool has already retried
+    properties: tuple[tuple[str, str], ...] = ()  # names and values that the test gave, for JUnit
+    spoils_worker: bool = False  # the next case needs a new worker process
     evidence: str = ""  # the file that was saved
-    native: bytes = b""  # the framework's own reports, if it is also the front end
-
-
-class Teardown(Struct):
-    """The end of a batch, or of a worker, whose cases shared fixtures."""
-
-    problems: list[str] = []  # no case is to blame for them, but the run is red
-    batch_seconds: float = 0.0  # in the fixtures that every batch of the test needs anew
-    session_seconds: float = 0.0  # in those that a worker keeps
-    ended: bool = False  # the session is lost
+    evidence_error: str = ""  # why no file could be saved
+    native: bytes = b""  # the framework's own reports, if the framework is also the front end

@@ -53,11 +53,13 @@ class BoundedProcess(subprocess.Popen[Any]):
         return contents.get(pipes[0]), contents.get(pipes[1])
 
     def read_all(self, pipes: list[_Pipe]) -> dict[_Pipe, str | bytes]:
-        """Read the pipes until the process has ended, and return the content of each."""
+        """Read the pipes to their end, and return the content of each."""
+        if not pipes:
+            return {}
         captures = {pipe.fileno(): Capture() for pipe in pipes}
         with contextlib.closing(Watch(self.pid)) as watch:
             drain = Drain(watch, captures, Deadline(None), _LINGER)
-            for descriptor, chunk in drain.chunks():
+            for descriptor, chunk in drain.chunks(until_exit=False):
                 captures[descriptor].add(chunk)
         self.leaked |= bool(drain.open_pipes)
         contents: dict[_Pipe, str | bytes] = {}

@@ -71,7 +71,7 @@ class RunningCommand:
         self._process.kill()  # in case the program has left its process group
 
 
-class Finished(NamedTuple):
+class ToolResult(NamedTuple):
     """What a tool printed, and how the tool ended."""
 
     ending: Ending
@@ -95,7 +95,7 @@ def run_tool(
     given: bytes = b"",
     timeout: float | None = None,
     errors_in_output: bool = False,
-) -> Finished:
+) -> ToolResult:
     """Run a tool such as a compiler to its end, with `given` as its input, and keep its output.
 
     Raise `OSError` if the tool cannot start.
@@ -111,8 +111,10 @@ def run_tool(
             timeout=timeout,
         )
     except subprocess.TimeoutExpired as error:
-        return Finished(Ending(-signal.SIGKILL, timeout), error.output or b"", error.stderr or b"")
-    return Finished(Ending(done.returncode), done.stdout, done.stderr or b"")
+        return ToolResult(
+            Ending(-signal.SIGKILL, timeout), error.output or b"", error.stderr or b""
+        )
+    return ToolResult(Ending(done.returncode), done.stdout, done.stderr or b"")
 
 
 def run_attached(words: Words, environment: Mapping[str, str] | None = None) -> Ending:

@@ -44,7 +44,7 @@ class Peer:
                 stderr=log,
             )
         self._watch = Watch(self._process.pid)  # the peer's children may keep the connection open
-        self._ending: Ending | None = None
+        self.ending: Ending | None = None
 
     def send(self, message: object) -> None:
         with contextlib.suppress(OSError):  # if the peer has died, `receive` says so
@@ -52,8 +52,8 @@ class Peer:
 
     def receive(self, timeout: float = 0) -> Any:
         """Return the peer's next message, or raise `PeerEndedError`. A timeout of 0 is no limit."""
-        if self._ending:
-            raise PeerEndedError(self._ending)
+        if self.ending:
+            raise PeerEndedError(self.ending)
         watched = self._connection.fileno(), self._watch.end_descriptor
         ready = wait_for(watched, Deadline(timeout).seconds_left)
         if self._connection.fileno() in ready:
@@ -62,8 +62,8 @@ class Peer:
         if ready:
             raise PeerEndedError(self.close(timeout or _SECONDS_TO_EXIT))
         self._process.send_signal(_SHOW_STACK)
-        self._ending = Ending(self.close(_SECONDS_TO_SHOW_STACK).code, timeout)
-        raise PeerEndedError(self._ending)
+        self.ending = Ending(self.close(_SECONDS_TO_SHOW_STACK).code, timeout)
+        raise PeerEndedError(self.ending)
 
     def receive_descriptor(self) -> int:
         """Return a copy of the file descriptor that the peer passed to `send_descriptor`."""
@@ -71,13 +71,13 @@ class Peer:
 
     def close(self, patience: float = math.inf) -> Ending:
         """Give the peer `patience` seconds to exit, then kill it. Return how it ended."""
-        if not self._ending:
+        if not self.ending:
             self._connection.close()
             ended = self._watch.ends_within(patience)
             self._watch.close()
             self._process.kill()
-            self._ending = Ending(self._process.wait(), None if ended else patience)
-        return self._ending
+            self.ending = Ending(self._process.wait(), None if ended else patience)
+        return self.ending
 
 
 def connect_to_parent() -> connection.Connection:

@@ -75,11 +75,16 @@ class Drain:
         self.open_pipes = set(pipes)
         self.timed_out = False
 
-    def chunks(self) -> Iterator[tuple[int, bytes]]:
-        """Yield each piece of output as it arrives, with the descriptor that it came from."""
+    def chunks(self, *, until_exit: bool = True) -> Iterator[tuple[int, bytes]]:
+        """Yield each piece of output as it arrives, with the descriptor that it came from.
+
+        Unless `until_exit` is set, do not wait for a child that has closed all the pipes.
+        """
         end = self._watch.end_descriptor
         while end not in (ready := wait_for([*self.open_pipes, end], self._deadline.seconds_left)):
             yield from self._read(ready)
+            if not (self.open_pipes or until_exit):
+                return
             # The caller may have been slow to ask for more, and the child may have ended meanwhile.
             if self._deadline.passed and not self._watch.ends_within(0):
                 self.timed_out = True

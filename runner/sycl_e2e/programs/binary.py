@@ -1,98 +1,113 @@
-"""Runs cases of one program in as few processes as its crashes allow."""
+"""Runs many cases of a GoogleTest or Catch2 program in one process."""
 
-import itertools
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from sycl_e2e.model.cases import Target, Traits
+from sycl_e2e.model.cases import Case, CaseProcess, Target, Traits
+from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.outcomes import Outcome, Reason, Verdict
-from sycl_e2e.model.settings import Settings
+from sycl_e2e.model.session import CaseEnded, Session, SessionEnded, SessionEvent, SetUpTimed
+from sycl_e2e.model.spec import Conditions
+from sycl_e2e.process.commands import Command, RunningCommand
 from sycl_e2e.programs import targets
 from sycl_e2e.programs.framework import Framework
-from sycl_e2e.programs.process import Process, Program
 from sycl_e2e.programs.transcript import Transcript
 
-BATCHED = Traits(
-    name="program",
-    timeout=1200,
-    case_guess=0.01,
-    launch_guess=0.2,
-    ordered=True,
-    runs_ahead=True,
-    times_itself=True,
-)
 _NAMES_AT_ONCE = 60_000  # bytes; one argument may have 128 KB, escapes included
 
 
+def traits(kind: str, *, confirms_alone: bool = False) -> Traits:
+    """Return the traits of a program's cases, for the kind of test that has listed them."""
+    return Traits(
+        name="program",
+        kind=kind,
+        timeout=1200,
+        case_guess=0.01,
+        launch_guess=0.2,
+        ordered=True,
+        process=CaseProcess.SHARED,
+        confirms_alone=confirms_alone,
+        runs_ahead=True,
+        times_itself=True,
+    )
+
+
 class Binary(NamedTuple):
-    """A program, and the framework that it is written in."""
+    """A program, the framework that it is written in, and its cases."""
 
     framework: Framework
-    program: Program
+    command: Command
+    names: Mapping[CaseId, str]  # of the cases, as the program spells them
+    default_timeout: float
+    own_timeout: float | None = None  # from the suite that holds the program
 
-    def obstacle(self, name: str) -> str | None:
-        return "it is disabled" if self.framework.is_disabled(name) else None
+    def obstacle(self, case: Case) -> str | None:
+        if self.framework.is_disabled(self.names[case.id]):
+            return "it is disabled"
+        return None
 
-    def run(
-        self, names: Sequence[str], timeout: float, target: Target, settings: Settings
-    ) -> Iterator[Outcome]:
-        """An outcome for each name, in order, whichever order the program takes them in."""
-        outcomes: dict[str, Outcome] = {}
-        placed = self._replace(program=self.program.with_variables(targets.variables(target)))
-        arriving = placed._outcomes(names, timeout, settings.retries > 0)
-        for name in names:
-            while name not in outcomes:
-                outcomes |= next(arriving)
-            yield outcomes.pop(name)
+    def open_session(self, target: Target) -> Session:
+        command = self.command.with_variables(targets.variables(target))
+        return BinarySession(self._replace(command=command))
 
-    def _outcomes(
-        self, names: Sequence[str], timeout: float, retried: bool
-    ) -> Iterator[dict[str, Outcome]]:
-        left, room = dict.fromkeys(names), _NAMES_AT_ONCE
-        while left:
-            sizes = itertools.accumulate(len(name.encode()) + 1 for name in left)
-            some = list(itertools.islice(left, max(sum(size <= room for size in sizes), 1)))
-            transcript = Transcript(self.framework, some)
-            for outcomes in self._launch(transcript, some, timeout, retried):
-                for name in outcomes:
-                    del left[name]
-                yield outcomes
-            # If it never says which case it is in, only a process for each can tell.
-            room = _NAMES_AT_ONCE if transcript.first_began or some[-1] not in left else 0
 
-    def _launch(
-        self, transcript: Transcript, names: list[str], timeout: float, retried: bool
-    ) -> Iterator[dict[str, Outcome]]:
-        began: float | None = time.monotonic()
+class BinarySession(Session):
+    """One run of a program. The engine opens another session for the cases that it leaves."""
 
-        def judged() -> dict[str, Outcome]:
-            nonlocal began
-            outcomes, transcript.outcomes = transcript.outcomes, {}
-            if began and transcript.first_began:
-                next(iter(outcomes.values())).launch_seconds = transcript.first_began - began
-            began = None
-            return outcomes
+    def __init__(self, binary: Binary) -> None:
+        self._binary = binary
+        self._events: Iterator[SessionEvent] = iter(())
 
+    def run(self, cases: list[Case], conditions: Conditions) -> Iterator[SessionEvent]:
+        timeout = conditions.timeout_or(self._binary.default_timeout, self._binary.own_timeout)
+        self._events = self._run_program(self._as_many_as_fit(cases), timeout)
+        return self._events
+
+    def close(self, conditions: Conditions) -> Iterator[SessionEvent]:
+        return self._events
+
+    def _as_many_as_fit(self, cases: list[Case]) -> dict[str, CaseId]:
+        """Return the first cases, by name, whose names fit into one command line."""
+        ids: dict[str, CaseId] = {}
+        size = 0
+        for case in cases:
+            name = self._binary.names[case.id]
+            size += len(name.encode()) + 1
+            if ids and size > _NAMES_AT_ONCE:
+                break
+            ids[name] = case.id
+        return ids
+
+    def _run_program(self, ids: dict[str, CaseId], timeout: float) -> Iterator[SessionEvent]:
+        framework = self._binary.framework
+        transcript = Transcript(framework, ids)
+
+        def judged_cases() -> Iterator[CaseEnded]:
+            for name, outcome in transcript.take_outcomes().items():
+                yield CaseEnded(ids[name], outcome)
+
+        began = time.monotonic()
         with tempfile.NamedTemporaryFile(suffix=".json") as file:
             report = Path(file.name)
+            command = self._binary.command.with_arguments(framework.arguments(list(ids), report))
             try:
-                process = Process(self.program, self.framework.arguments(names, report), timeout)
+                program = RunningCommand(command, timeout)
             except OSError as error:
-                yield {
-                    n: Outcome(Verdict.UNRESOLVED, Reason.BROKEN_TEST, str(error)) for n in names
-                }
+                for case_id in ids.values():
+                    broken = Outcome(Verdict.UNRESOLVED, Reason.BROKEN_TEST, str(error))
+                    yield CaseEnded(case_id, broken)
+                yield SessionEnded("the program could not start", clean=False)
                 return
-            wait = False  # a retry must not run beside this process, which has the device's slot
-            for chunk in process.output():
-                further = transcript.read(chunk)
-                new = transcript.outcomes.values()
-                wait = wait or (retried and any(o.verdict is Verdict.FAIL for o in new))
-                if new and not wait:
-                    yield judged()
-                if further:
-                    process.restart_clock()
-            transcript.close(process, self.framework.reported(report))
-        yield judged()
+            for chunk in program.output():
+                got_further = transcript.read(chunk)
+                yield from judged_cases()
+                if got_further:
+                    program.deadline.restart()
+            is_clean = transcript.close(program.ending, framework.reported(report))
+        yield from judged_cases()
+        if transcript.first_began:
+            yield SetUpTimed(batch_seconds=transcript.first_began - began)
+        yield SessionEnded(program.ending.sentence("the program"), is_clean)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sycl_e2e.model.outcomes import Verdict
+from sycl_e2e.process.commands import Command
 from sycl_e2e.programs.framework import Event, Mark, listing, unlisted
-from sycl_e2e.programs.process import Program
 
 _ALL_SKIPPED = 4  # an exit code
 _ENTITIES = {"lt": "<", "gt": ">", "quot": '"', "apos": "'", "amp": "&"}
@@ -27,15 +27,15 @@ class Catch2:
         rb"|/(?P<FINISH>Catch|Catch2TestRun)>)"
     )
 
-    def names(self, program: Program) -> list[str]:
-        output, process = listing(program, "--list-tests", "--reporter=xml", "--order=decl")
-        if "</MatchingTests>" in output and not process.code:
+    def names(self, program: Command) -> list[str]:
+        output, ending = listing(program, "--list-tests", "--reporter=xml", "--order=decl")
+        if "</MatchingTests>" in output and not ending.code:
             names = list(map(_unescaped, re.findall(r"(?s)<Name>(.*?)</Name>", output)))
         elif output.rstrip().endswith((" test case", " test cases")):  # version 2 knows no XML here
             lines = listing(program, "--list-test-names-only")[0].splitlines()
             names = [line[1:-1] if line.startswith('"#') else line for line in lines]
         else:
-            raise unlisted(program, "Catch2", output, process)
+            raise unlisted(program, "Catch2", output, ending)
         return list(dict.fromkeys(name.strip() for name in names))
 
     def is_disabled(self, name: str) -> bool:

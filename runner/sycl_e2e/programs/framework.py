@@ -8,7 +8,8 @@ from typing import NamedTuple, Protocol
 
 from sycl_e2e.errors import UsageError
 from sycl_e2e.model.outcomes import Verdict
-from sycl_e2e.programs.process import Process, Program
+from sycl_e2e.process.commands import Command, RunningCommand
+from sycl_e2e.process.ending import Ending
 from sycl_e2e.text import shell_command, shortened
 
 _LISTING_TIMEOUT = 120.0
@@ -39,7 +40,7 @@ class Framework(Protocol):
 
     marks: re.Pattern[bytes]
 
-    def names(self, program: Program) -> list[str]:
+    def names(self, program: Command) -> list[str]:
         """All its cases, in the order in which it runs them."""
 
     def is_disabled(self, name: str) -> bool: ...
@@ -58,19 +59,19 @@ class Framework(Protocol):
         """Those that the verdicts explain."""
 
 
-def listing(program: Program, *arguments: str) -> tuple[str, Process]:
+def listing(program: Command, *arguments: str) -> tuple[str, Ending]:
     """What the program prints."""
     try:
-        process = Process(program, arguments, _LISTING_TIMEOUT)
+        process = RunningCommand(program.with_arguments(arguments), _LISTING_TIMEOUT)
     except OSError as error:
         raise UsageError(
-            f"cannot run {shell_command(program.command)}: {error.strerror}; name a built program"
+            f"cannot run {shell_command(program.words)}: {error.strerror}; name a built program"
         ) from None
-    return b"".join(process.output()).decode(errors="replace"), process
+    return b"".join(process.output()).decode(errors="replace"), process.ending
 
 
-def unlisted(program: Program, framework: str, output: str, process: Process) -> UsageError:
+def unlisted(program: Command, framework: str, output: str, ending: Ending) -> UsageError:
     return UsageError(
-        f"{shell_command(program.command)} listed no cases and {process.ending}. It must be a "
-        f"{framework} program that can start here. It printed:\n{shortened(output)[-2000:]}"
+        f"{shell_command(program.words)} listed no cases, and {ending.sentence('it')}. It must be "
+        f"a {framework} program that can start here. It printed:\n{shortened(output)[-2000:]}"
     )

@@ -10,8 +10,8 @@ import msgspec
 from msgspec import Struct
 
 from sycl_e2e.model.outcomes import Verdict
+from sycl_e2e.process.commands import Command
 from sycl_e2e.programs.framework import Event, Mark, listing, unlisted
-from sycl_e2e.programs.process import Program
 
 _VERDICTS = {b"OK": Verdict.PASS, b"FAILED": Verdict.FAIL, b"SKIPPED": Verdict.UNSUPPORTED}
 # Strict about spaces, so that a banner is not taken for a suite.
@@ -60,10 +60,10 @@ class GoogleTest:
         rb"|: (?P<FAILURE>Failure)\n"
     )
 
-    def names(self, program: Program) -> list[str]:
+    def names(self, program: Command) -> list[str]:
         with tempfile.NamedTemporaryFile() as file:
             flags = "--gtest_list_tests", "--gtest_filter=*", f"--gtest_output=json:{file.name}"
-            output, process = listing(program, *flags)
+            output, ending = listing(program, *flags)
             # What the program itself prints can run into the first name. Before 1.8.1 it is all.
             written = [f"{s.name}.{c.name}" for s in _suites(Path(file.name)) for c in s.testsuite]
         names = written or [
@@ -71,8 +71,8 @@ class GoogleTest:
             for suite, lines in _SUITE.findall(output)
             for line in lines.split("\n")[:-1]
         ]
-        if process.code:
-            raise unlisted(program, "GoogleTest", output, process)
+        if ending.code:
+            raise unlisted(program, "GoogleTest", output, ending)
         return names
 
     def is_disabled(self, name: str) -> bool:

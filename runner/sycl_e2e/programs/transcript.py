@@ -4,8 +4,8 @@ import time
 from collections.abc import Iterable
 
 from sycl_e2e.model.outcomes import Outcome, Reason, Verdict
+from sycl_e2e.process.ending import Ending
 from sycl_e2e.programs.framework import Event, Framework, Mark
-from sycl_e2e.programs.process import Process
 from sycl_e2e.text import Capture
 
 _LONGEST_MARK = 4096  # bytes
@@ -46,8 +46,11 @@ class Transcript:
         self._unread = data[keep:]
         return before != (self._case, self._running)
 
-    def close(self, process: Process, reported: dict[str, tuple[Mark, str]]) -> None:
-        """Judges the last case, which also answers for whatever went wrong outside the cases."""
+    def close(self, process: Ending, reported: dict[str, tuple[Mark, str]]) -> bool:
+        """Judge the last case, which answers for any failure outside the cases too.
+
+        Return whether the program ended cleanly.
+        """
         self._text.add(self._unread)
         if self._running and self._case in reported:
             self._ended(*reported[self._case])
@@ -56,7 +59,7 @@ class Transcript:
                 self._judge()
             self._begin(name)
             self._ended(*reported[name])
-        ending = f"{self._output()}\nthe program {process.ending}".lstrip()
+        ending = f"{self._output()}\n{process.sentence('the program')}".lstrip()
         reason = Reason.TIMEOUT if process.timed_out else Reason.CRASH
         if self._running:
             verdict = Verdict.TIMEOUT if process.timed_out else Verdict.FAIL
@@ -70,6 +73,16 @@ class Transcript:
             self._end = _unresolved(self._end, f"{ending} after a failure outside its cases")
         self._failed_outside = False
         self._judge()
+        is_complete = self._finished or bool(reported)
+        all_skipped = self._verdicts == {Verdict.UNSUPPORTED}
+        expected_code = all_skipped and process.code in self._framework.exit_codes(self._verdicts)
+        return is_complete and (process.succeeded or expected_code)
+
+    def take_outcomes(self) -> dict[str, Outcome]:
+        """Return the outcomes of the cases that were judged since the last call, by name."""
+        outcomes = self.outcomes
+        self.outcomes = {}
+        return outcomes
 
     @property
     def _running(self) -> bool:

@@ -11,21 +11,22 @@ from typing import Any
 import pytest
 from _pytest.skipping import evaluate_skip_marks
 
-from sycl_e2e.engine.stopping import StopReason
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.listing.project import locate
-from sycl_e2e.listing.selection import in_tiers, parse_params
+from sycl_e2e.listing.selection import in_tiers
 from sycl_e2e.model.cases import Case
 from sycl_e2e.model.ids import CaseId
+from sycl_e2e.process.stopping import StopReason
 from sycl_e2e.pytest_plugin.host import Host, announce
 from sycl_e2e.pytest_plugin.items import CaseItem, Reporter
-from sycl_e2e.pytest_plugin.session import SessionRun, settings, usage_errors
+from sycl_e2e.pytest_plugin.session import CoordinatedRun, spec_of, usage_errors
 from sycl_e2e.scheduling.partitions import Share, parse_partition
 from sycl_e2e.suites import suite_root
 from sycl_e2e.suites.pytest.collector import Collector, case_id
-from sycl_e2e.suites.pytest.messages import Launch, Session
-from sycl_e2e.suites.pytest.suite import HOST, PytestSuite
+from sycl_e2e.suites.pytest.kind import PytestKind
+from sycl_e2e.suites.pytest.messages import Collected, Invocation
+from sycl_e2e.suites.pytest.suite import HOST
 
 
 class SuiteFile(pytest.File):
@@ -56,7 +57,7 @@ class Collection:
     def take_ordinary_tests(self) -> None:
         with usage_errors():  # even if nothing is collected
             parse_partition(self._option.sycl_partition or "1/1")
-            settings(self._option)
+            spec_of(self._option)
         self._collector, self._import_path = Collector(), list(sys.path)
         self._config.pluginmanager.register(self._collector)
 
@@ -101,8 +102,7 @@ class Collection:
             installed = vars(self._option).get("pyargs")
             otherwise = self._config.invocation_params.dir if installed else path
             project = locate([next(filter(path.is_relative_to, asked), otherwise)])
-        params = settings(self._option).as_params() | parse_params(self._option.sycl_param)
-        return Catalog(project, params, kept={HOST: None})
+        return Catalog(project, spec_of(self._option), {HOST: None})
 
     def _ordinary_cases(self, items: list[pytest.Item]) -> list[Case]:
         """Each worker starts a pytest of its own for these, with the arguments of this one."""
@@ -120,11 +120,11 @@ class Collection:
         named = {CaseId(arg).file: invocation.dir / CaseId(arg).file for arg in config.args}
         targets = [a for a, p in named.items() if not p.is_file() or os.path.abspath(p) in files]
         arguments = list(map(str, invocation.args))
-        launch = Launch(str(invocation.dir), arguments, self._import_path, targets=targets)
+        started = Invocation(str(invocation.dir), arguments, self._import_path, targets=targets)
         catalog = self._catalog = self._catalog or self._empty_catalog(Path(min(files)))
-        catalog.options.kept[HOST] = Session(launch, listing)
+        catalog.listings[HOST] = Collected(started, listing)
         self._ids |= {item: case_id(item) for item in items}
-        cases = catalog.add(config.rootpath, only=PytestSuite)
+        cases = catalog.add(config.rootpath, only_kind=PytestKind.name)
         return [case for case in cases if case.id not in listing.deselected]
 
     def select(self, items: list[pytest.Item]) -> None:
@@ -185,7 +185,7 @@ class Collection:
         if self._channel:
             Host(catalog, reporter).serve(self._channel)
         elif not session.testsfailed or self._option.continue_on_collection_errors:
-            run = SessionRun(self._config, catalog, 1, reporter.report)
+            run = CoordinatedRun(self._config, catalog, 1, reporter.report)
             run.run(share)
             # Or pytest's loop would take the failures so far for errors of collection.
             self._option.continue_on_collection_errors = True

@@ -14,14 +14,14 @@ from typing import Any
 
 import pytest
 
-from sycl_e2e.engine.process import ChildLostError
 from sycl_e2e.engine.remote import RemoteChild
-from sycl_e2e.engine.stopping import Stop, StoppedError, StopReason
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.catalog import Catalog
+from sycl_e2e.process.forked import ChildLostError
+from sycl_e2e.process.stopping import Stop, StoppedError, StopReason
 from sycl_e2e.pytest_plugin.host import Host
 from sycl_e2e.pytest_plugin.items import Finished
-from sycl_e2e.pytest_plugin.session import SessionRun
+from sycl_e2e.pytest_plugin.session import CoordinatedRun
 
 _CONTROLLER = pytest.StashKey["Controller"]()
 _POLL, _WAIT_FOR_A_NODE = 0.05, 120.0
@@ -45,7 +45,7 @@ class Controller:
         self._config, self._xdist = config, config.pluginmanager.getplugin("dsession")
         self._channels: list[Any] = []
         self._free: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        self._mine = threading.local()
+        self._lent: dict[threading.Thread, Any] = {}  # the channel that each thread has
         self._ended = threading.Event()
 
     def add(self, channel: Any) -> None:
@@ -54,13 +54,13 @@ class Controller:
         if self._ended.is_set():
             channel.send(None)
 
-    def run(self, project: Any, params: Any, share: Any) -> None:
+    def run(self, project: Any, spec: Any, share: Any) -> None:
         xdist: Any = self._xdist
         try:
             while not (xdist.shuttingdown or (xdist.sched and xdist.sched.collection_is_completed)):
                 time.sleep(_POLL)
-            catalog, workers = Catalog(project, params), xdist.sched.numnodes
-            run = SessionRun(self._config, catalog, workers, self._report, self._connect)
+            catalog, workers = Catalog(project, spec), xdist.sched.numnodes
+            run = CoordinatedRun(self._config, catalog, workers, self._report, self._connect)
             self._stop = run.coordinator.stop
             self._config.pluginmanager.register(self)
             run.run(share)
@@ -82,15 +82,20 @@ class Controller:
                 return
 
     def _node(self) -> Any:
+        """Return the channel to the calling thread's node. Wait for a free node if it has none."""
+        thread = threading.current_thread()
         deadline = time.monotonic() + _WAIT_FOR_A_NODE
-        while not hasattr(self._mine, "channel") or self._mine.channel.isclosed():
+        while thread not in self._lent or self._lent[thread].isclosed():
             if self._stop.reason:
                 raise StoppedError
             if time.monotonic() > deadline:
                 raise UsageError("an xdist worker was lost, and not replaced")
+            with _enlisting:
+                for ended in [other for other in list(self._lent) if not other.is_alive()]:
+                    self._free.put(self._lent.pop(ended))
             with contextlib.suppress(queue.Empty):
-                self._mine.channel = self._free.get(timeout=_POLL)
-        return self._mine.channel
+                self._lent[thread] = self._free.get(timeout=_POLL)
+        return self._lent[thread]
 
     def pytest_handlecrashitem(self, crashitem: str, report: Any, sched: Any) -> None:
         """xdist blames an item that the node had not reached. The case in flight has failed."""
@@ -114,5 +119,5 @@ def _ask(channel: Any, stop: Stop, method: Callable[..., object], *arguments: ob
                 return pickle.loads(channel.receive(_POLL))
     except (EOFError, OSError):
         channel.close()
-        raise ChildLostError("its xdist worker crashed while running it", False, None) from None
+        raise ChildLostError("", "its xdist worker crashed while running it", False, None) from None
     raise StoppedError

@@ -25,6 +25,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--sycl-seed", type=int, default=0, metavar="N", help="for the inputs")
     add("--sycl-timeout", type=float, metavar="S", help="per case; 0 for none")
     add("--sycl-retries", type=int, default=0, metavar="N", help="for a failed case")
+    add("--sycl-isolate", choices=("case", "test"), help="give each a fresh process")
     add("--sycl-tag", action="append", default=[], metavar="TAG", help="add an opt-in tier")
     add("--sycl-param", action="append", default=[], metavar="NAME=VALUE", help="for lit configs")
     add("--sycl-partition", metavar="K/M", help="one machine's share")
@@ -37,10 +38,12 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     options = early_config.known_args_namespace
     only_looking = options.collectonly or options.help
     if options.sycl_record and not only_looking and "PYTEST_XDIST_WORKER" not in os.environ:
-        from sycl_e2e.pytest_plugin.session import outputs, usage_errors
+        from sycl_e2e.engine import outputs
+        from sycl_e2e.model.spec import Outputs
+        from sycl_e2e.pytest_plugin.session import usage_errors
 
         with usage_errors():
-            outputs(options).clear()
+            outputs.clear(Outputs(options.sycl_record))
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from sycl_e2e.engine.remote import Children
-from sycl_e2e.engine.stopping import StoppedError, StopReason
 from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.listing.project import Project
+from sycl_e2e.process.stopping import StoppedError, StopReason
 from sycl_e2e.pytest_plugin.items import Finished, Reporter
 from sycl_e2e.scheduling.partitions import Share
 
@@ -18,9 +18,7 @@ def announce(channel: Any, catalog: Catalog, share: Share) -> None:
     """The controller collects nothing. It may have the suite elsewhere, so paths are relative."""
     project = catalog.project
     folder, *paths = (Path(os.path.relpath(path)) for path in (project.folder, *project.paths))
-    channel.send(
-        pickle.dumps((Project(folder, project.config, paths), catalog.options.params, share))
-    )
+    channel.send(pickle.dumps((Project(folder, project.config, paths), catalog.spec, share)))
 
 
 class Host(Children):

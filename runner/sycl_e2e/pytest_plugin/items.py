@@ -32,7 +32,7 @@ class CaseItem(pytest.Item):
 
     def runtest(self) -> None:
         result = worst(self.results)
-        reason = _first_line(result)
+        reason = _reason(result)
         if result.verdict is Verdict.UNSUPPORTED:
             raise pytest.skip.Exception(reason, _use_item_location=True)
         if result.verdict in (Verdict.XFAIL, Verdict.QUARANTINED):
@@ -104,7 +104,7 @@ def _reports(item: pytest.Item, finished: Finished) -> list[pytest.TestReport]:
         vars(decisive).pop("wasxfail", None)
     elif result.verdict in (Verdict.XFAIL, Verdict.QUARANTINED):
         for report in failed or [decisive]:
-            report.outcome, report.wasxfail = "skipped", _first_line(result)
+            report.outcome, report.wasxfail = "skipped", _reason(result)
     elif result.verdict is Verdict.FLAKYPASS:
         decisive.sections += _failed_attempts(finished.results)
     for report in reports:
@@ -112,8 +112,8 @@ def _reports(item: pytest.Item, finished: Finished) -> list[pytest.TestReport]:
     return reports
 
 
-def _first_line(result: CaseResult) -> str:
-    return inert(result.output.strip().partition("\n")[0])
+def _reason(result: CaseResult) -> str:
+    return inert(result.excuse or result.message)
 
 
 def _failures(results: list[CaseResult]) -> str:

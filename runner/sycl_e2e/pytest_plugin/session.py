@@ -7,14 +7,15 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import pytest
+from msgspec.structs import replace
 
-from sycl_e2e.engine.coordinator import Coordinator, Request
+from sycl_e2e.engine.coordinator import Coordinator
 from sycl_e2e.engine.events import CaseFinished, Event, RunStarted
-from sycl_e2e.engine.outputs import Outputs
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.catalog import Catalog
+from sycl_e2e.listing.selection import parse_params
 from sycl_e2e.model.outcomes import Verdict
-from sycl_e2e.model.settings import Settings
+from sycl_e2e.model.spec import Isolation, Outputs, RunSpec, Toolchain
 from sycl_e2e.pytest_plugin.items import Finished
 from sycl_e2e.reports import console, tables
 from sycl_e2e.results.record import Record, worst
@@ -23,21 +24,23 @@ from sycl_e2e.scheduling.partitions import Share
 _SHARDS_SHOWN = 30
 
 
-def outputs(options: Namespace) -> Outputs:
-    return Outputs(options.sycl_record)
-
-
-def settings(options: Namespace) -> Settings:
+def spec_of(options: Namespace) -> RunSpec:
+    """Return the spec that pytest's `--sycl-*` options describe, for one worker."""
     if min(options.sycl_seed, options.sycl_retries, options.sycl_timeout or 0) < 0:
         raise UsageError("--sycl-seed, --sycl-retries and --sycl-timeout take no negatives")
-    return Settings(
+    return RunSpec(
+        toolchain=Toolchain(
+            compiler=options.sycl_compiler, compiler_flags=options.sycl_compiler_flags
+        ),
+        devices=tuple(options.sycl_device),
+        pool=options.sycl_pool,
+        params=parse_params(options.sycl_param),
         seed=options.sycl_seed,
         timeout=options.sycl_timeout,
         retries=options.sycl_retries,
-        pool=options.sycl_pool,
-        devices=tuple(options.sycl_device),
-        compiler=options.sycl_compiler,
-        compiler_flags=options.sycl_compiler_flags,
+        isolation=Isolation(options.sycl_isolate or "none"),
+        max_failures=options.maxfail or None,
+        outputs=Outputs(options.sycl_record),
     )
 
 
@@ -49,7 +52,7 @@ def usage_errors() -> Iterator[None]:
         raise pytest.UsageError(str(error)) from None
 
 
-class SessionRun:
+class CoordinatedRun:
     """A plugin that passes on each case's results, and keeps pytest's exit code honest."""
 
     def __init__(
@@ -61,10 +64,8 @@ class SessionRun:
         connect: Any = None,
     ) -> None:
         options, self._report = config.option, report
-        request = Request(
-            settings(options), workers, outputs(options), None, options.maxfail or None
-        )
-        self.coordinator = Coordinator(catalog, request, self._on_event, connect)
+        catalog = catalog.with_spec(replace(catalog.spec, workers=workers))
+        self.coordinator = Coordinator(catalog, self._on_event, connect=connect)
         self._finished: dict[str, list[CaseFinished]] = defaultdict(list)
         self._each = vars(options).get("dist") == "each"
         self._record: Record | None = None

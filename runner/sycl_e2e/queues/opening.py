@@ -1,4 +1,4 @@
-"""Lists devices and opens queues, on the runtime that the settings name."""
+"""Lists devices and opens queues, on the runtime that the spec names."""
 
 import os
 import shlex
@@ -6,43 +6,55 @@ from functools import cache
 
 from sycl_e2e.errors import UsageError
 from sycl_e2e.model.cases import Device
-from sycl_e2e.model.settings import Settings
+from sycl_e2e.model.config import is_device
+from sycl_e2e.model.spec import Conditions
 from sycl_e2e.queues import bundled, cards, devices, environment
 from sycl_e2e.queues.base import Queue, Runtime
 
 
-def list_devices(settings: Settings) -> list[Device]:
-    """The visible devices, the default one first."""
-    return [found.device for found in _runtime(settings).found]
+def list_devices(conditions: Conditions) -> list[Device]:
+    """Return the visible devices, the default one first."""
+    return [found.device for found in _runtime(conditions).found]
 
 
-def unusable_cards(settings: Settings) -> list[str]:
-    """Why each GPU that is present but not listed is not, and the cure."""
-    return list(cards.unusable(list_devices(settings), _runtime(settings).libraries))
+def devices_of_pool(pattern: str, conditions: Conditions) -> list[Device]:
+    """Return the visible devices that fit a pattern, or raise a `UsageError` if none does."""
+    matching = [device for device in list_devices(conditions) if is_device(pattern, device)]
+    if not matching:
+        raise no_device(pattern, conditions)
+    return matching
 
 
-def open_queue(selector: str, settings: Settings) -> Queue:
-    """The one queue of this process on that device. An empty selector means the default."""
-    runtime = _runtime(settings)
-    found = devices.select(runtime.found, selector) if selector else next(iter(runtime.found), None)
+def unusable_cards(conditions: Conditions) -> list[str]:
+    """Return, for each GPU that is present but not listed, the reason and the cure."""
+    return list(cards.unusable(list_devices(conditions), _runtime(conditions).libraries))
+
+
+def open_queue(selector: str, conditions: Conditions) -> Queue:
+    """Return this process's queue on the selected device. An empty selector means the default."""
+    runtime = _runtime(conditions)
+    found = next(iter(runtime.found), None)
+    if selector:
+        found = devices.select(runtime.found, selector)
     if not found:
-        raise no_device(selector, settings)
+        raise no_device(selector, conditions)
     return _open(runtime, runtime.found.index(found))
 
 
-def no_device(selector: str, settings: Settings) -> UsageError:
-    visible = ", ".join(f"{device.id} ({device.name})" for device in list_devices(settings))
+def no_device(selector: str, conditions: Conditions) -> UsageError:
+    """Return the error for a selector that matches nothing. It lists the visible devices."""
+    visible = ", ".join(f"{device.id} ({device.name})" for device in list_devices(conditions))
     message = f"no device matches '{selector}'" if selector else "no SYCL device was found"
     message += f". Visible devices: {visible or 'none'}."
     if narrowed := os.environ.get("ONEAPI_DEVICE_SELECTOR"):
         message += f" ONEAPI_DEVICE_SELECTOR={narrowed} hides all others; unset it to see them."
-    return UsageError(" ".join([message, *unusable_cards(settings)]))
+    return UsageError(" ".join([message, *unusable_cards(conditions)]))
 
 
-def _runtime(settings: Settings) -> Runtime:
+def _runtime(conditions: Conditions) -> Runtime:
     if not _load.cache_info().currsize:
-        environment.configure(settings)
-    return _load(settings.compiler, settings.compiler_flags)
+        environment.configure(conditions)
+    return _load(conditions.spec.toolchain.compiler, conditions.spec.toolchain.compiler_flags)
 
 
 @cache

@@ -16,17 +16,7 @@ from sycl_e2e.text import counted
 Named = tuple[str, CaseResult]
 _Result = TypeVar("_Result", bound=CaseResult)
 
-_MESSAGE_LENGTH, _TESTS_NAMED = 200, 3
-_FIELD = re.compile(
-    r"(subcase|got|expected|allowed error|line|launch|call|evidence|also excused): "
-)
-_BARE_VERDICT = re.compile(r"\W*(?:tests? )?fail(?:ed|ure)?\W*", re.IGNORECASE)
-# What a compiler, a linker and C's assert say, and the heading of GoogleTest's and Catch2's checks.
-# Apart, each is found by its first letters, many times as fast as one of several alternatives.
-_ERRORS = [
-    re.compile(f"{start}.*")
-    for start in ("error: ", "undefined reference ", "Assertion ", ": (?:Failure|FAILED:)\n")
-]
+_TESTS_NAMED = 3
 _NAME_OR_NUMBER = re.compile(
     r"""
       \B[`'\u2018"].*?['\u2019"]\B | <.*> | \[[^\]]*\]
@@ -47,7 +37,10 @@ class Cause(Struct):
 
 
 def causes(record: Record) -> list[Cause]:
-    """The failures, then what did not run, then what was retried or quarantined. Largest first."""
+    """Group a record's cases that went wrong by cause.
+
+    Failures come first, then cases that did not run, then flaky ones. Larger groups come first.
+    """
     groups = grouped(
         (name, case)
         for name, case in record.named_cases()
@@ -61,7 +54,7 @@ def causes(record: Record) -> list[Cause]:
 
 
 def grouped(failures: Iterable[tuple[str, _Result]]) -> list[list[tuple[str, _Result]]]:
-    """Each group is sorted by name."""
+    """Group named failures whose verdict, reason and message agree. Sort each group by name."""
     alike: dict[tuple[object, tuple[str, ...]], list[tuple[str, _Result]]] = defaultdict(list)
     for name, case in failures:
         words = re.findall(r"\w+", _NAME_OR_NUMBER.sub(" ", message(case)))
@@ -77,22 +70,10 @@ def grouped(failures: Iterable[tuple[str, _Result]]) -> list[list[tuple[str, _Re
 
 
 def message(case: CaseResult) -> str:
-    """The first error in its output, or else the last thing that it says."""
-    last = case.earlier[-1] if case.verdict is Verdict.FLAKYPASS and case.earlier else case
-    if last.verdict is Verdict.TIMEOUT:  # what it had printed by then is chance
-        return ""
-    _, is_script, output = last.output.rpartition("# RUN: at line")
-    lines = output.splitlines()
-    if is_script:  # what its last command printed, or else what lit says of that
-        printed = [line[4:] for line in lines if line.startswith("# | ") and line[4:].strip()]
-        status = [line[9:] for line in lines if line.startswith("# error: ")]
-        lines = printed or status[-1:] or lines
-    lines = [line for line in map(str.strip, lines) if line and not _FIELD.match(line)]
-    text = "\n".join(lines)
-    if errors := [found for error in _ERRORS if (found := error.search(text))]:
-        return min(errors, key=re.Match.start)[0].rpartition("\n")[2][:_MESSAGE_LENGTH]
-    telling = (line for line in reversed(lines) if not _BARE_VERDICT.fullmatch(line))
-    return next(telling, lines[-1] if lines else "")[:_MESSAGE_LENGTH]
+    """Return the line that says why a case failed, or why its last failed attempt did."""
+    if case.verdict is Verdict.FLAKYPASS and case.earlier:
+        return case.earlier[-1].message
+    return case.message
 
 
 def _importance(cause: Cause) -> tuple[bool, bool, int, str]:
@@ -122,11 +103,14 @@ def _common(cases: list[CaseResult], sizes: Counter[str], several_devices: bool)
 
 
 def _tests(counts: Counter[str], sizes: Counter[str]) -> str:
-    """The tests with most of the cases, or the folder of tests that have one case each."""
+    """Describe where failures are: in which tests, or in which folder if each test has one."""
     if max(counts.values()) > 1:
         most = [f"{n:,} of {sizes[test]:,} in {test}" for test, n in counts.most_common()]
         rest = len(most) - _TESTS_NAMED
-        return ", ".join(most[:_TESTS_NAMED]) + f" and {counted(rest, 'more test')}" * (rest > 0)
+        named = ", ".join(most[:_TESTS_NAMED])
+        if rest > 0:
+            return f"{named} and {counted(rest, 'more test')}"
+        return named
     levels = zip(*(CaseId(test).file.split("/") for test in counts), strict=False)
     place = "/".join(names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels))
     return counted(len(counts), "test") + (place and f" in {place}")

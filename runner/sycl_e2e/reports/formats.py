@@ -9,7 +9,7 @@ _BRIEF_LINES = 30
 
 
 def details(case: CaseResult, *, brief: bool = False) -> str:
-    """Every attempt's output, and the reproducer."""
+    """Return the output of every attempt at a case, and the command that reproduces it."""
     parts = [
         f"--- attempt {number}: {attempt.verdict} ---\n{attempt.output.rstrip()}"
         for number, attempt in enumerate(case.earlier, 1)

@@ -5,16 +5,16 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.outcomes import Verdict
+from sycl_e2e.model.spellings import class_and_name
 from sycl_e2e.reports.formats import details
 from sycl_e2e.results.record import CaseResult, Record
-from sycl_e2e.store.names import class_and_name
 from sycl_e2e.text import printable
 
 _SKIPPED = (Verdict.UNSUPPORTED, Verdict.QUARANTINED)
 
 
 def junit(record: Record) -> bytes:
-    """One <testsuite> for each Python file or lit suite, and one for the record's problems."""
+    """Write a <testsuite> for each Python file or lit suite, and one for the record's problems."""
     suites: dict[str, list[tuple[str, CaseResult]]] = defaultdict(list)
     for name, case in sorted(record.named_cases(), key=lambda pair: pair[0]):
         suites[printable(case.id.suite or case.id.file)].append((printable(name), case))
@@ -44,7 +44,7 @@ def _testcase(full_name: str, case: CaseResult) -> Element:
     elif case.verdict.failed:
         SubElement(element, "failure", type=case.verdict, message=case.verdict).text = details(case)
     elif case.verdict in _SKIPPED:
-        reason = printable(case.output).partition("\n")[0]
+        reason = printable(case.excuse or case.message)
         SubElement(element, "skipped", message=reason).text = details(case)
     # Maven Surefire's names, which CI systems know. The schema gives them no time.
     tag = "flakyFailure" if case.verdict is Verdict.FLAKYPASS else "rerunFailure"

@@ -33,8 +33,10 @@ def print_summary(
     brief: bool = False,
     repeating: bool = False,
 ) -> None:
-    """`repeating` says that each failure has been shown already."""
+    """Print the end of a run as lit does. `repeating` means that failures were shown already."""
     named = record.named_cases()
+    for report in record.reports:
+        say(f"\n{report.rstrip()}")
     if not quiet:
         _print_group(
             "Tests That Ran On No Device", [n for n, c in named if c.reason is Reason.NO_DEVICE]
@@ -61,7 +63,7 @@ def print_summary(
 
 
 def print_groups(record: Record, asked: Iterable[Verdict]) -> None:
-    """Those that the summary does not list of itself."""
+    """List the cases that have one of the asked verdicts, unless the summary lists them anyway."""
     for verdict in dict.fromkeys(asked):
         if not verdict.failed and verdict is not Verdict.FLAKYPASS:
             names = [name for name, case in record.named_cases() if case.verdict is verdict]
@@ -97,6 +99,6 @@ def _print_group(title: str, names: list[str]) -> None:
 
 def _print_unsupported(record: Record) -> None:
     unsupported = (case for case in record.cases if case.verdict is Verdict.UNSUPPORTED)
-    reasons = Counter(case.output.strip().rpartition("\n")[2] for case in unsupported)
+    reasons = Counter(case.message for case in unsupported)
     for reason, count in reasons.most_common(_REASONS_SHOWN):
         say(f"Unsupported, {counted(count, 'case')}: {reason}")

@@ -1,7 +1,7 @@
 """Joins the records of partitions, and proves that each case ran exactly once."""
 
 import hashlib
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
@@ -10,56 +10,75 @@ from sycl_e2e.model.outcomes import Verdict
 from sycl_e2e.results import identity
 from sycl_e2e.results.record import CaseResult, Record
 
-SUBCASE_ONLY = "-subcase"  # ends the plan of such a run
-
 
 def merge(records: Sequence[Record], allowed: Collection[str] = ()) -> Record:
-    """One record of the whole run. It is green only if each case ran once and is green,
-    and the records differ in no subject of their identity but those `allowed`.
+    """Join the records of a run's partitions into one.
+
+    The result is green only if each case ran once and is green, and the records agree in every
+    subject of their identity but the `allowed` ones.
     """
     unique = {record.run: record for record in sorted(records, key=lambda r: len(r.cases))}
     records = sorted(unique.values(), key=lambda record: (record.partition, record.run))
-    problems = [problem for record in records for problem in record.problems]
-    if any(record.plan.endswith(SUBCASE_ONLY) for record in records):
-        problems.append("a record is of a run with --subcase, which is only part of each case")
+    whole = _joined(records)
+    _compare_identities(records, allowed, whole)
+    _count_cases(records, whole)
+    whole.notes = list(dict.fromkeys(whole.notes))
+    whole.problems = list(dict.fromkeys(whole.problems))
+    return whole
+
+
+def _compare_identities(records: Sequence[Record], allowed: Collection[str], whole: Record) -> None:
+    """Add a problem to `whole` for each way in which the records are not parts of one run."""
+    if any(record.subcase for record in records):
+        whole.problems.append(
+            "a record is of a run with --subcase, which is only part of each case"
+        )
     if len({record.params.get("test-mode", "full") for record in records}) > 1:
-        problems.append("the records differ in -D test-mode")
-    notes = [note for record in records for note in record.notes]
+        whole.problems.append("the records differ in -D test-mode")
     for subject, sides in identity.differences(records).items():
         if subject in allowed:
-            notes.append(f"the records differ in {subject}, which was allowed: {sides}")
+            whole.notes.append(f"the records differ in {subject}, which was allowed: {sides}")
         else:
             cure = f"Run them alike, or pass --allow-different {subject}."
-            problems.append(f"the records differ in {subject}: {sides}. {cure}")
+            whole.problems.append(f"the records differ in {subject}: {sides}. {cure}")
     if unchecked := identity.unchecked(records):
-        notes.append(f"could not check that the records agree in {', '.join(unchecked)}")
+        whole.notes.append(f"could not check that the records agree in {', '.join(unchecked)}")
     if len({record.plan for record in records}) > 1:
-        plans = ", ".join(f"{r.plan} ({r.partition[0]}/{r.partition[1]})" for r in records)
-        problems.append(
+        plans = ", ".join(f"{record.plan} ({_partition(record)})" for record in records)
+        whole.problems.append(
             f"the records come from different plans: {plans}. "
             "Run every partition from one commit, with the same selection."
         )
-    runs_of: dict[str, list[Record]] = defaultdict(list)
+
+
+def _count_cases(records: Sequence[Record], whole: Record) -> None:
+    """Add to `whole` each case that is missing, and a problem for each that ran twice."""
+    records_with: Counter[str] = Counter()
     for record in records:
-        for case_id in {case.id for case in record.cases}:
-            runs_of[case_id].append(record)
+        records_with.update({case.id for case in record.cases})
         results = Counter((case.id, case.device) for case in record.cases)
-        problems += [f"duplicated: {id}" for (id, _), times in results.items() if times > 1]
+        whole.problems += [f"duplicated: {id}" for (id, _), times in results.items() if times > 1]
+        killed = f"partition {_partition(record)} was killed"
         if len(record.cases) < record.assigned:
-            problems.append(
-                f"partition {record.partition[0]}/{record.partition[1]} was killed after "
-                f"{len(record.cases)} of {record.assigned} cases"
-            )
-    selected = list(dict.fromkeys(id for record in records for id in record.selected))
-    missing = [id for id in selected if id not in runs_of]
+            whole.problems.append(f"{killed} after {len(record.cases)} of {record.assigned} cases")
+        elif record.was_killed:
+            whole.problems.append(f"{killed} after its last case, before its processes had ended")
+    whole.problems += [
+        f"duplicated: {id}" for id, count in sorted(records_with.items()) if count > 1
+    ]
+    whole.selected = list(dict.fromkeys(id for record in records for id in record.selected))
+    missing = [id for id in whole.selected if id not in records_with]
     if missing and (absent := _absent_partitions(records)):
-        notes.append(f"there is no record of partition {', '.join(absent)}")
-    problems += [f"duplicated: {id}" for id, runs in sorted(runs_of.items()) if len(runs) > 1]
-    whole = _joined(records)
-    whole.selected, whole.notes = selected, list(dict.fromkeys(notes))
-    whole.cases += [CaseResult(id, id, Verdict.SKIPPED, 0.0, output="missing") for id in missing]
-    whole.assigned, whole.problems = len(whole.cases), list(dict.fromkeys(problems))
-    return whole
+        whole.notes.append(f"there is no record of partition {', '.join(absent)}")
+    for id in missing:
+        whole.cases.append(
+            CaseResult(id, id, Verdict.SKIPPED, 0.0, output="missing", message="missing")
+        )
+    whole.assigned = len(whole.cases)
+
+
+def _partition(record: Record) -> str:
+    return f"{record.partition[0]}/{record.partition[1]}"
 
 
 def _absent_partitions(records: Sequence[Record]) -> list[str]:
@@ -68,7 +87,7 @@ def _absent_partitions(records: Sequence[Record]) -> list[str]:
 
 
 def _joined(records: Sequence[Record]) -> Record:
-    """The records side by side, each machine's workers and shards numbered after the last's."""
+    """Put the records' content into one, numbering each machine's workers and shards anew."""
     whole = replace(
         records[0],
         run=hashlib.sha256(" ".join(record.run for record in records).encode()).hexdigest()[:16],
@@ -79,6 +98,10 @@ def _joined(records: Sequence[Record]) -> Record:
         predicted_seconds=max(record.predicted_seconds for record in records),
         wall_seconds=max(record.wall_seconds or 0.0 for record in records),
         waited_seconds=sum(record.waited_seconds for record in records),
+        problems=[problem for record in records for problem in record.problems],
+        notes=[note for record in records for note in record.notes],
+        doubts=[doubt for record in records for doubt in record.doubts],
+        reports=[report for record in records for report in record.reports],
         shards=[],
         cases=[],
     )

@@ -8,19 +8,11 @@ from msgspec import Meta, Struct
 
 from sycl_e2e.model.cases import Device
 from sycl_e2e.model.ids import CaseId
-from sycl_e2e.model.outcomes import Reason, Verdict
+from sycl_e2e.model.outcomes import Attempt, Reason, Seconds, Verdict
 
-FORMAT, VERSION = "sycl-e2e record", 2
-Seconds = Annotated[float, Meta(ge=0, le=1e9)]
+FORMAT = "sycl-e2e record"
+VERSION = 3
 Identity = dict[str, dict[str, str]]  # by subject, the value of each of its parts
-
-
-class Attempt(Struct):
-    """A failed run of a case that was then tried again."""
-
-    verdict: Verdict
-    seconds: Seconds
-    output: str
 
 
 class CaseResult(Struct, omit_defaults=True, gc=False):
@@ -39,6 +31,9 @@ class CaseResult(Struct, omit_defaults=True, gc=False):
     earlier: tuple[Attempt, ...] = ()  # the failed attempts before the last one
     compile_seconds: Seconds = 0.0  # the part of `seconds`, if the case builds itself
     host: str = ""  # in a cluster, if it has a reproducer
+    message: str = ""  # one line on what went wrong, or on why the case did not run
+    excuse: str = ""  # the line that names the known failure or quarantine, if one applied
+    properties: tuple[tuple[str, str], ...] = ()  # names and values that the test gave
 
     @property
     def variant(self) -> str:
@@ -75,6 +70,14 @@ class ShardResult(Struct, kw_only=True):
     builds: list[Build] = []
 
 
+class Doubt(Struct):
+    """A process whose bad end was put down to failed cases, and may hide another failure."""
+
+    how: str  # the process ended
+    device: str
+    failures: list[CaseId]
+
+
 class Record(Struct, kw_only=True):
     """One run, or several partitions merged."""
 
@@ -88,6 +91,7 @@ class Record(Struct, kw_only=True):
     seed: int = 0
     workers: Annotated[int, Meta(ge=1)] = 1
     cached: bool = False
+    subcase: str | None = None  # the only one that ran
     proof: bool = False  # a trial of `split`'s, which is learned from but not reported
     plan: str = ""
     partition: tuple[int, int] = (1, 1)
@@ -100,6 +104,8 @@ class Record(Struct, kw_only=True):
     waited_seconds: Seconds = 0.0  # by all workers, while a limit held back work that was left
     problems: list[str] = []  # what makes it red, besides failed and missing cases
     notes: list[str] = []  # what a reader should know, though it makes nothing red
+    doubts: list[Doubt] = []  # these matter only if their failures are excused later
+    reports: list[str] = []  # what the suites' own tools say of the whole run
     shards: list[ShardResult] = []
     cases: list[CaseResult] = []  # last, so that a running record can be appended to
 
@@ -108,8 +114,14 @@ class Record(Struct, kw_only=True):
 
     @property
     def green(self) -> bool:
-        whole = len(self.cases) == self.assigned and not self.problems
-        return whole and all(case.verdict.green for case in self.cases)
+        """Return whether the run came to its end with no problem, and every case is green."""
+        if self.was_killed or self.problems or len(self.cases) != self.assigned:
+            return False
+        return all(case.verdict.green for case in self.cases)
+
+    @property
+    def was_killed(self) -> bool:
+        return self.wall_seconds is None
 
     @property
     def several_devices(self) -> bool:
@@ -121,10 +133,13 @@ class Record(Struct, kw_only=True):
 
 
 def result_name(case: CaseResult, several_devices: bool) -> str:
-    return f"{case.id} on {case.device}" if several_devices and case.device else str(case.id)
+    """Return a result's id, followed by its device if the run had several devices."""
+    if several_devices and case.device:
+        return f"{case.id} on {case.device}"
+    return str(case.id)
 
 
 def worst(results: Iterable[CaseResult]) -> CaseResult:
-    """The result that speaks for several, such as one case's on each device."""
+    """Return the worst of several results, such as those of one case on each device."""
     order = list(Verdict)
     return max(results, key=lambda result: (not result.verdict.green, order.index(result.verdict)))

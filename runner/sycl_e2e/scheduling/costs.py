@@ -7,8 +7,8 @@ from statistics import median
 
 from msgspec import Struct
 
-from sycl_e2e.model.outcomes import Verdict
-from sycl_e2e.results.record import Build, Record, Seconds
+from sycl_e2e.model.outcomes import Seconds, Verdict
+from sycl_e2e.results.record import Build, Record
 
 HOST = "host"  # the device model of tests that use no device
 

@@ -23,7 +23,7 @@ class Plan(Struct):
     shards: list[Shard]  # in the order in which they start
     workers: int
     seconds: float
-    splits: dict[str, int]  # the number of shards of each test that was cut
+    shard_counts: dict[str, int]  # the number of shards of each test that was cut
     policy: Policy
 
 

@@ -40,7 +40,7 @@ class Tally:
     findings: list[Finding] = field(default_factory=list)
     deadline: float = math.inf  # no run of this case starts after this time
 
-    def is_open(self, repeats: Repeats, now: float) -> bool:
+    def needs_another_run(self, repeats: Repeats, now: float) -> bool:
         """Return whether the case should run again: it is supported, and has runs and time left."""
         if self.unsupported is not None:
             return False
@@ -59,7 +59,7 @@ def next_run(batch: Sequence[Tally], repeats: Repeats, cases: int, now: float) -
         # A case's time starts after its first run, so that every case runs at least once.
         if repeats.duration and tally.runs and tally.deadline == math.inf:
             tally.deadline = now + repeats.duration * len(batch) / cases
-    candidates = [tally for tally in batch if tally.is_open(repeats, now)]
+    candidates = [tally for tally in batch if tally.needs_another_run(repeats, now)]
     if not candidates:
         return None
     chosen = min(candidates, key=lambda tally: tally.started)

@@ -30,7 +30,7 @@ _SIMPLE_VALUES_FOR_A_SPAN = (1, 0)
 _SIMPLE_VALUES_FOR_AN_ELEMENT = (1, 2, 0, 3)
 
 
-class Result(NamedTuple):
+class TrialResult(NamedTuple):
     """The result of one run of a trial."""
 
     failure: Trace | None  # if the run failed in the way that is sought
@@ -44,7 +44,9 @@ class Search:
     Most steps run the test's own function again, so that its oracle says what is right.
     """
 
-    def __init__(self, run: Callable[[Trial], Result], subcase: str | None, seconds: float) -> None:
+    def __init__(
+        self, run: Callable[[Trial], TrialResult], subcase: str | None, seconds: float
+    ) -> None:
         self._run = run
         self._seconds = seconds
         self._began = time.monotonic()
@@ -90,7 +92,7 @@ class Search:
             self._patience = max(patience, _LEAST_PATIENCE)
         return first
 
-    def through_the_test(self) -> Trace:
+    def shrink_inputs(self) -> Trace:
         """Shrink the failure by running the test again, and return the smallest failing trace.
 
         Choose the smallest failing subcase, or reduce a generated kernel. Then replace the
@@ -227,7 +229,7 @@ class Search:
             return None
         return failure
 
-    def _run_until_failure(self, trial: Trial) -> Result:
+    def _run_until_failure(self, trial: Trial) -> TrialResult:
         """Run the trial, and return its last result.
 
         If the failure comes and goes, repeat a passing trial for a limited time.
@@ -251,7 +253,7 @@ def _size(trace: Trace) -> tuple[int, int]:
     return len(trace.generated), trace.without_idle_launches().elements
 
 
-def _position_in_batch(result: Result) -> int:
+def _position_in_batch(result: TrialResult) -> int:
     """Return N if the subcase that failed is `program=N`, and 0 if no subcase is known."""
     if not result.subcase:
         return 0

@@ -29,7 +29,7 @@ _ELEMENTS_CHECKED = 32
 
 
 @dataclass(frozen=True)
-class Failure:
+class BugReport:
     """What the bug report says, besides the trace."""
 
     case: str
@@ -49,7 +49,9 @@ class _BuildAndRun(NamedTuple):
     output: str
 
 
-def hand_over(failure: Failure, small: Trace, whole: Trace, name: str) -> tuple[str, bool, str]:
+def write_reproducer(
+    failure: BugReport, small: Trace, whole: Trace, name: str
+) -> tuple[str, bool, str]:
     """Write, build and run C++ reproducers until one shows the failure.
 
     Return that reproducer's source, whether it showed the failure, and a remark for the user.
@@ -81,7 +83,7 @@ def _describe_miss(attempt: _BuildAndRun) -> str:
     return sentence
 
 
-def _reproducers(failure: Failure, small: Trace, whole: Trace) -> Iterator[Reproducer]:
+def _reproducers(failure: BugReport, small: Trace, whole: Trace) -> Iterator[Reproducer]:
     """Yield the reproducers to try, in order: the small trace pruned, then the whole one."""
     runs = 1
     if failure.runs_per_failure is not None:
@@ -101,7 +103,7 @@ def _reproducers(failure: Failure, small: Trace, whole: Trace) -> Iterator[Repro
     yield reproducer(whole, choices[-1], prune=False)
 
 
-def _run_time_choices(failure: Failure, language: str) -> list[bool]:
+def _run_time_choices(failure: BugReport, language: str) -> list[bool]:
     """Return the ways to compile the kernels, best first: True at run time, False ahead of time.
 
     Where possible, kernels are compiled in the same way as they were in the failure.
@@ -135,7 +137,7 @@ def _build_flags(reproducer: Reproducer) -> list[str]:
     return ["-fsycl", *_target_flags(reproducer.device, reproducer.options), *reproducer.options]
 
 
-def _report(failure: Failure, reproducer: Reproducer, command: str) -> list[str]:
+def _report(failure: BugReport, reproducer: Reproducer, command: str) -> list[str]:
     """Return the lines of the reproducer's top comment: the failure, the device and the command."""
     device = failure.device
     check = reproducer.trace.check
@@ -170,7 +172,7 @@ def _quoted(output: str) -> str:
     return "\n".join(f"  {line}" for line in _key_lines(output))
 
 
-def _shows_failure(failure: Failure, attempt: _BuildAndRun) -> bool:
+def _shows_failure(failure: BugReport, attempt: _BuildAndRun) -> bool:
     """Return whether the reproducer failed in the same way as the original case."""
     outcome = failure.outcome
     _, _, last_line = attempt.output.rpartition("\n")

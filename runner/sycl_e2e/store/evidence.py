@@ -13,7 +13,7 @@ import numpy as np
 from sycl_e2e.errors import UsageError
 from sycl_e2e.model.cases import Case, Device
 from sycl_e2e.model.outcomes import Outcome, Reason
-from sycl_e2e.model.settings import Settings
+from sycl_e2e.model.spec import Conditions
 from sycl_e2e.oracle import Array
 from sycl_e2e.store import files
 from sycl_e2e.text import printable, shortened
@@ -25,7 +25,9 @@ _FILES_KEPT = 100
 _VERSION = 2
 
 
-class Launch(msgspec.Struct):
+class SavedLaunch(msgspec.Struct):
+    """One launch of a kernel, as the evidence describes it to a reader."""
+
     kernel: str
     arguments: str  # with the values of scalars
     global_size: list[int]
@@ -52,34 +54,34 @@ class Evidence(msgspec.Struct, kw_only=True):
     # Nor has a crash, a hang or a failed build, where the runner is left to save the evidence.
     source: str = ""
     options: list[str] = []
-    launches: list[Launch] = []
+    launches: list[SavedLaunch] = []
 
 
-def of(case: Case, device: Device, settings: Settings, outcome: Outcome) -> Evidence:
+def of(case: Case, device: Device, conditions: Conditions, outcome: Outcome) -> Evidence:
+    """Describe a failed attempt, with all that is needed to run it again."""
     return Evidence(
         path=printable(os.path.relpath(case.test.path)),
         selector=case.id.selector,
         subcase=outcome.subcase,
-        seed=settings.seed,
+        seed=conditions.spec.seed,
         device=device.id,
         inputs=outcome.inputs,
         message=printable(shortened(outcome.output)),
-        compiler=settings.compiler and printable(settings.compiler),
-        compiler_flags=printable(settings.compiler_flags),
+        compiler=conditions.spec.toolchain.compiler
+        and printable(conditions.spec.toolchain.compiler),
+        compiler_flags=printable(conditions.spec.toolchain.compiler_flags),
         reason=outcome.reason or Reason.WRONG_RESULT,
-        timeout=settings.timeout_or(case.test.traits.timeout),
+        timeout=conditions.timeout_or(case.test.traits.timeout),
         found_on=device,
     )
 
 
 def attach(outcome: Outcome, evidence: Evidence, arrays: dict[str, Array]) -> None:
-    """Saves it, and says so in the outcome."""
+    """Save the evidence of a failure, and note in the outcome where, or why that failed."""
     try:
         outcome.evidence = os.path.relpath(save(evidence, arrays))
-        said = f"sycl-e2e replay {outcome.evidence}"
     except OSError as problem:
-        said = f"not saved: {problem}"
-    outcome.output = f"{outcome.output.rstrip()}\nevidence:      {said}"
+        outcome.evidence_error = str(problem)
 
 
 def digest(inputs: list[Array]) -> str:
@@ -106,11 +108,11 @@ def save(evidence: Evidence, arrays: dict[str, Array]) -> Path:
 
 
 def receive(outcome: Outcome, packed: bytes) -> None:
-    """Keeps what another host saved, under the name that the outcome gives."""
+    """Save evidence that another host has sent, under the name that the outcome gives."""
     try:
         _store(Path(outcome.evidence).stem, packed)
     except OSError as problem:
-        outcome.output += f" (not saved: {problem})"
+        outcome.evidence_error = str(problem)
 
 
 def _store(key: str, packed: bytes) -> Path:

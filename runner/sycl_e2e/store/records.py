@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,10 +9,9 @@ import msgspec
 
 from sycl_e2e.errors import UsageError
 from sycl_e2e.model.ids import CaseId
-from sycl_e2e.model.outcomes import Reason, Verdict
-from sycl_e2e.results.identity import of_devices
 from sycl_e2e.results.record import FORMAT, VERSION, CaseResult, Record
 from sycl_e2e.store import files
+from sycl_e2e.store.old_records import migrate
 
 HISTORY = files.STATE / "runs"
 _RUNS_KEPT, _MEGABYTES_KEPT = 50, 256
@@ -40,9 +38,9 @@ def parse(path: Path, text: str) -> Record:
         header = msgspec.json.decode(text, type=_Header)
         if header.format != FORMAT:
             raise UsageError(f"{path} is not a record; `sycl-e2e run --record FILE` writes one")
-        if header.version not in (1, VERSION):
+        if header.version not in range(1, VERSION + 1):
             raise UsageError(f"{path} has version {header.version!r}; upgrade sycl-e2e to read it")
-        return _from_version_1(_decode(text)) if header.version == 1 else _decode(text)
+        return migrate(_decode(text))
     except (msgspec.DecodeError, RecursionError) as error:
         raise UsageError(
             f"{path} is not a whole record ({error}); `sycl-e2e run --record FILE` writes one"
@@ -53,38 +51,12 @@ def _text(value: object) -> str:
     return msgspec.convert(value, str)
 
 
-def _from_version_1(record: Record) -> Record:
-    """Version 1 told a build's traits by its kind, and a failure's reason by its output."""
-    record.version = VERSION
-    by_suite = defaultdict(list)
-    for device in record.devices:  # only those of lit tests had a compiler
-        by_suite["RUN lines" if device.compiler else "kernels"].append(device)
-    record.identity = of_devices(by_suite, pooled=False)
-    for build in (build for shard in record.shards for build in shard.builds):
-        build.compile_guess = {"sycl": 1.2, "opencl": 0.05, "split": 5.0}.get(build.kind, 0.0)
-        build.ordered = build.kind == "split"
-    for case in record.cases:
-        if case.verdict is Verdict.SKIPPED:
-            case.output = case.output or "the run stopped"
-        elif case.output.startswith("compilation failed:"):
-            case.reason = Reason.BUILD_ERROR
-        elif case.output.startswith("Ran on no device"):
-            case.reason = Reason.NO_DEVICE
-        else:
-            case.reason = {
-                Verdict.FAIL: Reason.CRASH if case.crashed else Reason.WRONG_RESULT,
-                Verdict.TIMEOUT: Reason.TIMEOUT,
-                Verdict.UNRESOLVED: Reason.BROKEN_TEST,
-            }.get(case.verdict)
-    return record
-
-
 def encode(record: Record) -> bytes:
     return _encode(record) + b"\n"
 
 
 def history(suite: str | None = None, megabytes: int = _MEGABYTES_KEPT) -> Iterator[Record]:
-    """The local runs, of one suite or of all, newest first."""
+    """Yield this folder's runs, newest first, of one suite or of all. Stop after `megabytes`."""
     budget = megabytes * files.MEGABYTE
     for path in _newest_first():
         try:
@@ -102,7 +74,7 @@ def history(suite: str | None = None, megabytes: int = _MEGABYTES_KEPT) -> Itera
 
 
 def suite_of(record: Record | None) -> list[str]:
-    """The folder of the suite that it ran, if that is still there."""
+    """Return a list of the folder of the suite that a record ran, or no path if it is gone."""
     return [record.suite] if record and os.path.exists(record.suite) else []
 
 
@@ -119,7 +91,7 @@ def _prune() -> None:
                 path.unlink()
 
 
-class _Journal:
+class _GrowingFile:
     """A record on disk that is valid JSON after every result, so that a kill loses nothing."""
 
     def __init__(self, path: Path, record: Record) -> None:
@@ -150,26 +122,26 @@ class Recorder:
     def __init__(self, record: Record, path: Path | None = None) -> None:
         self.record = record
         self._in_history = HISTORY / f"{record.run}.json"
-        self._journals: list[_Journal] = []
+        self._files: list[_GrowingFile] = []
         self._warned = False
         if path and not files.is_stream(path):
-            self._journals.append(_Journal(path, record))
+            self._files.append(_GrowingFile(path, record))
         with self._only_warning():
-            self._journals.append(_Journal(self._in_history, record))
+            self._files.append(_GrowingFile(self._in_history, record))
             files.write(files.STATE / ".gitignore", b"*\n")
 
     def add(self, case: CaseResult) -> None:
         self.record.cases.append(case)
-        for journal in self._journals:
+        for file in self._files:
             try:
-                journal.append(case)
+                file.append(case)
             except OSError as error:
                 self._warn(error)
 
     def finish(self) -> None:
-        """Completes the history. The user's file is completed with the other outputs."""
-        while self._journals:
-            self._journals.pop().close()
+        """Write the finished record to the history. The user's file is one of the other outputs."""
+        while self._files:
+            self._files.pop().close()
         with self._only_warning():
             files.write(self._in_history, encode(self.record))
             _prune()

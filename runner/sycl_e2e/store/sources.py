@@ -5,31 +5,30 @@ import functools
 import hashlib
 import os
 import re
-import subprocess
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from sycl_e2e.model.config import Config
+from sycl_e2e.process.commands import run_tool
 
 _INCLUDE = re.compile(rb'(?m)^[ \t]*#[ \t]*include[ \t]*(["<])([^">\0\n]+)')
 
 
 def with_headers(source: Path, folders: Sequence[Path] = ()) -> list[Path]:
-    """The file, and those that it includes from beside itself or `folders`, however indirectly."""
+    """Return a source file, with every header that it may include from beside it or `folders`."""
     found = [source]
-    for file in found:
+    for file in found:  # the list grows as headers are found
         with contextlib.suppress(OSError):
-            headers = dict.fromkeys(
-                Path(os.path.realpath(folder / os.fsdecode(name)))  # resolve() minds a loop
-                for bracket, name in _INCLUDE.findall(file.read_bytes())
-                for folder in [file.parent] * (bracket == b'"') + list(folders)
-            )
-            found += [header for header in headers if header not in found]
+            for bracket, name in _INCLUDE.findall(file.read_bytes()):
+                searched = [file.parent, *folders] if bracket == b'"' else folders
+                for folder in searched:
+                    header = Path(os.path.realpath(folder / os.fsdecode(name)))
+                    if header not in found:
+                        found.append(header)
     return found
 
 
 def digest(tests: Iterable[Iterable[Path | str]]) -> str:
-    """Of the files' content alone, so that it is the same in any folder."""
+    """Return one digest of the tests' texts and files. A file's content counts, not its path."""
 
     @functools.cache
     def content(path: Path) -> bytes:
@@ -44,16 +43,17 @@ def digest(tests: Iterable[Iterable[Path | str]]) -> str:
 
 
 def commit(folder: Path, paths: Sequence[Path], *, all_edits: bool = False) -> str:
-    """The commit, with a mark for any edits under the paths. Empty if git does not track them."""
+    """Return the git commit, with a digest of any edits under the paths, or "" outside git."""
     git = functools.partial(_git, folder)
-    inside = [path.absolute() for path in paths[:100]]  # a command line has its limits
+    inside: list[str | Path] = [path.absolute() for path in paths[:100]]  # a command has limits
     if not git("ls-files", "--", *inside):
         return ""
     head = git("rev-parse", "--verify", "--quiet", "HEAD").decode()[:12]
-    edits = git(
-        "diff-index", "--patch", "--full-index", "HEAD", "--", *[":/"] if all_edits else inside
-    )
-    return f"{head} with edits {hashlib.sha256(edits).hexdigest()[:8]}" if edits else head
+    if all_edits:
+        inside = [":/"]
+    if edits := git("diff-index", "--patch", "--full-index", "HEAD", "--", *inside):
+        return f"{head} with edits {hashlib.sha256(edits).hexdigest()[:8]}"
+    return head
 
 
 def is_ignored(path: Path) -> bool:
@@ -62,9 +62,5 @@ def is_ignored(path: Path) -> bool:
 
 def _git(folder: Path, *words: str | Path) -> bytes:
     with contextlib.suppress(OSError):
-        return subprocess.run(["git", "-C", folder, *words], capture_output=True).stdout
+        return run_tool(["git", "-C", folder, *words]).output
     return b""
-
-
-def include_folders(root: Path, config: Config) -> list[Path]:
-    return [root / os.path.expanduser(os.path.expandvars(folder)) for folder in config.include]

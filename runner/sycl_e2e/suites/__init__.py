@@ -1,25 +1,35 @@
-"""The kinds of test, one to a folder. A new kind implements `Suite` and is added here."""
+"""The kinds of test, one to a folder. Each has a module `kind`, which registers what is its own."""
 
 from pathlib import Path
 
-from sycl_e2e.model.suite import Suite
-from sycl_e2e.suites.binaries.suite import BinarySuite
-from sycl_e2e.suites.ctest.suite import CTestSuite
-from sycl_e2e.suites.kernels.suite import KernelSuite
-from sycl_e2e.suites.lit.suite import LitSuite
-from sycl_e2e.suites.pytest.suite import PytestSuite
+from sycl_e2e.model.kind import Kind
+from sycl_e2e.suites.binaries.kind import BinaryKind
+from sycl_e2e.suites.ctest.kind import CTestKind
+from sycl_e2e.suites.kernels.kind import KernelKind
+from sycl_e2e.suites.lit import kind as lit
+from sycl_e2e.suites.pytest.kind import PytestKind
 
-# The first that takes a path has it.
-KINDS: tuple[type[Suite], ...] = (BinarySuite, LitSuite, CTestSuite, PytestSuite, KernelSuite)
-enclosing_root = LitSuite.root
-# Only a lit suite may be run from one folder and have its tests in another.
-build_folder, source_folder = LitSuite.site, LitSuite.sources
+# A path is offered to the kinds in this order, and belongs to the first that takes it.
+KINDS: list[Kind] = [BinaryKind(), lit.LitKind(), CTestKind(), PytestKind(), KernelKind()]
+# Only a lit suite owns all the files below it, and may have its sources in another folder.
+enclosing_root = lit.suite_root
+build_folder = lit.build_folder
+source_folder = lit.source_folder
+
+
+def register(kind: Kind) -> None:
+    """Add a kind of test, which is then offered each path before the kinds that were there."""
+    KINDS.insert(0, kind)
 
 
 def suite_root(path: Path) -> Path | None:
-    return next(filter(None, (kind.root(path) for kind in KINDS)), None)
+    """Return the folder of the suite that holds the path, whatever its kind, if there is one."""
+    for kind in KINDS:
+        if root := kind.root(path):
+            return root
+    return None
 
 
 def is_free(path: Path) -> bool:
-    """Whether no suite with a config of its own decides what the path holds."""
-    return not (LitSuite.root(path) or CTestSuite.root(path))
+    """Return whether the path is outside every suite whose own config decides what it holds."""
+    return not any(kind.has_own_config and kind.root(path) for kind in KINDS)

@@ -1,88 +1,89 @@
 """GoogleTest and Catch2 programs as a `Suite`."""
 
 import os
-from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from sycl_e2e.errors import UsageError
 from sycl_e2e.model.cases import Case, Target, Test
 from sycl_e2e.model.ids import CaseId
-from sycl_e2e.model.outcomes import Outcome
-from sycl_e2e.model.settings import Settings
-from sycl_e2e.model.suite import Found, SuiteOptions, named_programs
+from sycl_e2e.model.session import Session
+from sycl_e2e.model.spec import Conditions
+from sycl_e2e.model.suite import Found, Suite, SuiteSetup
 from sycl_e2e.programs import targets
+from sycl_e2e.suites.binaries.config import configured_programs
+from sycl_e2e.suites.binaries.kind import BinaryKind, named_programs
 from sycl_e2e.text import one_line
 
 if TYPE_CHECKING:
     from sycl_e2e.programs.binary import Binary
 
 
-class BinarySuite:
-    """A program is a test. A batch is one process, or more if some of its cases end it."""
+class _Declared(NamedTuple):
+    """A program that a flag or the config names."""
 
-    def __init__(self, options: SuiteOptions) -> None:
-        self._options = options
-        configured = ((key, options.root / path) for key, path in options.config.programs)
+    framework: str
+    path: Path
+
+
+class BinarySuite(Suite):
+    """A program is a test. A batch is one process, or more if some of its cases end the process."""
+
+    def __init__(self, setup: SuiteSetup) -> None:
+        super().__init__(setup)
+        paths = [(name, setup.root / path) for name, path in configured_programs(setup.config)]
+        paths += [(name, Path(path)) for name, path in named_programs(setup.spec)]
         self._declared = {
-            path.resolve(): (key, path.parent.resolve() / path.name)
-            for key, path in (*configured, *named_programs(options.params))
+            path.resolve(): _Declared(framework, path.parent.resolve() / path.name)
+            for framework, path in paths
         }
         self._cases: dict[Path, list[Case]] = {}
-        self._binaries: dict[str, tuple[str, Binary]] = {}  # by test, with the framework's key
-        self._names: dict[str, str] = {}  # by case, as the program spells them
-
-    @staticmethod
-    def root(path: Path) -> None:
-        return None
+        self._binaries: dict[str, Binary] = {}  # by test
 
     def discover(self, path: Path, *, named: bool) -> Found | None:
         if not (named and self._declared):
             return None
         if declared := self._declared.get(path.resolve()):
-            return Found([self._list(*declared)])
-        inside = [pair for pair in self._declared.values() if pair[1].is_relative_to(path)]
-        return Found([self._list(*pair) for pair in inside], path) if inside else None
+            return Found([self._list(declared)])
+        inside = [one for one in self._declared.values() if one.path.is_relative_to(path)]
+        if not inside:
+            return None
+        return Found(list(map(self._list, inside)), path)
 
-    def _list(self, key: str, path: Path) -> list[Case]:
-        from sycl_e2e.programs import binary, catch2, gtest, process
+    def _list(self, declared: _Declared) -> list[Case]:
+        from sycl_e2e.process.commands import Command
+        from sycl_e2e.programs import binary, catch2, environment, gtest
 
-        if path not in self._cases:
-            framework = gtest.GoogleTest() if key == "gtest" else catch2.Catch2()
-            program = process.Program([str(path)], process.inherited(os.environ))
-            file = one_line(os.path.relpath(path, self._options.root))
-            test = Test(CaseId(file), str(path), binary.BATCHED, "programs")
-            names = {CaseId.of("", file, one_line(n)): n for n in framework.names(program)}
-            if not names:
-                raise UsageError(f"{path} lists no cases; is it a program for --{key}?")
-            self._names.update(names.items())
-            self._binaries[test.name] = key, binary.Binary(framework, program)
-            self._cases[path] = [Case(case_id, test) for case_id in names]
+        path = declared.path
+        if path in self._cases:
+            return self._cases[path]
+        framework = gtest.GoogleTest() if declared.framework == "gtest" else catch2.Catch2()
+        command = Command([str(path)], environment.for_programs())
+        file = one_line(os.path.relpath(path, self._setup.root))
+        test = Test(CaseId(file), str(path), binary.traits(BinaryKind.name), "binaries")
+        names = {CaseId.of("", file, one_line(name)): name for name in framework.names(command)}
+        if not names:
+            raise UsageError(f"{path} lists no cases; is it a program for --{declared.framework}?")
+        self._binaries[test.name] = binary.Binary(framework, command, names, test.traits.timeout)
+        self._cases[path] = [Case(case_id, test) for case_id in names]
         return self._cases[path]
-
-    def advice(self, case: Case) -> None:
-        return None
 
     def fingerprint(self, test: Test) -> list[Path]:
         return [Path(test.path)]
 
-    def start(self, test: Test, settings: Settings) -> list[Target]:
-        return targets.targets(self._options.config, settings)
+    def targets(self, test: Test, conditions: Conditions) -> list[Target]:
+        return targets.targets(self._setup.config, conditions)
 
     def obstacle(self, case: Case, target: Target) -> str | None:
-        return self._binaries[case.test.name][1].obstacle(self._names[case.id])
+        return self._binaries[case.test.name].obstacle(case)
 
-    def build(self, test: Test, cases: list[Case], target: Target, settings: Settings) -> None:
-        """The program is built already."""
-
-    def run(self, cases: list[Case], target: Target, settings: Settings) -> Iterator[Outcome]:
-        test = cases[0].test
-        names = [self._names[case.id] for case in cases]
-        timeout = settings.timeout_or(test.traits.timeout)
-        return self._binaries[test.name][1].run(names, timeout, target, settings)
+    def open_session(self, test: Test, target: Target, conditions: Conditions) -> Session:
+        return self._binaries[test.name].open_session(target)
 
     def reproducer(
-        self, case: Case, target: Target, settings: Settings, subcase: str | None
+        self, case: Case, target: Target, conditions: Conditions, subcase: str | None
     ) -> list[str]:
-        key, path = self._binaries[case.test.name][0], os.path.relpath(case.test.path)
-        return [f"--{key}={path}", CaseId.of("", path, case.id.selector), *targets.flags(target)]
+        framework = self._declared[Path(case.test.path).resolve()].framework
+        path = os.path.relpath(case.test.path)
+        case_id = CaseId.of("", path, case.id.selector)
+        return [f"--{framework}={path}", case_id, *targets.flags(target)]

@@ -7,7 +7,8 @@ from collections.abc import Mapping
 
 from sycl_e2e.errors import BrokenTestError
 from sycl_e2e.model.outcomes import Outcome, Reason, Verdict
-from sycl_e2e.programs.process import Process, Program
+from sycl_e2e.process.commands import Command, RunningCommand
+from sycl_e2e.process.ending import Ending
 from sycl_e2e.suites.ctest.listing import Entry
 from sycl_e2e.text import Capture
 
@@ -18,7 +19,7 @@ REFUSED = (
 _SEPARATORS = {"string": "", "path_list": ":", "cmake_list": ";"}
 
 
-def program(entry: Entry, environment: Mapping[str, str]) -> Program:
+def program(entry: Entry, environment: Mapping[str, str]) -> Command:
     """Raises `BrokenTestError`."""
     before = dict(environment)
     for name, equals, value in (word.partition("=") for word in entry.all("ENVIRONMENT")):
@@ -39,10 +40,10 @@ def program(entry: Entry, environment: Mapping[str, str]) -> Program:
             after[name] = _SEPARATORS[kind].join(parts if side == "append" else parts[::-1])
         else:
             raise BrokenTestError(f"ENVIRONMENT_MODIFICATION has no operation like {change}")
-    return Program(entry.command, after, entry.properties.get("WORKING_DIRECTORY"))
+    return Command(entry.command, after, entry.properties.get("WORKING_DIRECTORY"))
 
 
-def run(entry: Entry, command: Program, timeout: float) -> Outcome:
+def run(entry: Entry, command: Command, timeout: float) -> Outcome:
     """Raises `BrokenTestError` or `OSError` if it cannot start."""
     if refused := [name for name in REFUSED if name in entry.properties]:
         raise BrokenTestError(
@@ -52,7 +53,7 @@ def run(entry: Entry, command: Program, timeout: float) -> Outcome:
         if not os.path.exists(os.path.join(command.folder or "", file)):
             raise BrokenTestError(f"{file}, of its REQUIRED_FILES, is missing")
     rules = {kind: entry.all(f"{kind}_REGULAR_EXPRESSION") for kind in ("PASS", "FAIL", "SKIP")}
-    began, process = time.monotonic(), Process(command, (), timeout)
+    began, process = time.monotonic(), RunningCommand(command, timeout)
     shown, whole = Capture(), bytearray()
     for chunk in process.output():
         shown.add(chunk)
@@ -63,13 +64,13 @@ def run(entry: Entry, command: Program, timeout: float) -> Outcome:
     found = {
         kind: any(_search(rule, text) for rule in some) for kind, some in rules.items() if some
     }
-    outcome = _judged(entry, process, found)
+    outcome = _judged(entry, process.ending, found)
     outcome.output, outcome.seconds = shown.text() + outcome.output, time.monotonic() - began
     return outcome
 
 
-def _judged(entry: Entry, process: Process, found: dict[str, bool]) -> Outcome:
-    why = f"the program {process.ending}"
+def _judged(entry: Entry, process: Ending, found: dict[str, bool]) -> Outcome:
+    why = process.sentence("the program")
     if process.timed_out:
         return Outcome(Verdict.TIMEOUT, Reason.TIMEOUT, why)
     if process.code < 0:

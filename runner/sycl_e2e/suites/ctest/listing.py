@@ -1,9 +1,7 @@
 """Asks CTest for the tests of a build folder."""
 
-import os
 import re
 import shutil
-import subprocess
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -12,7 +10,8 @@ import msgspec
 from msgspec import Struct
 
 from sycl_e2e.errors import UsageError
-from sycl_e2e.programs.process import inherited
+from sycl_e2e.process.commands import run_tool
+from sycl_e2e.programs import environment
 from sycl_e2e.store.files import warn
 
 TEST_FILE = "CTestTestfile.cmake"
@@ -68,7 +67,7 @@ class BuildFolder:
                 raise UsageError(f"{path} has the configurations {known}; give -D build-config=ONE")
         if hook := self._setting("CTestCustom.cmake", r"[^#\n]*(CTEST_CUSTOM_(?:PRE|POST)_TEST)"):
             warn(f"{self.top}/CTestCustom.cmake: {hook} is not honoured; make it a fixture")
-        self.environment = inherited(os.environ)
+        self.environment = environment.for_programs()
         # Not the folder's name, which differs between builds of one project.
         project = self._setting("CMakeCache.txt", "CMAKE_PROJECT_NAME:STATIC=(.+)")
         self.name = project.replace("::", ".") or "ctest"
@@ -83,12 +82,12 @@ class BuildFolder:
             raise UsageError(f"{self.path} is a CMake build folder, but ctest is not on PATH")
         command = [ctest, "--show-only=json-v1"]
         command += ["-C", self._configuration] if self._configuration else []
-        done = subprocess.run(command, cwd=self.path, env=self.environment, capture_output=True)
+        done = run_tool(command, environment=self.environment, folder=self.path)
         try:
-            text = done.stdout.decode(errors="replace")
+            text = done.text
             tests = msgspec.json.decode(text[max(text.find("{\n"), 0) :], type=_Listing).tests
         except msgspec.DecodeError as error:
-            said = done.stderr.decode(errors="replace") or error
+            said = done.error_text or error
             raise UsageError(f"ctest could not list the tests of {self.path}:\n{said}") from None
         entries, seen = {}, Counter[str]()
         for test in tests:

@@ -12,14 +12,24 @@ from types import ModuleType
 from typing import Any
 
 from sycl_e2e.errors import UsageError
-from sycl_e2e.model.cases import Case, Test, Traits
+from sycl_e2e.model.cases import Case, CaseProcess, Test, Traits
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.suites.kernels.definition import DEFINED, Definition, Point, resolve
 from sycl_e2e.suites.kernels.helpers import Helpers
+from sycl_e2e.suites.kernels.kind import KernelKind
 from sycl_e2e.text import one_line
 
 # More kernels in one compilation gain nothing and take a worker towards 1 GB.
-_traits = partial(Traits, timeout=120, build_timeout=600, most_cases=160, in_worker=True)
+_traits = partial(
+    Traits,
+    kind=KernelKind.name,
+    timeout=120,
+    build_timeout=600,
+    most_cases=160,
+    process=CaseProcess.WORKER,
+    has_subcases=True,
+    has_evidence=True,
+)
 TRAITS = {
     "sycl": _traits(name="sycl", case_guess=0.05, compile_guess=1.2, compile_share=0.7),
     "opencl": _traits(name="opencl", case_guess=0.03, compile_guess=0.05, compile_share=0.6),
@@ -65,7 +75,7 @@ def _list(path: Path, root: Path, include: tuple[Path, ...]) -> Iterator[list[tu
 
 
 def _check(name: str, point: Point) -> None:
-    """A bad format string, too, is an error here and not later."""
+    """Raise a `UsageError` if a test's source, kernels or options are missing or do not fit."""
     source, kernels, functions = point.definition.source, point.kernels, point.functions
     if not source:
         if point.definition.options or kernels or functions:
@@ -101,7 +111,7 @@ def _definitions(path: Path) -> list[Definition]:
 
 
 def whole_file() -> None:
-    """Stands for the tests of a file that skips itself."""
+    """Do nothing. This stands for the tests of a file that skips itself."""
 
 
 def _kept_elsewhere(definition: Definition, module: dict[str, Any]) -> bool:
@@ -110,7 +120,7 @@ def _kept_elsewhere(definition: Definition, module: dict[str, Any]) -> bool:
 
 
 def _beside(path: Path, definition: Definition) -> Definition:
-    """A decorator from another folder can hide which file a test is in."""
+    """Look for a missing source beside the test's file, as a shared decorator can misplace it."""
     if not definition.source:
         return definition
     beside = path.parent / definition.source.name

@@ -13,22 +13,28 @@ import lit.main
 
 from sycl_e2e.errors import UsageError
 from sycl_e2e.model.cases import Case, Test, Traits
-from sycl_e2e.model.config import PROGRAM_KEYS
 from sycl_e2e.model.cuts import UnsafeSplitError
 from sycl_e2e.model.ids import CaseId
-from sycl_e2e.model.suite import SuiteOptions
+from sycl_e2e.model.suite import SuiteSetup
 from sycl_e2e.store.files import warn
 from sycl_e2e.suites.lit import splitting
 from sycl_e2e.suites.lit.commands import standing_in
 from sycl_e2e.suites.lit.execution import LitTest
+from sycl_e2e.suites.lit.kind import LitArguments, LitKind, lit_params
 from sycl_e2e.suites.lit.marks import Marks
-from sycl_e2e.suites.lit.unit_tests import UnitTest, is_unit_test
+from sycl_e2e.suites.lit.unit_tests import is_unit_test, list_program
 from sycl_e2e.text import one_line
 
 PROGRAM = "sycl-e2e"  # how a lit config can tell that it is this runner that loads it
-WHOLE = Traits(name="script", timeout=1200, case_guess=1)
+WHOLE = Traits(name="script", kind=LitKind.name, timeout=1200, case_guess=1)
 SPLIT = Traits(
-    name="split", timeout=1200, case_guess=20, compile_guess=5, compile_share=0.8, ordered=True
+    name="split",
+    kind=LitKind.name,
+    timeout=1200,
+    case_guess=20,
+    compile_guess=5,
+    compile_share=0.8,
+    ordered=True,
 )
 # lit's options that its `LitConfig` takes under the same name.
 _PASSED_ON = (
@@ -38,11 +44,11 @@ _PASSED_ON = (
 
 
 class _Params(dict[str, Any]):
-    """Notes which ones a config has asked for."""
+    """The parameters of lit's configs. It notes the names that no config has read."""
 
     def __init__(self, params: Mapping[str, Any]) -> None:
         super().__init__(params)
-        self.unread = set(params) - {"sycl_devices", "jit_cache", *PROGRAM_KEYS}  # our flags'
+        self.unread = set(params) - {"sycl_devices", "jit_cache"}  # our flags'
 
     def __contains__(self, name: Any) -> bool:
         self.unread.discard(name)
@@ -58,7 +64,7 @@ class _Params(dict[str, Any]):
 
 
 class _LitConfig(lit.LitConfig.LitConfig):  # type: ignore[misc]
-    """Configs for an older lit set their timeout here, which today's refuses."""
+    """Lets a config that was written for an older lit set `maxIndividualTestTime`."""
 
     maxIndividualTestTime = None
 
@@ -66,13 +72,15 @@ class _LitConfig(lit.LitConfig.LitConfig):  # type: ignore[misc]
 class LitDiscovery:
     """Loads each lit config once, with the options that lit itself would have."""
 
-    def __init__(self, options: SuiteOptions) -> None:
-        self._config = options.config
+    def __init__(self, setup: SuiteSetup) -> None:
+        self._config = setup.config
+        params = lit_params(setup.spec)
+        arguments = setup.spec.option(LitArguments) or LitArguments((".",))
         self._suites: dict[str, Any] = {}
         self._local_configs: dict[Any, Any] = {}
         # The front end has read LIT_OPTS, which may hold flags that lit lacks.
         with (
-            standing_in(sys, "argv", [PROGRAM, *(options.arguments or ["."])]),
+            standing_in(sys, "argv", [PROGRAM, *arguments.words]),
             standing_in(os, "environ", {**os.environ, "LIT_OPTS": ""}),
         ):
             self._options = lit.cl_arguments.parse_args()  # which reads LIT_XFAIL and its kin
@@ -83,14 +91,14 @@ class LitDiscovery:
             noExecute=False,
             gtest_sharding=False,
             isWindows=False,
-            params=options.params,
+            params=params,
             config_prefix=self._options.configPrefix,
             parallelism_groups={},
         )
-        self._lit.params = _Params(options.params)
+        self._lit.params = _Params(params)
 
     def list_path(self, path: Path) -> tuple[list[LitTest], Path | None]:
-        """The lit tests, and where to look for others if the suite says that it has some."""
+        """Return the lit tests under a path, and its source path if it may hold Python tests."""
         try:
             suite, inside = lit.discovery.getTestSuite(str(path), self._lit, self._suites)
             found = lit.discovery.getTestsInSuite(
@@ -112,7 +120,7 @@ class LitDiscovery:
         return list(filter(None, map(self._prepare, tests))), sources
 
     def site_folder(self, test: LitTest) -> Path | None:
-        """`llvm-lit` maps source folders to build folders; without it, only the latter work."""
+        """Return the test's build folder if `llvm-lit` has mapped its source path there."""
         return Path(test.cases[0].test.runtime) if "config_map" in self._lit.params else None
 
     def _prepare(self, found: Any) -> LitTest | None:
@@ -129,8 +137,8 @@ class LitDiscovery:
         size = self._lit.parallelism_groups.get(group)
         limits = ((f"group {group}", size),) if size else ()
         if is_unit_test(found):
-            unit = UnitTest(name, found, self._lit, limits)
-            return LitTest(unit.cases, found, self._lit, None, unit) if unit.cases else None
+            program, cases = list_program(name, found, self._lit, limits)
+            return LitTest(cases, found, self._lit, None, program) if cases else None
         test = Test(name, source, SPLIT if split else WHOLE, found.suite.exec_root, limits)
         parts = split.statements if split else ()
         cases = [Case(CaseId.of(name.suite, name.in_suite, part), test) for part in parts]

@@ -47,7 +47,7 @@ def separate(script: list[str], temporary: str) -> Phases:
     return Phases(build, products, rest)
 
 
-def shares_files(script: list[str], temporary: str) -> bool:
+def writes_outside_temporary(script: list[str], temporary: str) -> bool:
     """Return whether the script may write a build output outside the test's temporary path.
 
     That is so if an `-o` names another path, or if a compiler is given no `-o`.

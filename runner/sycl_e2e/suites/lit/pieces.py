@@ -12,7 +12,7 @@ PROOF_VARIABLE = "SYCL_E2E_PROOF"
 _INCLUDE = re.compile(rb'(#\s*include\s*|__has_include\s*\(\s*)"([^"]+)"')
 
 
-class Proof(StrEnum):
+class StatementMark(StrEnum):
     """The marks by which a piece's process reports on the statement that it was asked to run."""
 
     HELD = "h"  # the statement was compiled into the program
@@ -32,7 +32,7 @@ static void sycl_e2e_note(int mark) {{
 }}
 static int sycl_e2e_runs(int statement) {{
   const char *chosen = getenv("{CASE_VARIABLE}");
-  if (chosen && atoi(chosen) == statement) sycl_e2e_note('{Proof.RAN}');
+  if (chosen && atoi(chosen) == statement) sycl_e2e_note('{StatementMark.RAN}');
   return !chosen || atoi(chosen) == statement;
 }}
 #ifndef __SYCL_DEVICE_ONLY__
@@ -77,9 +77,9 @@ class Split:
         marks = ""
         for name in self.statements:
             if name in kept:
-                marks += Proof.HELD
+                marks += StatementMark.HELD
             else:
-                marks += Proof.MISSING
+                marks += StatementMark.MISSING
         footer = (_FOOTER % marks).encode()
         test = copies[self.path]
         written[test] = b"static int sycl_e2e_runs(int);\n%s\n%s" % (written[test], footer)

@@ -20,12 +20,13 @@ from typing import Any
 import lit.Test
 import lit.TestRunner
 
-from sycl_e2e.model.settings import Settings
+from sycl_e2e.model.cuts import Observation
+from sycl_e2e.model.spec import Conditions
 from sycl_e2e.store.files import locked, write
 from sycl_e2e.suites.lit.commands import Commands
 from sycl_e2e.suites.lit.observation import SHARED, Observer
-from sycl_e2e.suites.lit.phases import Phases, separate, shares_files
-from sycl_e2e.suites.lit.pieces import CASE_VARIABLE, PROOF_VARIABLE, Proof, Split
+from sycl_e2e.suites.lit.phases import Phases, separate, writes_outside_temporary
+from sycl_e2e.suites.lit.pieces import CASE_VARIABLE, PROOF_VARIABLE, Split, StatementMark
 
 _run_script = lit.TestRunner._runShTest
 _DEVICE = re.compile(r"ONEAPI_DEVICE_SELECTOR=['\"]?([^\s'\"]+)")
@@ -45,8 +46,10 @@ class Piece:
 class Script:
     """One execution of a test. A "base" is a path that lit makes `%t` from."""
 
-    def __init__(self, piece: Piece | None, settings: Settings) -> None:
-        self._piece, self._settings = piece, settings
+    def __init__(self, piece: Piece | None, conditions: Conditions) -> None:
+        self._piece = piece
+        self._conditions = conditions
+        self._observation = conditions.spec.option(Observation)
         self.only_builds = piece is not None and piece.running is None
         self.compile_seconds = 0.0
         self.retries: int | None = None
@@ -64,9 +67,11 @@ class Script:
                 observer.save()
             if result.code is lit.Test.FAIL:
                 result.sycl_e2e_reason = commands.reason()
+                result.sycl_e2e_message = commands.message()
                 self._log = _failed_device(lines, result.output) + self._log
-            result.output += _LEAK * commands.leaked
-            self.leaked |= commands.leaked
+            if commands.leaked:
+                result.output += _LEAK
+                self.leaked = True
             return result
 
         piece, phases, built_at = self._piece, separate(lines, base), base
@@ -82,8 +87,8 @@ class Script:
             if failure or self.only_builds:
                 return failure or lit.Test.Result(lit.Test.PASS)
         run_at = built_at
-        if self._settings.copy is not None and (phases.build or mode(test.config) != "run-only"):
-            run_at += f".copy{self._settings.copy}"
+        if self._conditions.copy is not None and (phases.build or mode(test.config) != "run-only"):
+            run_at += f".copy{self._conditions.copy}"
             for product, own in zip(products, _moved(products, built_at, run_at), strict=True):
                 shutil.copy2(product, own)
         if not piece:
@@ -92,7 +97,7 @@ class Script:
             if phases.build and run_at == built_at:
                 # Each case would JIT all the piece's kernels. Do it once, as the whole test does.
                 self._jit_cache = f"{built_at}.built/jit"
-            with _turn(base, exclusive=shares_files(phases.rest, base)):
+            with _turn(base, exclusive=writes_outside_temporary(phases.rest, base)):
                 result = self._run_case(
                     piece, test.config, run_at, functools.partial(execute, phases.rest, run_at)
                 )
@@ -103,10 +108,10 @@ class Script:
     def _run_case(
         self, piece: Piece, config: Any, base: str, run: Callable[[Observer | None], Any]
     ) -> Any:
-        """A statement passes only if its program says that it came to it."""
+        """Run one statement of a split test. It passes only if the program says that it ran it."""
         number, proof = piece.split.number(piece.running), Path(f"{base}.proof{os.getpid()}")
         environment = config.environment
-        if self._settings.observe and number == 0:
+        if self._observation and number == 0:
             config.environment = environment | {CASE_VARIABLE: str(piece.split.number(None))}
             run(self._observer(SHARED))
         config.environment = environment | {CASE_VARIABLE: str(number), PROOF_VARIABLE: str(proof)}
@@ -115,21 +120,23 @@ class Script:
         proof.unlink()
         if result.code is not lit.Test.PASS or mode(config) == "build-only":
             return result
-        if Proof.MISSING in marks or not marks:
+        if StatementMark.MISSING in marks or not marks:
             result.code = lit.Test.UNRESOLVED
             result.output += "The RUN lines did not run the program that holds this statement."
-        elif Proof.RAN not in marks:
+        elif StatementMark.RAN not in marks:
             result.code = lit.Test.UNSUPPORTED
             result.output += "main ended before it came to this statement"
         return result
 
     def _observer(self, case: str) -> Observer | None:
-        return Observer(self._settings.observe, case) if self._settings.observe else None
+        if not self._observation:
+            return None
+        return Observer(self._observation.folder, case)
 
     def _with_piece(
         self, piece: Piece, phases: Phases, base: str, config: Any
     ) -> tuple[Phases, str]:
-        """Writes the piece's sources. Gives the script that compiles them, and its own base."""
+        """Write a piece's sources. Return the script that compiles them, and the piece's base."""
         split, commands = piece.split, " ".join(phases.build + phases.rest)
         if built := uses_earlier_build(split, config, commands) and last_built(piece, base):
             self._build_once(built, [], lambda: lit.Test.Result(lit.Test.PASS))  # a new JIT cache
@@ -157,11 +164,11 @@ class Script:
         return Phases(build, phases.products, rest), base + suffix
 
     def _build_once(self, base: str, products: list[str], build: Callable[[], Any]) -> Any:
-        """The result of a build that failed, or None. Only this run's own build is ever reused."""
+        """Build, unless this very run has built already. Return lit's result if the build fails."""
         marker, began = Path(f"{base}.built", "run"), time.perf_counter()
         marker.parent.mkdir(parents=True, exist_ok=True)
         with locked(marker.parent):
-            ours = marker.exists() and marker.read_text() == self._settings.run
+            ours = marker.exists() and marker.read_text() == self._conditions.run_id
             if ours and all(map(os.path.exists, products)):
                 return None
             marker.unlink(missing_ok=True)
@@ -171,12 +178,12 @@ class Script:
             if result.code is not lit.Test.PASS:
                 return result
             self._log += result.output.removeprefix("Exit Code: 0\n")
-            marker.write_text(self._settings.run)
+            marker.write_text(self._conditions.run_id)
             return None
 
 
 def _turn(base: str, *, exclusive: bool) -> contextlib.AbstractContextManager[None]:
-    """Pieces that write the same file outside %t take turns."""
+    """Return a lock that makes pieces take turns, for those that write one file outside %t."""
     if not exclusive:
         return contextlib.nullcontext()
     os.makedirs(f"{base}.turn", exist_ok=True)
@@ -184,7 +191,7 @@ def _turn(base: str, *, exclusive: bool) -> contextlib.AbstractContextManager[No
 
 
 def mode(config: Any) -> str:
-    """As intel/llvm's own config and `configure_sycl` both keep it."""
+    """Return a suite's `test-mode`: "full", "build-only" or "run-only"."""
     return getattr(config, "test_mode", "full")
 
 
@@ -193,7 +200,7 @@ def uses_earlier_build(split: Split, config: Any, commands: str) -> bool:
 
 
 def last_built(piece: Piece, base: str) -> str | None:
-    """The base of the piece that holds the case, unless the test has been built whole since."""
+    """Return the base of the built piece that holds the case, unless a whole build is newer."""
     pointer = _pointer(piece.split, piece.running, base)
     wholes = glob.glob(f"{glob.escape(base)}.tmp*")
     if pointer.exists() and all(os.path.getmtime(f) <= os.path.getmtime(pointer) for f in wholes):
@@ -202,22 +209,22 @@ def last_built(piece: Piece, base: str) -> str | None:
 
 
 def _pointer(split: Split, statement: str | None, base: str) -> Path:
-    """Names a case's piece, so that a later run finds it however that run is cut or placed."""
+    """Return the file that says which piece holds a statement, for a later run-only run to read."""
     return Path(f"{base}.pieces", f"{split.digest}-{split.number(statement)}")
 
 
 def _failed_device(lines: list[str], output: str) -> str:
-    """lit stops at the first line that fails, so that is the last one which it shows."""
+    """Return a line that names the device of the failed RUN line, if the test has several."""
     failed = _DEVICE.search(output.rpartition("RUN: at line")[2])
     several = len(set(_DEVICE.findall(" ".join(lines)))) > 1
     return f"Failed on the device {failed[1]}\n" if failed and several else ""
 
 
 def _minds_unused_code(commands: str) -> bool:
-    """Removing statements would then add errors, and silencing those would hide real ones."""
+    """Return whether the compiler's flags make an error of code that a piece leaves unused."""
     return "-Werror" in commands and bool(re.search(r"-W(all|extra|everything|.*unused)", commands))
 
 
 def _moved(lines: list[str], old: str, new: str) -> list[str]:
-    """The lines with another %t."""
+    """Return the lines with the `%t` of the base `old` changed to that of the base `new`."""
     return [line.replace(f"{old}.tmp", f"{new}.tmp") for line in lines]

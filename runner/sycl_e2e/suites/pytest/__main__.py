@@ -10,9 +10,10 @@ from typing import Any
 
 import pytest
 
+from sycl_e2e.process.peers import connect_to_parent
 from sycl_e2e.suites.pytest.collector import Collector
 from sycl_e2e.suites.pytest.executor import Executor
-from sycl_e2e.suites.pytest.messages import Launch
+from sycl_e2e.suites.pytest.messages import Invocation
 
 # The runner spreads the tests and writes the reports, and nobody is there to use a debugger.
 _ALWAYS = {"numprocesses": 0, "tx": [], "dist": "no", "distload": False, "looponfail": False}
@@ -34,10 +35,10 @@ _IDLE = {
 class Guest:
     """A plugin that fits pytest to being one process of many."""
 
-    def __init__(self, launch: Launch) -> None:
-        self._launch, self._stdout = launch, sys.stdout
-        self._overrides = _ALWAYS | {"collectonly": launch.listing}
-        self._overrides |= {} if launch.listing else _SERVING
+    def __init__(self, invocation: Invocation) -> None:
+        self._invocation, self._stdout = invocation, sys.stdout
+        self._overrides = _ALWAYS | {"collectonly": invocation.listing}
+        self._overrides |= {} if invocation.listing else _SERVING
         self.warnings: list[str] = []
 
     @pytest.hookimpl(wrapper=True)
@@ -53,8 +54,8 @@ class Guest:
         options = vars(config.option)
         self.warnings = [f"pytest's {text}" for name, text in _IDLE.items() if options.get(name)]
         options |= self._overrides
-        config.args = self._launch.targets or config.args
-        if self._launch.listing:
+        config.args = self._invocation.targets or config.args
+        if self._invocation.listing:
             config.option.verbose = -2  # or pytest would print each id
         else:
             for name in _NEED_THE_WHOLE_RUN:
@@ -80,7 +81,7 @@ class Guest:
                 gc.enable()
 
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
-        return str(collection_path) in self._launch.ignored or None
+        return str(collection_path) in self._invocation.ignored or None
 
     def pytest_keyboard_interrupt(self, excinfo: Any) -> None:
         print(excinfo.exconly(), file=sys.stderr)
@@ -103,15 +104,14 @@ class Lister(Collector):
 
 
 def main() -> int:
-    connection = Connection(int(sys.argv[1]))
-    os.set_inheritable(connection.fileno(), False)
-    launch: Launch = connection.recv()
-    os.chdir(launch.folder)
-    sys.path[:], sys.argv[1:] = launch.import_path, launch.arguments
-    guest = Guest(launch)
-    plugins = [guest, Lister(connection, guest) if launch.listing else Executor(connection)]
+    connection = connect_to_parent()
+    invocation: Invocation = connection.recv()
+    os.chdir(invocation.folder)
+    sys.path[:], sys.argv[1:] = invocation.import_path, invocation.arguments
+    guest = Guest(invocation)
+    plugins = [guest, Lister(connection, guest) if invocation.listing else Executor(connection)]
     sys.stdout = open(os.devnull, "w")  # noqa: SIM115  # pytest's own display keeps this stream
-    return pytest.main(launch.arguments, plugins)
+    return pytest.main(invocation.arguments, plugins)
 
 
 if __name__ == "__main__":

@@ -9,39 +9,44 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from sycl_e2e.errors import UsageError
-from sycl_e2e.model.cases import Case, Test, Traits
+from sycl_e2e.model.cases import Case, CaseProcess, Test, Traits
 from sycl_e2e.model.config import Config
 from sycl_e2e.model.ids import CaseId
+from sycl_e2e.process.peers import PeerEndedError
 from sycl_e2e.store.files import warn
-from sycl_e2e.suites.pytest.messages import Entry, Launch, Listing
-from sycl_e2e.suites.pytest.process import EndedError, Process
+from sycl_e2e.suites.pytest.kind import PytestKind
+from sycl_e2e.suites.pytest.messages import Entry, Invocation, Listing
+from sycl_e2e.suites.pytest.session import start_pytest
 from sycl_e2e.text import shortened
 
 TRAITS = Traits(
     name="pytest",
+    kind=PytestKind.name,
     timeout=1200,
     case_guess=0.05,
     launch_guess=0.01,
     ordered=True,
     times_itself=True,
-    has_session=True,
+    process=CaseProcess.SHARED,
 )
 _PATIENCE = 10  # seconds for pytest to end once it has listed
-_NO_RULE = (None, None, ())
+_NO_RULE = (None, None, (), None, None, None)
 
 
-def collect(launch: Launch) -> Listing:
+def collect(invocation: Invocation) -> Listing:
     with tempfile.TemporaryFile() as log:
-        process, patience = Process(launch._replace(listing=True), {}, log), 0
+        process, patience = start_pytest(invocation._replace(listing=True), {}, log), 0
         try:
             reply: tuple[Listing, list[str]] = process.receive()
             patience = _PATIENCE
-        except EndedError as error:
+        except PeerEndedError as error:
             log.seek(0)
             output = shortened(log.read().decode(errors="replace")).strip()
-            raise UsageError(f"{error} before it had listed the tests:\n{output}") from None
+            raise UsageError(
+                f"{error.ending.sentence('pytest')} before it had listed the tests:\n{output}"
+            ) from None
         finally:
-            process.wait(patience)
+            process.close(patience)
     listing, warnings = reply
     for warning in warnings:
         warn(warning)
@@ -63,7 +68,14 @@ def as_tests(listing: Listing, config: Config, runtime: str) -> list[list[Case]]
     @functools.cache
     def rule(name: CaseId) -> object:
         found = config.rule(name)
-        return found.shards, found.alone, tuple(found.tags)
+        return (
+            found.shards,
+            found.alone,
+            tuple(found.tags),
+            found.isolate,
+            found.timeout,
+            found.retries,
+        )
 
     @functools.cache
     def test_name(function: str, own_class: str) -> CaseId:

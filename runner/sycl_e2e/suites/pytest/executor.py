@@ -1,6 +1,5 @@
 """Runs the items that it is asked for, in place of pytest's own loop. This runs inside pytest."""
 
-import faulthandler
 import os
 import pickle
 import sys
@@ -8,17 +7,16 @@ import time
 import traceback
 from collections import Counter
 from collections.abc import Generator
-from multiprocessing import reduction
 from multiprocessing.connection import Connection
 from typing import Any
 
 import pytest
 
-from sycl_e2e.model.outcomes import Outcome, Reason, Teardown, Verdict
+from sycl_e2e.model.outcomes import Outcome, Reason, Verdict
+from sycl_e2e.process import peers
 from sycl_e2e.suites.pytest.collector import Collector, case_id
-from sycl_e2e.suites.pytest.messages import Run, Sharing, TearDown
+from sycl_e2e.suites.pytest.messages import Run, Sharing, TearDown, TornDown
 from sycl_e2e.suites.pytest.outcomes import outcome_of
-from sycl_e2e.suites.pytest.process import LAST_WORDS
 
 _NOT_FOUND = "pytest did not collect this id again; ids must be the same in every process"
 
@@ -96,7 +94,7 @@ class Executor(Collector):
         self._items = {case_id(item): item for item in (*self.deselected, *session.items)}
         self._next_batch = _StandIn.from_parent(session, name="next")
         session.config.pluginmanager.register(self._shared)
-        faulthandler.register(LAST_WORDS, os.dup(2), chain=True)
+        peers.show_stack_on_timeout()
         self._connection.send(set(self._items))
         self._send_captures(session.config.pluginmanager.getplugin("capturemanager"))
         with self._connection as suite:  # if a test ends the session, the suite knows at once
@@ -112,7 +110,7 @@ class Executor(Collector):
         if capture:
             capture.resume_global_capture()
         for descriptor in (1, 2):
-            reduction.send_handle(self._connection, descriptor, os.getppid())
+            peers.send_descriptor(self._connection, descriptor)
         if capture:
             capture.suspend_global_capture()
 
@@ -158,11 +156,11 @@ class Executor(Collector):
         if isinstance(item, pytest.Function) and vars(item).pop("_instance", None) is not None:
             vars(item)["_obj"] = None  # it is bound to that instance of its class
 
-    def _leave(self, following: pytest.Item | None) -> Teardown:
+    def _leave(self, following: pytest.Item | None) -> TornDown:
         self._unwind(following)
         seconds, problems = self._shared.seconds, self._problems
         self._shared.seconds, self._problems = Counter(), []
-        return Teardown(problems, seconds[False], seconds[True])
+        return TornDown(problems, seconds[False], seconds[True])
 
     def _unwind(self, following: pytest.Item | None) -> None:
         try:

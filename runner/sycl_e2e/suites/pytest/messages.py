@@ -6,7 +6,7 @@ from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.outcomes import Outcome
 
 
-class Launch(NamedTuple):
+class Invocation(NamedTuple):
     """How pytest is started. This is the first message."""
 
     folder: str
@@ -41,10 +41,10 @@ class Listing(NamedTuple):
     lenient: bool  # errors of collection do not stop the run
 
 
-class Session(NamedTuple):
+class Collected(NamedTuple):
     """One command line of pytest's, and what it collects."""
 
-    launch: Launch
+    invocation: Invocation
     listing: Listing
 
 
@@ -63,6 +63,14 @@ class Sharing(NamedTuple):
 
 
 class TearDown(NamedTuple):
-    """Asks for a `Teardown`. The session's fixtures are kept, unless this ends it."""
+    """Asks for a `TornDown`. The session's fixtures are kept, unless this ends it."""
 
     session: bool
+
+
+class TornDown(NamedTuple):
+    """The end of a batch, or of the session."""
+
+    problems: list[str]  # no case is to blame for these, but the run is red
+    batch_seconds: float  # in the fixtures that every batch of the test needs anew
+    session_seconds: float  # in the fixtures that a session keeps

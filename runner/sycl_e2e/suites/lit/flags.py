@@ -43,7 +43,7 @@ class _Keep(argparse.Action):
         setattr(args, self.dest, [*getattr(args, self.dest), word])
 
 
-def lit_flags(parser: argparse.ArgumentParser) -> None:
+def add_lit_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("as in lit").add_argument
     add("--filter-failed", action="store_true", help="only what failed when it last ran")
     add("--allow-empty-runs", action="store_true", help="exit 0 if the filters leave nothing")

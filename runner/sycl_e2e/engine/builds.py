@@ -1,0 +1,116 @@
+"""Builds batches, and finds out which cases are at fault when a build fails."""
+
+import math
+import time
+
+from msgspec.structs import replace
+
+from sycl_e2e.engine.placement import Placement
+from sycl_e2e.engine.server import Server
+from sycl_e2e.engine.sessions import Sessions
+from sycl_e2e.engine.shard_times import ShardTimes
+from sycl_e2e.engine.worker import Worker, outcome_of_loss
+from sycl_e2e.errors import HostLostError
+from sycl_e2e.model.cases import Case, Test
+from sycl_e2e.model.ids import CaseId
+from sycl_e2e.model.outcomes import Outcome, Reason, Verdict
+from sycl_e2e.model.spec import Conditions
+from sycl_e2e.process.forked import ChildLostError
+from sycl_e2e.text import gist, headline
+
+_SAMPLES = 6  # cases that are built alone, to see whether all of a large batch fails in one way
+_SMALLEST_SAMPLED_BATCH = 3
+
+
+class Builder:
+    """Builds for one shard."""
+
+    def __init__(self, placement: Placement, times: ShardTimes, partly_broken: set[str]) -> None:
+        self._placement = placement
+        self._times = times
+        self._partly_broken = partly_broken  # the tests of which only some cases build
+        self.untried: set[CaseId] = set()  # cases that were left out of a hopeless search
+        self.cache_crashed = False
+
+    def build(
+        self, sessions: Sessions, test: Test, cases: list[Case], conditions: Conditions
+    ) -> Outcome | None:
+        """Build the cases in the sessions' worker. Return the failure, or None if all went well."""
+        if not test.traits.compile_guess:
+            return None
+        conditions = self.usable(conditions)
+        self._placement.open(sessions.worker, test, conditions)
+        outcome = _request_build(sessions.worker, test, cases, self._placement.device, conditions)
+        self._times.add_build(test, cases, outcome)
+        if outcome.spoils_worker and conditions.spec.toolchain.jit_cache:
+            # The cache itself may be at fault: DPC++ 2026.2's crashes on bfloat16 kernels.
+            self.cache_crashed = True
+            return self.build(sessions, test, cases, conditions)
+        if not outcome.reason:
+            return None
+        self._placement.check_after(outcome, sessions, test, conditions)
+        return outcome
+
+    def usable(self, conditions: Conditions) -> Conditions:
+        """Return the conditions, but with no JIT cache if a build has crashed with the cache on."""
+        if not self.cache_crashed:
+            return conditions
+        return conditions.with_spec(toolchain=replace(conditions.spec.toolchain, jit_cache=None))
+
+    def is_worth_halving(
+        self, sessions: Sessions, batch: list[Case], failure: Outcome, conditions: Conditions
+    ) -> bool:
+        """Return whether some cases of a batch that failed to build may build without the rest."""
+        test = batch[0].test
+        if len(batch) == 1:
+            return False
+        if len(batch) < _SMALLEST_SAMPLED_BATCH or test.name in self._partly_broken:
+            return True
+        if self.build(sessions, test, [], conditions):  # the file itself is broken
+            return False
+        if len(batch) > 2 * _SAMPLES:
+            samples = batch[:: math.ceil(len(batch) / _SAMPLES)]
+            alone = (self.build(sessions, test, [case], conditions) for case in samples)
+            if all(other and gist(other.output) == gist(failure.output) for other in alone):
+                self.untried = {case.id for case in batch} - {case.id for case in samples}
+                return False
+        self._partly_broken.add(test.name)
+        return True
+
+
+def _request_build(
+    worker: Worker, test: Test, cases: list[Case], device: str, conditions: Conditions
+) -> Outcome:
+    """Ask the worker for one build, and return PASS or a build error."""
+    ids = [case.id for case in cases]
+    began = time.perf_counter()
+    limit = _time_limit(test, len(cases), conditions)
+    try:
+        (log, seconds), printed = worker.ask(
+            limit, Server.build, test.name, ids, device, conditions
+        )
+    except ChildLostError as error:
+        failure = outcome_of_loss(error, began)  # this may not happen again, so it may be retried
+    except HostLostError as error:
+        error.in_flight = ids
+        raise
+    else:
+        if log is None:
+            worker.state.built = set(ids) or worker.state.built
+            return Outcome(Verdict.PASS, seconds=seconds)
+        failure = Outcome(Verdict.FAIL, output=printed + log, seconds=seconds, retries=0)
+    failure.reason = Reason.BUILD_ERROR
+    failure.subcase = None
+    failure.message = headline(failure.output)
+    failure.output = f"compilation failed:\n{failure.output}"
+    return failure
+
+
+def _time_limit(test: Test, case_count: int, conditions: Conditions) -> float:
+    """Return the timeout of a build. A short --timeout is for one case, and must not fail it."""
+    for_one_case = conditions.timeout_or(test.traits.timeout)
+    if not for_one_case:
+        return 0
+    if test.traits.build_timeout:
+        return max(for_one_case, test.traits.build_timeout)
+    return for_one_case * max(case_count, 1)

@@ -1,0 +1,63 @@
+"""What a user is told before a run: options with no effect, and how processes are shared."""
+
+from collections.abc import Iterator, Sequence
+
+from sycl_e2e.engine.workload import Workload
+from sycl_e2e.listing.catalog import Catalog
+from sycl_e2e.model.cases import Case, CaseProcess
+from sycl_e2e.model.config import Config
+from sycl_e2e.model.spec import Isolation, RunSpec, isolation_of
+from sycl_e2e.scheduling.partitions import Share
+from sycl_e2e.scheduling.planner import Plan
+from sycl_e2e.store.files import warn
+
+_SHARED = (
+    "Processes are shared, where the suite's own runner has one for each case. A failure is "
+    "confirmed alone; --isolate case shares none"
+)
+_SPREAD = "Cases that share a process under their own runner may be in different processes here"
+
+
+def on_processes(
+    workload: Workload, config: Config, spec: RunSpec, share: Share, plan: Plan
+) -> list[str]:
+    """Return lines for the run's header on how our processes differ from the own runner's."""
+    lines: dict[str, None] = {}
+    is_spread = plan.workers > 1 or share.partition[1] > 1 or spec.retries > 0
+    for work in workload.works:
+        traits = work.test.traits
+        if traits.process is not CaseProcess.SHARED:
+            continue
+        rule = config.rule(work.test.name)
+        isolation = isolation_of(spec, rule)
+        if traits.confirms_alone:
+            if len(work.cases) > 1:
+                lines[_SHARED] = None
+        elif is_spread or rule.retries or rule.shards or isolation is not Isolation.NONE:
+            lines[_SPREAD] = None
+        if traits.whole and isolation is Isolation.CASE and len(work.cases) > 1:
+            warn(f"the cases of {work.test.name} may depend on each other, so they share a process")
+    return list(lines)
+
+
+def warn_of_idle_options(catalog: Catalog, cases: Sequence[Case], workload: Workload) -> None:
+    """Warn of each option that can have no effect on the selected cases."""
+    if cases:
+        for warning in _idle_options(catalog, cases, workload):
+            warn(warning)
+
+
+def _idle_options(catalog: Catalog, cases: Sequence[Case], workload: Workload) -> Iterator[str]:
+    spec = catalog.spec
+    devices = [device for some in workload.devices.values() for device in some]
+    if spec.subcase and not any(case.test.traits.has_subcases for case in cases):
+        yield "--subcase has no effect: only kernel cases have subcases"
+    if (spec.devices or spec.pool) and not devices:
+        yield "--device and --pool have no effect: no selected case uses a device"
+    unread = set(spec.params)
+    for kind in catalog.kinds:
+        own_cases = [case for case in cases if case.test.traits.kind == kind.name]
+        yield from kind.idle_options(spec, own_cases, devices)
+        unread = {name for name in unread if not kind.reads_param(name, own_cases)}
+    if unread:
+        yield f"-D {min(unread)} has no effect: it is for lit tests, and none is selected"

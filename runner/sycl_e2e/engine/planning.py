@@ -1,0 +1,42 @@
+"""Plans a run from the costs that are committed, and those that this machine has measured."""
+
+import itertools
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from sycl_e2e.listing.project import Project
+from sycl_e2e.scheduling import planner
+from sycl_e2e.scheduling.costs import Costs, in_mode, learn, overlay
+from sycl_e2e.scheduling.estimate import Work
+from sycl_e2e.scheduling.nodes import Node
+from sycl_e2e.store import records
+
+_RUNS_TO_PLAN_FROM = 10
+_MEGABYTES_TO_PLAN_FROM = 8
+
+
+def known_costs(project: Project, *, cached: bool = False) -> Costs:
+    """Return the committed costs, corrected by this machine's latest runs."""
+    if cached:  # a cache only hits if shards stay as they were
+        return project.costs()
+    latest = records.history(project.name, _MEGABYTES_TO_PLAN_FROM)
+    learned = learn(itertools.islice(latest, _RUNS_TO_PLAN_FROM))
+    return in_mode(overlay(project.stored_costs(), learned), project.mode)
+
+
+def plan_works(project: Project, works: Sequence[Work], nodes: Sequence[Node]) -> planner.Plan:
+    """Plan the works, starting from what `rebalance` stored for this number of workers."""
+    balanced = project.config.balanced
+    stored = None
+    if balanced and balanced.workers == sum(node.workers for node in nodes):
+        stored = balanced.shards
+    return planner.plan(works, nodes, stored, project.config.margin)
+
+
+def pinned(works: Sequence[Work], plan: planner.Plan) -> list[Work]:
+    """Return the works with their number of shards fixed as planned, however long they take."""
+    return [
+        replace(work, pinned=work.pinned or plan.shard_counts.get(work.test.name, 1))
+        for work in works
+    ]

@@ -1,0 +1,197 @@
+"""The runner's side of a worker's sessions: it asks for their events, and handles each one."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from sycl_e2e.engine.journal import RunJournal
+from sycl_e2e.engine.server import Server, SessionKey
+from sycl_e2e.engine.shard_times import ShardTimes
+from sycl_e2e.engine.worker import Worker, outcome_of_loss
+from sycl_e2e.errors import HostLostError, UsageError
+from sycl_e2e.model.cases import Case, CaseProcess, Test
+from sycl_e2e.model.ids import CaseId
+from sycl_e2e.model.outcomes import Outcome, Reason, Verdict
+from sycl_e2e.model.session import CaseEnded, ProblemFound, SessionEnded, SessionEvent, SetUpTimed
+from sycl_e2e.model.spec import Conditions
+from sycl_e2e.process.forked import ChildLostError
+from sycl_e2e.results.sessions import SessionLog
+
+Following = Callable[[], Sequence[Case]]  # gives the cases that are expected after the next one
+_GRACE = 1.0  # seconds by which a suite's own timer may come first, as that timer can say more
+
+
+@dataclass
+class _Batch:
+    """The cases that a session was given, and has not been asked for yet."""
+
+    log: SessionLog
+    conditions: Conditions
+    coming: deque[CaseId]
+
+
+class Sessions:
+    """Gets the outcomes of cases from one worker, and sees every session to its end."""
+
+    def __init__(self, worker: Worker, journal: RunJournal, times: ShardTimes | None = None):
+        self.worker = worker
+        self._journal = journal
+        self._times = times
+        self._batch: _Batch | None = None
+        self._arrived: dict[CaseId, Outcome] = {}  # a program may be ahead of the engine
+        self._test: Test | None = None  # of the latest batch
+
+    def is_open(self, test: Test, device: str) -> bool:
+        return SessionKey.of(test, device) in self.worker.state.sessions
+
+    def outcome(
+        self, case: Case, following: Following, device: str, conditions: Conditions
+    ) -> Outcome:
+        """Run a case once. If that begins a batch, the `following` cases are the rest of it."""
+        began = time.perf_counter()
+        try:
+            self._wait_for(case, following, device, conditions)
+        except ChildLostError as error:
+            assert self._batch
+            self._take(self._batch.log, CaseEnded(case.id, outcome_of_loss(error, began)))
+        except HostLostError as error:
+            error.in_flight = [case.id]
+            if case.test.traits.runs_ahead:
+                error.in_flight += [other.id for other in following()]
+            raise
+        outcome = self._arrived.pop(case.id)
+        if outcome.spoils_worker:
+            self.replace_process(conditions)
+        return outcome
+
+    def end_batch(self, test: Test, device: str, conditions: Conditions) -> None:
+        """Release what the batch set up. A session that runs ahead ends with its one batch."""
+        self._batch = None  # the next batch may have the same cases, on another device
+        if test.traits.runs_ahead:
+            self.end(test, device, conditions)
+        elif test.traits.process is CaseProcess.SHARED and self.is_open(test, device):
+            self._ask_to_end(Server.end_batch, SessionKey.of(test, device), conditions)
+        self._arrived.clear()
+
+    def end(self, test: Test, device: str, conditions: Conditions) -> None:
+        """End the test's session in the normal way, so that the next case gets a new one."""
+        if self.is_open(test, device):
+            self._ask_to_end(Server.end_session, SessionKey.of(test, device), conditions)
+
+    def replace_process(self, conditions: Conditions) -> None:
+        """End all the worker's sessions in the normal way, and then kill the worker's process."""
+        while self.worker.state.sessions:
+            key = next(iter(self.worker.state.sessions))
+            self._ask_to_end(Server.end_session, key, conditions)
+        self.worker.close()
+
+    def _wait_for(
+        self, case: Case, following: Following, device: str, conditions: Conditions
+    ) -> None:
+        """Ask for events until the case's outcome has arrived, in a new session if need be."""
+        limit = _time_limit(case.test, conditions)
+        while case.id not in self._arrived:
+            if self._batch and self._is_coming(self._batch, case, conditions):
+                events, printed = self.worker.ask(limit, Server.next_events)
+            else:
+                events, printed = self._begin_batch(case, following, device, conditions)
+            assert self._batch
+            log = self._batch.log
+            self._take_all(log, events, printed)
+            # A new session would do the same again. Its end must not pass for a success either.
+            if not events or (log.ended and not log.has_cases and case.id not in self._arrived):
+                why = f"{log.how} before this case began" if log.ended else "it gave no outcome"
+                outcome = Outcome(Verdict.UNRESOLVED, Reason.BROKEN_TEST, printed + why)
+                self._take(log, CaseEnded(case.id, outcome))
+
+    def _is_coming(self, batch: _Batch, case: Case, conditions: Conditions) -> bool:
+        """Return whether the present batch will give this case's outcome if it is asked further."""
+        key = SessionKey.of(case.test, batch.log.device)
+        if self.worker.state.sessions.get(key) is not batch.log or not batch.coming:
+            return False
+        if case.test.traits.runs_ahead:
+            return case.id in batch.coming
+        return batch.coming[0] == case.id and batch.conditions == conditions
+
+    def _begin_batch(
+        self, case: Case, following: Following, device: str, conditions: Conditions
+    ) -> tuple[list[SessionEvent], str]:
+        if case.test.traits.runs_ahead:
+            self.end(case.test, device, conditions)
+        self.worker.start(case.test, conditions)
+        key = SessionKey.of(case.test, device)
+        if key not in self.worker.state.sessions:
+            self.worker.state.sessions[key] = SessionLog(case.test, device)
+            if key.process is CaseProcess.SHARED:
+                self._journal.session_opened(self.worker.state.sessions[key])
+        ids = [case.id, *(other.id for other in following() if other.id not in self._arrived)]
+        self._batch = _Batch(self.worker.state.sessions[key], conditions, deque(ids))
+        self._test = case.test
+        limit = _time_limit(case.test, conditions)
+        reply, printed = self.worker.ask(limit, Server.begin_batch, ids, device, conditions)
+        if isinstance(reply, UsageError):
+            del self.worker.state.sessions[key]
+            raise UsageError(f"{reply}\n{printed}".strip())
+        return reply, printed
+
+    def _ask_to_end(
+        self,
+        method: Callable[[Server, SessionKey, Conditions], list[SessionEvent]],
+        key: SessionKey,
+        conditions: Conditions,
+    ) -> None:
+        """Have a batch or a session ended. The suite applies its own time limit to that."""
+        log = self.worker.state.sessions[key]
+        try:
+            events, printed = self.worker.ask(None, method, key, conditions)
+        except ChildLostError as error:
+            if key.process is CaseProcess.SHARED:
+                self._journal.add_problem(f"the teardown of a session did not end: {error}")
+            return
+        self._take_all(log, events, printed)
+        if method is Server.end_session and not log.ended:
+            self._take(log, SessionEnded("the session did not say how it ended", clean=False))
+
+    def _take_all(self, log: SessionLog, events: list[SessionEvent], printed: str) -> None:
+        for event in events:
+            if isinstance(event, CaseEnded):
+                event.outcome.output = printed + event.outcome.output
+                printed = ""
+            self._take(log, event)
+
+    def _take(self, log: SessionLog, event: SessionEvent) -> None:
+        match event:
+            case CaseEnded(case_id, outcome):
+                self._case_ended(log, case_id, outcome)
+            case SetUpTimed() if self._times:
+                self._times.add_set_up(self._test or log.test, event)
+            case ProblemFound(text):
+                self._journal.add_problem(text)
+            case SessionEnded():
+                log.ended = event
+                del self.worker.state.sessions[SessionKey.of(log.test, log.device)]
+                self._journal.session_ended(log)
+
+    def _case_ended(self, log: SessionLog, case_id: CaseId, outcome: Outcome) -> None:
+        if self._batch and self._batch.log is log:
+            if case_id not in self._batch.coming:
+                self._journal.add_problem(f"{case_id} ran twice, or without being asked for")
+                return
+            self._batch.coming.remove(case_id)
+        self._arrived[case_id] = outcome
+        self.worker.state.cases_run += 1
+        if log.test.traits.process is CaseProcess.SHARED:
+            log.add(case_id, outcome)
+        if self._times:
+            self._times.add_case(outcome)
+
+
+def _time_limit(test: Test, conditions: Conditions) -> float:
+    """Return how long to wait for a case before killing the worker, or 0 for no limit."""
+    if test.traits.times_itself:
+        return 0
+    limit = conditions.timeout_or(test.traits.timeout)
+    if limit and test.traits.process is not CaseProcess.WORKER:
+        return limit + _GRACE
+    return limit

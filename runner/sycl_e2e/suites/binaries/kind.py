@@ -1,0 +1,111 @@
+"""The flags, config keys and spellings of GoogleTest and Catch2 programs."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from sycl_e2e.errors import UsageError
+from sycl_e2e.model.kind import Kind
+from sycl_e2e.model.spellings import Spelling
+
+if TYPE_CHECKING:
+    from argparse import ArgumentParser, Namespace
+    from collections.abc import Iterator, Mapping, Sequence
+
+    from msgspec import Struct
+
+    from sycl_e2e.model.cases import Case
+    from sycl_e2e.model.config import Config
+    from sycl_e2e.model.spec import RunSpec
+    from sycl_e2e.model.suite import Suite, SuiteSetup
+
+import re
+
+FRAMEWORKS = ("gtest", "catch2")  # each is a flag, a config key and a key of a record's params
+_ANY_CLASS = "\1"
+
+
+class NamedPrograms(NamedTuple):
+    """The programs that the command line names."""
+
+    programs: tuple[tuple[str, str], ...]  # each framework and path
+
+
+class BinaryKind(Kind):
+    """Test programs that the user has named."""
+
+    name = "binaries"
+    recorded_names = FRAMEWORKS
+
+    def new_suite(self, setup: SuiteSetup) -> Suite:
+        from sycl_e2e.suites.binaries.suite import BinarySuite
+
+        return BinarySuite(setup)
+
+    def add_flags(self, parser: ArgumentParser, command: str) -> None:
+        add = parser.add_argument
+        add("--gtest", action="append", default=[], metavar="BINARY", help="a GoogleTest program")
+        add("--catch2", action="append", default=[], metavar="BINARY", help="a Catch2 program")
+
+    def options_from_flags(self, flags: Namespace) -> NamedPrograms | None:
+        programs = []
+        for framework in FRAMEWORKS:
+            for path in getattr(flags, framework):
+                if not os.path.isfile(path):
+                    cure = "build the program first"
+                    raise UsageError(f"--{framework}: '{path}' is not a file; {cure}")
+                programs.append((framework, os.path.relpath(path)))
+        return NamedPrograms(tuple(programs)) if programs else None
+
+    def options_from_record(self, params: Mapping[str, str]) -> NamedPrograms | None:
+        programs = []
+        for framework in FRAMEWORKS:
+            programs += [(framework, path) for path in params.get(framework, "").splitlines()]
+        return NamedPrograms(tuple(programs)) if programs else None
+
+    def recorded_params(self, spec: RunSpec) -> dict[str, str]:
+        paths: dict[str, list[str]] = {}
+        for framework, path in named_programs(spec):
+            paths.setdefault(framework, []).append(path)
+        return {framework: "\n".join(some) for framework, some in paths.items()}
+
+    def paths_in_spec(self, spec: RunSpec) -> list[str]:
+        return [path for _, path in named_programs(spec)]
+
+    def config_keys(self) -> type[Struct]:
+        from sycl_e2e.suites.binaries.config import ProgramKeys
+
+        return ProgramKeys
+
+    def check_config(self, config: Config, root: Path) -> str | None:
+        from sycl_e2e.suites.binaries.config import configured_programs
+
+        for framework, path in configured_programs(config):
+            if not (root / path).is_file():
+                return f"'{framework}' names {path}; build it first"
+        return None
+
+    def paths_in_config(self, config: Config, root: Path) -> list[Path]:
+        from sycl_e2e.suites.binaries.config import configured_programs
+
+        return [root / path for _, path in configured_programs(config)]
+
+    def spellings(self, case: Case) -> Iterator[Spelling]:
+        name = case.id.selector
+        yield Spelling(name.replace(".", "::", 1), "programs")  # GoogleTest's XML
+        yield Spelling(f"{os.path.basename(case.id.file)}.{_ANY_CLASS}::{name}", "programs")
+
+    def readings(self, written: str) -> Iterator[str]:
+        """Yield what a name in Catch2's JUnit, `PROGRAM.CLASS::CASE/SECTION`, may stand for."""
+        outer, _, inner = written.partition("::")
+        for dot in re.finditer(r"\.", outer):
+            for end in re.finditer("/|$", inner):
+                yield f"{outer[: dot.start()]}.{_ANY_CLASS}::{inner[: end.start()]}"
+
+
+def named_programs(spec: RunSpec) -> Sequence[tuple[str, str]]:
+    """Return the framework and the path of each program that the command line names."""
+    options = spec.option(NamedPrograms)
+    return options.programs if options else ()
