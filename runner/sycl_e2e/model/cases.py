@@ -62,6 +62,7 @@ class Case(Struct, frozen=True, gc=False):
     id: CaseId
     test: Test
     tags: tuple[str, ...] = ()
+    position: int = 0  # in the order of its own runner, where that mixes the cases of tests
 
     @property
     def variant(self) -> str:
