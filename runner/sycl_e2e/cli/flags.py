@@ -108,12 +108,18 @@ def output_flags(parser: Parser) -> None:
     parser.add_argument("--fail-on-flaky", action="store_true", help="exit 1 on a FLAKYPASS")
 
 
+def _baseline_flag(parser: Parser) -> None:
+    hint = "excuse the failures listed there; any other difference is red"
+    parser.add_argument("--baseline", type=Path, metavar="FILE", help=hint)
+
+
 def _run(parser: Parser) -> None:
     _selection(parser)
     _execution(parser)
     _cluster(parser)
     _partitions(parser)
     output_flags(parser)
+    _baseline_flag(parser)
     add = parser.add_argument
     add("-v", "--verbose", action="store_true", help="show the whole output of failures")
     add("-a", "--show-all", action="store_true", help="show every case's output")
@@ -197,6 +203,14 @@ def _merge(parser: Parser) -> None:
     parser.add_argument("records", nargs="+", type=Path, metavar="RECORD")
     _allow_different(parser)
     output_flags(parser)
+    _baseline_flag(parser)
+
+
+def _baseline(parser: Parser) -> None:
+    add = parser.add_argument
+    add("records", nargs="+", type=Path, metavar="RECORD", help="of one run, or of its partitions")
+    add("-o", "--output", type=Path, required=True, metavar="FILE", help="the baseline to write")
+    _allow_different(parser)
 
 
 def _report(parser: Parser) -> None:
@@ -317,6 +331,7 @@ _COMMANDS: dict[str, tuple[str, Callable[[Parser], None]]] = {
     "rebalance": ("learn costs from records, and store the splits", _rebalance),
     "split": ("find, prove and store where slow C++ tests can be cut", _split),
     "merge": ("check that partitions ran every case exactly once", _merge),
+    "baseline": ("write down the cases that did not pass, for --baseline", _baseline),
     "report": ("show what broke, what got slower, and where the time went", _report),
     "stress": ("repeat cases to measure how often they fail", _stress),
     "replay": ("run a failure again from its evidence", _replay),
@@ -333,6 +348,7 @@ _EXAMPLES = {
     "rebalance": "rebalance records/*.json --workers 32",
     "split": "split Reduction/reduction_span.cpp",
     "merge": "merge records/*.json --xunit-xml-output junit.xml",
+    "baseline": "baseline run.json -o baseline.txt",
     "report": "report --against main.json --fail-if-slower 1.3 --html report.html",
     "stress": "stress tests/test_gemm.py --count 10000",
     "replay": "replay .sycl-e2e/evidence/2c5ea2f230fa.npz",

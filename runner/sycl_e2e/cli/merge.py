@@ -9,14 +9,17 @@ from sycl_e2e.model.outcomes import Verdict
 from sycl_e2e.reports.console import say
 from sycl_e2e.reports.github import annotate
 from sycl_e2e.reports.summary import print_summary
+from sycl_e2e.results.baseline import compare_record, without_baseline
 from sycl_e2e.results.merge import merge
-from sycl_e2e.store import records
+from sycl_e2e.results.record import Record
+from sycl_e2e.store import baseline_file, records
 from sycl_e2e.text import counted
 
 
 def main(args: Namespace) -> int:
+    specs.refuse_to_overwrite([args.baseline], specs.outputs(args))
     outputs.clear(specs.outputs(args), sparing=args.records)
-    whole = merge([records.load(path) for path in args.records], args.allow_different)
+    whole = _merged(args)
     for note in whole.notes:
         say(f"note: {note}")
     for problem in whole.problems:
@@ -34,3 +37,12 @@ def main(args: Namespace) -> int:
         rest = f" That leaves {counted(others, 'unsupported case')}." if others else ""
         say(f"\nEach of {counted(ran, 'case')} ran exactly once and is green.{rest}")
     return code
+
+
+def _merged(args: Namespace) -> Record:
+    """Join the records. A baseline that is given here replaces any that their runs had."""
+    parts = [records.load(path) for path in args.records]
+    if not args.baseline:
+        return merge(parts, args.allow_different)
+    whole = merge(list(map(without_baseline, parts)), args.allow_different)
+    return compare_record(baseline_file.load(args.baseline), whole)

@@ -19,6 +19,7 @@ from sycl_e2e.store.files import note, warn
 
 
 def main(args: Namespace) -> int:
+    specs.refuse_to_overwrite([args.baseline], specs.outputs(args))
     outputs.clear(specs.outputs(args))
     which = specs.partition(args)
     if args.idle:

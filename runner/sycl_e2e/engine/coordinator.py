@@ -26,17 +26,20 @@ from sycl_e2e.engine.worker_group import Job, WorkerGroup
 from sycl_e2e.engine.workload import Workload, find_workload
 from sycl_e2e.errors import HostLostError, UsageError
 from sycl_e2e.listing.catalog import Catalog
+from sycl_e2e.listing.searched import left_out, searched
 from sycl_e2e.model.cases import Case
 from sycl_e2e.model.outcomes import Outcome, Verdict
 from sycl_e2e.model.spec import Conditions
 from sycl_e2e.process.forked import ChildLostError
 from sycl_e2e.process.stopping import Stop, StoppedError, StopReason
 from sycl_e2e.reports.github import annotate
+from sycl_e2e.results.baseline import Baseline, compare_case, compare_listing, identity_of
 from sycl_e2e.results.record import CaseResult, Record
 from sycl_e2e.scheduling.nodes import Node
 from sycl_e2e.scheduling.partitions import Share
 from sycl_e2e.scheduling.repeats import Repeats, Tally
 from sycl_e2e.scheduling.scheduler import Policy
+from sycl_e2e.store import baseline_file
 from sycl_e2e.store.files import note, warn
 from sycl_e2e.store.records import Recorder
 from sycl_e2e.text import printable
@@ -71,6 +74,7 @@ class Coordinator:
             config_timeout=self._config.timeout,
         )
         self._lock = threading.RLock()  # for the record and the listener
+        self._baseline: Baseline | None = None
         self._failures = 0
         self._most_workers = 0
         self._waited_seconds = 0.0
@@ -82,6 +86,7 @@ class Coordinator:
 
     def run(self, share: Share) -> Record:
         """Run each case once on each target, write the outputs, and return the record."""
+        self._load_baseline()
         for entry in self._config.overdue(date.today()):
             warn(f"the quarantine of {entry.case} is overdue: {entry.tracker}")
         with self._opened(share.cases) as workload:
@@ -98,12 +103,15 @@ class Coordinator:
                     unsupported = Outcome(Verdict.UNSUPPORTED, output=why)
                     self._finish(result_of(case, target.id, unsupported))
                 works = pinned(workload.works, plan) if self._spec.uses_cache else workload.works
-                job = EachOnce(works, self._config, self._finish, self.journal.add_note)
+                job = EachOnce(
+                    works, self._config, self._finish, self.journal.add_note, self._baseline
+                )
                 self._do(job, plan.policy)
                 if not self.stop.reason:
                     second_runs = SecondRuns(record, workload, self._config, self.journal)
                     second_runs.settle(functools.partial(self._do, policy=plan.policy))
                     self._conclude(record)
+                self._look_for_vanished_cases(record)
             except BaseException:
                 self.stop(StopReason.ERROR)  # so that the record cannot be green
                 raise
@@ -211,6 +219,22 @@ class Coordinator:
             if conclusion.report:
                 record.reports.append(printable(conclusion.report))
 
+    def _load_baseline(self) -> None:
+        if not self._spec.baseline:
+            return
+        if self._spec.subcase:
+            raise UsageError("--baseline judges whole cases, so it cannot go with --subcase")
+        self._baseline = baseline_file.load(self._spec.baseline)
+
+    def _look_for_vanished_cases(self, record: Record) -> None:
+        if not self._baseline:
+            return
+        problems, notes = compare_listing(self._baseline, record)
+        for text in problems:
+            self.journal.add_problem(text)
+        for text in notes:
+            self.journal.add_note(text)
+
     def _begin_record(
         self, share: Share, workload: Workload, workers: int, predicted_seconds: float
     ) -> Record:
@@ -218,6 +242,10 @@ class Coordinator:
         record.workers = workers
         record.predicted_seconds = predicted_seconds
         may_be_merged = self._spec.outputs.record or share.partition[1] > 1
+        record.identity["settings"] |= identity_of(self._baseline)
+        if may_be_merged or self._baseline:
+            record.left_out = left_out(self._catalog, share.selected)
+            record.searched = searched(self._catalog)
         if may_be_merged:
             # A cluster's hosts may be lost, and xdist's controller has listed nothing.
             source = self._catalog if self._cluster else self._sites[0].first_worker
@@ -226,6 +254,8 @@ class Coordinator:
         return record
 
     def _finish(self, result: CaseResult, native: bytes = b"") -> None:
+        if self._baseline:
+            result = compare_case(self._baseline, result)
         with self._lock:
             self._recorder.add(result)
             self._failures += result.verdict.failed
@@ -242,6 +272,7 @@ class Coordinator:
         why = "no device was left"
         if self.stop.reason:
             why = f"the run stopped: {self.stop.reason}"
+            record.stopped = str(self.stop.reason)
         done = {(result.id, result.device) for result in record.cases}
         done |= {(result.id, "") for result in record.cases}  # in a pool, any device will do
         for case, device in owed:

@@ -45,6 +45,7 @@ def new_record(
         plan=share.plan,
         partition=share.partition,
         selected=share.selected,
+        pooled=bool(spec.pool),
         assigned=len(workload.owed_results()),
         devices=_devices(workload),
         identity=identity,

@@ -9,6 +9,7 @@ from sycl_e2e.model.cases import GENERATED, Case
 from sycl_e2e.model.config import Config, KnownFailure, Quarantine
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.outcomes import Attempt, Outcome, Verdict
+from sycl_e2e.results.baseline import Baseline, Listed, listed_as
 from sycl_e2e.results.excuses import Excuses, excused
 from sycl_e2e.results.record import CaseResult
 from sycl_e2e.scheduling.estimate import Work
@@ -23,8 +24,14 @@ class EachOnce:
     """The `Job` of an ordinary run. It gives each case's final result to `finish`."""
 
     def __init__(
-        self, works: Sequence[Work], config: Config, finish: Finish, add_note: Callable[[str], None]
+        self,
+        works: Sequence[Work],
+        config: Config,
+        finish: Finish,
+        add_note: Callable[[str], None],
+        baseline: Baseline | None = None,
     ) -> None:
+        self._baseline = baseline or Baseline()
         self._works = works
         self._config = config
         self._finish = finish
@@ -42,7 +49,8 @@ class EachOnce:
         for _ in attempts.batches():
             while case := attempts.thread.next_case():
                 earlier = self._unfinished.setdefault((case.id, device), [])
-                judge = CaseJudge(attempts, case, self._config, earlier)
+                listed = self._baseline.entry_for(case.id, attempts.target.id)
+                judge = CaseJudge(attempts, case, self._config, earlier, listed)
                 result, native = judge.final_result()
                 if judge.failed_only_in_company:
                     self._add_note(f"{case.id} failed in a shared process, and not alone")
@@ -59,8 +67,14 @@ class CaseJudge:
     """Makes all the attempts at one case. Each one that is retried is added to `earlier`."""
 
     def __init__(
-        self, attempts: Attempts, case: Case, config: Config, earlier: list[Attempt]
+        self,
+        attempts: Attempts,
+        case: Case,
+        config: Config,
+        earlier: list[Attempt],
+        listed: Listed | None,
     ) -> None:
+        self._listed = listed  # what the baseline expects of the case
         self._attempts = attempts
         self._case = case
         self._earlier = earlier
@@ -68,7 +82,8 @@ class CaseJudge:
         self._excused: list[tuple[KnownFailure | Quarantine, Outcome]] = []
         self._conditions = attempts.conditions
         # A generated kernel may well fail in a new way, beside the known ones.
-        if self._excuses.known and GENERATED not in case.tags:
+        is_known = self._excuses.known or (listed and listed.is_failure)
+        if is_known and GENERATED not in case.tags:
             self._conditions = self._conditions.with_spec(evidence=False)
         self.failed_only_in_company = False
 
@@ -132,6 +147,8 @@ class CaseJudge:
         if outcome.verdict not in (Verdict.FAIL, Verdict.TIMEOUT):
             return 0
         if isinstance(self._excuse_for(outcome), KnownFailure):
+            return 0
+        if self._listed and self._listed is listed_as(outcome.verdict, outcome.reason):
             return 0
         if outcome.retries is not None:
             return outcome.retries

@@ -28,7 +28,7 @@ from sycl_e2e.suites import suite_root
 from sycl_e2e.suites.lit.kind import LitArguments
 
 _OURS = {"filter", "filter_out", "tag", "device", "pool", "seed", "workers", "partition", "record"}
-_OURS |= {"compiler", "compiler_flags", "isolate", "jit_cache"}
+_OURS |= {"compiler", "compiler_flags", "isolate", "jit_cache", "baseline"}
 
 
 class LitRun:
@@ -36,8 +36,8 @@ class LitRun:
 
     def __init__(self, lit_config: Any) -> None:
         self._lit, self._options = lit_config, lit.cl_arguments.parse_args()
-        params, options = lit_config.params, self._options
-        self._outputs = Outputs(Path(params["record"]) if params.get("record") else None)
+        options = self._options
+        self._outputs = Outputs(self._path("record"))
         if not (options.noExecute or options.show_tests or options.show_suites):
             outputs.clear(self._outputs)
         if options.shard:
@@ -72,6 +72,7 @@ class LitRun:
             timeout=self._lit.maxIndividualTestTime,
             retries=self._lit.maxRetriesPerTest or 0,
             isolation=Isolation(params.get("isolate", "none")),
+            baseline=self._path("baseline"),
             workers=self._number("workers", self._options.workers) or 1,
             max_time=self._options.timeout,
             max_failures=self._options.max_failures,
@@ -155,6 +156,11 @@ class LitRun:
         if record and record.problems and not any(test.isFailure() for test in tests):
             # lit's exit code comes from its tests alone, so one of them has to carry the problems.
             tests[-1].condemn(record.problems)
+
+    def _path(self, name: str) -> Path | None:
+        if text := self._lit.params.get(name):
+            return Path(text)
+        return None
 
     def _number(self, name: str, default: int) -> int:
         if not self._lit.params.get(name, "0").isdecimal():

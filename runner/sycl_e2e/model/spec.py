@@ -52,6 +52,7 @@ class RunSpec(Struct, frozen=True, kw_only=True):
     timeout: float | None = None  # None for each test's default, 0 for no limit
     retries: int = 0
     isolation: Isolation = Isolation.NONE
+    baseline: Path | None = None  # the file of expected results
     evidence: bool = True  # whether a failure of a kernel test is saved
 
     workers: int = 1

@@ -29,6 +29,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--sycl-tag", action="append", default=[], metavar="TAG", help="add an opt-in tier")
     add("--sycl-param", action="append", default=[], metavar="NAME=VALUE", help="for lit configs")
     add("--sycl-partition", metavar="K/M", help="one machine's share")
+    add("--sycl-baseline", type=Path, metavar="FILE", help="the expected failures and skips")
     add("--sycl-record", type=Path, metavar="FILE", help="the record, besides the history's")
 
 

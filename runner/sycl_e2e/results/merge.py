@@ -86,6 +86,12 @@ def _absent_partitions(records: Sequence[Record]) -> list[str]:
     return [f"{number}/{count}" for number in range(1, count + 1) if (number, count) not in given]
 
 
+def _why_stopped(record: Record) -> str:
+    if record.was_killed:
+        return f"partition {_partition(record)} was killed"
+    return record.stopped
+
+
 def _joined(records: Sequence[Record]) -> Record:
     """Put the records' content into one, numbering each machine's workers and shards anew."""
     whole = replace(
@@ -97,6 +103,7 @@ def _joined(records: Sequence[Record]) -> Record:
         devices=list(dict.fromkeys(device for record in records for device in record.devices)),
         predicted_seconds=max(record.predicted_seconds for record in records),
         wall_seconds=max(record.wall_seconds or 0.0 for record in records),
+        stopped=next(filter(None, map(_why_stopped, records)), ""),
         waited_seconds=sum(record.waited_seconds for record in records),
         problems=[problem for record in records for problem in record.problems],
         notes=[note for record in records for note in record.notes],

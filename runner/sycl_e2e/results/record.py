@@ -34,6 +34,7 @@ class CaseResult(Struct, omit_defaults=True, gc=False):
     message: str = ""  # one line on what went wrong, or on why the case did not run
     excuse: str = ""  # the line that names the known failure or quarantine, if one applied
     properties: tuple[tuple[str, str], ...] = ()  # names and values that the test gave
+    without_baseline: Verdict | None = None  # its own verdict, if a baseline has overruled that
 
     @property
     def variant(self) -> str:
@@ -96,11 +97,15 @@ class Record(Struct, kw_only=True):
     plan: str = ""
     partition: tuple[int, int] = (1, 1)
     selected: list[CaseId] = []  # the ids in all partitions of the plan
+    left_out: list[CaseId] = []  # the ids that were listed and not selected, if it may be merged
+    searched: list[CaseId] | None = None  # the files and folders that were listed; None for all
+    pooled: bool = False  # each case ran on any one of the devices
     assigned: int = 0  # how many results this run owes
     devices: list[Device] = []
     identity: Identity = {}
     predicted_seconds: Seconds = 0.0
     wall_seconds: Seconds | None = None  # None if the run was killed
+    stopped: str = ""  # why the run was stopped before its end, if it was
     waited_seconds: Seconds = 0.0  # by all workers, while a limit held back work that was left
     problems: list[str] = []  # what makes it red, besides failed and missing cases
     notes: list[str] = []  # what a reader should know, though it makes nothing red
