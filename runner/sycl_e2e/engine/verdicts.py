@@ -119,6 +119,7 @@ class CaseJudge:
         """Run the case, and run it again for as long as it fails and has retries left."""
         in_company = self._attempts.has_company
         outcome = self._attempts.attempt(self._case, self._conditions)
+        in_company = in_company and not outcome.ran_alone
         if in_company and outcome.verdict.failed and self._case.test.traits.confirms_alone:
             outcome = self._confirm_alone(outcome)
             in_company = False

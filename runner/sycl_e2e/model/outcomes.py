@@ -69,6 +69,7 @@ class Outcome(Struct):
     retries: int | None = None  # where the test itself says how many it allows
     earlier: tuple[Attempt, ...] = ()  # failures that the suite's own tool has already retried
     properties: tuple[tuple[str, str], ...] = ()  # names and values that the test gave, for JUnit
+    ran_alone: bool = False  # the session gave it a process of its own, whatever its batch was
     spoils_worker: bool = False  # the next case needs a new worker process
     evidence: str = ""  # the file that was saved
     evidence_error: str = ""  # why no file could be saved
