@@ -19,6 +19,7 @@ from sycl_e2e.store import files
 ROOT = Path(__file__).resolve().parents[1]
 BIN = Path(sys.executable).parent
 CMAKE_HEAD = "cmake_minimum_required(VERSION 3.22)\nproject(p NONE)\nenable_testing()\n"
+pytest_plugins = ["engine.in_memory"]
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 

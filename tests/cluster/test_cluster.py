@@ -285,4 +285,4 @@ def test_one_machine_needs_no_dask(cli):
     main += "from sycl_e2e.cli.main import main; sys.exit(main())"
     cli.call(sys.executable, "-c", main, "run", "s")
     output = cli.call(sys.executable, "-c", main, "run", "s", "--cluster=s.json", code=2)
-    assert "pip install 'pip install distributed'" in output
+    assert "pip install distributed" in output

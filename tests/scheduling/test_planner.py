@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sycl_e2e.engine import machine
 from sycl_e2e.model import cases as model
 from sycl_e2e.model.cases import Case
 from sycl_e2e.model.config import Config, Rule
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.outcomes import Verdict
+from sycl_e2e.process import machine
 from sycl_e2e.results.record import Build, CaseResult, Record, ShardResult
 from sycl_e2e.scheduling import costs as c
 from sycl_e2e.scheduling import planner

@@ -181,25 +181,11 @@ class Attempts:
         following: Following = self.thread.upcoming
         if is_repeat or self._isolates_cases or (self.suspect and not traits.whole):
             following = list
-        if not (traits.whole and traits.process is CaseProcess.SHARED) or is_repeat:
-            return self._run(self._sessions, case, following, conditions)
-        if not self._sessions.is_open(self._test, self._placement.device):
-            self._repeat_prerequisites(case, conditions)
         outcome = self._run(self._sessions, case, following, conditions)
-        if outcome.verdict.green:
+        are_dependent = traits.whole and traits.process is CaseProcess.SHARED and not is_repeat
+        if are_dependent and outcome.verdict.green:
             self._prerequisites.append(case)
         return outcome
-
-    def _repeat_prerequisites(self, case: Case, conditions: Conditions) -> None:
-        """Run again, in a new process, the earlier cases that `case` may depend on."""
-        order = [*self._prerequisites, case, *self.thread.upcoming()]
-        for position, earlier in enumerate(self._prerequisites):
-            outcome = self._run(self._sessions, earlier, order[position + 1 :].copy, conditions)
-            if not outcome.verdict.green:
-                self._journal.add_problem(
-                    f"{earlier.id} was {outcome.verdict} when it ran again, in a new process, "
-                    f"for the sake of {case.id}:\n{outcome.output}"
-                )
 
     def _attempt_on_spare_worker(self, case: Case, conditions: Conditions) -> Outcome:
         """Build and run a case in a second worker, so that the first one keeps its build."""
@@ -217,7 +203,8 @@ class Attempts:
     ) -> Outcome:
         conditions = self._builder.usable(conditions)
         self._placement.open(sessions.worker, self._test, conditions)
-        outcome = sessions.outcome(case, following, self._placement.device, conditions)
+        device = self._placement.device
+        outcome = sessions.outcome(case, following, device, conditions, self._prerequisites)
         if self._test.traits.process is CaseProcess.WORKER:
             # A kernel that went wrong may have damaged more than its buffers.
             self._process_is_damaged |= outcome.reason is Reason.WRONG_RESULT

@@ -36,6 +36,7 @@ from sycl_e2e.reports.github import annotate
 from sycl_e2e.results.baseline import Baseline, compare_case, compare_listing, identity_of
 from sycl_e2e.results.record import CaseResult, Record
 from sycl_e2e.scheduling.nodes import Node
+from sycl_e2e.scheduling.own_order import in_own_order
 from sycl_e2e.scheduling.partitions import Share
 from sycl_e2e.scheduling.repeats import Repeats, Tally
 from sycl_e2e.scheduling.scheduler import Policy
@@ -91,6 +92,8 @@ class Coordinator:
             warn(f"the quarantine of {entry.case} is overdue: {entry.tracker}")
         with self._opened(share.cases) as workload:
             nodes = list(map(self._node, self._sites))
+            if not self._cluster and self._spec.workers == 1:
+                workload.works = in_own_order(workload.works, share.cases)
             plan = plan_works(self._catalog.project, workload.works, nodes)
             record = self._begin_record(share, workload, plan.workers, plan.seconds)
             owed = workload.owed_results()

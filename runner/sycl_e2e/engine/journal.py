@@ -52,5 +52,7 @@ class RunJournal:
         assert log.ended
         if log.unexplained:
             self.add_problem(f"{log.how}, although none of its cases had failed")
-        if not (log.in_doubt or log.ended.native):
+        if log.in_doubt or log.ended.native:
+            self.sessions[log] = None
+        else:
             self.sessions.pop(log, None)

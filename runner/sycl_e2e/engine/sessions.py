@@ -46,12 +46,24 @@ class Sessions:
         return SessionKey.of(test, device) in self.worker.state.sessions
 
     def outcome(
-        self, case: Case, following: Following, device: str, conditions: Conditions
+        self,
+        case: Case,
+        following: Following,
+        device: str,
+        conditions: Conditions,
+        prerequisites: Sequence[Case] = (),
     ) -> Outcome:
-        """Run a case once. If that begins a batch, the `following` cases are the rest of it."""
+        """Run a case once. If that begins a batch, the `following` cases are the rest of it.
+
+        If the case needs a new session, its `prerequisites` run there first, with no verdict.
+        """
         began = time.perf_counter()
         try:
-            self._wait_for(case, following, device, conditions)
+            while case.id not in self._arrived:
+                if prerequisites and not self.is_open(case.test, device):
+                    self._repeat(prerequisites, [case, *following()], device, conditions)
+                    prerequisites = ()
+                self._ask_for(case, following, device, conditions)
         except ChildLostError as error:
             assert self._batch
             self._take(self._batch.log, CaseEnded(case.id, outcome_of_loss(error, began)))
@@ -86,24 +98,37 @@ class Sessions:
             self._ask_to_end(Server.end_session, key, conditions)
         self.worker.close()
 
-    def _wait_for(
+    def _repeat(
+        self, passed: Sequence[Case], later: list[Case], device: str, conditions: Conditions
+    ) -> None:
+        """Run cases that have passed again, since the `later` cases may need what they do."""
+        order = [*passed, *later]
+        for position, case in enumerate(passed):
+            outcome = self.outcome(case, order[position + 1 :].copy, device, conditions)
+            if not outcome.verdict.green:
+                self._journal.add_problem(
+                    f"{case.id} was {outcome.verdict} when it ran again, in a new process, "
+                    f"for the sake of {later[0].id}:\n{outcome.output}"
+                )
+
+    def _ask_for(
         self, case: Case, following: Following, device: str, conditions: Conditions
     ) -> None:
-        """Ask for events until the case's outcome has arrived, in a new session if need be."""
-        limit = _time_limit(case.test, conditions)
-        while case.id not in self._arrived:
-            if self._batch and self._is_coming(self._batch, case, conditions):
-                events, printed = self.worker.ask(limit, Server.next_events)
-            else:
-                events, printed = self._begin_batch(case, following, device, conditions)
-            assert self._batch
-            log = self._batch.log
-            self._take_all(log, events, printed)
-            # A new session would do the same again. Its end must not pass for a success either.
-            if not events or (log.ended and not log.has_cases and case.id not in self._arrived):
-                why = f"{log.how} before this case began" if log.ended else "it gave no outcome"
-                outcome = Outcome(Verdict.UNRESOLVED, Reason.BROKEN_TEST, printed + why)
-                self._take(log, CaseEnded(case.id, outcome))
+        """Take the next events of the batch that holds the case. Begin that batch if need be."""
+        if self._batch and self._is_coming(self._batch, case, conditions):
+            limit = _time_limit(case.test, conditions)
+            events, printed = self.worker.ask(limit, Server.next_events)
+        else:
+            events, printed = self._begin_batch(case, following, device, conditions)
+        assert self._batch
+        log = self._batch.log
+        self._take_all(log, events, printed)
+        if events and (log.has_cases or not log.ended):
+            return
+        # The session has run nothing, and a new one would do the same.
+        why = f"{log.how} before this case began" if log.ended else "it gave no outcome"
+        outcome = Outcome(Verdict.UNRESOLVED, Reason.BROKEN_TEST, printed + why)
+        self._take(log, CaseEnded(case.id, outcome))
 
     def _is_coming(self, batch: _Batch, case: Case, conditions: Conditions) -> bool:
         """Return whether the present batch will give this case's outcome if it is asked further."""
@@ -123,7 +148,7 @@ class Sessions:
         key = SessionKey.of(case.test, device)
         if key not in self.worker.state.sessions:
             self.worker.state.sessions[key] = SessionLog(case.test, device)
-            if key.process is CaseProcess.SHARED:
+            if key.process is CaseProcess.SHARED:  # other kinds lose nothing with their worker
                 self._journal.session_opened(self.worker.state.sessions[key])
         ids = [case.id, *(other.id for other in following() if other.id not in self._arrived)]
         self._batch = _Batch(self.worker.state.sessions[key], conditions, deque(ids))
@@ -146,8 +171,8 @@ class Sessions:
         try:
             events, printed = self.worker.ask(None, method, key, conditions)
         except ChildLostError as error:
-            if key.process is CaseProcess.SHARED:
-                self._journal.add_problem(f"the teardown of a session did not end: {error}")
+            if key.process is CaseProcess.SHARED:  # its cases are in doubt now, and will run again
+                self._journal.add_note(f"a worker was lost before its session had ended: {error}")
             return
         self._take_all(log, events, printed)
         if method is Server.end_session and not log.ended:
@@ -181,8 +206,7 @@ class Sessions:
             self._batch.coming.remove(case_id)
         self._arrived[case_id] = outcome
         self.worker.state.cases_run += 1
-        if log.test.traits.process is CaseProcess.SHARED:
-            log.add(case_id, outcome)
+        log.add(case_id, outcome)
         if self._times:
             self._times.add_case(outcome)
 

@@ -31,6 +31,7 @@ class Work(Struct, gc=False):
     trusted: bool = True  # measured on the same device model that will run the cases
     pinned: int | None = None  # the number of shards, if the scheduler may not choose it
     alone: bool = False  # nothing else may run on the host at the same time
+    turn: int | None = None  # if given, works start in this order, and not the longest first
 
     @property
     def test(self) -> Test:

@@ -99,7 +99,8 @@ class Scheduler:
             self._longest_case = max(self._longest_case, work.longest)
 
             test = work.test
-            group_pace = self._paces[test.traits.name, work.measured]
+            # Works that take turns must share a queue, whether they were measured or not.
+            group_pace = self._paces[test.traits.name, work.measured or work.turn is not None]
             pace = group_pace
             if len(work.cases) > 1:
                 pace = Pace(prior=group_pace)

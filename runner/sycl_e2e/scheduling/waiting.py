@@ -10,7 +10,7 @@ class Waiting:
     """A queue of batches that have the same places and the same pace, with the longest last."""
 
     def __init__(self, batches: list[Batch], pace: Pace) -> None:
-        longest_first = sorted(batches, key=lambda batch: (-sum(batch.cost), batch.work.test.name))
+        longest_first = sorted(batches, key=_starting_order)
         self.batches = longest_first[::-1]
         self._pace = pace
         self._cost = Cost(
@@ -31,6 +31,8 @@ class Waiting:
         never measured may be long, so it counts as at least `unmeasured_seconds`.
         """
         batch = self.batches[-1]
+        if batch.work.turn is not None:
+            return True, True, -batch.work.turn
         # The rest of a test waits while its first piece shows how wrong the estimate is.
         awaits_first_piece = batch.is_partial and not (batch.work.trusted or batch.pace.tried)
         seconds = batch.seconds
@@ -67,3 +69,7 @@ class Waiting:
             self._cost.run - batch.cost.run,
         )
         return batch
+
+
+def _starting_order(batch: Batch) -> tuple[int, float, str]:
+    return batch.work.turn or 0, -sum(batch.cost), batch.work.test.name

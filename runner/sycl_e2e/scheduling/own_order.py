@@ -1,0 +1,50 @@
+"""Keeps the order of a suite's own runner, where one worker runs all the cases in one process."""
+
+import itertools
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from sycl_e2e.model.cases import Case, CaseProcess
+from sycl_e2e.scheduling.estimate import Place, Work
+
+
+def in_own_order(works: Sequence[Work], listed: Sequence[Case]) -> list[Work]:
+    """Return the works for a single worker, with turns that follow the cases' own order.
+
+    That order is by `Case.position`, and then as `listed`. A test whose cases are mixed with those
+    of another test becomes several works. Tests that share no process with others stay as they are.
+    """
+    unordered = [work for work in works if not _shares_a_process(work)]
+    if len(unordered) == len(works):
+        return unordered
+    by_position = sorted(listed, key=lambda case: case.position)
+    rank = {case.id: number for number, case in enumerate(by_position)}
+    steps = []  # the device, the rank, the work's number, and the case's index in that work
+    for number, work in enumerate(works):
+        if _shares_a_process(work):
+            device = work.places[0].target.id
+            for index, case in enumerate(work.cases):
+                leader = work.cases[0] if work.test.traits.whole else case
+                steps.append((device, rank[leader.id], number, index))
+    ordered: list[Work] = []
+    for number, run in itertools.groupby(sorted(steps), key=lambda step: step[2]):
+        ordered.append(_part(works[number], [step[3] for step in run], turn=len(ordered)))
+    return ordered + unordered
+
+
+def _shares_a_process(work: Work) -> bool:
+    traits = work.test.traits
+    return traits.process is CaseProcess.SHARED and not traits.runs_ahead
+
+
+def _part(work: Work, indices: list[int], *, turn: int) -> Work:
+    """Return some cases of a work as a work of their own. One worker needs no limits."""
+    return replace(
+        work,
+        cases=[work.cases[index] for index in indices],
+        seconds=[work.seconds[index] for index in indices],
+        places=tuple(Place(place.target, ()) for place in work.places),
+        alone=False,
+        turn=turn,
+    )
