@@ -13,8 +13,8 @@ _numbers = itertools.count()
 
 def case(id, seconds=0.1, verdict=Verdict.PASS, **fields):
     fields.setdefault("message", message_in(verdict, fields.get("output", "")))
-    for attempt in fields.get("earlier", ()):
-        attempt.message = message_in(attempt.verdict, attempt.output)
+    if verdict is Verdict.FLAKYPASS and (earlier := fields.get("earlier")):
+        fields["message"] = message_in(earlier[-1].verdict, earlier[-1].output)
     return CaseResult(CaseId(id), id.partition("/")[0], verdict, seconds, **fields)
 
 

@@ -142,7 +142,7 @@ def test_a_bad_record_is_skipped_in_the_history_and_refused_by_name(cli):
     for name, text in {
         "cut": whole[:-40],
         "foreign": "{}",
-        "later": whole.replace('"version":2', '"version":99'),
+        "later": whole.replace('"version":3', '"version":99'),
     }.items():
         path = cli.write(f".sycl-e2e/runs/{name}.json", text)
         assert f"{name}.json" in cli("merge", path, code=2)

@@ -18,6 +18,7 @@ from sycl_e2e.model.outcomes import Verdict
 from sycl_e2e.reports.junit import junit
 from sycl_e2e.results.record import CaseResult, Record
 from sycl_e2e.store import timings
+from sycl_e2e.suites.kernels.discovery import TRAITS
 from sycl_e2e.suites.lit.discovery import WHOLE
 
 
@@ -78,7 +79,7 @@ def test_empty_files_are_skipped_only_among_others(cli):
 
 
 def kernel(file, rest):
-    test = model.Test(CaseId(f"{file}::{rest.partition('/')[0]}"), f"/repo/{file}", WHOLE)
+    test = model.Test(CaseId(f"{file}::{rest.partition('/')[0]}"), f"/repo/{file}", TRAITS["sycl"])
     return model.Case(CaseId(f"{file}::{rest}"), test)
 
 

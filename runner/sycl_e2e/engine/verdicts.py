@@ -171,8 +171,9 @@ class CaseJudge:
             return self._excused_result(), self._excused[0][1]
         if self._earlier and last.verdict is Verdict.UNSUPPORTED:
             result.verdict = self._earlier[-1].verdict  # a skip has not shown that the case works
-        elif self._earlier and last.verdict is Verdict.PASS:
+        elif self._earlier and last.verdict in (Verdict.PASS, Verdict.FLAKYPASS):
             result.verdict = Verdict.FLAKYPASS
+            result.message = self._earlier[-1].message or headline(self._earlier[-1].output)
         return result, last
 
     def _excused_result(self) -> CaseResult:

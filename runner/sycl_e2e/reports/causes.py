@@ -57,7 +57,7 @@ def grouped(failures: Iterable[tuple[str, _Result]]) -> list[list[tuple[str, _Re
     """Group named failures whose verdict, reason and message agree. Sort each group by name."""
     alike: dict[tuple[object, tuple[str, ...]], list[tuple[str, _Result]]] = defaultdict(list)
     for name, case in failures:
-        words = re.findall(r"\w+", _NAME_OR_NUMBER.sub(" ", message(case)))
+        words = re.findall(r"\w+", _NAME_OR_NUMBER.sub(" ", case.message))
         alike[(case.verdict, case.reason), tuple(words)].append((name, case))
     # A plain word is a name too, if every case that says it has it in its id.
     groups: dict[object, list[tuple[str, _Result]]] = defaultdict(list)
@@ -69,13 +69,6 @@ def grouped(failures: Iterable[tuple[str, _Result]]) -> list[list[tuple[str, _Re
     return [sorted(group, key=lambda named: named[0]) for group in groups.values()]
 
 
-def message(case: CaseResult) -> str:
-    """Return the line that says why a case failed, or why its last failed attempt did."""
-    if case.verdict is Verdict.FLAKYPASS and case.earlier:
-        return case.earlier[-1].message
-    return case.message
-
-
 def _importance(cause: Cause) -> tuple[bool, bool, int, str]:
     name, example = cause.cases[0]
     return example.verdict.green, not example.verdict.failed, -len(cause.cases), name
@@ -83,7 +76,7 @@ def _importance(cause: Cause) -> tuple[bool, bool, int, str]:
 
 def _cause(group: list[Named], sizes: Counter[str], several_devices: bool) -> Cause:
     cases = [case for _, case in group]
-    example, said = cases[0], message(cases[0])
+    example, said = cases[0], cases[0].message
     kind = f"{example.verdict}, {example.reason}" if example.reason else example.verdict
     title = f"{counted(len(cases), 'case')}: {kind}{said and ': '}{said}"
     return Cause(title, _common(cases, sizes, several_devices) if cases[1:] else "", group)

@@ -62,8 +62,8 @@ def _from_version_2(record: Record) -> None:
         case.message = message_in(case.verdict, case.output)
         if case.output.startswith(("Known failure: ", "Quarantined (")):
             case.excuse = case.output.partition("\n")[0]
-        for attempt in case.earlier:
-            attempt.message = message_in(attempt.verdict, attempt.output)
+        if case.verdict is Verdict.FLAKYPASS and case.earlier:
+            case.message = message_in(case.earlier[-1].verdict, case.earlier[-1].output)
 
 
 def message_in(verdict: Verdict, output: str) -> str:
