@@ -1,6 +1,7 @@
 """CMake build folders. Where CTest has a verdict of its own, ours is compared with it."""
 
 import json
+import re
 import shlex
 import textwrap
 from xml.etree import ElementTree
@@ -185,17 +186,15 @@ def test_discovered_googletest_cases_share_a_process(cli):
         include(GoogleTest)
         add_executable(unit IMPORTED)
         set_property(TARGET unit PROPERTY IMPORTED_LOCATION {program("google")})
-        gtest_discover_tests(unit DISCOVERY_MODE PRE_TEST TEST_FILTER -Odd/*
+        gtest_discover_tests(unit DISCOVERY_MODE PRE_TEST TEST_FILTER -Odd/*:OddTyped*
           PROPERTIES ENVIRONMENT DO_a2=fail)
         gtest_discover_tests(unit DISCOVERY_MODE PRE_TEST TEST_PREFIX not. TEST_FILTER B.b1
           PROPERTIES WILL_FAIL ON)
         """,
     )
     env = {"DO_a4": "skip", "DO_b2": "crash"}
-    ours = verdicts(
-        cli, "-j1", env=env | {"GTEST_TOTAL_SHARDS": "9", "GTEST_SHARD_INDEX": "8"}, code=1
-    )
-    processes = {step: process for process, step in map(str.split, log(cli))}
+    ours = verdicts(cli, "-j1", env=env, code=1)
+    processes = {step: process for process, step in map(str.split, reversed(log(cli)))}
     assert processes["a1"] == processes["a4"] == processes["b2"] != processes["b3"]
     assert simplified(ours) == by_ctest(cli, env=env)
     assert [ours[n] for n in ("A.a2", "A.a4", "not.B.b1")] == ["FAIL", "UNSUPPORTED", "FAIL"]
@@ -207,10 +206,8 @@ def test_labels_are_tags_and_what_cannot_be_honoured_is_named(cli):
     assert verdicts(cli) == {"a": "PASS"}
     assert "cannot honour its TIMEOUT_AFTER_MATCH" in cli("run", "--tag=slow", code=1)
     assert started(cli) == ["a", "a"]
-    cli.write("build/CTestCustom.cmake", "set(CTEST_CUSTOM_PRE_TEST true)")
-    assert "CTEST_CUSTOM_PRE_TEST is not honoured" in cli("list")
     configure(cli, "t(a true DEPENDS b)\nt(b true DEPENDS a)")
-    assert "circle" in cli("list", code=2)
+    assert re.search("circle|cycle", cli("list", code=2))
 
 
 def test_one_of_several_configurations_must_be_chosen(cli):

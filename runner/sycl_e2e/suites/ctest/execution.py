@@ -1,99 +1,155 @@
-"""Runs one test in a process of its own, and judges it as CTest does."""
+"""Runs one test in a process of its own, and judges the test as CTest does."""
 
-import os
-import re
+import contextlib
+import errno
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from sycl_e2e.errors import BrokenTestError
 from sycl_e2e.model.outcomes import Outcome, Reason, Verdict
-from sycl_e2e.process.commands import Command, RunningCommand
+from sycl_e2e.process.commands import UNTIL_OUTPUT_CLOSES, Command, RunningCommand
 from sycl_e2e.process.ending import Ending
+from sycl_e2e.suites.ctest.environment import environment_of
+from sycl_e2e.suites.ctest.expressions import SavedOutput
+from sycl_e2e.suites.ctest.folder import BuildFolder
 from sycl_e2e.suites.ctest.listing import Entry
+from sycl_e2e.suites.ctest.properties import EXPRESSIONS
+from sycl_e2e.suites.ctest.resources import GROUP_COUNT, Resources
 from sycl_e2e.text import Capture
 
-REFUSED = (
-    *("TIMEOUT_AFTER_MATCH", "TIMEOUT_SIGNAL_NAME", "TIMEOUT_SIGNAL_GRACE_PERIOD"),
-    *("PROCESSOR_AFFINITY", "GENERATED_RESOURCE_SPEC_FILE"),
-)
-_SEPARATORS = {"string": "", "path_list": ":", "cmake_list": ";"}
+_NO_CASE_RAN = "Running 0 tests from 0 test"
 
 
-def program(entry: Entry, environment: Mapping[str, str]) -> Command:
-    """Raises `BrokenTestError`."""
-    before = dict(environment)
-    for name, equals, value in (word.partition("=") for word in entry.all("ENVIRONMENT")):
-        before[name] = value
-        if not equals:
-            del before[name]
-    after = dict(before)
-    for change in entry.all("ENVIRONMENT_MODIFICATION"):
-        name, _, action = change.partition("=")
-        action, _, value = action.partition(":")
-        kind, _, side = action.rpartition("_")
-        if action == "set" or (action == "reset" and name in before):
-            after[name] = value if action == "set" else before[name]
-        elif action in ("unset", "reset"):
-            after.pop(name, None)
-        elif kind in _SEPARATORS and side in ("append", "prepend"):
-            parts = [after[name], value] if after.get(name) else [value]
-            after[name] = _SEPARATORS[kind].join(parts if side == "append" else parts[::-1])
-        else:
-            raise BrokenTestError(f"ENVIRONMENT_MODIFICATION has no operation like {change}")
-    return Command(entry.command, after, entry.properties.get("WORKING_DIRECTORY"))
+class Executor:
+    """Runs the tests of one build folder."""
+
+    def __init__(self, folder: BuildFolder, resources: Resources | None) -> None:
+        self.folder = folder
+        self._resources = resources
+
+    def command(self, entry: Entry) -> Command:
+        """Return a test's command, before it has any resources. Raise `BrokenTestError`."""
+        variables = environment_of(entry, self.folder.environment)
+        variables.pop(GROUP_COUNT, None)
+        if self._resources:
+            variables[GROUP_COUNT] = "0"
+        return Command(entry.command, variables, str(self.folder.working_directory(entry)))
+
+    def run(self, entry: Entry, variables: Mapping[str, str], timeout: float) -> Outcome:
+        """Run a test with some more variables, and return its outcome."""
+        if entry.is_disabled:
+            return Outcome(Verdict.UNSUPPORTED, output="it is disabled")
+        if entry.defect:
+            return _broken(entry.defect)
+        if not entry.command:
+            return Outcome(Verdict.FAIL, Reason.BUILD_ERROR, "its program is missing; build it")
+        for file in entry.values("REQUIRED_FILES"):
+            if not (self.folder.working_directory(entry) / file).exists():
+                return _broken(f"{file}, of its REQUIRED_FILES, is missing")
+        groups = entry.values("RESOURCE_GROUPS")
+        try:
+            command = self.command(entry).with_variables(variables)
+            if not (self._resources and groups):
+                return self._run_command(entry, command, timeout)
+            with self._resources.holding(groups) as given:
+                return self._run_command(entry, command.with_variables(given), timeout)
+        except (BrokenTestError, OSError) as error:
+            return _broken(str(error))
+
+    def _run_command(self, entry: Entry, command: Command, timeout: float) -> Outcome:
+        expressions = {name: entry.values(name) for name in EXPRESSIONS if entry.values(name)}
+        shown = Capture()
+        with contextlib.ExitStack() as stack:
+            saved = None
+            if expressions:
+                saved = stack.enter_context(SavedOutput())
+            began = time.monotonic()
+            process = _start(command, timeout)
+            for chunk in process.output():
+                shown.add(chunk)
+                if saved:
+                    saved.add(chunk)
+            seconds = time.monotonic() - began
+            outcome = self._judge(entry, process.ending, expressions, saved)
+
+        printed = shown.text()
+        case = entry.discovered_case()
+        if case and outcome.verdict is Verdict.PASS and _ran_no_case(printed):
+            outcome = _broken(
+                f"{case.name} did not run: the program has no such case now, the name has a - or "
+                "a : that GoogleTest's filter misreads, or GTEST_TOTAL_SHARDS is set"
+            )
+        if printed and outcome.output and not printed.endswith("\n"):
+            printed += "\n"
+        outcome.output = printed + outcome.output
+        outcome.seconds = seconds
+        return outcome
+
+    def _judge(
+        self,
+        entry: Entry,
+        ending: Ending,
+        expressions: dict[str, list[str]],
+        saved: SavedOutput | None,
+    ) -> Outcome:
+        """Return a test's outcome. No property can make up for a timeout or a signal."""
+        if ending.timed_out:
+            return Outcome(Verdict.TIMEOUT, Reason.TIMEOUT, ending.sentence("the program"))
+        if ending.signalled:
+            return Outcome(Verdict.FAIL, Reason.CRASH, ending.sentence("the program"))
+        if not saved:
+            return _judge_exit(entry, ending, found=())
+        try:
+            return _judge_exit(entry, ending, saved.matching(expressions, self.folder.ctest))
+        except BrokenTestError as error:
+            return _broken(str(error))
 
 
-def run(entry: Entry, command: Command, timeout: float) -> Outcome:
-    """Raises `BrokenTestError` or `OSError` if it cannot start."""
-    if refused := [name for name in REFUSED if name in entry.properties]:
-        raise BrokenTestError(
-            f"sycl-e2e cannot honour its {refused[0]}; run it with ctest, and --filter-out it here"
-        )
-    for file in entry.all("REQUIRED_FILES"):
-        if not os.path.exists(os.path.join(command.folder or "", file)):
-            raise BrokenTestError(f"{file}, of its REQUIRED_FILES, is missing")
-    rules = {kind: entry.all(f"{kind}_REGULAR_EXPRESSION") for kind in ("PASS", "FAIL", "SKIP")}
-    began, process = time.monotonic(), RunningCommand(command, timeout)
-    shown, whole = Capture(), bytearray()
-    for chunk in process.output():
-        shown.add(chunk)
-        whole += chunk if any(rules.values()) else b""
-    text = whole.decode(errors="replace").replace("\r\n", "\n").removesuffix("\n") + "\n" * bool(
-        whole
-    )
-    found = {
-        kind: any(_search(rule, text) for rule in some) for kind, some in rules.items() if some
-    }
-    outcome = _judged(entry, process.ending, found)
-    outcome.output, outcome.seconds = shown.text() + outcome.output, time.monotonic() - began
-    return outcome
+def _start(command: Command, timeout: float) -> RunningCommand:
+    """Start a test, which lasts until all its processes have closed their output."""
+    try:
+        return RunningCommand(command, timeout, UNTIL_OUTPUT_CLOSES)
+    except OSError as error:
+        if error.errno != errno.ENOEXEC:
+            raise
+    # ctest gives a script that has no `#!` line to the shell.
+    by_shell = command._replace(words=["/bin/sh", *command.words])
+    return RunningCommand(by_shell, timeout, UNTIL_OUTPUT_CLOSES)
 
 
-def _judged(entry: Entry, process: Ending, found: dict[str, bool]) -> Outcome:
-    why = process.sentence("the program")
-    if process.timed_out:
-        return Outcome(Verdict.TIMEOUT, Reason.TIMEOUT, why)
-    if process.code < 0:
-        return Outcome(Verdict.FAIL, Reason.CRASH, why)
-    if found.get("SKIP") or process.code == entry.properties.get("SKIP_RETURN_CODE"):
-        return Outcome(Verdict.UNSUPPORTED, output="its skip rule applies")
-    passed = found.get("PASS", process.code == 0) and not found.get("FAIL")
-    if passed != bool(entry.properties.get("WILL_FAIL")):
+def _judge_exit(entry: Entry, ending: Ending, found: Collection[str]) -> Outcome:
+    """Judge a test that has exited. `found` names the properties that its output matches."""
+    if "SKIP_REGULAR_EXPRESSION" in found:
+        return Outcome(Verdict.UNSUPPORTED, output="its SKIP_REGULAR_EXPRESSION was found")
+    if ending.code == entry.properties.get("SKIP_RETURN_CODE"):
+        return Outcome(Verdict.UNSUPPORTED, output="it exited with its SKIP_RETURN_CODE")
+
+    why = ending.sentence("the program")
+    succeeded = ending.code == 0
+    if entry.values("PASS_REGULAR_EXPRESSION"):  # then the exit code does not count
+        succeeded = "PASS_REGULAR_EXPRESSION" in found
+        if not succeeded:
+            why += f"; {_spelled(entry, 'PASS_REGULAR_EXPRESSION')} was not found"
+    if "FAIL_REGULAR_EXPRESSION" in found:
+        succeeded = False
+        why += f"; {_spelled(entry, 'FAIL_REGULAR_EXPRESSION')} was found"
+
+    if succeeded != bool(entry.properties.get("WILL_FAIL")):
         return Outcome(Verdict.PASS)
-    why += ", but WILL_FAIL is set" * passed
-    why += "".join(f"; {k}_REGULAR_EXPRESSION {'' if m else 'not '}found" for k, m in found.items())
+    if succeeded:
+        why += ", but WILL_FAIL is set"
     return Outcome(Verdict.FAIL, Reason.WRONG_RESULT, why)
 
 
-def _search(rule: str, text: str) -> bool:
-    """In CMake's dialect a backslash only quotes, and not in brackets; braces are plain."""
+def _spelled(entry: Entry, name: str) -> str:
+    """Return a property's name and value, as in a CMakeLists.txt."""
+    return f'{name} "{";".join(entry.values(name))}"'
 
-    def translated(part: re.Match[str]) -> str:
-        if part[1]:
-            return "[" + re.sub(r"([\\\[&~|])", r"\\\1", part[1]) + "]"
-        return r"\Z" if part[0] == "$" else re.escape(part[0][-1])
 
-    try:
-        return bool(re.search(re.sub(r"\[(\^?\]?[^\]]*)\]|\\.|[{$]", translated, rule), text, re.S))
-    except re.error as error:
-        raise BrokenTestError(f"{rule} is not a regular expression: {error}") from None
+def _ran_no_case(printed: str) -> bool:
+    """Return whether GoogleTest's output says that the filter has selected nothing."""
+    return _NO_CASE_RAN in printed and "[ RUN      ]" not in printed
+
+
+def _broken(why: str) -> Outcome:
+    return Outcome(Verdict.UNRESOLVED, Reason.BROKEN_TEST, why)

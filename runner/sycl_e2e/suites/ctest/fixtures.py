@@ -1,68 +1,100 @@
 """Keeps a test between the set-up and the clean-up of its fixtures, selected or not."""
 
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 
 from sycl_e2e.model.outcomes import Outcome, Reason, Verdict
 from sycl_e2e.suites.ctest.listing import Entry
 
+Execute = Callable[[str], Outcome]  # runs the test of a name
+
 
 class Fixtures:
-    """What one worker has set up for a group of tests, which are given in a workable order."""
+    """What one worker has set up for a group of tests, which are given in a workable order.
+
+    A helper is a set-up or clean-up test that is not selected, but has to run for one that is.
+    """
 
     def __init__(self, group: dict[str, Entry]) -> None:
         self._group = group
-        self._set_up: dict[str, Outcome] = {}  # by test, until its fixture is cleaned up
+        self._set_ups = _by_fixture(group, "FIXTURES_SETUP")
+        self._clean_ups = _by_fixture(group, "FIXTURES_CLEANUP")
+        # For each fixture that is not cleaned up yet, the outcome of each set-up that has run.
+        self._standing: dict[str, dict[str, Outcome]] = defaultdict(dict)
         self._owed: set[str] = set()  # the helpers that have not had their turn
 
-    def run(self, names: Sequence[str], execute: Callable[[str], Outcome]) -> Iterator[Outcome]:
-        """A retry comes back here with the case that failed, and those after it."""
+    def run(self, names: Sequence[str], execute: Execute) -> Iterator[Outcome]:
+        """Yield the outcome of each named test, and run the helpers before, between and after.
+
+        For a retry, the caller stops reading, and calls again from the test that failed.
+        """
         self._owed |= self._helpers(names)
         wanted = self._owed | set(names)
-        waiting = [name for name in self._group if name in wanted]
+        waiting = deque(name for name in self._group if name in wanted)
         for name in names:
             trouble = ""
-            while (first := waiting.pop(0)) != name:
-                trouble += self._help(first, execute)
-            outcome = self._run(name, execute)
+            while waiting[0] != name:
+                trouble += self._run_helper(waiting.popleft(), execute)
+            outcome = self._run_test(waiting.popleft(), execute)
             while waiting and name == names[-1]:
-                trouble += self._help(waiting.pop(0), execute)
-            if trouble and outcome.verdict is not Verdict.UNRESOLVED:
+                trouble += self._run_helper(waiting.popleft(), execute)
+            if trouble:  # a helper has no verdict, and no retry or excuse may hide its failure
                 outcome = Outcome(Verdict.UNRESOLVED, Reason.BROKEN_TEST, outcome.output + trouble)
             yield outcome
 
     def _helpers(self, names: Sequence[str]) -> set[str]:
-        """The other tests that set up or clean up what these need, however indirectly."""
-        found, fixtures = set(names), set[str]()
-        while new := {f for n in found for f in self._group[n].all("FIXTURES_REQUIRED")} - fixtures:
-            fixtures |= new
-            found |= {n for role in ("SETUP", "CLEANUP") for n in self._serving(role, new)}
+        """Return the other tests that still have to run for the named ones, however indirectly."""
+        found = set(names)
+        unvisited = list(names)
+        visited_fixtures = set()
+        while unvisited:
+            entry = self._group[unvisited.pop()]
+            if entry.is_disabled:
+                continue
+            for fixture in entry.values("FIXTURES_REQUIRED"):
+                if fixture in visited_fixtures:
+                    continue
+                visited_fixtures.add(fixture)
+                not_set_up = self._set_ups[fixture] - self._standing[fixture].keys()
+                new = (not_set_up | self._clean_ups[fixture]) - found
+                found |= new
+                unvisited += new
         return found - set(names)
 
-    def _help(self, name: str, execute: Callable[[str], Outcome]) -> str:
-        """What went wrong in a clean-up. A set-up's failure is told by the tests that need it."""
-        self._owed.discard(name)
-        if name in self._set_up:
-            return ""
-        outcome = self._run(name, execute)
-        failed = outcome.verdict.failed and name not in self._set_up
-        return f"\nthe clean-up {name} failed:\n{outcome.output}" * failed
+    def _run_helper(self, name: str, execute: Execute) -> str:
+        """Run a helper, and return its failure if it is a clean-up. A set-up fails its users."""
+        outcome = self._run_test(name, execute)
+        if outcome.verdict.failed and self._group[name].values("FIXTURES_CLEANUP"):
+            return f"\nthe clean-up {name} failed:\n{outcome.output}"
+        return ""
 
-    def _run(self, name: str, execute: Callable[[str], Outcome]) -> Outcome:
+    def _run_test(self, name: str, execute: Execute) -> Outcome:
+        """Run a test unless one of its set-ups has failed, and note what it does to fixtures."""
         entry = self._group[name]
-        needed = set(entry.all("FIXTURES_REQUIRED"))
-        failed = [
-            f"the set-up {other} failed:\n{before.output}"
-            for other, before in self._set_up.items()
-            if before.verdict.failed and needed & set(self._group[other].all("FIXTURES_SETUP"))
-        ]
-        broken = failed and Outcome(Verdict.UNRESOLVED, Reason.BROKEN_TEST, failed[0])
-        outcome = broken or execute(name)
-        if cleaned := set(entry.all("FIXTURES_CLEANUP")):
-            for other in self._serving("SETUP", cleaned):
-                self._set_up.pop(other, None)
-        if entry.all("FIXTURES_SETUP"):
-            self._set_up[name] = outcome
+        self._owed.discard(name)
+        outcome = self._failed_set_up(entry) or execute(name)
+        for fixture in entry.values("FIXTURES_CLEANUP"):
+            self._standing[fixture].clear()
+        for fixture in entry.values("FIXTURES_SETUP"):
+            self._standing[fixture][name] = outcome
         return outcome
 
-    def _serving(self, role: str, fixtures: set[str]) -> list[str]:
-        return [n for n, e in self._group.items() if fixtures & set(e.all(f"FIXTURES_{role}"))]
+    def _failed_set_up(self, entry: Entry) -> Outcome | None:
+        """Return the outcome of a test that cannot run because a set-up has failed, or None."""
+        if entry.is_disabled:
+            return None
+        for fixture in entry.values("FIXTURES_REQUIRED"):
+            for name, outcome in self._standing[fixture].items():
+                if outcome.verdict.failed:
+                    why = f"the set-up {name} failed:\n{outcome.output}"
+                    return Outcome(Verdict.UNRESOLVED, Reason.BROKEN_TEST, why)
+        return None
+
+
+def _by_fixture(group: dict[str, Entry], role: str) -> defaultdict[str, set[str]]:
+    """Return, for each fixture, the tests that name the fixture in the property `role`."""
+    tests = defaultdict(set)
+    for name, entry in group.items():
+        for fixture in entry.values(role):
+            tests[fixture].add(name)
+    return tests

@@ -1,29 +1,35 @@
-"""Each group of CTest's tests as one test of ours."""
+"""Makes one test of ours from each group of CTest's tests."""
 
-import contextlib
-import os
+from collections import Counter, defaultdict
 from collections.abc import Iterator
-from pathlib import Path
+from enum import Enum, auto
 
 from msgspec.structs import replace
 
-from sycl_e2e.errors import BrokenTestError
-from sycl_e2e.model.cases import Case, Target, Test, Traits
+from sycl_e2e.model.cases import Case, Test, Traits
+from sycl_e2e.model.config import Config, Rule
 from sycl_e2e.model.ids import CaseId
-from sycl_e2e.model.outcomes import Outcome, Reason, Verdict
-from sycl_e2e.model.session import CaseEnded, Session, SessionEvent
-from sycl_e2e.model.spec import Conditions
-from sycl_e2e.programs import binary, targets
-from sycl_e2e.programs.gtest import GoogleTest
-from sycl_e2e.suites.ctest import execution
-from sycl_e2e.suites.ctest.fixtures import Fixtures
+from sycl_e2e.programs import binary
+from sycl_e2e.suites.ctest import sharing
+from sycl_e2e.suites.ctest.execution import Executor
+from sycl_e2e.suites.ctest.folder import DEFAULT_TIMEOUT, BuildFolder
 from sycl_e2e.suites.ctest.kind import CTestKind
-from sycl_e2e.suites.ctest.listing import BuildFolder, Entry
-from sycl_e2e.suites.ctest.resources import Resources
-from sycl_e2e.suites.ctest.ties import Tie, discovered
-from sycl_e2e.text import one_line
+from sycl_e2e.suites.ctest.listing import Entry
+from sycl_e2e.suites.ctest.order import Order
+from sycl_e2e.text import matches, one_line
 
-_PLAIN = Traits(name="ctest", kind=CTestKind.name, timeout=1500, case_guess=1, times_itself=True)
+
+class Tie(Enum):
+    """What the tests of a group have in common."""
+
+    NOTHING = auto()  # the group is one test
+    ORDER = auto()  # fixtures or DEPENDS
+    PROGRAM = auto()  # they are GoogleTest cases that can share a process
+
+
+_PLAIN = Traits(
+    name="ctest", kind=CTestKind.name, timeout=DEFAULT_TIMEOUT, case_guess=1, times_itself=True
+)
 _TRAITS = {
     Tie.NOTHING: _PLAIN,
     Tie.ORDER: replace(_PLAIN, whole=True),
@@ -32,86 +38,104 @@ _TRAITS = {
 
 
 class Group:
-    """Tests that run on one worker, or in one process. It has the limits of them all."""
+    """CTest's tests that run on one worker, or in one process. It has the limits of them all."""
 
     def __init__(
-        self, folder: BuildFolder, tie: Tie, entries: dict[str, Entry], resources: Resources | None
+        self, executor: Executor, tie: Tie, names: list[str], order: Order, config: Config
     ) -> None:
-        self.folder, self._tie, self._entries, self._resources = folder, tie, entries, resources
-        self._fixtures = Fixtures(entries)
-        self._names = {CaseId.of(folder.name, one_line(name)): name for name in entries}
-        first, members = next(iter(self._names)), entries.values()
-        name = first if tie is Tie.NOTHING else CaseId(f"{first} and its group")
-        locks = {f"lock {lock}" for entry in members for lock in entry.all("RESOURCE_LOCK")}
-        locks |= {name} if tie is Tie.ORDER else set()  # or copies under stress would share it
-        alone = any(
-            entry.properties.get("RUN_SERIAL") or entry.properties.get("PROCESSORS", 1) > 1
-            for entry in members
-        )
+        self.executor = executor
+        self.folder = executor.folder
+        self.tie = tie
+        self.entries = {name: self.folder.entries[name] for name in names}
+        self.names = {_case_id(self.folder, name): name for name in names}
+        self._config = config
+        self._first_id = _case_id(self.folder, names[0])
+        self.test = self._as_test()
+        self.cases = []
+        for case_id, name in self.names.items():
+            tags = self.entries[name].values("LABELS")
+            if tie is Tie.ORDER:
+                tags += config.rule(case_id).tags
+            self.cases.append(Case(case_id, self.test, tuple(tags), order.positions[name]))
+
+    def entry(self, case: Case) -> Entry:
+        return self.entries[self.names[case.id]]
+
+    def rule(self, name: str) -> Rule:
+        """Merge the config's rules for one member: those for its id, and those for the group."""
+        case_id = _case_id(self.folder, name)
+        own = []
+        for rule in self._config.tests:
+            # A pattern such as `first*` fits the group's name too, but is not meant for the group.
+            is_for_group = _fits(rule, self.test.name) and not _fits(rule, self._first_id)
+            if is_for_group or _fits(rule, case_id):
+                own.append(replace(rule, match="*"))
+        return replace(self._config, tests=own).rule(case_id)
+
+    def _as_test(self) -> Test:
+        name = self._first_id
+        if self.tie is not Tie.NOTHING:
+            name = _group_name(name)
+        locks = set()
+        alone = False
+        for entry in self.entries.values():
+            locks |= {f"lock {lock}" for lock in entry.values("RESOURCE_LOCK")}
+            if entry.properties.get("RUN_SERIAL") or entry.properties.get("PROCESSORS", 1) > 1:
+                alone = True
+        if self.tie is Tie.ORDER:
+            locks.add(name)  # or the copies under `stress` would share the fixtures
+            alone = alone or any(self._config.rule(case_id).alone for case_id in self.names)
         limits = tuple((lock, 1) for lock in sorted(locks))
-        self.binary = self._as_binary() if tie is Tie.PROGRAM else None
-        traits = _PLAIN if tie is Tie.PROGRAM and not self.binary else _TRAITS[tie]
-        test = Test(name, str(folder.top), traits, "ctest", limits, alone)
-        self.cases = [
-            Case(i, test, tuple(entries[n].all("LABELS"))) for i, n in self._names.items()
-        ]
-
-    def _as_binary(self) -> binary.Binary | None:
-        """Return the program that the group's tests share, unless its environment is broken."""
-        parts = {i: part for i, n in self._names.items() if (part := discovered(self._entries[n]))}
-        entry = replace(next(iter(self._entries.values())), command=next(iter(parts.values()))[0])
-        try:
-            command = execution.program(entry, self.folder.environment)
-        except BrokenTestError:  # then each case tells of it
-            return None
-        names = {case_id: name for case_id, (_, name) in parts.items()}
-        timeouts = self.folder.timeout, entry.properties.get("TIMEOUT")
-        return binary.Binary(GoogleTest(), command, names, *timeouts)
-
-    def is_disabled(self, case: Case) -> bool:
-        return bool(self._entries[self._names[case.id]].properties.get("DISABLED"))
-
-    def programs(self) -> list[Path]:
-        """Those that the build has made. The others, and all paths, may differ between machines."""
-        words = dict.fromkeys(word for entry in self._entries.values() for word in entry.command)
-        inside = (word for word in words if word.startswith(f"{self.folder.top}/"))
-        return [Path(word) for word in inside if os.path.isfile(word) and os.access(word, os.X_OK)]
-
-    def run(self, cases: list[Case], target: Target, conditions: Conditions) -> Iterator[Outcome]:
-        names = [self._names[case.id] for case in cases]
-        return self._fixtures.run(names, lambda name: self._run_alone(name, target, conditions))
-
-    def _run_alone(self, name: str, target: Target, conditions: Conditions) -> Outcome:
-        entry = self._entries[name]
-        if entry.properties.get("DISABLED"):
-            return Outcome(Verdict.UNSUPPORTED, output="it is disabled")
-        if not entry.command and self._tie is Tie.ORDER:  # an earlier test may have built it
-            entry = self.folder.entries().get(name, entry)
-        if not entry.command:
-            return Outcome(Verdict.FAIL, Reason.BUILD_ERROR, "its program is missing; build it")
-        try:
-            with contextlib.ExitStack() as held:
-                variables = targets.variables(target)
-                if self._resources and (groups := entry.all("RESOURCE_GROUPS")):
-                    variables |= held.enter_context(self._resources.holding(groups))
-                program = execution.program(entry, self.folder.environment)
-                timeout = self._timeout(entry, conditions)
-                return execution.run(entry, program.with_variables(variables), timeout)
-        except (BrokenTestError, OSError) as error:
-            return Outcome(Verdict.UNRESOLVED, Reason.BROKEN_TEST, str(error))
-
-    def _timeout(self, entry: Entry, conditions: Conditions) -> float:
-        return conditions.timeout_or(self.folder.timeout, entry.properties.get("TIMEOUT"))
+        return Test(name, str(self.folder.top), _TRAITS[self.tie], "ctest", limits, alone)
 
 
-class CTestSession(Session):
-    """Runs tests that each have a process of their own."""
+def find_groups(executor: Executor, config: Config) -> Iterator[Group]:
+    """Yield groups that hold each test of the executor's folder once."""
+    folder = executor.folder
+    order = Order(folder.entries)
+    single = []
+    for names in order.tied_tests():
+        if len(names) > 1:
+            yield Group(executor, Tie.ORDER, names, order, config)
+        else:
+            single += names
+    for tie, names in _by_process(single, folder, config):
+        yield Group(executor, tie, names, order, config)
 
-    def __init__(self, groups: dict[str, Group], target: Target) -> None:
-        self._groups = groups
-        self._target = target
 
-    def run(self, cases: list[Case], conditions: Conditions) -> Iterator[SessionEvent]:
-        outcomes = self._groups[cases[0].test.name].run(cases, self._target, conditions)
-        for case, outcome in zip(cases, outcomes, strict=True):
-            yield CaseEnded(case.id, outcome)
+def _by_process(
+    names: list[str], folder: BuildFolder, config: Config
+) -> Iterator[tuple[Tie, list[str]]]:
+    """Yield the independent tests, with those that can share a process in one list."""
+    alike: dict[object, list[str]] = defaultdict(list)
+    registrations = Counter[object]()
+    for name in names:
+        entry = folder.entries[name]
+        case = entry.discovered_case()
+        likeness = sharing.likeness(entry)
+        case_id = _case_id(folder, name)
+        # The engine looks up rules by a group's name, so they must fit that name and every member.
+        rules = {n: rule for n, rule in enumerate(config.tests) if _fits(rule, case_id)}
+        rules_fit_group = all(_fits(rule, _group_name(case_id)) for rule in rules.values())
+        if case and likeness and rules_fit_group:
+            registrations[likeness, case.name] += 1  # one process cannot run a case twice
+            alike[likeness, tuple(rules), registrations[likeness, case.name]].append(name)
+        else:
+            yield Tie.NOTHING, [name]
+    for group in alike.values():
+        if sharing.environment_allows_sharing(folder.entries[group[0]], folder.environment):
+            yield Tie.PROGRAM, group
+        else:
+            yield from ((Tie.NOTHING, [name]) for name in group)
+
+
+def _case_id(folder: BuildFolder, name: str) -> CaseId:
+    return CaseId.of(folder.name, one_line(name))
+
+
+def _group_name(first: CaseId) -> CaseId:
+    return CaseId(f"{first} and its group")
+
+
+def _fits(rule: Rule, name: CaseId) -> bool:
+    return matches(rule.match, name) or matches(rule.match, name.in_suite)

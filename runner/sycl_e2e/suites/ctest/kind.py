@@ -32,7 +32,9 @@ class CTestKind(Kind):
         return CTestSuite(setup)
 
     def root(self, path: Path) -> Path | None:
-        return path if is_build_folder(path) else None
+        if is_build_folder(path):
+            return path
+        return None
 
     def reads_param(self, name: str, own_cases: Sequence[Case]) -> bool:
         return bool(own_cases) and name in (CONFIGURATION, RESOURCE_FILE)

@@ -1,36 +1,64 @@
-"""Asks CTest for the tests of a build folder."""
+"""Reads the list of tests that ctest prints, and gives each test a name that lasts."""
 
 import re
-import shutil
 from collections import Counter
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Struct
 
 from sycl_e2e.errors import UsageError
 from sycl_e2e.process.commands import run_tool
-from sycl_e2e.programs import environment
-from sycl_e2e.store.files import warn
+from sycl_e2e.suites.ctest import properties
 
-TEST_FILE = "CTestTestfile.cmake"
-_LISTS = re.compile(
-    r"DEPENDS|LABELS|RESOURCE_LOCK|REQUIRED_FILES|ENVIRONMENT(_MODIFICATION)?"
-    r"|FIXTURES_(SETUP|CLEANUP|REQUIRED)|(PASS|FAIL|SKIP)_REGULAR_EXPRESSION"
-)
-_TYPES = {"PROCESSORS": int, "TIMEOUT": float, "WORKING_DIRECTORY": str}
+_FILTER = "--gtest_filter="
+_AFTER_FILTER = "--gtest_also_run_disabled_tests"  # as gtest_discover_tests writes each command
+# How GoogleTest prints a pointer, and an object whose bytes may be pointers or padding.
+_ADDRESS = re.compile(r"0x[0-9a-f]{7,}|\d+-byte object <[0-9A-F .-]*>")
+
+
+class DiscoveredCase(NamedTuple):
+    """The two parts of a command that gtest_discover_tests has written."""
+
+    command: list[str]  # without the filter
+    name: str  # as GoogleTest spells it
 
 
 class Entry(Struct):
-    """A test. CTest has already turned its fixtures into DEPENDS."""
+    """One of CTest's tests. CTest has already added the order of fixtures to its DEPENDS."""
 
     name: str
     command: list[str]  # empty if CTest did not find the program
     properties: dict[str, Any]
+    defect: str = ""  # why the test cannot be run here, if it cannot
 
-    def all(self, name: str) -> list[Any]:
+    def values(self, name: str) -> list[Any]:
+        """Return the items of a property that is a list, or none if the property is not set."""
         return list(self.properties.get(name, ()))
+
+    @property
+    def is_disabled(self) -> bool:
+        return bool(self.properties.get("DISABLED"))
+
+    @property
+    def timeout(self) -> float | None:
+        """Return the test's own limit in seconds, where 0 is no limit, or None if it has none."""
+        seconds: float = self.properties.get("TIMEOUT", -1)
+        if seconds < 0:
+            return None
+        return seconds
+
+    def discovered_case(self) -> DiscoveredCase | None:
+        """Return the GoogleTest case that this test runs, if gtest_discover_tests wrote it."""
+        if _AFTER_FILTER not in self.command[2:]:
+            return None
+        position = self.command.index(_AFTER_FILTER, 2) - 1
+        if not self.command[position].startswith(_FILTER):
+            return None
+        others = self.command[:position] + self.command[position + 1 :]
+        return DiscoveredCase(others, self.command[position].removeprefix(_FILTER))
 
 
 class _Property(Struct):
@@ -38,9 +66,8 @@ class _Property(Struct):
     value: Any
 
     def __post_init__(self) -> None:
-        kind = list[str] if _LISTS.fullmatch(self.name) else _TYPES.get(self.name, Any)
         try:
-            msgspec.convert(self.value, kind)
+            msgspec.convert(self.value, properties.HONOURED.get(self.name, Any))
         except msgspec.ValidationError as error:
             raise ValueError(f"{self.name}: {error}") from None
 
@@ -55,50 +82,57 @@ class _Listing(Struct):
     tests: list[_Test]
 
 
-class BuildFolder:
-    """A folder with a CTestTestfile.cmake, which may be below the top of its build."""
+class Lister(NamedTuple):
+    """How to ask ctest about one build folder."""
 
-    def __init__(self, path: Path, configuration: str | None) -> None:
-        self.path, self._configuration = path, configuration
-        self.top = next((p for p in (path, *path.parents) if (p / "CMakeCache.txt").exists()), path)
-        if self._setting("CMakeCache.txt", "CMAKE_GENERATOR:INTERNAL=(.*Multi-Config)"):
-            known = self._setting("CMakeCache.txt", "CMAKE_CONFIGURATION_TYPES:[A-Z]+=(.+)")
-            if (configuration or "").lower() not in known.lower().split(";"):  # it would drop tests
-                raise UsageError(f"{path} has the configurations {known}; give -D build-config=ONE")
-        if hook := self._setting("CTestCustom.cmake", r"[^#\n]*(CTEST_CUSTOM_(?:PRE|POST)_TEST)"):
-            warn(f"{self.top}/CTestCustom.cmake: {hook} is not honoured; make it a fixture")
-        self.environment = environment.for_programs()
-        # Not the folder's name, which differs between builds of one project.
-        project = self._setting("CMakeCache.txt", "CMAKE_PROJECT_NAME:STATIC=(.+)")
-        self.name = project.replace("::", ".") or "ctest"
-        timeout = self._setting("DartConfiguration.tcl", r"TimeOut: (\d+)$")
-        self.timeout = float(timeout or 1500)
-        self.resource_file = self._setting(TEST_FILE, r'set\(CTEST_RESOURCE_SPEC_FILE "(.+)"\)')
+    ctest: str
+    folder: Path
+    configuration: str | None
+    environment: Mapping[str, str]
 
-    def entries(self) -> dict[str, Entry]:
-        """By a name that is unique, as CTest's need not be."""
-        own = self._setting("CMakeCache.txt", "CMAKE_CTEST_COMMAND:INTERNAL=(.+)")
-        if not (ctest := shutil.which(own) or shutil.which("ctest")):
-            raise UsageError(f"{self.path} is a CMake build folder, but ctest is not on PATH")
-        command = [ctest, "--show-only=json-v1"]
-        command += ["-C", self._configuration] if self._configuration else []
-        done = run_tool(command, environment=self.environment, folder=self.path)
+    def entries(self, start: Path) -> list[Entry]:
+        """Return the tests that ctest lists when it is started in the folder `start`."""
+        command = [self.ctest, "--show-only=json-v1"]
+        if self.configuration:
+            command += ["-C", self.configuration]
+        cannot_list = f"ctest could not list the tests of {self.folder}"
         try:
-            text = done.text
-            tests = msgspec.json.decode(text[max(text.find("{\n"), 0) :], type=_Listing).tests
+            done = run_tool(command, environment=self.environment, folder=start)
+        except OSError as error:
+            raise UsageError(f"{cannot_list}: {error}") from None
+        if not done.ending.succeeded:
+            raise UsageError(f"{cannot_list}:\n{done.error_text or done.ending}")
+        text = done.text
+        begin = max(text.rfind('{\n  "backtraceGraph"'), 0)  # the scripts may have printed too
+        try:
+            tests = msgspec.json.decode(text[begin:], type=_Listing).tests
         except msgspec.DecodeError as error:
-            said = done.error_text or error
-            raise UsageError(f"ctest could not list the tests of {self.path}:\n{said}") from None
-        entries, seen = {}, Counter[str]()
-        for test in tests:
-            seen[test.name] += 1
-            unique = test.name + f" ({seen[test.name]})" * (seen[test.name] > 1)
-            properties = {one.name: one.value for one in test.properties}
-            entries[unique] = Entry(test.name, test.command, properties)
-        return entries
+            raise UsageError(f"{cannot_list}:\n{done.error_text or error}") from None
+        return [
+            Entry(test.name, test.command, {one.name: one.value for one in test.properties})
+            for test in tests
+        ]
 
-    def _setting(self, file: str, pattern: str) -> str:
-        path = self.top / file
-        text = path.read_text(errors="replace") if path.is_file() else ""
-        match = re.search(f"(?m)^{pattern}", text)
-        return match[1] if match else ""
+
+def by_unique_name(entries: Iterable[Entry]) -> dict[str, Entry]:
+    """Name the tests alike on every machine. Number those that CTest gives the same name."""
+    named: dict[str, Entry] = {}
+    counts = Counter[str]()
+    for entry in entries:
+        name = unique = _without_addresses(entry)
+        while unique in named:
+            counts[name] += 1
+            unique = f"{name} ({counts[name] + 1})"
+        named[unique] = entry
+    return named
+
+
+def _without_addresses(entry: Entry) -> str:
+    """Return the test's name, with the number of its parameter in place of any address."""
+    case = entry.discovered_case()
+    if not case:
+        return entry.name
+    _, slash, parameter = case.name.rpartition(".")[2].partition("/")
+    if not (slash and parameter.isdigit()):  # CMake keeps a name that the program has chosen
+        return entry.name
+    return _ADDRESS.sub(lambda _: f"#{parameter}", entry.name)

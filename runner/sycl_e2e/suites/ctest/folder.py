@@ -1,0 +1,115 @@
+"""A CMake build folder: its settings, and its tests as ctest would run them."""
+
+import re
+import shutil
+from pathlib import Path
+
+from sycl_e2e.errors import UsageError
+from sycl_e2e.process.own import users_environment
+from sycl_e2e.suites.ctest import properties
+from sycl_e2e.suites.ctest.kind import CONFIGURATION
+from sycl_e2e.suites.ctest.listing import Entry, Lister, by_unique_name
+from sycl_e2e.suites.ctest.probe import probe
+
+DEFAULT_TIMEOUT = 1500.0  # as in a project that has `include(CTest)`
+_CACHE = "CMakeCache.txt"
+_UNAVAILABLE = f"it is not available in this configuration; give -D {CONFIGURATION}=NAME"
+
+
+class BuildFolder:
+    """A folder with a CTestTestfile.cmake, which may be below the top of its build."""
+
+    def __init__(self, path: Path, configuration: str | None) -> None:
+        self.path = path
+        self.top = _top_of_build(path.absolute())
+        cache = _read_settings(self.top / _CACHE, r"(\w+):[A-Z]+=(.*)")
+        _check_configuration(path, cache, configuration)
+        # Not the folder's name, which differs between builds of one project.
+        self.name = cache.get("CMAKE_PROJECT_NAME", "").replace("::", ".") or "ctest"
+        self.sources = Path(cache.get("CMAKE_HOME_DIRECTORY") or self.top)
+        self.ctest = _find_ctest(path, cache)
+
+        settings = _ctest_settings(path)
+        self.timeout = DEFAULT_TIMEOUT
+        if seconds := re.match(r"\d{1,9}", settings.get("TimeOut", "")):
+            self.timeout = float(seconds[0])
+        # Where ctest works. A relative path in a property starts here.
+        self.start = path.absolute() / settings.get("BuildDirectory", "")
+
+        self._lister = Lister(self.ctest, self.start, configuration, users_environment())
+        listed = self._lister.entries(self.start)  # first, so that errors are of the user's scripts
+        self._findings = probe(self._lister)
+        self.environment = self._findings.environment
+        self.entries = self._completed(listed)
+
+    @property
+    def resource_file(self) -> Path | None:
+        """Return the file that the build names in CTEST_RESOURCE_SPEC_FILE, if it names one."""
+        if not self._findings.resource_file:
+            return None
+        return self.start / self._findings.resource_file
+
+    def working_directory(self, entry: Entry) -> Path:
+        return self.start / str(entry.properties.get("WORKING_DIRECTORY", ""))
+
+    def list_again(self) -> dict[str, Entry]:
+        """Return the tests as they are now, with the programs that were built meanwhile."""
+        return self._completed(self._lister.entries(self.start))
+
+    def _completed(self, listed: list[Entry]) -> dict[str, Entry]:
+        """Add the tests that ctest does not list, and mark the tests that we cannot run."""
+        findings = self._findings
+        for entry in listed:
+            names = [*entry.properties, *findings.unlisted_properties.get(entry.name, ())]
+            entry.defect = properties.refusal(names, findings.documented_properties)
+        unavailable = [Entry(e.name, [], e.properties, _UNAVAILABLE) for e in findings.unavailable]
+        return by_unique_name(listed + unavailable)
+
+
+def _top_of_build(path: Path) -> Path:
+    for folder in (path, *path.parents):
+        if (folder / _CACHE).exists():
+            return folder
+    return path
+
+
+def _read_settings(file: Path, line_pattern: str) -> dict[str, str]:
+    """Return the name and value in each line that fits the pattern, or none if there is no file."""
+    if not file.is_file():
+        return {}
+    try:
+        text = file.read_text(errors="surrogateescape")
+    except OSError as error:
+        raise UsageError(f"cannot read {file}: {error.strerror}") from None
+    return {name: value.strip() for name, value in re.findall(f"(?m)^{line_pattern}$", text)}
+
+
+def _ctest_settings(path: Path) -> dict[str, str]:
+    """Return the settings that `include(CTest)` has written for ctest."""
+    file = path / "CTestConfiguration.ini"
+    if not file.exists():
+        file = path / "DartConfiguration.tcl"
+    settings = _read_settings(file, r"(\w+):(.*)")
+    if settings.get("CTestTestCoverageTool") == "LLVM-COV":
+        raise UsageError(
+            f"{file}: sycl-e2e cannot honour CTEST_TEST_COVERAGE_TOOL; unset it, and set "
+            "LLVM_PROFILE_FILE yourself"
+        )
+    return settings
+
+
+def _check_configuration(path: Path, cache: dict[str, str], configuration: str | None) -> None:
+    """Raise `UsageError` if the build has several configurations, and none of them is chosen."""
+    if not cache.get("CMAKE_GENERATOR", "").endswith("Multi-Config"):
+        return
+    known = cache.get("CMAKE_CONFIGURATION_TYPES", "")
+    if (configuration or "").lower() not in known.lower().split(";"):
+        raise UsageError(f"{path} has the configurations {known}; give -D {CONFIGURATION}=ONE")
+
+
+def _find_ctest(path: Path, cache: dict[str, str]) -> str:
+    """Return the ctest of the CMake that made the build, or else the one on PATH."""
+    ctest = shutil.which(cache.get("CMAKE_CTEST_COMMAND", "")) or shutil.which("ctest")
+    if not ctest:
+        raise UsageError(f"{path} is a CMake build folder, but ctest is not on PATH")
+    return str(Path(ctest).absolute())
