@@ -9,7 +9,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from benchmarks.measure import ROOT, Options, ratios, show, timed
-from sycl_e2e.engine import machine
+from sycl_e2e.process import machine
 from sycl_e2e.reports.analysis import analyse
 from sycl_e2e.store import records
 

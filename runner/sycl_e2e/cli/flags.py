@@ -328,7 +328,7 @@ _COMMANDS: dict[str, tuple[str, Callable[[Parser], None]]] = {
         lambda parser: _compiler(parser.add_argument),
     ),
     "plan": ("show how a run would be cut, and its lower bound", _plan),
-    "rebalance": ("learn costs from records, and store the splits", _rebalance),
+    "rebalance": ("learn costs from records, and store a plan", _rebalance),
     "split": ("find, prove and store where slow C++ tests can be cut", _split),
     "merge": ("check that partitions ran every case exactly once", _merge),
     "baseline": ("write down the cases that did not pass, for --baseline", _baseline),

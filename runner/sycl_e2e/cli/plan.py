@@ -4,6 +4,7 @@ import json
 from argparse import Namespace
 from pathlib import Path
 from statistics import fmean
+from typing import NamedTuple
 
 from sycl_e2e.cli import specs, worth_splitting
 from sycl_e2e.engine.coordinator import Coordinator
@@ -26,52 +27,86 @@ _ROWS = 20
 _IMPORTED = Traits(name="imported", timeout=0, case_guess=1)
 
 
+class _Forecast(NamedTuple):
+    """The plan of each partition, and the work of all partitions together."""
+
+    plans: list[planner.Plan]
+    works: list[Work]
+    workers: int  # on each machine
+    worth_splitting: dict[CaseId, float]
+
+    @property
+    def lower_bound(self) -> float:
+        return lower_bound(self.works, self.workers * len(self.plans))
+
+    @property
+    def bottleneck(self) -> Work:
+        return max(self.works, key=lambda work: work.longest)
+
+
 def main(args: Namespace) -> int:
-    spec = specs.spec(args)
-    workers = spec.workers
-    if args.timings and args.num_shards > 1 and not args.workers:
-        workers = 1  # other tools' shards are serial, so their timings are planned that way
-    slow: dict[CaseId, float] = {}
     if args.timings:
-        works = _imported(args.timings, args)
-        by_id = {work.cases[0].id: work for work in works}
-        dealt = planner.plan(works, args.num_shards, pack=False).shards
-        hands = [[s for s in dealt if s.worker == hand] for hand in range(args.num_shards)]
-        plans = [planner.plan([by_id[s.cases[0].id] for s in hand], workers) for hand in hands]
+        forecast = _plan_timings(args)
     else:
-        catalog, cases = select(specs.selection(args), spec)
-        project = catalog.project
-        parts = partition(cases, args.num_shards, project.costs(), project.config)
-        plans = [
-            plan_works(project, _works(catalog, part, args), [Node(workers)]) for part in parts
-        ]
-        works = _works(catalog, cases, args)
-        slow = worth_splitting.in_plan(catalog, works, workers * len(plans))
-    if not works:
+        forecast = _plan_suite(args)
+    if not forecast.works:
         raise UsageError("every selected case is UNSUPPORTED")
-    slowest, useful = max(works, key=lambda work: work.longest), useful_workers(works)
-    bound = lower_bound(works, workers * len(plans))
     if args.json:
-        summary = {
-            "partitions": [_as_json(plan) for plan in plans],
-            "workers": workers,
-            "lower_bound_seconds": bound,
-            "bottleneck": slowest.test.name,
-            "useful_workers": useful,
-            "worth_splitting": list(slow),
-        }
-        say(json.dumps(summary))
-        return 0
+        _print_json(forecast)
+    else:
+        _print_text(forecast)
+    return 0
+
+
+def _plan_suite(args: Namespace) -> _Forecast:
+    catalog, cases = select(specs.selection(args), specs.spec(args))
+    project = catalog.project
+    workers = catalog.spec.workers
+    parts = partition(cases, args.num_shards, project.costs(), project.config)
+    plans = [plan_works(project, _works(catalog, part, args), [Node(workers)]) for part in parts]
+    works = _works(catalog, cases, args)
+    slow = worth_splitting.in_plan(catalog, works, workers * len(plans))
+    return _Forecast(plans, works, workers, slow)
+
+
+def _plan_timings(args: Namespace) -> _Forecast:
+    """Plan the tests in another tool's file of timings, with no suite at hand."""
+    workers = specs.spec(args).workers
+    if args.num_shards > 1 and not args.workers:
+        workers = 1  # other tools' shards are serial, so their timings are planned that way
+    works = _imported(args.timings, args)
+    by_id = {work.cases[0].id: work for work in works}
+    by_machine: list[list[Work]] = [[] for _ in range(args.num_shards)]
+    for shard in planner.plan(works, args.num_shards, pack=False).shards:
+        by_machine[shard.worker].append(by_id[shard.cases[0].id])
+    return _Forecast([planner.plan(some, workers) for some in by_machine], works, workers, {})
+
+
+def _print_json(forecast: _Forecast) -> None:
+    summary = {
+        "partitions": [_as_json(plan) for plan in forecast.plans],
+        "workers": forecast.workers,
+        "lower_bound_seconds": forecast.lower_bound,
+        "bottleneck": forecast.bottleneck.test.name,
+        "useful_workers": useful_workers(forecast.works),
+        "worth_splitting": list(forecast.worth_splitting),
+    }
+    say(json.dumps(summary))
+
+
+def _print_text(forecast: _Forecast) -> None:
+    plans = forecast.plans
     for number, plan in enumerate(plans, 1):
         _print_partition(f"Partition {number}/{len(plans)}", plan)
+    all_workers = counted(forecast.workers * len(plans), "worker")
+    slowest = forecast.bottleneck
     say(f"Predicted wall-clock: {max(plan.seconds for plan in plans):.2f} s")
-    say(f"Lower bound: {bound:.2f} s on {counted(workers * len(plans), 'worker')}")
+    say(f"Lower bound: {forecast.lower_bound:.2f} s on {all_workers}")
     say(f"Bottleneck: {slowest.test.name} ({slowest.longest:.2f} s that no cut shortens)")
-    say(f"More cores stop helping from about {useful}.")
-    worth_splitting.show(slow)
-    if guessed := sum(not work.measured for work in works):
+    say(f"More cores stop helping from about {useful_workers(forecast.works)}.")
+    worth_splitting.show(forecast.worth_splitting)
+    if guessed := sum(not work.measured for work in forecast.works):
         say(f"Guessed, for want of timings: {counted(guessed, 'test')}.")
-    return 0
 
 
 def _works(catalog: Catalog, cases: list[Case], args: Namespace) -> list[Work]:
@@ -88,18 +123,21 @@ def _works(catalog: Catalog, cases: list[Case], args: Namespace) -> list[Work]:
 
 
 def _imported(path: Path, args: Namespace) -> list[Work]:
+    """Return a work for each test in a file of timings. One with no time gets the mean time."""
     if args.targets:
         raise UsageError("--timings plans without a suite; leave out the PATH")
     found = timings.parse(path, files.read_text(path, timings.LIMIT_MEGABYTES))
     typical = fmean([t.seconds for t in found if t.seconds is not None] or [1.0])
     seconds = {timing.name: timing.seconds for timing in found}
     cases = [Case(name, Test(name, "", _IMPORTED)) for name in map(CaseId, sorted(seconds))]
-    return [
-        Work([case], [typical], measured=False)
-        if (known := seconds[case.id]) is None
-        else Work([case], [known])
-        for case in filtered(cases, specs.selection(args))
-    ]
+    works = []
+    for case in filtered(cases, specs.selection(args)):
+        known = seconds[case.id]
+        if known is None:
+            works.append(Work([case], [typical], measured=False))
+        else:
+            works.append(Work([case], [known]))
+    return works
 
 
 def _as_json(plan: planner.Plan) -> dict[str, object]:
@@ -113,7 +151,8 @@ def _as_json(plan: planner.Plan) -> dict[str, object]:
 
 def _print_partition(title: str, plan: planner.Plan) -> None:
     cases = counted(sum(len(shard.cases) for shard in plan.shards), "case")
-    shards, workers = counted(len(plan.shards), "shard"), counted(plan.workers, "worker")
+    shards = counted(len(plan.shards), "shard")
+    workers = counted(plan.workers, "worker")
     say(f"{title}: {cases} in {shards} on {workers}, {plan.seconds:.2f} s")
     rows = [(f"{s.seconds:.2f}", str(len(s.cases)), s.name) for s in plan.shards]
     say(table(("Seconds", "Cases", "Shard"), rows, _ROWS) + "\n")

@@ -24,14 +24,17 @@ class Progress:
     """Shows a run's events. `flags` are those of `run`."""
 
     def __init__(self, flags: Namespace, excluded: int) -> None:
-        self._flags, self._excluded = flags, excluded
-        self._done, self._failed = 0.0, 0
+        self._flags = flags
+        self._excluded = excluded
+        self._done = 0.0  # the predicted seconds of the cases that have finished
+        self._failed = 0
         flags.verbose |= flags.test_output not in (None, "off")
         flags.show_all |= flags.test_output == "all"
         flags.succinct |= flags.print_result_after not in (None, "all")
         self._brief = not (flags.verbose or flags.show_all)
-        wanted = flags.progress_bar and not flags.quiet
-        self._bar = _bar() if sys.stdout.isatty() and wanted else None
+        self._bar = None
+        if sys.stdout.isatty() and flags.progress_bar and not flags.quiet:
+            self._bar = _bar()
 
     def show(self, event: Event) -> None:
         match event:
@@ -56,15 +59,14 @@ class Progress:
                 )
 
     def _start(self, event: RunStarted) -> None:
-        self._record, plan = event.record, event.plan
+        self._record = event.record
+        plan = event.plan
         self._several = max(event.targets.values(), default=1) > 1
         if not self._flags.quiet:
             for device in event.record.devices:
                 say(f"-- {device.id}: {device}")
-            cases, shards = (
-                counted(event.record.assigned, "case"),
-                counted(len(plan.shards), "shard"),
-            )
+            cases = counted(event.record.assigned, "case")
+            shards = counted(len(plan.shards), "shard")
             say(f"-- Testing: {cases} in {shards}, {counted(plan.workers, 'worker')} --")
             for line in event.header:
                 say(f"-- {line} --")
@@ -75,11 +77,12 @@ class Progress:
             self._bar.start()
 
     def _show_case(self, case: CaseResult) -> None:
-        how, count = self._flags, f"{len(self._record.cases)} of {self._record.assigned}"
+        flags = self._flags
+        count = f"{len(self._record.cases)} of {self._record.assigned}"
         self._failed += case.verdict.failed
         flaky = case.verdict in (Verdict.FLAKYPASS, Verdict.QUARANTINED)
-        detailed = case.verdict.failed or how.show_all or (flaky and not how.quiet)
-        if detailed or not (how.quiet or how.succinct or self._bar):
+        detailed = case.verdict.failed or flags.show_all or (flaky and not flags.quiet)
+        if detailed or not (flags.quiet or flags.succinct or self._bar):
             if self._bar:
                 self._bar.stop()
             self._print(case, count, detailed)
@@ -87,18 +90,17 @@ class Progress:
                 self._bar.start()
         if self._bar:
             self._done += self._weights.get(case.id, 0.0)
-            failed = f", {self._failed} failed" if self._failed else ""
-            self._bar.update(
-                self._task, completed=self._done, description=count + failed, eta=self._eta()
-            )
+            if self._failed:
+                count += f", {self._failed} failed"
+            self._bar.update(self._task, completed=self._done, description=count, eta=self._eta())
 
     def _print(self, case: CaseResult, count: str, detailed: bool) -> None:
-        name, verdict = result_name(case, self._several), case.verdict
-        colour = "red" if verdict.failed else "green" if verdict is Verdict.PASS else "yellow"
-        say(f": {name} ({count})", word=(verdict, colour))
+        name = result_name(case, self._several)
+        say(f": {name} ({count})", word=(case.verdict, _colour(case.verdict)))
         if detailed and (lines := details(case, brief=self._brief).splitlines()):
-            heading = [f"{_RULE} TEST '{name}' FAILED {_RULE}"] if verdict.failed else []
-            say("\n".join([*heading, *lines, _RULE]))
+            if case.verdict.failed:
+                lines.insert(0, f"{_RULE} TEST '{name}' FAILED {_RULE}")
+            say("\n".join([*lines, _RULE]))
 
     def _eta(self) -> str:
         """Return the time left: at first as predicted, and later by the pace so far."""
@@ -106,6 +108,14 @@ class Progress:
         elapsed = time.time() - self._record.started
         left = (1 - share) * ((1 - share) * self._record.predicted_seconds + elapsed)
         return f"ETA {int(left // 60)}:{int(left % 60):02}"
+
+
+def _colour(verdict: Verdict) -> str:
+    if verdict.failed:
+        return "red"
+    if verdict is Verdict.PASS:
+        return "green"
+    return "yellow"
 
 
 def _bar() -> "rich.progress.Progress":
@@ -127,7 +137,9 @@ class StressProgress:
     """Running counts on stderr: rewritten in place on a terminal, a line now and then on a pipe."""
 
     def __enter__(self) -> Self:
-        self._shown, self._runs, self._failures = time.monotonic(), 0, 0
+        self._shown = time.monotonic()
+        self._runs = 0
+        self._failures = 0
         return self
 
     def __exit__(self, *error: object) -> None:
@@ -135,7 +147,8 @@ class StressProgress:
 
     def show(self, event: Event) -> None:
         if isinstance(event, CaseRepeated):
-            self._runs, self._failures = self._runs + 1, self._failures + event.failed
+            self._runs += 1
+            self._failures += event.failed
         if time.monotonic() > self._shown + (0.2 if sys.stderr.isatty() else 2):
             self._shown = time.monotonic()
             text = f"{counted(self._runs, 'run')}, {self._failures:,} failed"

@@ -110,6 +110,7 @@ def _verify(args: Namespace, catalog: Catalog) -> int:
 
 
 def _repeat(args: Namespace, catalog: Catalog, entry: Quarantine) -> tuple[list[Tally], bool]:
+    """Stress the cases of a quarantine entry. Return the tallies, and whether Ctrl-C came."""
     if args.subcase not in (None, entry.subcase):
         raise UsageError("verify must run what the rate was measured on; leave out --subcase")
     if catalog.spec.params.get("test-mode") == "build-only":
@@ -130,6 +131,7 @@ def _repeat(args: Namespace, catalog: Catalog, entry: Quarantine) -> tuple[list[
 
 
 def _conclude(catalog: Catalog, entry: Quarantine, tallies: list[Tally]) -> bool:
+    """Store an entry's new count of clean runs, or release the entry and return True."""
     title = _title(entry)
     for tally in tallies:
         if not (failure := tally.first_failure):
@@ -157,10 +159,14 @@ def _conclude(catalog: Catalog, entry: Quarantine, tallies: list[Tally]) -> bool
 
 
 def _title(entry: Quarantine) -> str:
-    return ", ".join(entry.patterns) + ("" if entry.device == "*" else f" on {entry.device}")
+    title = ", ".join(entry.patterns)
+    if entry.device != "*":
+        title += f" on {entry.device}"
+    return title
 
 
 def _owed(entry: Quarantine) -> str:
+    """Say how many more clean runs it takes to release a quarantine entry."""
     return f"{max(runs_to_reject(entry.rate) - entry.clean_runs, 1):,} clean runs remain"
 
 

@@ -1,4 +1,4 @@
-"""`sycl-e2e rebalance`: fold records into the committed costs and splits."""
+"""`sycl-e2e rebalance`: fold records into the committed costs and numbers of shards."""
 
 import os
 from argparse import Namespace
@@ -28,53 +28,82 @@ from sycl_e2e.scheduling.stored_costs import without_noise
 from sycl_e2e.store import cost_file, files, records, timings
 from sycl_e2e.text import counted
 
+_Imported = dict[Path, list[timings.Timing]]  # other tools' timings, by file
+
 
 def main(args: Namespace) -> int:
     given, imported = _read([*args.records, *args.timings])
-    explicit = bool(given or imported)
-    latest = given[0] if given else next(records.history(), None)
+    catalog = _list_suite(args, given)
+    project = catalog.project
+    cases = in_tiers(list(catalog.cases.values()), project.config.opt_in, ())
+    workers = catalog.spec.workers
+    if project.config.balanced and not args.workers:
+        workers = project.config.balanced.workers
+    with files.locked(project.folder):
+        old = project.stored_costs()
+        new = _updated_costs(catalog, old, given, imported)
+        works = estimate(cases, in_mode(new, project.mode), project.config)
+        slow = worth_splitting.in_plan(catalog, works, workers)
+        if not (args.split and slow):
+            before, after = _plans(project, cases, old, new, workers)
+            _print(before, after)
+            worth_splitting.show(slow)
+            if args.check:
+                return _check(_gain(before, after), project.config.margin)
+            _store(project, old, new, after)
+            return 0
+    split.split(catalog.with_spec(replace(catalog.spec, workers=machine.default_workers())), slow)
+    args.split = False
+    return main(args)
+
+
+def _list_suite(args: Namespace, given: list[Record]) -> Catalog:
+    """List the suite that the flags name, or else the newest record's, with that run's options."""
+    latest = next(iter(given or records.history()), None)
     spec = specs.spec(args)
     project = whole(args.suite or paths_in_spec(spec) or records.suite_of(latest))
     if latest:
         spec = with_recorded_params(spec, latest.params)
-    catalog = Catalog.of(project, spec)
-    cases = in_tiers(list(catalog.cases.values()), project.config.opt_in, ())
-    mode = catalog.project.mode
-    with files.locked(project.folder):
-        old = project.stored_costs()
-        learned = learn(given if explicit else records.history(project.name))
-        for path, found in imported.items():
-            learned = overlay(_matched(path, found, catalog, old), learned)
-        if not _only(learned, catalog.cases.values()):
-            raise UsageError(
-                f"no timings of passing cases for the suite in {project.name}; run it without a "
-                "cache first, or name the suite with --suite PATH"
-            )
-        new = without_noise(old, _only(overlay(old, learned), catalog.cases.values()))
-        balanced = project.config.balanced
-        workers = args.workers or (balanced.workers if balanced else spec.workers)
-        before, after = _plans(project, cases, in_mode(old, mode), in_mode(new, mode), workers)
-        gain = 1 - after.seconds / before.seconds if before.seconds else 0.0
-        works = estimate(cases, in_mode(new, mode), project.config)
-        slow = worth_splitting.in_plan(catalog, works, workers)
-        splits_first = args.split and slow
-        if not splits_first:
-            _print(before, after, gain)
-            worth_splitting.show(slow)
-        if args.check:
-            stale = gain > project.config.margin
-            verdict = "Run `sycl-e2e rebalance`: it gains more" if stale else "Any gain is less"
-            say(f"{verdict} than the margin of {project.config.margin:.0%}.")
-            return int(stale)
-        if not splits_first:
-            _store(project, old, new, after)
-            return 0
-    split.split(catalog.with_spec(replace(spec, workers=machine.default_workers())), slow)
-    return main(Namespace(**vars(args) | {"split": False}))
+    return Catalog.of(project, spec)
 
 
-def _read(paths: Sequence[Path]) -> tuple[list[Record], dict[Path, list[timings.Timing]]]:
-    runs, imported, empty = {}, {}, []
+def _updated_costs(catalog: Catalog, old: Costs, given: list[Record], imported: _Imported) -> Costs:
+    """Correct the stored costs by the given records and timings, or else by the local history."""
+    if given or imported:
+        learned = learn(given)
+    else:
+        learned = learn(records.history(catalog.project.name))
+    for path, found in imported.items():
+        learned = overlay(_matched(path, found, catalog, old), learned)
+    if not _only(learned, catalog.cases.values()):
+        raise UsageError(
+            f"no timings of passing cases for the suite in {catalog.project.name}; run it without "
+            "a cache first, or name the suite with --suite PATH"
+        )
+    return without_noise(old, _only(overlay(old, learned), catalog.cases.values()))
+
+
+def _gain(before: planner.Plan, after: planner.Plan) -> float:
+    """Return the fraction of the wall-clock time that the new plan saves."""
+    if not before.seconds:
+        return 0.0
+    return 1 - after.seconds / before.seconds
+
+
+def _check(gain: float, margin: float) -> int:
+    """Say whether rebalancing would gain more than the margin, and return 1 if it would."""
+    if gain > margin:
+        say(f"Run `sycl-e2e rebalance`: it gains more than the margin of {margin:.0%}.")
+        return 1
+    say(f"Any gain is less than the margin of {margin:.0%}.")
+    return 0
+
+
+def _read(paths: Sequence[Path]) -> tuple[list[Record], _Imported]:
+    """Read each file as a record or as another tool's timings. Put the newest record first."""
+    runs = {}
+    imported = {}
+    empty = []
     for path in paths:
         text = files.read_text(path, timings.LIMIT_MEGABYTES)
         if records.is_record(text):
@@ -93,6 +122,7 @@ def _read(paths: Sequence[Path]) -> tuple[list[Record], dict[Path, list[timings.
 
 
 def _matched(path: Path, found: list[timings.Timing], catalog: Catalog, old: Costs) -> Costs:
+    """Turn a file of timings into costs of the listed cases, and say how many matched."""
     pairs = match(found, catalog.cases.values())
     say(f"{path}: {len(pairs):,} of {counted(len(found), 'id')} matched a case")
     costs: Costs = {}
@@ -102,8 +132,9 @@ def _matched(path: Path, found: list[timings.Timing], catalog: Catalog, old: Cos
             name = str(case.test.name)
             model = next((model for model in old if name in old[model].tests), HOST)
             tests = costs.setdefault(model, DeviceCosts()).tests
-            known = old[model].tests.get(name) if model in old else None
-            fixed = known.compile if known else case.test.traits.launch_guess
+            fixed = case.test.traits.launch_guess
+            if model in old and name in old[model].tests:
+                fixed = old[model].tests[name].compile
             cost = tests.setdefault(name, TestCost({}, fixed))
             cost.cases[case.variant] = timing.seconds
     return costs
@@ -116,15 +147,12 @@ def _only(costs: Costs, cases: Iterable[Case]) -> Costs:
         variants.setdefault(case.test.name, set()).add(case.variant)
     kept = {}
     for model, device in costs.items():
-        tests = {
-            # A test that has just been split, or joined, keeps what it cost until it is measured.
-            name: TestCost(
-                {v: s for v, s in cost.cases.items() if v in variants[name]} or cost.cases,
-                cost.compile,
-            )
-            for name, cost in device.tests.items()
-            if name in variants
-        }
+        tests = {}
+        for name, cost in device.tests.items():
+            if name in variants:
+                existing = {v: seconds for v, seconds in cost.cases.items() if v in variants[name]}
+                # A test that has just been split keeps what it cost, until it is measured again.
+                tests[name] = TestCost(existing or cost.cases, cost.compile)
         if tests:
             kept[model] = DeviceCosts(device.startup, tests)
     return kept
@@ -134,8 +162,9 @@ def _plans(
     project: Project, cases: list[Case], old: Costs, new: Costs, workers: int
 ) -> tuple[planner.Plan, planner.Plan]:
     """Return the plans that the old and the new costs lead to, both timed at the new costs."""
-    works = estimate(cases, new, project.config)
-    before = plan_works(project, estimate(cases, old, project.config), [Node(workers)])
+    old_works = estimate(cases, in_mode(old, project.mode), project.config)
+    works = estimate(cases, in_mode(new, project.mode), project.config)
+    before = plan_works(project, old_works, [Node(workers)])
     after = plan_works(project, works, [Node(workers)])
     running = {c.id: s for work in works for c, s in zip(work.cases, work.seconds, strict=True)}
     compiling = {work.test.name: work.compile for work in works}
@@ -150,19 +179,23 @@ def _plans(
     return before, after
 
 
-def _print(before: planner.Plan, after: planner.Plan, gain: float) -> None:
+def _print(before: planner.Plan, after: planner.Plan) -> None:
     rows = [
         (str(before.shard_counts.get(test, 1)), str(after.shard_counts.get(test, 1)), test)
         for test in sorted(before.shard_counts | after.shard_counts)
     ]
-    say(table(("Shards before", "after", "Test"), rows) if rows else "No test needs splitting.")
+    if rows:
+        say(table(("Shards before", "after", "Test"), rows))
+    else:
+        say("No test needs splitting.")
     say(
         f"Predicted wall-clock on {counted(after.workers, 'worker')}: "
-        f"{before.seconds:.2f} s before, {after.seconds:.2f} s after ({-gain:+z.0%})"
+        f"{before.seconds:.2f} s before, {after.seconds:.2f} s after ({-_gain(before, after):+z.0%})"
     )
 
 
 def _store(project: Project, old: Costs, new: Costs, plan: planner.Plan) -> None:
+    """Write the costs and the numbers of shards, if they have changed, and say so."""
     written = []
     project = writable(project)
     if new != old:
@@ -177,5 +210,7 @@ def _store(project: Project, old: Costs, new: Costs, plan: planner.Plan) -> None
                 "shards": {str(name): n for name, n in sorted(plan.shard_counts.items())},
             }
             document["balanced"] = wanted
-    names = " and ".join(os.path.relpath(path) for path in written)
-    say(f"Wrote {names}." if written else "Nothing changed beyond noise; no file was written.")
+    if written:
+        say(f"Wrote {' and '.join(map(os.path.relpath, written))}.")
+    else:
+        say("Nothing changed beyond noise; no file was written.")

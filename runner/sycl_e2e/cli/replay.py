@@ -69,6 +69,7 @@ def main(args: Namespace) -> int:
 
 
 def _conclusion(same: Tally, fresh: Tally) -> str:
+    """Say whether a failure follows the input or the timing, from runs on old and new inputs."""
     if same.failures == same.runs:
         scope = (
             "and so does every other input" if fresh.failures == fresh.runs else "and others pass"

@@ -91,6 +91,7 @@ class _Shrinker:
 
 
 def _compare_drivers(saved: Evidence, device: Device) -> None:
+    """Warn if the failure was saved with another driver or compiler than the present one."""
     if not (then := saved.found_on):
         files.warn(
             "evidence of version 1 has no source, options, launches or driver, "
@@ -114,11 +115,12 @@ def _refuse_if_need_be(trace: Trace, output: Path) -> None:
 
 
 def _size(trace: Trace) -> str:
+    """Describe how large a failure is, in launches, work-groups and elements."""
     parts = [counted(len(trace.kernels), "kernel")]
     if trace.launches:
-        launches, groups = len(trace.launches), sum(launch.groups for launch in trace.launches)
-        parts = [f"{launches:,} launch{'es' * (launches > 1)}", counted(groups, "group")]
-        parts.append(counted(trace.elements, "element"))
+        launches = "1 launch" if len(trace.launches) == 1 else f"{len(trace.launches):,} launches"
+        groups = sum(launch.groups for launch in trace.launches)
+        parts = [launches, counted(groups, "group"), counted(trace.elements, "element")]
     if trace.generated:
         parts.append(counted(len(trace.generated.splitlines()), "generated line"))
     return ", ".join(parts)

@@ -7,6 +7,7 @@ import sys
 import tempfile
 from argparse import Namespace
 from collections.abc import Iterable
+from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import asdict, replace
@@ -74,7 +75,8 @@ def split(
 ) -> dict[CaseId, Proof]:
     """Find and prove a cut for each test, and store it. Say why for a test that has none."""
     catalog.project = writable(catalog.project)
-    proofs, stream = {}, sys.stderr if quiet else sys.stdout
+    proofs = {}
+    stream = sys.stderr if quiet else sys.stdout
     for name in tests:
         refuted = False
         with tempfile.TemporaryDirectory(prefix="sycl-e2e-") as folder:
@@ -86,15 +88,19 @@ def split(
                 say(f"{name} is not split: {reason}", stream)
                 refuted = not isinstance(reason, _NoProofError)
         if name in proofs or (refuted and name in catalog.project.config.cuts):
-            path = catalog.project.config_path
-            with files.locked(path.parent), editing(path) as document:
-                cuts = document["cuts"] = document.get("cuts") or {}
-                if name in proofs:
-                    cuts[str(name)] = asdict(proofs[name].cut)
-                else:
-                    cuts.pop(name, None)
-            say(f"Wrote {os.path.relpath(path)}.", stream)
+            _store(catalog.project.config_path, name, proofs.get(name))
+            say(f"Wrote {os.path.relpath(catalog.project.config_path)}.", stream)
     return proofs
+
+
+def _store(config_path: Path, test: CaseId, proof: Proof | None) -> None:
+    """Write a test's proved cut into the config, or with no proof remove its older cut."""
+    with files.locked(config_path.parent), editing(config_path) as document:
+        cuts = document["cuts"] = document.get("cuts") or {}
+        if proof:
+            cuts[str(test)] = asdict(proof.cut)
+        else:
+            cuts.pop(test, None)
 
 
 class _Prover:
@@ -155,8 +161,13 @@ class _Prover:
                 ending = "\n".join(case.output.strip().splitlines()[-12:])
                 where = f" at `{case.variant}`" if case.variant else ""
                 raise UnsafeSplitError(f"{what} is {case.verdict}{where}:\n{ending}")
+        if record.problems:
+            raise UnsafeSplitError(f"{what} has a problem: {record.problems[0]}")
         return record
 
 
 def _seconds(record: Record, clock: str) -> list[float]:
-    return [s.cpu_seconds if clock == "CPU" else s.wall_seconds for s in record.shards]
+    """Return the time of each shard of a run, on the "CPU" or the "wall" clock."""
+    if clock == "CPU":
+        return [shard.cpu_seconds for shard in record.shards]
+    return [shard.wall_seconds for shard in record.shards]

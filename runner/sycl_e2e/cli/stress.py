@@ -25,29 +25,46 @@ def main(args: Namespace) -> int:
     with StressProgress() as progress:
         coordinator = Coordinator(catalog, progress.show, cluster=specs.cluster(args))
         tallies = coordinator.stress(cases, repeats)
-    several = len({tally.device for tally in tallies} - {""}) > 1
-    named = {t.case.id + (f" on {t.device}" if several and t.device else ""): t for t in tallies}
-    stream = sys.stderr if args.json else sys.stdout
+    _print_results(tallies, as_json=args.json)
+    runnable = [tally for tally in tallies if tally.unsupported is None or tally.runs]
+    if not runnable:
+        raise UsageError("every selected case is UNSUPPORTED")
+    if coordinator.stop.reason or coordinator.journal.problems:
+        return 1
+    return int(any(tally.failures or tally.runs < (args.count or 1) for tally in runnable))
+
+
+def _print_results(tallies: list[Tally], *, as_json: bool) -> None:
+    several_devices = len({tally.device for tally in tallies} - {""}) > 1
+
+    def name_of(case_id: str, device: str) -> str:
+        if several_devices and device:
+            return f"{case_id} on {device}"
+        return str(case_id)
+
+    named = {name_of(tally.case.id, tally.device): tally for tally in tallies}
+    stream = sys.stderr if as_json else sys.stdout
     for name, tally in named.items():
         if tally.first_failure and not tally.findings:
             say(f"First failure of {name}:\n{tally.first_failure.output}\n", stream)
-    for first, *others in by_cause(tallies):
-        where = first.id + (f" on {first.device}" if several else "")
-        say(f"{counted(len(others) + 1, 'failure')} of one cause, as in {where}:", stream)
+    for findings in by_cause(tallies):
+        first = findings[0]
+        example = name_of(first.id, first.device)
+        say(f"{counted(len(findings), 'failure')} of one cause, as in {example}:", stream)
         say(f"{first.output}\nreproduce:     {first.reproducer}\n", stream)
     for name, tally in named.items():
         say(f"{name}: {result(tally)}", stream)
-    if args.json:
-        say(json.dumps({"cases": [_as_json(*pair) for pair in named.items()]}))
-    if not (runnable := [tally for tally in tallies if tally.unsupported is None or tally.runs]):
-        raise UsageError("every selected case is UNSUPPORTED")
-    wanting = any(t.failures or t.runs < (args.count or 1) for t in runnable)
-    return 1 if wanting or coordinator.stop.reason or coordinator.journal.problems else 0
+    if as_json:
+        say(json.dumps({"cases": [_as_json(name, tally) for name, tally in named.items()]}))
 
 
 def result(tally: Tally) -> str:
-    parts = [rates.describe(tally.failures, tally.runs)] if tally.runs else []
-    parts += [] if tally.unsupported is None else [f"UNSUPPORTED: {tally.unsupported}"]
+    """Describe how often a repeated case failed, or why the case did not run."""
+    parts = []
+    if tally.runs:
+        parts.append(rates.describe(tally.failures, tally.runs))
+    if tally.unsupported is not None:
+        parts.append(f"UNSUPPORTED: {tally.unsupported}")
     return "; then ".join(parts) or "not run"
 
 

@@ -15,8 +15,10 @@ class Checkout:
     """Made on the client, and sent to each host."""
 
     def __init__(self, catalog: Catalog, ids: Sequence[CaseId]) -> None:
-        self._folder, self._ids = Path.cwd(), list(ids)
-        self._project, self._added = catalog.project, catalog.added
+        self._folder = Path.cwd()
+        self._ids = list(ids)
+        self._project = catalog.project
+        self._added = catalog.added
         self._spec = catalog.spec
         self._listed = set(catalog.cases)
         files = (Path(catalog.cases[name].test.path).absolute() for name in ids)
@@ -38,8 +40,8 @@ class Checkout:
             site=self._project.site and self._here(self._project.site),
         )
         catalog = Catalog(project, self._spec)
-        for path, only in self._added:
-            catalog.add(self._here(path), only)
+        for path, only_kind in self._added:
+            catalog.add(self._here(path), only_kind)
         if difference := self._difference(catalog):
             raise UsageError(
                 f"its checkout in {Path.cwd()} differs from the client's: {difference}"
@@ -47,19 +49,25 @@ class Checkout:
         return catalog
 
     def _here(self, path: Path) -> Path:
-        inside = path.is_relative_to(self._folder)
-        return Path.cwd() / path.relative_to(self._folder) if inside else path
+        """Return where a path of the client's checkout is in this host's checkout."""
+        if not path.is_relative_to(self._folder):
+            return path
+        return Path.cwd() / path.relative_to(self._folder)
 
     def _difference(self, catalog: Catalog) -> str | None:
+        """Return how the host's tests differ from the client's, or None if they do not."""
         if odd := self._listed ^ catalog.cases.keys():
             side = "the client" if min(odd) in self._listed else "the host"
             return f"only {side} lists {min(odd)}"
         content, commit = self._version(catalog)
         if commit and self._commit and commit != self._commit:
             return f"it is at {commit}, not {self._commit}"
-        return "the tests' files are not the same" if content != self._content else None
+        if content != self._content:
+            return "the tests' files are not the same"
+        return None
 
     def _version(self, catalog: Catalog) -> tuple[str, str]:
+        """Return a digest of the selected tests' files, and the commit that they are from."""
         project = catalog.project
         return catalog.fingerprint(self._ids), sources.commit(
             project.root, project.paths, all_edits=True

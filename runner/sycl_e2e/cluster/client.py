@@ -36,7 +36,9 @@ class DaskCluster:
     """A `Cluster`. Dask tells it which workers there are, and carries its messages to them."""
 
     def __init__(self, address: str, patience: float, most_workers: int | None) -> None:
-        self.patience, self._address, self._most = patience, address, most_workers
+        self.patience = patience
+        self._address = address
+        self._most = most_workers
         self._sites: dict[str, DaskSite] = {}  # by address
         self._threads: dict[str, int] = {}  # the threads of each Dask worker
         self._closed = threading.Event()
@@ -65,6 +67,7 @@ class DaskCluster:
             self._client.close(_CONNECTING)
 
     def _follow_workers(self) -> None:
+        """Keep asking Dask which workers it has, and mark the sites of the others as lost."""
         while not self._closed.wait(_BETWEEN_LOOKS):
             sites = list(self._sites.items())
             dropped = [address for address, site in sites if site.lost and site.closed]
@@ -84,10 +87,18 @@ class DaskSite:
     def __init__(
         self, client: Any, checkout: bytes, product: str, stop: Stop, address: str, workers: int
     ) -> None:
-        self._client, self._checkout, self._product = client, checkout, product
-        self._stop, self._address, self._tickets = stop, address, itertools.count()
-        self.name, self.host = address, urlsplit(address).hostname or address
-        self.workers, self.cores, self.lost, self.closed = workers, workers, False, False
+        self.name = address
+        self.host = urlsplit(address).hostname or address
+        self.workers = workers
+        self.cores = workers
+        self.lost = False
+        self.closed = False
+        self._client = client
+        self._checkout = checkout
+        self._product = product
+        self._stop = stop
+        self._address = address
+        self._tickets = itertools.count()
         self._actor: Any = None  # Dask's future, which keeps the relay alive
         self._relay: Any = None
 

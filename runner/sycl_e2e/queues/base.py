@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sycl_e2e.errors import BrokenTestError, BuildError, DeviceLostError, UnsupportedError
-from sycl_e2e.queues.devices import Found
+from sycl_e2e.queues.devices import ListedDevice
 from sycl_e2e.queues.native import Native, NativeError
 
 Bytes = NDArray[np.uint8]
@@ -81,7 +81,7 @@ class Queue(ABC):
     but `build` raises DeviceLostError once the device, or its context, is beyond use.
     """
 
-    def __init__(self, found: Found, native: Native, address: int) -> None:
+    def __init__(self, found: ListedDevice, native: Native, address: int) -> None:
         self.device = found.device
         self.max_work_group_size = found.max_work_group_size
         self.max_sizes = found.max_sizes
@@ -222,11 +222,11 @@ class Queue(ABC):
 class Runtime(ABC):
     """A SYCL runtime with its compiler. A process loads only one."""
 
-    found: list[Found]  # its devices, the default one first
+    found: list[ListedDevice]  # its devices, the default one first
     libraries: str  # the folder of its libsycl
 
     @abstractmethod
-    def open(self, found: Found) -> Queue:
+    def open(self, found: ListedDevice) -> Queue:
         """Make a queue on a device. Raise UsageError if kernels cannot be built for the device."""
 
 

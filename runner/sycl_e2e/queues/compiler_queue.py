@@ -23,7 +23,7 @@ from sycl_e2e.queues.base import (
     Runtime,
 )
 from sycl_e2e.queues.compiler import Compiler, target_flags
-from sycl_e2e.queues.devices import Found, describe
+from sycl_e2e.queues.devices import ListedDevice, describe
 from sycl_e2e.queues.native import Native, NativeError
 
 _PROBE = Path(__file__).with_name("probe.cpp")
@@ -60,7 +60,7 @@ class CompilerRuntime(Runtime):
         found = describe(self._native, self._handles, compiler.version, releases.identify(libsycl))
         self.found = sorted(found, key=lambda one: "cpu" not in one.device.features)
 
-    def open(self, found: Found) -> Queue:
+    def open(self, found: ListedDevice) -> Queue:
         """Make a queue on a device, and check that a kernel runs there unless that is known."""
         try:
             address = self._native.address("queue", self._handles[found.index])
@@ -98,7 +98,9 @@ class CompilerRuntime(Runtime):
 class CompilerQueue(Queue):
     """A queue that allocates and launches through native.cpp, built by the user's compiler."""
 
-    def __init__(self, found: Found, native: Native, address: int, compiler: Compiler) -> None:
+    def __init__(
+        self, found: ListedDevice, native: Native, address: int, compiler: Compiler
+    ) -> None:
         super().__init__(found, native, address)
         self._compiler = compiler
         self._target_flags = target_flags(found.backend, found.architecture, compiler.flags)

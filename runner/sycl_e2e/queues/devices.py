@@ -16,7 +16,7 @@ _LARGEST_SUB_GROUP = 128
 
 
 @dataclass(frozen=True)
-class Found:
+class ListedDevice:
     """A device that a runtime has listed, with the details that only a queue needs."""
 
     device: Device
@@ -48,7 +48,9 @@ class _Description(NamedTuple):
         return f"{self.backend}:{self.type}"
 
 
-def describe(native: Native, handles: Sequence[int], compiler: str, runtime: str) -> list[Found]:
+def describe(
+    native: Native, handles: Sequence[int], compiler: str, runtime: str
+) -> list[ListedDevice]:
     """Ask the runtime about each device, and give the device its id, selector and features.
 
     `handles` are the addresses of `sycl::device` objects. `compiler` and `runtime` are the
@@ -81,7 +83,7 @@ def describe(native: Native, handles: Sequence[int], compiler: str, runtime: str
         seen_in_backend[backend] += 1
         max_work_group_size, *max_sizes = map(int, description.limits.split())
         found.append(
-            Found(
+            ListedDevice(
                 device=device,
                 index=index,
                 backend=backend,
@@ -94,18 +96,18 @@ def describe(native: Native, handles: Sequence[int], compiler: str, runtime: str
     return found
 
 
-def select(found: Sequence[Found], selector: str) -> Found | None:
+def select(found: Sequence[ListedDevice], selector: str) -> ListedDevice | None:
     """Return the best device that matches a SYCL filter string, or None if no device matches.
 
     A filter is `backend:type:number`, and each part is optional. Commas separate alternatives.
     """
-    matching: list[Found] = []
+    matching: list[ListedDevice] = []
     for alternative in selector.split(","):
         matching += _matching(found, alternative)
     return min(matching, key=_rank, default=None)
 
 
-def _matching(found: Sequence[Found], device_filter: str) -> list[Found]:
+def _matching(found: Sequence[ListedDevice], device_filter: str) -> list[ListedDevice]:
     """Return the devices that match one filter. Its number counts among those that fit the rest."""
     parts = device_filter.strip().split(":")
     words = {part for part in parts if not part.isdecimal()}
@@ -116,13 +118,13 @@ def _matching(found: Sequence[Found], device_filter: str) -> list[Found]:
     return matching
 
 
-def _rank(found: Found) -> tuple[int, int]:
+def _rank(found: ListedDevice) -> tuple[int, int]:
     """Return a sort key that puts the preferred device first."""
     backends = (*_BACKENDS, found.backend)  # an unknown backend comes last
     return _TYPES.index(_type(found)), backends.index(found.backend)
 
 
-def _type(found: Found) -> str:
+def _type(found: ListedDevice) -> str:
     """Return `gpu`, `cpu` or `accelerator`."""
     return found.device.id.split(":")[1]
 

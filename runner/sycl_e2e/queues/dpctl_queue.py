@@ -17,7 +17,7 @@ import dpctl.memory
 from sycl_e2e.errors import UsageError
 from sycl_e2e.queues import cuda, releases
 from sycl_e2e.queues.base import Allocation, Argument, Kernel, LocalMemory, Queue, Runtime
-from sycl_e2e.queues.devices import Found, describe
+from sycl_e2e.queues.devices import ListedDevice, describe
 from sycl_e2e.queues.native import Native, NativeError
 
 _MEMORY = {
@@ -45,7 +45,7 @@ class DpctlRuntime(Runtime):
         found = describe(self._native, handles, compiler, releases.identify(libsycl))
         self.found = sorted(found, key=lambda one: not _is_bundled_cpu(one))
 
-    def open(self, found: Found) -> Queue:
+    def open(self, found: ListedDevice) -> Queue:
         if found.backend not in ("opencl", "level_zero", "cuda"):
             raise UsageError(
                 f"the bundled compiler cannot build for {found.device.id}; "
@@ -60,7 +60,9 @@ class DpctlRuntime(Runtime):
 class DpctlQueue(Queue):
     """A queue that allocates and launches through dpctl."""
 
-    def __init__(self, found: Found, native: Native, device: Any, options: list[str]) -> None:
+    def __init__(
+        self, found: ListedDevice, native: Native, device: Any, options: list[str]
+    ) -> None:
         try:
             # Not the platform's shared context: kernels are built for this device alone.
             self._queue = dpctl.SyclQueue(dpctl.SyclContext(device), device, property="in_order")
@@ -126,7 +128,7 @@ def _offer_cpu_driver() -> None:
             ctypes.CDLL(str(_cpu_driver().with_name(name)))
 
 
-def _is_bundled_cpu(found: Found) -> bool:
+def _is_bundled_cpu(found: ListedDevice) -> bool:
     """Tell whether a device is the CPU as the bundled OpenCL driver presents it."""
     libraries = _cpu_driver().parent.glob("libintelocl.so.*")
     versions = tuple(library.name.removeprefix("libintelocl.so.") for library in libraries)

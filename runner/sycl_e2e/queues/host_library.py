@@ -25,7 +25,7 @@ _WRAP = "-Wl,--wrap=__sycl_register_lib,--wrap=__sycl_unregister_lib"
 _DID_NOT_BUILD = 2  # the status of a call whose kernel the driver could not build
 
 
-class _Entry(ctypes.Structure):
+class _FunctionEntry(ctypes.Structure):
     """The description of one host function: `sycl_e2e::Entry` in host_calls.cpp."""
 
     _fields_ = (
@@ -69,10 +69,10 @@ class _Library:
 
     def __init__(self, contents: bytes, function_count: int) -> None:
         self._contents = contents
-        self._entries = (_Entry * function_count)()
+        self._entries = (_FunctionEntry * function_count)()
         self._loaded: ctypes.CDLL  # set by `activate`
 
-    def activate(self) -> Sequence[_Entry]:
+    def activate(self) -> Sequence[_FunctionEntry]:
         """Give the runtime this library's kernels in place of any other's. Return the functions."""
         if _Library._active is not self:
             if _Library._active:
