@@ -8,42 +8,14 @@ from itertools import pairwise
 import pytest
 
 from conftest import program
+from programs.steps import FLAGS, PLAIN, STEPS, both, install, log, run, steps_run, unpassed
+from sycl_e2e.programs import gtest_report
 from sycl_e2e.programs.gtest import GoogleTest
-
-STEPS = ["a1", "a2", "a3", "a4", "b1", "b2", "b3"]
-PLAIN = "--filter=[AB][./][ab]\\d"
-FLAGS = {"google": "--gtest=build/google", "catch": "--catch2=build/catch"}
-both = pytest.mark.parametrize("name", FLAGS)
-
-
-def install(cli, name):
-    (cli / "build").mkdir(exist_ok=True)
-    shutil.copy(program(name), cli / "build")
-    return FLAGS[name]
-
-
-def log(cli):
-    """The process and the name of each case that ran since the last look."""
-    lines = [line.split() for line in (cli / "log").read_text().splitlines()]
-    (cli / "log").unlink()
-    return [(process, step) for process, step in lines if step in STEPS]
-
-
-def run(cli, name, *flags, code=0, env=None, **actions):
-    env = {f"DO_{step}": action for step, action in actions.items()} | (env or {})
-    cli("run", install(cli, name), PLAIN, "-j1", "--record=r.json", *flags, code=code, env=env)
-    return {case["id"][-2:]: case for case in cli.json("r.json")["cases"]}
-
-
-def unpassed(cases):
-    return {step: case["verdict"] for step, case in cases.items() if case["verdict"] != "PASS"}
 
 
 @both
-def test_cases_share_a_process_whatever_is_inherited(cli, name):
-    env = {"GTEST_FILTER": "A.a1", "GTEST_TOTAL_SHARDS": "3", "GTEST_SHARD_INDEX": "1"}
-    env |= {"GTEST_REPEAT": "2", "GTEST_FAIL_FAST": "1", "TESTBRIDGE_TEST_ONLY": "A.a1"}
-    env |= {"BAZEL_TEST": "1", "GTEST_COLOR": "yes", "GTEST_BRIEF": "1"}
+def test_cases_share_a_process_whatever_the_variables_say_of_the_output(cli, name):
+    env = {"GTEST_FAIL_FAST": "1", "BAZEL_TEST": "1", "GTEST_COLOR": "yes", "GTEST_BRIEF": "1"}
     cases = run(cli, name, code=1, env=env, a1="fail", b1="slow", b2="skip")
     assert unpassed(cases) == {"a1": "FAIL", "b2": "UNSUPPORTED"}
     assert cases["b1"]["seconds"] >= 0.49 and cases["b2"]["output"].endswith("not here")
@@ -74,7 +46,7 @@ def test_catch2_names_are_not_taken_for_filters(cli):
         "Odd method": "PASS",
     }
     output = found[f"catch::{odd}"]["output"]
-    assert "in section wrong" in output and "CHECK\n2 < 1" in output and "<Exp" not in output
+    assert "\n  wrong\n" in output and "CHECK( 2 < 1 )" in output and "test-result" not in output
     assert cli.verdicts(FLAGS["catch"], f"catch::{odd}", code=1) == {f"catch::{odd}": "FAIL"}
 
 
@@ -82,7 +54,7 @@ def test_catch2_names_are_not_taken_for_filters(cli):
 def test_exit_0_is_no_pass_and_the_rest_run_once(cli, name):
     cases = run(cli, name, code=1, a2="exit", a3="crash", b3="exit")
     assert unpassed(cases) == dict.fromkeys(["a2", "a3", "b3"], "FAIL")
-    assert cases["a2"]["reason"] == "crash" and [step for _, step in log(cli)] == STEPS
+    assert cases["a2"]["reason"] == "crash" and steps_run(cli) == STEPS
 
 
 @both
@@ -93,7 +65,7 @@ def test_a_case_cannot_print_its_own_verdict(cli, name, action):
     another = '[ RUN      ] B.b2\n<TestCase name="B.b2">'
     env = {"SAY_a2": passes, "SAY_a4": fails, "SAY_b1": another}
     assert unpassed(run(cli, name, code=1, env=env, a2=action)).keys() == {"a2"}
-    assert [step for _, step in log(cli)] == STEPS
+    assert steps_run(cli) == STEPS
 
 
 @pytest.mark.parametrize(
@@ -133,7 +105,7 @@ def test_a_program_that_hangs_as_it_ends_is_red(cli):
 def test_a_program_with_no_printer_is_judged_by_its_report(cli):
     cases = run(cli, "google", code=1, env={"SILENT": "1"}, a2="fail", b1="skip")
     assert unpassed(cases) == {"a2": "FAIL", "b1": "UNSUPPORTED"}
-    assert "as told" in cases["a2"]["output"] and [step for _, step in log(cli)] == STEPS
+    assert "as told" in cases["a2"]["output"] and steps_run(cli) == STEPS
 
 
 @pytest.mark.parametrize("silent", [{}, {"SILENT": "1"}])
@@ -143,11 +115,11 @@ def test_a_program_that_skips_everything_has_not_passed(cli, silent):
 
 
 @both
-def test_only_a_retried_case_runs_twice_and_not_beside_its_batch(cli, name):
+def test_a_retry_follows_its_batch_and_then_the_others_run_without_the_failures(cli, name):
     cli.write("shard_config.yaml", "known_failures: [{case: '*a1', reason: r}]\n")
     cases = run(cli, name, "--max-retries-per-test=2", a1="fail", a2="flaky", b1="slow")
     assert unpassed(cases) == {"a1": "XFAIL", "a2": "FLAKYPASS"}
-    assert [step for _, step in log(cli)] == [*STEPS, "a2"]
+    assert steps_run(cli) == [*STEPS, "a2", *STEPS[2:]]
 
 
 def test_max_failures_ends_the_program(cli):
@@ -206,7 +178,7 @@ def test_device_slots_and_the_device_flag(cli):
     cli.write("shard_config.yaml", "max_shards: {cpu: 1}\ntests: [{match: '*', shards: 3}]\n")
     cli("run", install(cli, "google"), PLAIN, "-j3", "--record=r.json", env={"DO_up": "slow"})
     shards = sorted(cli.json("r.json")["shards"], key=lambda shard: shard["start"])
-    assert len(shards) == 3 and [step for _, step in log(cli)].count("a1") == 1
+    assert len(shards) == 3 and steps_run(cli).count("a1") == 1
     assert all(a["start"] + 0.49 <= b["start"] for a, b in pairwise(shards))
     script = '#!/bin/sh\nSAY_a1=$ONEAPI_DEVICE_SELECTOR exec build/google "$@"\n'
     cli.write("wrap", script).chmod(0o755)
@@ -216,10 +188,10 @@ def test_device_slots_and_the_device_flag(cli):
     assert "opencl:cpu" in cli.call(*shlex.split(case["reproducer"]), env=env, code=1)
 
 
-def test_a_failure_in_a_pool_does_not_repeat_the_rest(cli):
+def test_a_retry_in_a_pool_runs_as_it_does_without_one(cli):
     cases = run(cli, "google", "--pool=cpu", "--max-retries-per-test=1", a2="flaky")
     assert unpassed(cases) == {"a2": "FLAKYPASS"} and cases["a1"]["device"] == "opencl:cpu:0"
-    assert [step for _, step in log(cli)] == [*STEPS, "a2"]
+    assert steps_run(cli) == [*STEPS, "a2", "a1", *STEPS[2:]]
 
 
 @pytest.mark.parametrize(
@@ -234,7 +206,7 @@ def test_a_failure_in_a_pool_does_not_repeat_the_rest(cli):
 )
 def test_a_report_that_is_not_googletests_says_nothing(tmp_path, report):
     (path := tmp_path / "report.json").write_text(report)
-    assert GoogleTest().reported(path) == {}
+    assert gtest_report.read(path) is None
 
 
 def test_a_failure_counts_whatever_its_time_and_text(tmp_path):
@@ -242,8 +214,8 @@ def test_a_failure_counts_whatever_its_time_and_text(tmp_path):
     (path := tmp_path / "report.json").write_text(
         json.dumps({"testsuites": [{"name": "A", "testsuite": [case]}]})
     )
-    mark, said = GoogleTest().reported(path)["A.a"]
-    assert (mark.verdict, mark.seconds, said) == ("FAIL", 0, "x?")
+    reported = gtest_report.read(path).cases["A.a"]
+    assert (reported.verdict, reported.seconds) == ("FAIL", 0) and "x?" in reported.output
 
 
 def test_what_only_begins_like_a_verdict_does_not_hide_the_real_one():

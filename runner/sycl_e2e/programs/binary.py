@@ -2,21 +2,31 @@
 
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from sycl_e2e.model.cases import Case, CaseProcess, Target, Traits
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.outcomes import Outcome, Reason, Verdict
-from sycl_e2e.model.session import CaseEnded, Session, SessionEnded, SessionEvent, SetUpTimed
+from sycl_e2e.model.session import (
+    CaseEnded,
+    ProblemFound,
+    Session,
+    SessionEnded,
+    SessionEvent,
+    SetUpTimed,
+)
 from sycl_e2e.model.spec import Conditions
-from sycl_e2e.process.commands import Command, RunningCommand
-from sycl_e2e.programs import targets
+from sycl_e2e.process.commands import UNTIL_OUTPUT_CLOSES, Command, RunningCommand
+from sycl_e2e.process.ending import Ending
+from sycl_e2e.programs import environment, targets
 from sycl_e2e.programs.framework import Framework
 from sycl_e2e.programs.transcript import Transcript
+from sycl_e2e.text import counted
 
-_NAMES_AT_ONCE = 60_000  # bytes; one argument may have 128 KB, escapes included
+_LONGEST_FILTER = 100_000  # bytes; one argument may have 128 KB
+_MOST_SILENT_DEATHS = 8  # of single cases, before a program that has ended no case is given up
 
 
 def traits(kind: str, *, confirms_alone: bool = False) -> Traits:
@@ -40,17 +50,13 @@ class Binary(NamedTuple):
 
     framework: Framework
     command: Command
-    names: Mapping[CaseId, str]  # of the cases, as the program spells them
+    names: Mapping[CaseId, str]  # of the cases, as the program spells them and in its order
     default_timeout: float
     own_timeout: float | None = None  # from the suite that holds the program
-
-    def obstacle(self, case: Case) -> str | None:
-        if self.framework.is_disabled(self.names[case.id]):
-            return "it is disabled"
-        return None
+    linger: float = UNTIL_OUTPUT_CLOSES  # seconds to wait for the output of its children
 
     def open_session(self, target: Target) -> Session:
-        command = self.command.with_variables(targets.variables(target))
+        command = environment.for_a_batch(self.command).with_variables(targets.variables(target))
         return BinarySession(self._replace(command=command))
 
 
@@ -62,52 +68,115 @@ class BinarySession(Session):
         self._events: Iterator[SessionEvent] = iter(())
 
     def run(self, cases: list[Case], conditions: Conditions) -> Iterator[SessionEvent]:
-        timeout = conditions.timeout_or(self._binary.default_timeout, self._binary.own_timeout)
-        self._events = self._run_program(self._as_many_as_fit(cases), timeout)
+        self._events = _Batch(self._binary, self._as_many_as_fit(cases), conditions).events()
         return self._events
 
     def close(self, conditions: Conditions) -> Iterator[SessionEvent]:
         return self._events
 
     def _as_many_as_fit(self, cases: list[Case]) -> dict[str, CaseId]:
-        """Return the first cases, by name, whose names fit into one command line."""
-        ids: dict[str, CaseId] = {}
+        """Return the first cases that fit into one filter, by name and in the program's order."""
+        names = self._binary.names
+        chosen: set[CaseId] = set()
         size = 0
         for case in cases:
-            name = self._binary.names[case.id]
-            size += len(name.encode()) + 1
-            if ids and size > _NAMES_AT_ONCE:
+            size += len(self._binary.framework.pattern(names[case.id]).encode()) + 1
+            if chosen and size > _LONGEST_FILTER:
                 break
-            ids[name] = case.id
-        return ids
+            chosen.add(case.id)
+        return {name: case_id for case_id, name in names.items() if case_id in chosen}
 
-    def _run_program(self, ids: dict[str, CaseId], timeout: float) -> Iterator[SessionEvent]:
+
+class _Batch:
+    """Runs cases in one process. If that dies and does not say where, halves of them run again."""
+
+    def __init__(self, binary: Binary, ids: dict[str, CaseId], conditions: Conditions) -> None:
+        self._binary = binary
+        self._ids = ids  # of the cases that have no outcome yet
+        self._seed = conditions.spec.seed
+        self._timeout = conditions.timeout_or(binary.default_timeout, binary.own_timeout)
+        self._end = SessionEnded("the program ran no case", clean=True)
+        self._note = ""  # for the output of each case that runs a second time
+        self._silent_deaths = 0
+        self._has_ended_a_case = False
+
+    def events(self) -> Iterator[SessionEvent]:
+        try:
+            yield from self._run_and_search(list(self._ids))
+        except OSError as error:
+            yield from self._give_up(list(self._ids), f"the program could not start: {error}")
+        yield self._end
+
+    def _run_and_search(self, names: list[str]) -> Generator[SessionEvent, None, bool]:
+        """Run the cases, and find any that kill the program. Return whether the program died."""
+        transcript = Transcript(self._binary.framework, names)
+        ending = yield from self._run_process(names, transcript)
+        suspects = transcript.suspects
+        if not suspects:
+            if transcript.has_died:
+                self._silent_deaths += 1
+            else:
+                self._has_ended_a_case = True
+            return transcript.has_died
+        first_id = self._ids[suspects[0]]
+        self._note = "This case ran again, as the program had died without naming a case."
+        began = time.monotonic()
+        middle = len(suspects) // 2
+        died_again = False
+        for half in (suspects[:middle], suspects[middle:]):
+            if self._silent_deaths >= _MOST_SILENT_DEATHS and not self._has_ended_a_case:
+                why = f"{transcript.last_words}, and so did each case that was then run alone"
+                yield from self._give_up(half, why)
+            else:
+                died_again |= yield from self._run_and_search(half)
+        # With no sign of progress, the timeout of one case had to do for all of them.
+        was_only_slow = ending.timed_out and time.monotonic() - began > self._timeout / 2
+        if not (died_again or was_only_slow):
+            yield ProblemFound(
+                f"a program died in one of {counted(len(suspects), 'case')}, from "
+                f"{first_id} on, and not when they ran again in halves:\n"
+                f"{transcript.last_words}"
+            )
+        return True
+
+    def _run_process(
+        self, names: list[str], transcript: Transcript
+    ) -> Generator[SessionEvent, None, Ending]:
+        """Run the cases in one process, and return how the process ended."""
         framework = self._binary.framework
-        transcript = Transcript(framework, ids)
-
-        def judged_cases() -> Iterator[CaseEnded]:
-            for name, outcome in transcript.take_outcomes().items():
-                yield CaseEnded(ids[name], outcome)
-
         began = time.monotonic()
         with tempfile.NamedTemporaryFile(suffix=".json") as file:
             report = Path(file.name)
-            command = self._binary.command.with_arguments(framework.arguments(list(ids), report))
-            try:
-                program = RunningCommand(command, timeout)
-            except OSError as error:
-                for case_id in ids.values():
-                    broken = Outcome(Verdict.UNRESOLVED, Reason.BROKEN_TEST, str(error))
-                    yield CaseEnded(case_id, broken)
-                yield SessionEnded("the program could not start", clean=False)
-                return
+            command = framework.command(self._binary.command, names, report, self._seed)
+            program = RunningCommand(command, self._timeout, self._binary.linger)
             for chunk in program.output():
                 got_further = transcript.read(chunk)
-                yield from judged_cases()
+                if transcript.refusal:
+                    break  # which kills the program
+                yield from self._judged_cases(transcript)
                 if got_further:
                     program.deadline.restart()
-            is_clean = transcript.close(program.ending, framework.reported(report))
-        yield from judged_cases()
-        if transcript.first_began:
+            is_clean = transcript.close(program.ending, framework.read_report(report))
+        yield from self._judged_cases(transcript)
+        if transcript.strangers:
+            yield ProblemFound(
+                f"{command.words[0]} ran {counted(len(transcript.strangers), 'case')} twice, or "
+                f"against the filter on its command line, such as {transcript.strangers[0]}"
+            )
+        if transcript.first_began and not self._note:
             yield SetUpTimed(batch_seconds=transcript.first_began - began)
-        yield SessionEnded(program.ending.sentence("the program"), is_clean)
+        if self._end.clean and len(transcript.suspects) < len(names):
+            self._end = SessionEnded(program.ending.sentence("the program"), is_clean)
+        return program.ending
+
+    def _judged_cases(self, transcript: Transcript) -> Iterator[CaseEnded]:
+        for name, outcome in transcript.take_outcomes().items():
+            if self._note:
+                outcome.output = f"{self._note}\n{outcome.output}".strip()
+            yield CaseEnded(self._ids.pop(name), outcome)
+
+    def _give_up(self, names: list[str], why: str) -> Iterator[CaseEnded]:
+        self._end = SessionEnded("the program could not run its cases", clean=False)
+        for name in names:
+            outcome = Outcome(Verdict.UNRESOLVED, Reason.BROKEN_TEST, why)
+            yield CaseEnded(self._ids.pop(name), outcome)

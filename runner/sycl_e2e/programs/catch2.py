@@ -1,85 +1,131 @@
-"""The flags and the XML reporter of Catch2, versions 2 and 3."""
+"""The flags and the output of Catch2 3.
 
+Its XML reporter keeps what a case writes to `std::cout` and `std::cerr` until the case ends, so a
+crash would lose that. The console reporter keeps nothing, and the Automake reporter adds verdicts.
+"""
+
+import html
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from sycl_e2e.model.outcomes import Verdict
 from sycl_e2e.process.commands import Command
-from sycl_e2e.programs.framework import Event, Mark, listing, unlisted
+from sycl_e2e.programs import catch2_filters, catch2_v2, environment, framework
+from sycl_e2e.programs.catch2_filters import ListedCase, Selector
+from sycl_e2e.programs.framework import Event, Framework, Listing, Mark, ReportedCase
 
-_ALL_SKIPPED = 4  # an exit code
-_ENTITIES = {"lt": "<", "gt": ">", "quot": '"', "apos": "'", "amp": "&"}
-_ELEMENTS = (
-    "TestCase|Section|Expression|Original|Expanded|Info|Warning|Failure|Exception|Skip|"
-    "FatalErrorCondition|OverallResults?(?:Cases)?|StdOut|StdErr|Group|Catch|Catch2TestRun"
+_SEEDS = 2**32
+_REPORTERS = (
+    "--reporter=console::out=%stdout::colour-mode=none",
+    "--reporter=Automake::out=/dev/stdout",  # opened anew, so no case can redirect the verdicts
 )
-_TAG = re.compile(rf'\s*<(/?)({_ELEMENTS})((?: [\w-]+="[^"]*")*)/?>\s*')
+_VERDICTS = {
+    b"PASS": Verdict.PASS,
+    b"XFAIL": Verdict.PASS,  # a failure that the case's tags allow
+    b"SKIP": Verdict.UNSUPPORTED,
+    b"FAIL": Verdict.FAIL,
+}
+_LISTED_CASE = re.compile(r"(?s)<Name>(.*?)</Name>.*?<Tags(?:/>|>(.*?)</Tags>)")
+_REPEATED_FLAG = re.compile(r"Unrecognised token: (--[\w-]+)")
+_PREAMBLE = re.compile(r'Filters: .*".*\n|~{20,}\n.* host application\.\nRun with .*\n')
+_SUMMARY = re.compile(r"(?m)^(={20,}|(test cases|assertions): .*)$")
 
 
-class Catch2:
-    """A `Framework`. The XML shares a stream with `printf`, so each case keeps its own output."""
+class Catch2(Framework):
+    """One program's cases, and the flags that the program has not set for itself."""
 
+    announces_cases = False
     marks = re.compile(
-        rb'<(?:TestCase name="(?P<BEGIN>[^"]*)"(?: [\w-]+="[^"]*")*>'
-        rb"|OverallResult (?P<END>[^>]*)>"
-        rb"|(?P<CRASH>FatalErrorCondition) "
-        rb"|/(?P<FINISH>Catch|Catch2TestRun)>)"
+        rb":test-result: (?P<verdict>PASS|XFAIL|SKIP|FAIL) (?P<END>.*)\n"
+        rb"|(?P<seconds>\d{1,9}\.\d{3}) s: (?P<TIMED>.*)\n"
+        rb"|(?P<SEED>Randomness seeded to: \d+)\n"
+        rb"|(?P<CRASH>due to a fatal error condition):"
     )
 
-    def names(self, program: Command) -> list[str]:
-        output, ending = listing(program, "--list-tests", "--reporter=xml", "--order=decl")
-        if "</MatchingTests>" in output and not ending.code:
-            names = list(map(_unescaped, re.findall(r"(?s)<Name>(.*?)</Name>", output)))
-        elif output.rstrip().endswith((" test case", " test cases")):  # version 2 knows no XML here
-            lines = listing(program, "--list-test-names-only")[0].splitlines()
-            names = [line[1:-1] if line.startswith('"#') else line for line in lines]
-        else:
-            raise unlisted(program, "Catch2", output, ending)
-        return list(dict.fromkeys(name.strip() for name in names))
+    def __init__(self, selectors: dict[str, Selector], flags: dict[str, str]) -> None:
+        self._selectors = selectors
+        self._flags = flags
 
-    def is_disabled(self, name: str) -> bool:
-        return False  # hidden cases are not listed
+    def pattern(self, name: str) -> str:
+        return self._selectors[name].pattern
 
-    def arguments(self, names: Sequence[str], report: Path) -> list[str]:
-        wanted = ",".join(re.sub(r'([\\,\[\]"]|^[-~])', r"\\\1", name) for name in names)
-        return [wanted, "--reporter=xml", "--durations=yes", "--order=decl"]
+    def printed_name(self, name: str) -> str:
+        return self._selectors[name].printed_name
+
+    def command(self, program: Command, names: Sequence[str], report: Path, seed: int) -> Command:
+        flags = dict(self._flags)
+        if "--rng-seed" in flags:
+            flags["--rng-seed"] = f"={seed % _SEEDS}"
+        wanted = ",".join(map(self.pattern, names))
+        return program.with_arguments([wanted, *_REPORTERS, *_words(flags)])
 
     def mark(self, match: re.Match[bytes]) -> Mark:
-        event = Event[str(match.lastgroup)]
-        if event is not Event.END:
-            return Mark(event, _unescaped((match["BEGIN"] or b"").decode(errors="replace")))
-        said = _attributes(match["END"].decode(errors="replace"))
-        verdict = Verdict.PASS if said.get("skips", "0") == "0" else Verdict.UNSUPPORTED
-        verdict = verdict if said.get("success") == "true" else Verdict.FAIL
-        seconds = re.match(r"\d{1,9}(\.\d+)?(e-\d+)?", said.get("durationInSeconds", ""))
-        return Mark(event, "", verdict, float(seconds[0]) if seconds else 0.0)
-
-    def reported(self, report: Path) -> dict[str, tuple[Mark, str]]:
-        return {}
+        group = str(match.lastgroup)
+        event = Event[group]
+        text = match[group].decode(errors="replace").strip()
+        if event is Event.END:
+            return Mark(event, text, _VERDICTS[match["verdict"]])
+        if event is Event.TIMED:
+            return Mark(event, text, seconds=float(match["seconds"]))
+        return Mark(event, text, is_shown=event is Event.CRASH)
 
     def readable(self, output: str) -> str:
-        return _unescaped(re.sub("\0+", "\n", _TAG.sub(_in_words, output)).strip())
+        return _PREAMBLE.sub("", output).strip("\n")
 
-    def exit_codes(self, verdicts: set[Verdict]) -> Sequence[int]:
-        if Verdict.FAIL in verdicts:
-            return range(256)  # some versions count the failures
-        return (0, _ALL_SKIPPED) if verdicts == {Verdict.UNSUPPORTED} else (0,)
+    def failure_codes(self) -> Sequence[int]:
+        return range(1, 256)  # some versions count the failures
 
+    def skipped_itself(self, output: str, reported: ReportedCase | None) -> bool:
+        return "SKIPPED" in output  # the console says nothing of a case that --abort leaves out
 
-def _attributes(text: str) -> dict[str, str]:
-    return dict(re.findall(r'([\w-]+)="([^"]*)"', text))
-
-
-def _in_words(tag: re.Match[str]) -> str:
-    """With a NUL for each line break, so that those of neighbouring tags can be joined."""
-    said = _attributes(tag[3])
-    if tag[2] == "Section" and said:
-        return f"\0in section {said.get('name')}\0"
-    if "line" in said and tag[2] != "TestCase":
-        return f"\0{said.get('filename')}:{said['line']}: {said.get('type', tag[2])}\0"
-    return "\0with expansion: " if (tag[1], tag[2]) == ("", "Expanded") else "\0"
+    def without_summary(self, output: str) -> str:
+        return _SUMMARY.sub("", output).strip()
 
 
-def _unescaped(text: str) -> str:
-    return re.sub(rf"&({'|'.join(_ENTITIES)});", lambda match: _ENTITIES[match[1]], text)
+def load(program: Command, seed: int) -> tuple[Framework, list[str]]:
+    """Return the framework of a Catch2 program, and the cases that it selects by itself."""
+    flags = {"--durations": "=yes", "--allow-running-no-tests": ""}  # each with its value
+    if not _has_own_seed(program):
+        flags |= {"--rng-seed": f"={seed % _SEEDS}", "--order": "=decl"}
+    listing = _list(program, *_words(flags))
+    # Catch2 takes each flag only once, and a script may have given some of these already.
+    while (repeated := _REPEATED_FLAG.search(listing.output)) and repeated[1] in flags:
+        del flags[repeated[1]]
+        listing = _list(program, *_words(flags))
+    if "<MatchingTests" not in listing.output and catch2_v2.is_version_2(program):
+        return catch2_v2.load(program)
+    if "<MatchingTests" not in listing.output or not listing.ending.succeeded:
+        raise framework.not_listed(program, "Catch2", listing)
+    if _cases(_list(environment.for_a_batch(program), framework.NO_SUCH_CASE)):
+        raise framework.ignores_filters(program, "give it no filter of its own that has a comma")
+    selectors = catch2_filters.selectors(program, _cases(listing))
+    return Catch2(selectors, flags), list(selectors)
+
+
+def _has_own_seed(program: Command) -> bool:
+    """Return whether a program takes the same seed each time. Before 3.5, Catch2 does not tell."""
+    seeds = set()
+    for _ in range(2):
+        flags = "--list-tests", "--reporter=JSON::out=%stdout", framework.NO_SUCH_CASE
+        seed = re.search(r'"rng-seed": (\d+)', framework.ask(program, *flags).output)
+        if not seed:
+            return False
+        seeds.add(seed[1])
+    return len(seeds) == 1
+
+
+def _list(program: Command, *arguments: str) -> Listing:
+    return framework.ask(program, "--list-tests", "--reporter=XML::out=%stdout", *arguments)
+
+
+def _cases(listing: Listing) -> list[ListedCase]:
+    cases = []
+    for name, tags in _LISTED_CASE.findall(listing.output):
+        each_tag = re.findall(r"\[(.*?)\]", html.unescape(tags))
+        cases.append(ListedCase(html.unescape(name).strip(), tuple(each_tag)))
+    return cases
+
+
+def _words(flags: dict[str, str]) -> list[str]:
+    return [flag + value for flag, value in flags.items()]

@@ -1,111 +1,161 @@
-"""GoogleTest's flags, console output and JSON report."""
+"""GoogleTest's flags and console output."""
 
-import json
 import re
 import tempfile
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-import msgspec
-from msgspec import Struct
-
 from sycl_e2e.model.outcomes import Verdict
 from sycl_e2e.process.commands import Command
-from sycl_e2e.programs.framework import Event, Mark, listing, unlisted
+from sycl_e2e.programs import environment, framework, gtest_report
+from sycl_e2e.programs.framework import Event, Framework, Listing, Mark, Report, ReportedCase
 
+_LARGEST_SEED = 99_999  # the smallest is 1, since 0 stands for the time
+_NOT_BRIEF = "--gtest_brief=0"
+_HELP = "This program contains tests written using"  # the answer to a flag that is too new
+_WILDCARDS = re.compile(r"[-:*?]")  # a filter has no escape for these, so it has `?` for them
 _VERDICTS = {b"OK": Verdict.PASS, b"FAILED": Verdict.FAIL, b"SKIPPED": Verdict.UNSUPPORTED}
-# Strict about spaces, so that a banner is not taken for a suite.
-_SUITE = re.compile(r"(?m)^(\S+|\S.*(?=\.  # Type))\.(?:  # Type.*)?\n((?:  \S+(?:  # .*)?\n)+)")
-_SECONDS = re.compile(r"\d{1,9}(\.\d*)?s")
+_REFUSALS = {
+    "REPEAT": "--gtest_repeat (GTEST_REPEAT) is not supported; use `sycl-e2e stress`",
+    "SHARD": "GTEST_TOTAL_SHARDS is not supported; use --partition",
+}
+
+# A suite's name has no spaces, so that a banner is not taken for one, unless the suite is typed.
+_LISTED_SUITE = re.compile(r"(?m)^(\S+|\S.*(?=\.  # Type))\.(?:  # Type.*)?\n((?:  \S.*\n)+)")
+_COLOUR = re.compile(r"\x1b\[(?:0;3\d)?m")
+_FILTER_NOTE = re.compile(r"Note: Google Test filter = .*\n")
+_SKIP = re.compile(r":(?P<line>\d+): Skipped\n?(?P<message>.*)")
+_SUMMARY = re.compile(r"(?m)^(\[[-= A-Z]{10}\] .*| ?\d+ FAILED TESTS?| \(\d+ ms total\))$")
+
+_TAG_END = rb"\] (?:\x1b\[m)?"  # a program's `main` may turn colours on
+_PARAMETERS = rb", where (?:.*\n(?!\[)){0,50}?.*?"  # a value may be printed on several lines
+_MARKS = [
+    rb"\[ RUN      " + _TAG_END + rb"(?P<BEGIN>.+)\n",
+    rb"\[ +(?P<verdict>OK|FAILED|SKIPPED) +" + _TAG_END + rb"(?P<name>(?:(?!\[  ).)+?)"
+    rb"(?:(?:" + _PARAMETERS + rb")? \((?P<ms>\d{1,12}) ms\)|, where .*|)(?P<END>\n)",
+    rb"\[-{10}" + _TAG_END + rb"(?P<SET_UP>Global test environment set-up)\.\n",
+    rb"\[-{10}" + _TAG_END + rb"\d+ tests? from (?P<GROUP>.+)(?<! ms total\))\n",
+    rb"\[={10}" + _TAG_END + rb"Running (?P<COUNT>\d{1,9}) tests? from .*\n",
+    rb"\[={10}" + _TAG_END + rb"\d+ tests? from \d+ test \w+ (?P<FINISH>ran)\.",
+    rb": (?P<FAILURE>Failure)\n",
+    rb"Note: (?P<SEED>Randomizing tests' orders with a seed of \d+) \.\n",
+    rb"Note: This is test (?P<SHARD>shard) \d+ of (?!1\.)\d+\.",
+    rb"Repeating all tests (?P<REPEAT>\(iteration 1\))",
+]
 
 
-class _Failure(Struct):
-    failure: str
+class GoogleTest(Framework):
+    """Reads the console, or else the report of a program that has replaced the printer."""
 
+    marks = re.compile(b"|".join(_MARKS))
 
-class _Case(Struct):
-    name: str
-    result: str = ""
-    timestamp: str = ""
-    time: str = ""
-    failures: list[_Failure] = []
-
-
-class _Suite(Struct):
-    name: str
-    testsuite: list[_Case]
-
-
-class _Report(Struct):
-    testsuites: list[_Suite]
-
-
-def _suites(report: Path) -> list[_Suite]:
-    try:
-        written = json.loads(report.read_text(errors="replace"), strict=False)
-        return msgspec.convert(written, _Report).testsuites
-    except (OSError, ValueError, RecursionError, msgspec.ValidationError):
-        return []  # then only the console speaks
-
-
-class GoogleTest:
-    """A `Framework`. The report speaks for a program that has replaced the console's printer."""
-
-    marks = re.compile(
-        rb"\[(?: RUN      \] (?P<BEGIN>.+)\n"
-        rb"| +(?P<verdict>OK|FAILED|SKIPPED) +\] (?P<name>(?:(?!\[  ).)+?)"
-        rb"(?:, where (?:.*\n(?!\[)){0,50}?.*?)? \((?P<END>\d{1,12}) ms\)\n"
-        rb"|-{10}\] \d+ tests? from (?P<GROUP>.+)(?<! ms total\))\n"
-        rb"|={10}\] \d+ tests? from \d+ test \w+ (?P<FINISH>ran)\.)"
-        rb"|: (?P<FAILURE>Failure)\n"
-    )
+    def __init__(self) -> None:
+        self._flags = ["--gtest_color=no", "--gtest_print_time=1"]
 
     def names(self, program: Command) -> list[str]:
-        with tempfile.NamedTemporaryFile() as file:
-            flags = "--gtest_list_tests", "--gtest_filter=*", f"--gtest_output=json:{file.name}"
-            output, ending = listing(program, *flags)
-            # What the program itself prints can run into the first name. Before 1.8.1 it is all.
-            written = [f"{s.name}.{c.name}" for s in _suites(Path(file.name)) for c in s.testsuite]
-        names = written or [
-            f"{suite}.{line[2:].partition('  # ')[0]}"
-            for suite, lines in _SUITE.findall(output)
-            for line in lines.split("\n")[:-1]
-        ]
-        if ending.code:
-            raise unlisted(program, "GoogleTest", output, ending)
+        """Return the cases that the program selects by itself, and learn which flags it knows."""
+        names, listing = _list(program)
+        if not listing.ending.succeeded:
+            raise framework.not_listed(program, "GoogleTest", listing)
+        if not names:
+            return []
+        _refuse_inseparable(program, names)
+        no_case = f"--gtest_filter={framework.NO_SUCH_CASE}"
+        unwanted, listing = _list(environment.for_a_batch(program), no_case, _NOT_BRIEF)
+        if _HELP in listing.output:
+            return names
+        if set(unwanted) & set(names):
+            cure = 'set a default filter before InitGoogleTest, or in front of a script\'s "$@"'
+            raise framework.ignores_filters(program, cure)
+        self._flags.append(_NOT_BRIEF)
         return names
+
+    def pattern(self, name: str) -> str:
+        return _WILDCARDS.sub("?", name)
+
+    def command(self, program: Command, names: Sequence[str], report: Path, seed: int) -> Command:
+        wanted = ":".join(map(self.pattern, names))
+        flags = [f"--gtest_filter={wanted}", f"--gtest_output=json:{report}", *self._flags]
+        # As a variable, the seed gives way to one that a script or `main` sets.
+        if "GTEST_RANDOM_SEED" not in program.environment:
+            program = program.with_variables({"GTEST_RANDOM_SEED": str(seed % _LARGEST_SEED + 1)})
+        return program.with_arguments(flags)
+
+    def mark(self, match: re.Match[bytes]) -> Mark:
+        group = str(match.lastgroup)
+        if group in _REFUSALS:
+            return Mark(Event.REFUSAL, _REFUSALS[group], is_shown=True)
+        event = Event[group]
+        if event is Event.END:
+            name = match["name"].decode(errors="replace")
+            verdict = _VERDICTS[match["verdict"]]
+            seconds = int(match["ms"] or 0) / 1000
+            # The line of a failure may name a parameter. Those of other verdicts say nothing.
+            return Mark(event, name, verdict, seconds, is_shown=verdict is Verdict.FAIL)
+        text = match[group].decode(errors="replace")
+        if event is Event.GROUP:
+            text = text.partition(", where ")[0] + "."
+        return Mark(event, text, is_shown=True)
+
+    def readable(self, output: str) -> str:
+        return _FILTER_NOTE.sub("", _COLOUR.sub("", output)).strip("\n")
+
+    def failure_codes(self) -> Sequence[int]:
+        return (1,)
 
     def is_disabled(self, name: str) -> bool:
         return bool(re.search(r"(?:^|[./])DISABLED_", name))
 
-    def arguments(self, names: Sequence[str], report: Path) -> list[str]:
-        wanted = ":".join(re.sub(r"[-:*]", "?", name) for name in names)  # a filter has no escape
-        printing = ["--gtest_color=no", "--gtest_print_time=1", f"--gtest_output=json:{report}"]
-        return [f"--gtest_filter={wanted}", "--gtest_repeat=1", *printing]
+    def skipped_itself(self, output: str, reported: ReportedCase | None) -> bool:
+        # Under fail_fast, a skip has no message, and has the line of the case's declaration.
+        skip = _SKIP.search(output)
+        if not skip:
+            return False
+        if skip["message"]:
+            return True
+        return reported is not None and reported.line not in (None, int(skip["line"]))
 
-    def mark(self, match: re.Match[bytes]) -> Mark:
-        event = Event[str(match.lastgroup)]
-        name = (match["BEGIN"] or match["name"] or b"").decode(errors="replace")
-        if event is not Event.END:
-            return Mark(event, name)
-        return Mark(event, name, _VERDICTS[match["verdict"]], int(match["END"]) / 1000)
+    def read_report(self, path: Path) -> Report | None:
+        return gtest_report.read(path)
 
-    def reported(self, report: Path) -> dict[str, tuple[Mark, str]]:
-        found = {}
-        for suite in _suites(report):
-            for case in suite.testsuite:
-                name = f"{suite.name}.{case.name}"
-                said = "\n".join(one.failure for one in case.failures).encode(errors="replace")
-                # A case that the global set-up has skipped is "completed", but never began.
-                ran = case.result == "COMPLETED" and case.timestamp > "1971"
-                verdict = Verdict.PASS if ran else Verdict.UNSUPPORTED
-                verdict = Verdict.FAIL if case.failures else verdict
-                seconds = float(case.time[:-1]) if _SECONDS.fullmatch(case.time) else 0.0
-                found[name] = Mark(Event.END, name, verdict, seconds), said.decode()
-        return found
+    def without_summary(self, output: str) -> str:
+        return _SUMMARY.sub("", output).strip()
 
-    def readable(self, output: str) -> str:
-        return output.strip("\n")
 
-    def exit_codes(self, verdicts: set[Verdict]) -> Sequence[int]:
-        return (0, 1) if Verdict.FAIL in verdicts else (0,)
+def _list(program: Command, *flags: str) -> tuple[list[str], Listing]:
+    """Return the names that a program lists when it is given `flags`, and all that it printed."""
+    with tempfile.NamedTemporaryFile() as file:
+        to_file = f"--gtest_output=json:{file.name}"
+        listing = framework.ask(program, "--gtest_list_tests", to_file, *flags)
+        # The file is safer, since what the program itself prints can run into the first name.
+        names = gtest_report.listed_names(Path(file.name))
+    if names is None:
+        names = []
+        for suite, lines in _LISTED_SUITE.findall(listing.output):
+            for line in lines.split("\n")[:-1]:
+                names.append(f"{suite}.{line[2:].partition('  # ')[0]}")
+    return names, listing
+
+
+def _refuse_inseparable(program: Command, names: list[str]) -> None:
+    """Raise `UsageError` if the pattern for one of the names would select another case too."""
+    by_length = defaultdict(list)
+    by_shape = defaultdict(set)  # a shape is a length, and the places of the wildcards
+    for name in names:
+        by_length[len(name)].append(name)
+        places = tuple(wildcard.start() for wildcard in _WILDCARDS.finditer(name))
+        by_shape[len(name), places].add(name)
+    for (length, places), shaped in by_shape.items():
+        selected = defaultdict(list)  # by each pattern of this shape
+        for name in by_length[length]:
+            selected[_with_wildcards(name, places)].append(name)
+        for alike in selected.values():
+            if len(alike) > 1 and shaped.intersection(alike):
+                raise framework.inseparable(program, alike[0], alike[1])
+
+
+def _with_wildcards(name: str, places: tuple[int, ...]) -> str:
+    for place in places:
+        name = f"{name[:place]}?{name[place + 1 :]}"
+    return name

@@ -5,6 +5,7 @@
 void step(const std::string &name) {
   const std::string action = act(name);
   if (action == "skip") GTEST_SKIP() << "not here";
+  if (action == "bare skip") GTEST_SKIP();
   ASSERT_TRUE(action != "fail") << "as told";
 }
 
@@ -46,9 +47,33 @@ struct Global : testing::Environment {
   void TearDown() override { step("down"); }
 };
 
+// A case for each name in MORE_CASES, in the suite More.
+struct More : testing::Test {
+  void TestBody() override { step(testing::UnitTest::GetInstance()->current_test_info()->name()); }
+};
+
+// Sets the flags that a variable names, as a program's own `main` would.
+void set_flags(const char *variable) {
+  for (const std::string &flag : parts_of(variable)) {
+    if (flag == "filter") GTEST_FLAG_SET(filter, "-B.*");
+    if (flag == "fail_fast") GTEST_FLAG_SET(fail_fast, true);
+    if (flag == "brief") GTEST_FLAG_SET(brief, true);
+    if (flag == "color") GTEST_FLAG_SET(color, "yes");
+    if (flag == "no_time") GTEST_FLAG_SET(print_time, false);
+    if (flag == "repeat") GTEST_FLAG_SET(repeat, 2);
+    if (flag == "shuffle") GTEST_FLAG_SET(shuffle, true);
+    if (flag == "disabled") GTEST_FLAG_SET(also_run_disabled_tests, true);
+  }
+}
+
 int main(int argc, char **argv) {
   puts("Running on some device.\n  Ready");
+  for (const std::string &name : parts_of("MORE_CASES"))
+    testing::RegisterTest("More", name.c_str(), nullptr, nullptr, __FILE__, __LINE__,
+                          [] { return new More; });
+  set_flags("BEFORE_INIT");
   testing::InitGoogleTest(&argc, argv);
+  set_flags("AFTER_INIT");
   testing::AddGlobalTestEnvironment(new Global);
   auto &listeners = testing::UnitTest::GetInstance()->listeners();
   if (getenv("SILENT")) delete listeners.Release(listeners.default_result_printer());

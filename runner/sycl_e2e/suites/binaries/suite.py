@@ -16,7 +16,11 @@ from sycl_e2e.suites.binaries.kind import BinaryKind, named_programs
 from sycl_e2e.text import one_line
 
 if TYPE_CHECKING:
+    from sycl_e2e.process.commands import Command
     from sycl_e2e.programs.binary import Binary
+    from sycl_e2e.programs.framework import Framework
+
+_LISTING_FLAGS = {"gtest": "--gtest_list_tests", "catch2": "--list-tests"}
 
 
 class _Declared(NamedTuple):
@@ -51,31 +55,33 @@ class BinarySuite(Suite):
         return Found(list(map(self._list, inside)), path)
 
     def _list(self, declared: _Declared) -> list[Case]:
-        from sycl_e2e.process.commands import Command
-        from sycl_e2e.programs import binary, catch2, environment, gtest
+        """Return the cases that a program selects by itself. Each program is asked only once."""
+        from sycl_e2e.programs import binary, framework
 
         path = declared.path
         if path in self._cases:
             return self._cases[path]
-        framework = gtest.GoogleTest() if declared.framework == "gtest" else catch2.Catch2()
-        command = Command([str(path)], environment.for_programs())
+        command, its_framework, own_names = _load(declared, self._setup.spec.seed)
         file = one_line(os.path.relpath(path, self._setup.root))
         test = Test(CaseId(file), str(path), binary.traits(BinaryKind.name), "binaries")
-        names = {CaseId.of("", file, one_line(name)): name for name in framework.names(command)}
-        if not names:
-            raise UsageError(f"{path} lists no cases; is it a program for --{declared.framework}?")
-        self._binaries[test.name] = binary.Binary(framework, command, names, test.traits.timeout)
+        names = {CaseId.of("", file, one_line(name)): name for name in own_names}
+        # A shell does not wait for a program's children, so one that stays is no failure.
+        self._binaries[test.name] = binary.Binary(
+            its_framework, command, names, test.traits.timeout, linger=framework.LATE_OUTPUT_SECONDS
+        )
         self._cases[path] = [Case(case_id, test) for case_id in names]
         return self._cases[path]
 
     def fingerprint(self, test: Test) -> list[Path]:
-        return [Path(test.path)]
+        from sycl_e2e.programs import scripts
+
+        path = Path(test.path)
+        listing_flag = _LISTING_FLAGS[self._declared[path.resolve()].framework]
+        listing = self._binaries[test.name].command.with_arguments([listing_flag])
+        return [path, *scripts.programs_behind(listing)]
 
     def targets(self, test: Test, conditions: Conditions) -> list[Target]:
         return targets.targets(self._setup.config, conditions)
-
-    def obstacle(self, case: Case, target: Target) -> str | None:
-        return self._binaries[case.test.name].obstacle(case)
 
     def open_session(self, test: Test, target: Target, conditions: Conditions) -> Session:
         return self._binaries[test.name].open_session(target)
@@ -87,3 +93,24 @@ class BinarySuite(Suite):
         path = os.path.relpath(case.test.path)
         case_id = CaseId.of("", path, case.id.selector)
         return [f"--{framework}={path}", case_id, *targets.flags(target)]
+
+
+def _load(declared: _Declared, seed: int) -> "tuple[Command, Framework, list[str]]":
+    """Ask a program for its cases. Return its command, its framework and the cases' names."""
+    from sycl_e2e.process.commands import Command
+    from sycl_e2e.programs import catch2, environment, gtest
+
+    command = Command([str(declared.path)], environment.for_programs())
+    environment.refuse_unsupported(command.environment, declared.framework)
+    framework: Framework
+    if declared.framework == "gtest":
+        framework = gtest.GoogleTest()
+        names = framework.names(command)
+    else:
+        framework, names = catch2.load(command, seed)
+    if not names:
+        raise UsageError(
+            f"{declared.path} lists no cases for {_LISTING_FLAGS[declared.framework]}. Is it a "
+            f"program for --{declared.framework}, and does its own filter leave any case?"
+        )
+    return command, framework, names

@@ -88,8 +88,8 @@ class LitSuite(Suite):
     def obstacle(self, case: Case, target: Target) -> str | None:
         if marked := self._discovery.marks.obstacle(case):
             return marked
-        if binary := self._tests[case.test.name].binary:
-            return binary.obstacle(case)
+        if self._tests[case.test.name].binary:
+            return None
         return self._tests[case.test.name].obstacle(target)
 
     def open_session(self, test: Test, target: Target, conditions: Conditions) -> Session:

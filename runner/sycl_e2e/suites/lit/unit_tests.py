@@ -29,7 +29,10 @@ def list_program(
     words = found.config.test_format.prepareCmd([found.file_path])
     if lit_config.useValgrind:
         words = lit_config.valgrindArgs + words
-    command = Command(words, environment.without_selection(found.config.environment))
+    variables = dict(found.config.environment)
+    for variable in environment.SHARDING:  # lit would replace these with its own
+        variables.pop(variable, None)
+    command = Command(words, variables)
     framework = GoogleTest()
     names = {
         name.below(one_line(own_name.replace(".", "/", 1))): own_name

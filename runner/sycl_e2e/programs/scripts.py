@@ -1,0 +1,53 @@
+"""Finds the test programs that a script starts, so that `merge` can compare them too."""
+
+import contextlib
+import mmap
+import os
+import re
+import tempfile
+from pathlib import Path
+
+from sycl_e2e.process.commands import Command
+from sycl_e2e.programs import framework
+
+_NAMESPACES = (b"N7testing", b"N5Catch")  # of GoogleTest and Catch2, as a program spells them
+_STARTED = re.compile(r"transferring control: (.+)")
+_WORD = re.compile(r"[\w./+-]+")
+
+
+def programs_behind(listing: Command) -> list[Path]:
+    """Return the test programs behind a command that lists cases, if the command is a script."""
+    script = Path(listing.words[0])
+    with script.open("rb") as file:
+        if file.read(2) != b"#!":
+            return []
+    # The loader does not see a static program, nor the folder that a relative path starts from.
+    words = _WORD.findall(script.read_text(errors="replace"))
+    words += [word.lstrip("/") for word in words]  # as in "$(dirname "$0")/program"
+    starts = [Path.cwd(), script.parent]
+    folders = [start / word for start in starts for word in [".", *words]]
+    folders = list(filter(os.path.isdir, dict.fromkeys(folders)))
+    paths = [folder / name for name in _loaded_programs(listing) for folder in folders]
+    paths += [start / word for start in starts for word in words]
+    files = dict.fromkeys(path.resolve() for path in paths if os.path.isfile(path))
+    return list(filter(_is_test_program, files))
+
+
+def _loaded_programs(command: Command) -> list[str]:
+    """Run a command, and return the paths of the programs that the dynamic loader has started."""
+    with tempfile.TemporaryDirectory() as folder:
+        variables = {"LD_DEBUG": "files", "LD_DEBUG_OUTPUT": f"{folder}/log"}
+        framework.ask(command.with_variables(variables))
+        logs = [log.read_text(errors="surrogateescape") for log in Path(folder).iterdir()]
+    return sorted(set(_STARTED.findall("".join(logs))))
+
+
+def _is_test_program(path: Path) -> bool:
+    """Tell a test program from a tool such as the shell, which may differ between machines."""
+    with (
+        contextlib.suppress(OSError, ValueError),
+        path.open("rb") as file,
+        mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as content,
+    ):
+        return content[:4] == b"\x7fELF" and any(content.find(name) >= 0 for name in _NAMESPACES)
+    return False
