@@ -188,9 +188,10 @@ def _print(before: planner.Plan, after: planner.Plan) -> None:
         say(table(("Shards before", "after", "Test"), rows))
     else:
         say("No test needs splitting.")
+    change = -_gain(before, after)
     say(
         f"Predicted wall-clock on {counted(after.workers, 'worker')}: "
-        f"{before.seconds:.2f} s before, {after.seconds:.2f} s after ({-_gain(before, after):+z.0%})"
+        f"{before.seconds:.2f} s before, {after.seconds:.2f} s after ({change:+z.0%})"
     )
 
 

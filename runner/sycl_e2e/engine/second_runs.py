@@ -44,8 +44,8 @@ class SecondRuns:
             if number == _MOST_ROUNDS:
                 break
             self._journal.notes.append(
-                f"running {counted(len(self._owed), 'case')} again: their process did not end "
-                "cleanly, and no failure that counts explains that"
+                f"running {counted(len(self._owed), 'case')} again, from processes that did not "
+                "end cleanly and whose failures no longer count"
             )
             note(self._journal.notes[-1])
             works = self._works(self._owed, last_resort=number > 0)

@@ -103,6 +103,7 @@ class Sessions:
     ) -> None:
         """Run cases that have passed again, since the `later` cases may need what they do."""
         order = [*passed, *later]
+        self._journal.notes.append(f"the cases before {later[0].id} ran again, in its new process")
         for position, case in enumerate(passed):
             outcome = self.outcome(case, order[position + 1 :].copy, device, conditions)
             if not outcome.verdict.green:
