@@ -25,7 +25,6 @@ def script(cli, text):
     return path
 
 
-@pytest.mark.slow
 def test_the_same_traps_are_loud(cli, icpx):
     write_suite(cli, TRAPS)
     results = cli.results("s", "-j1", "--compiler", icpx, code=1)
@@ -34,7 +33,6 @@ def test_the_same_traps_are_loud(cli, icpx):
         assert (trap, result["code"]) == (trap, verdict) and message in result["output"]
 
 
-@pytest.mark.slow
 def test_each_front_end_uses_it_and_records_what_was_loaded(cli, icpx):
     write_suite(cli, {"sound": TRAPS["sound"]})
     cli.write("s/value.hpp", FLAGGED)
@@ -55,7 +53,6 @@ def test_each_front_end_uses_it_and_records_what_was_loaded(cli, icpx):
     assert "libsycl 9" in cli("devices")
 
 
-@pytest.mark.slow
 def test_a_failure_is_reproduced_and_replayed_with_it(cli, icpx):
     write_suite(cli, {"sound": TRAPS["sound"]})
     cli.write("s/value.hpp", FLAGGED)

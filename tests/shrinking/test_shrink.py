@@ -4,7 +4,6 @@ import re
 from pathlib import Path
 
 import numpy as np
-import pytest
 
 from builtin.test_generated import copy_tier
 from conftest import ROOT, tool
@@ -17,7 +16,6 @@ def shrunk(cli, *args):
     return output, (cli / "bug.cpp").read_text()
 
 
-@pytest.mark.slow
 def test_a_wrong_result_becomes_a_program_that_passes_once_the_kernel_is_right(cli):
     icpx = Path(tool("DPC++", "dpcpp/bin/icpx"))
     cli.suite("shrink")
@@ -42,7 +40,6 @@ def test_the_program_of_a_rare_failure_loops(cli):
     assert len(text.splitlines()) <= 60  # so the 500 values have become one
 
 
-@pytest.mark.slow
 def test_a_compiler_crash_is_handed_over(cli):
     case = f"{ROOT}/examples/driver_bugs/test_bugs.py::bug/dpcpp_local_memory"
     cli("stress", case, "-j1", "--count=1", code=1)

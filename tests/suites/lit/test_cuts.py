@@ -190,7 +190,6 @@ def test_what_is_too_deep_or_too_large_is_refused(tmp_path):
         splitting.find(path, "t{99999999999999999999}")
 
 
-@pytest.mark.slow
 def test_the_runtimes_launches_are_counted(cli):
     tool("DPC++", "dpcpp/bin/icpx")
     source = """

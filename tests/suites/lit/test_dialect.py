@@ -72,7 +72,6 @@ def test_directives_mean_the_same_under_our_runner_and_plain_lit(cli):
     assert "DPC++" in device["compiler"] and device["driver"]
 
 
-@pytest.mark.slow
 def test_build_once_then_run_with_a_cache_that_sees_device_only_headers(cli):
     tool("ccache")
     cli.lit_suite(
@@ -96,7 +95,6 @@ def test_without_a_compiler_tests_are_unsupported_with_the_cure(cli):
     assert "'/no/icpx' is not an executable" in cli("run", "s", "-Ddpcpp_compiler=/no/icpx", code=2)
 
 
-@pytest.mark.slow
 def test_the_built_in_cpp_tests_pass_and_none_is_skipped(cli):
     verdicts = cli.verdicts(ROOT / "e2e/cpp", "-j1")
     assert sorted(verdicts.values()) == ["PASS"] * 23 + ["XFAIL"]
