@@ -7,7 +7,7 @@ from typing import Any
 from lit.formats import ShTest
 
 from sycl_e2e.errors import UsageError
-from sycl_e2e.listing.project import BUILTIN, locate
+from sycl_e2e.listing.project import BUILTIN, Project, locate
 from sycl_e2e.suites.lit import configuration, toolchain
 from sycl_e2e.suites.lit.config import LitKeys
 from sycl_e2e.suites.lit.discovery import PROGRAM
@@ -18,15 +18,17 @@ __all__ = ["configure_sycl", "run_in_shards"]
 def configure_sycl(config: Any, lit_config: Any) -> None:
     """Give the suite intel/llvm's test dialect."""
     try:
-        project = locate([sources := _source_root(config)])
+        sources = _source_root(config)
+        project = locate([sources])
         if build := getattr(config, "sycl_obj_root", None):  # from upstream's site config
             config.test_source_root = str(sources)
             config.test_exec_root = config.test_exec_root or build
-        named = project.config.keys_of(LitKeys).dpcpp_compiler
-        named = str(project.folder / named) if named and "/" in named.lstrip("~")[1:] else named
-        named = getattr(config, "dpcpp_compiler", None) or named
-        near = [project.folder, Path.cwd(), BUILTIN]
-        compiler = toolchain.find_compiler(lit_config.params.get("dpcpp_compiler") or named, near)
+        named = (
+            lit_config.params.get("dpcpp_compiler")
+            or getattr(config, "dpcpp_compiler", None)
+            or _compiler_in_config(project)
+        )
+        compiler = toolchain.find_compiler(named, [project.folder, Path.cwd(), BUILTIN])
         configuration.configure(config, lit_config, compiler)
     except UsageError as error:
         lit_config.fatal(str(error))
@@ -45,11 +47,22 @@ def run_in_shards(config: Any, lit_config: Any) -> None:
             lit_config.fatal(str(error))
 
 
+def _compiler_in_config(project: Project) -> str | None:
+    """Return the compiler that shard_config.yaml names. A relative path starts at that file."""
+    named = project.config.keys_of(LitKeys).dpcpp_compiler
+    if named and "/" in named and not named.startswith("~"):
+        return str(project.folder / named)
+    return named
+
+
 def _source_root(config: Any) -> Path:
+    """Return the folder that holds the tests of the lit config that is being loaded."""
     if config.test_source_root:
         return Path(config.test_source_root).resolve()
     # lit fills in the default, the folder of the config, only after it has run the config.
     frame: Any = sys._getframe()
     while frame and frame.f_globals.get("config") is not config:
         frame = frame.f_back
-    return Path(frame.f_globals["__file__"]).resolve().parent if frame else Path.cwd()
+    if not frame:
+        return Path.cwd()
+    return Path(frame.f_globals["__file__"]).resolve().parent

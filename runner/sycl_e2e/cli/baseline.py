@@ -3,7 +3,6 @@
 from argparse import Namespace
 from collections import Counter
 
-from sycl_e2e.cli import specs
 from sycl_e2e.errors import UsageError
 from sycl_e2e.model.outcomes import Verdict
 from sycl_e2e.results.baseline import baseline_of, compare_case, without_baseline
@@ -14,7 +13,7 @@ from sycl_e2e.text import counted
 
 
 def main(args: Namespace) -> int:
-    specs.refuse_to_overwrite(args.records, [args.output])
+    files.refuse_to_overwrite(args.records, [args.output])
     parts = [without_baseline(records.load(path)) for path in args.records]
     for path, part in zip(args.records, parts, strict=True):
         if fault := _why_unfinished(part):

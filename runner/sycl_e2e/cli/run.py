@@ -15,11 +15,11 @@ from sycl_e2e.model.outcomes import Verdict
 from sycl_e2e.reports.console import say
 from sycl_e2e.results.record import Record
 from sycl_e2e.store import records
-from sycl_e2e.store.files import note, warn
+from sycl_e2e.store.files import note, refuse_to_overwrite, warn
 
 
 def main(args: Namespace) -> int:
-    specs.refuse_to_overwrite([args.baseline], specs.outputs(args))
+    refuse_to_overwrite([args.baseline], specs.outputs(args))
     outputs.clear(specs.outputs(args))
     which = specs.partition(args)
     if args.idle:

@@ -3,8 +3,6 @@
 import importlib.util
 import os
 from argparse import Namespace
-from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sycl_e2e.errors import UsageError
@@ -57,14 +55,6 @@ def outputs(args: Namespace) -> Outputs:
     if "record" not in args:
         return Outputs()
     return Outputs(args.record, args.output, args.xunit_xml_output, args.time_trace_output)
-
-
-def refuse_to_overwrite(inputs: Sequence[Path | None], written: Iterable[Path | None]) -> None:
-    """Raise a UsageError if one of the files to be written is one of the inputs."""
-    read = {os.path.realpath(path) for path in inputs if path}
-    for path in written:
-        if path and os.path.realpath(path) in read:
-            raise UsageError(f"{path} is an input of this command; write to another file")
 
 
 def selection(args: Namespace) -> Selection:

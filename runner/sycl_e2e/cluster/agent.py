@@ -18,7 +18,7 @@ from typing import Any
 
 from sycl_e2e.engine.remote import Children, outcomes_in
 from sycl_e2e.errors import UsageError
-from sycl_e2e.process import machine, own
+from sycl_e2e.process import machine, own, scratch
 from sycl_e2e.process.forked import ChildLostError
 from sycl_e2e.process.stopping import StopReason
 
@@ -88,6 +88,7 @@ class Agent:
                     thread.shutdown(cancel_futures=True)
                 self._children.close_all()
         finally:
+            scratch.remove()
             own.kill_own_group()  # with whatever was listing tests
 
 

@@ -4,8 +4,9 @@ import os
 import shlex
 import sys
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import lit.cl_arguments
 import lit.discovery
@@ -18,15 +19,16 @@ from sycl_e2e.engine.coordinator import Coordinator
 from sycl_e2e.engine.events import CaseFinished, Event, RunStarted
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.selection import Selection, select
-from sycl_e2e.lit_plugin.tests import CaseTest, as_lit_tests
+from sycl_e2e.lit_plugin.tests import CaseTest, as_lit_tests, passing_lits_filters
 from sycl_e2e.model.cases import Case
 from sycl_e2e.model.spec import Isolation, Outputs, RunSpec, Toolchain
-from sycl_e2e.results.record import CaseResult
+from sycl_e2e.results.record import CaseResult, Record
 from sycl_e2e.scheduling.partitions import parse_partition
-from sycl_e2e.store.files import jit_cache
+from sycl_e2e.store.files import jit_cache, refuse_to_overwrite
 from sycl_e2e.suites import suite_root
 from sycl_e2e.suites.lit.kind import LitArguments
 
+# The -D parameters that are for this plugin, and not for the suite's config.
 _OURS = {"filter", "filter_out", "tag", "device", "pool", "seed", "workers", "partition", "record"}
 _OURS |= {"compiler", "compiler_flags", "isolate", "jit_cache", "baseline"}
 
@@ -35,9 +37,11 @@ class LitRun:
     """Made while lit loads the suite's config, and in charge from when that has finished."""
 
     def __init__(self, lit_config: Any) -> None:
-        self._lit, self._options = lit_config, lit.cl_arguments.parse_args()
-        options = self._options
+        options = lit.cl_arguments.parse_args()
+        self._lit = lit_config
+        self._options = options
         self._outputs = Outputs(self._path("record"))
+        refuse_to_overwrite([self._path("baseline")], self._outputs)
         if not (options.noExecute or options.show_tests or options.show_suites):
             outputs.clear(self._outputs)
         if options.shard:
@@ -81,9 +85,11 @@ class LitRun:
 
     def take_over(self) -> None:
         """Replace lit's discovery and its pool of workers by ours."""
-        lit.discovery.getTestsInSuite, lit.main.run_tests = self._discover, self._run
+        lit.discovery.getTestsInSuite = self._discover
+        lit.main.run_tests = self._run
 
     def _discover(self, suite: Any, path: Any, lit_config: Any, *caches: Any) -> Any:
+        """Return the tests under one of lit's paths. lit calls this for each path."""
         if lit_config is not self._lit:  # our own listing, which uses lit's
             return self._lits_discovery(suite, path, lit_config, *caches)
         try:
@@ -95,67 +101,68 @@ class LitRun:
 
     def _select(self, suite: Any) -> list[CaseTest]:
         """Return this partition's cases under all the paths that lit was given, as lit tests."""
-        params, options = self._lit.params, self._options
         tests: list[CaseTest] = []
 
-        def narrow(cases: list[Case]) -> list[Case]:
-            tests.extend(as_lit_tests(suite, cases, options))
+        def apply_lits_filters(cases: list[Case]) -> list[Case]:
+            tests.extend(passing_lits_filters(suite, cases, self._options))
             return [case for test in tests for case in test.cases] or cases
 
-        tags = params["tag"].split(",") if params.get("tag") else []
-        tags += ["all"] if options.filterFailed else []  # whichever tier they failed in
-        filters = params.get("filter"), params.get("filter_out")
-        selection = Selection(options.test_paths, *filters, tags, narrow)
-        self._catalog, cases = select(selection, self._spec)
-        roots = {suite_root(Path(path).resolve()) for path in options.test_paths}
+        self._catalog, cases = select(self._selection(apply_lits_filters), self._spec)
+        roots = {suite_root(Path(path).resolve()) for path in self._options.test_paths}
         if len(roots) > 1 or any(case.id.suite not in ("", suite.name) for case in cases):
             raise UsageError(f"{suite.name} runs in shards, so give lit no other suite beside it")
-        which = parse_partition(params.get("partition", "1/1"))
-        self._share = self._catalog.project.share(cases, which)
+        partition = parse_partition(self._lit.params.get("partition", "1/1"))
+        self._share = self._catalog.project.share(cases, partition)
         if not self._share.cases:
-            self._lit.note("this partition has no cases")
-            Coordinator(self._catalog).run(self._share)
+            self._end_empty_partition()
+        if not tests:  # lit will filter these again, and say that none matches
+            tests = as_lit_tests(suite, cases)
+        own_ids = {case.id for case in self._share.cases}
+        return [test for test in tests if test.keep(own_ids)]
+
+    def _selection(self, narrow: Callable[[list[Case]], list[Case]]) -> Selection:
+        params = self._lit.params
+        tags = []
+        if params.get("tag"):
+            tags = params["tag"].split(",")
+        if self._options.filterFailed:  # a failed case is wanted, whichever tier it is in
+            tags.append("all")
+        paths = self._options.test_paths
+        return Selection(paths, params.get("filter"), params.get("filter_out"), tags, narrow)
+
+    def _end_empty_partition(self) -> NoReturn:
+        """Write the record that `merge` needs, and exit before lit complains of no tests."""
+        self._lit.note("this partition has no cases")
+        record = Coordinator(self._catalog).run(self._share)
+        if record.green:
             sys.exit(0)
-        mine = {case.id for case in self._share.cases}
-        tests = tests or as_lit_tests(suite, cases, None)  # so that lit says that none matches
-        return [test for test in tests if test.keep(mine)]
+        sys.exit(1)
 
     def _run(self, tests: list[CaseTest], lit_config: Any, options: Any, discovered: int) -> None:
+        """Run the tests that lit has selected, and give each its result. lit calls this once."""
         display = lit.display.create_display(options, tests, discovered, self._spec.workers)
         display.print_header()
         for test in tests:
-            if options.noExecute or test.unsupported:  # by lit's --unsupported
-                code = lit.Test.UNSUPPORTED if test.unsupported else lit.Test.PASS
-                test.setResult(lit.Test.Result(code, elapsed=0))
+            if test.unsupported:  # by lit's --unsupported
+                test.setResult(lit.Test.Result(lit.Test.UNSUPPORTED, elapsed=0))
                 display.update(test)
-        waiting = {case.id: test for test in tests if not test.result for case in test.cases}
-        self._share.cases = [case for case in self._share.cases if case.id in waiting]
-        results: dict[CaseTest, list[CaseResult]] = defaultdict(list)
-        owed: dict[str, int] = {}
-
-        def show(event: Event) -> None:
-            if isinstance(event, RunStarted):
-                owed.update(event.targets)
-            elif isinstance(event, CaseFinished):
-                results[test := waiting[event.result.id]].append(event.result)
-                if len(results[test]) == sum(owed[case.id] for case in test.cases):
-                    test.conclude(results[test])
-                    display.update(test)
-
-        record = None
+            elif options.noExecute:
+                test.setResult(lit.Test.Result(lit.Test.PASS, elapsed=0))
+                display.update(test)
+        if options.noExecute:
+            display.clear(False)
+            return
+        results = _Results([test for test in tests if not test.result], display)
+        self._share.cases = [case for case in self._share.cases if case.id in results.test_of]
         try:
-            if not options.noExecute:
-                record = Coordinator(self._catalog, show).run(self._share)
+            record = Coordinator(self._catalog, results.on_event).run(self._share)
         except UsageError as error:
             lit_config.fatal(str(error))
         display.clear(False)
-        if unrun := [test for test in tests if not test.result]:
-            print(f"sycl-e2e: {len(unrun)} selected cases did not run", file=sys.stderr)
-        for test in unrun:
-            test.conclude(results[test], whole=False)
-        if record and record.problems and not any(test.isFailure() for test in tests):
-            # lit's exit code comes from its tests alone, so one of them has to carry the problems.
-            tests[-1].condemn(record.problems)
+        results.conclude_unrun_tests()
+        if not record.green and not any(test.isFailure() for test in tests):
+            # lit's exit code comes from its tests alone, so one of them has to carry the failure.
+            tests[-1].condemn(_why_red(record))
 
     def _path(self, name: str) -> Path | None:
         if text := self._lit.params.get(name):
@@ -166,3 +173,39 @@ class LitRun:
         if not self._lit.params.get(name, "0").isdecimal():
             raise UsageError(f"-D {name}={self._lit.params[name]} must be a whole number")
         return int(self._lit.params.get(name, default))
+
+
+class _Results:
+    """Gathers the coordinator's results, and shows each lit test once it has all of its own."""
+
+    def __init__(self, tests: list[CaseTest], display: Any) -> None:
+        self.test_of = {case.id: test for test in tests for case in test.cases}
+        self._tests = tests
+        self._display = display
+        self._results: dict[CaseTest, list[CaseResult]] = defaultdict(list)
+        self._owed: dict[str, int] = {}  # the number of results that each case will have
+
+    def on_event(self, event: Event) -> None:
+        if isinstance(event, RunStarted):
+            self._owed.update(event.targets)
+        elif isinstance(event, CaseFinished):
+            test = self.test_of[event.result.id]
+            results = self._results[test]
+            results.append(event.result)
+            if len(results) == sum(self._owed[case.id] for case in test.cases):
+                test.conclude(results)
+                self._display.update(test)
+
+    def conclude_unrun_tests(self) -> None:
+        """Fail each test that the run has left without all its results."""
+        unrun = [test for test in self._tests if not test.result]
+        if unrun:
+            print(f"sycl-e2e: {len(unrun)} selected cases did not run", file=sys.stderr)
+        for test in unrun:
+            test.conclude(self._results[test], whole=False)
+
+
+def _why_red(record: Record) -> list[str]:
+    """Return a record's problems, and a line for any red case, which lit's --xfail may hide."""
+    red = [(name, case) for name, case in record.named_cases() if not case.verdict.green]
+    return [*record.problems, *(f"{case.verdict}: {name}: {case.message}" for name, case in red)]

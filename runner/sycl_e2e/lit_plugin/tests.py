@@ -27,7 +27,8 @@ class CaseTest(lit.Test.Test):  # type: ignore[misc]
         if not name.suite:  # lit's names are relative to its suite
             name = CaseId.of("", os.path.relpath(source, suite.source_root), name.selector)
         super().__init__(suite, tuple(name.in_suite.split("/")), suite.config, source)
-        self.cases, self._claimed = cases, False
+        self.cases = cases
+        self._claimed = False
 
     def keep(self, ids: Container[str]) -> bool:
         """Drop the cases that are not among `ids`, and return whether any case is left."""
@@ -42,43 +43,63 @@ class CaseTest(lit.Test.Test):  # type: ignore[misc]
         return True
 
     def conclude(self, results: list[CaseResult], *, whole: bool = True) -> None:
+        """Give lit the worst of the results. `whole` is false if some results never came."""
+        code = _NOT_RUN
+        if whole:
+            code = _code(worst(results).verdict)
+        named = {result_name(result, several_devices=True): result for result in results}
         seconds = sum(result.seconds for result in results)
-        code = _code(worst(results).verdict) if whole else _NOT_RUN
-        shown = {result_name(result, True): result for result in results}
-        texts = [
-            f"{r.verdict}: {name}\n" * (len(shown) > 1) + details(r) for name, r in shown.items()
-        ]
-        combined = lit.Test.Result(code, inert("\n\n".join(texts)), seconds)
-        combined.start, combined.pid = time.time() - seconds, results[0].shard if results else 0
-        for name, result in shown.items() if results[1:] else ():
-            combined.addMicroResult(
-                name, lit.Test.Result(_code(result.verdict), "", result.seconds)
-            )
+        combined = lit.Test.Result(code, inert(_output(named)), seconds)
+        combined.start = time.time() - seconds
+        combined.pid = 0  # the row in lit's time trace
+        if results:
+            combined.pid = results[0].shard
+        if len(results) > 1:
+            for name, result in named.items():
+                part = lit.Test.Result(_code(result.verdict), "", result.seconds)
+                combined.addMicroResult(name, part)
         self.setResult(combined)
 
     def condemn(self, problems: list[str]) -> None:
-        """Turn this test's result into a failure that tells of the whole run's problems."""
+        """Turn this test's result into a failure that says why the whole run is red."""
         self.result.code = lit.Test.UNRESOLVED
         self.result.output += inert("\n".join(["", "The run failed outside its cases:", *problems]))
 
 
-def as_lit_tests(suite: Any, cases: list[Case], options: Any) -> list[CaseTest]:
-    """Return a lit test for each case that passes lit's filters, or else for each such test."""
-
-    def wanted(test: CaseTest) -> bool:
-        if not options:
-            return True
-        name, ran_well = test.getFullName(), options.filterFailed and not test.previous_failure
-        return bool(options.filter.search(name)) and not (
-            options.filter_out.search(name) or ran_well
-        )
-
+def as_lit_tests(suite: Any, cases: list[Case]) -> list[CaseTest]:
+    """Return a lit test for each case."""
     with contextlib.suppress(OSError):
         os.makedirs(suite.exec_root, exist_ok=True)  # or lit warns that it cannot save times
-    singly = (CaseTest(suite, case.id, [case]) for case in cases)
-    together = (CaseTest(suite, some[0].test.name, some) for some in by_test(cases))
-    return list(filter(wanted, singly)) or list(filter(wanted, together))
+    return [CaseTest(suite, case.id, [case]) for case in cases]
+
+
+def passing_lits_filters(suite: Any, cases: list[Case], options: Any) -> list[CaseTest]:
+    """Return a lit test for each case that passes lit's filters, or else for each such test."""
+    single_cases = [test for test in as_lit_tests(suite, cases) if _passes(test, options)]
+    if single_cases:
+        return single_cases
+    whole_tests = [CaseTest(suite, group[0].test.name, group) for group in by_test(cases)]
+    return [test for test in whole_tests if _passes(test, options)]
+
+
+def _passes(test: CaseTest, options: Any) -> bool:
+    """Return whether lit's --filter, --filter-out and --filter-failed keep the test."""
+    if options.filterFailed and not test.previous_failure:
+        return False
+    name = test.getFullName()
+    return bool(options.filter.search(name)) and not options.filter_out.search(name)
+
+
+def _output(named: dict[str, CaseResult]) -> str:
+    """Join the outputs of some results, each under a heading if there are several."""
+    if len(named) == 1:
+        return details(*named.values())
+    parts = [f"{result.verdict}: {name}\n{details(result)}" for name, result in named.items()]
+    return "\n\n".join(parts)
 
 
 def _code(verdict: Verdict) -> Any:
-    return lit.Test.XFAIL if verdict is Verdict.QUARANTINED else getattr(lit.Test, verdict)
+    """Return lit's result code for a verdict."""
+    if verdict is Verdict.QUARANTINED:
+        return lit.Test.XFAIL
+    return getattr(lit.Test, verdict)

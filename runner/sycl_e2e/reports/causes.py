@@ -3,7 +3,6 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from itertools import takewhile
 from typing import TypeVar
 
 from msgspec import Struct
@@ -32,8 +31,12 @@ class Cause(Struct):
     """Cases that went wrong in one way. The first is the example."""
 
     title: str
-    common: str
+    common: str  # words on what the cases share, such as a test or a device
     cases: list[Named]
+
+    @property
+    def example(self) -> CaseResult:
+        return self.cases[0][1]
 
 
 def causes(record: Record) -> list[Cause]:

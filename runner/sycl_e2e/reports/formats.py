@@ -2,7 +2,7 @@
 
 import msgspec
 
-from sycl_e2e.results.record import CaseResult, Record
+from sycl_e2e.results.record import CaseResult, Record, ShardResult
 from sycl_e2e.text import printable
 
 _BRIEF_LINES = 30
@@ -10,21 +10,33 @@ _BRIEF_LINES = 30
 
 def details(case: CaseResult, *, brief: bool = False) -> str:
     """Return the output of every attempt at a case, and the command that reproduces it."""
-    parts = [
-        f"--- attempt {number}: {attempt.verdict} ---\n{attempt.output.rstrip()}"
-        for number, attempt in enumerate(case.earlier, 1)
-    ]
-    parts += [f"--- attempt {len(parts) + 1}: {case.verdict} ---"] if parts else []
-    parts += [case.output.rstrip(), case.host and f"host:          {case.host}"]
-    parts += [case.reproducer and f"reproduce:     {case.reproducer}"]
-    text = printable("\n".join(filter(None, parts)))
-    if brief and len(lines := text.splitlines()) > _BRIEF_LINES:
-        lines[_BRIEF_LINES // 2 : -_BRIEF_LINES // 2] = ["[... -v shows it all ...]"]
-        return "\n".join(lines)
+    parts = []
+    for number, attempt in enumerate(case.earlier, 1):
+        parts.append(f"--- attempt {number}: {attempt.verdict} ---\n{attempt.output.rstrip()}")
+    if case.earlier:
+        parts.append(f"--- attempt {len(case.earlier) + 1}: {case.verdict} ---")
+    if output := case.output.rstrip():
+        parts.append(output)
+    if case.host:
+        parts.append(f"host:          {case.host}")
+    if case.reproducer:
+        parts.append(f"reproduce:     {case.reproducer}")
+    text = printable("\n".join(parts))
+    if brief:
+        return _first_and_last_lines(text)
     return text
 
 
+def _first_and_last_lines(text: str) -> str:
+    lines = text.splitlines()
+    if len(lines) <= _BRIEF_LINES:
+        return text
+    half = _BRIEF_LINES // 2
+    return "\n".join([*lines[:half], "[... -v shows it all ...]", *lines[-half:]])
+
+
 def lit_json(record: Record) -> bytes:
+    """Return a record as the JSON that lit's -o writes."""
     tests = [
         {"name": name, "code": case.verdict, "elapsed": case.seconds, "output": details(case)}
         for name, case in record.named_cases()
@@ -34,28 +46,28 @@ def lit_json(record: Record) -> bytes:
 
 
 def trace(record: Record) -> bytes:
-    pids = {host: n for n, host in enumerate(sorted({s.host for s in record.shards}), 1)}
-    events: list[dict[str, object]] = [
-        {
-            "ph": "M",
-            "name": "thread_name",
-            "pid": pids[host],
-            "tid": worker,
-            "args": {"name": f"{host} worker {worker}".lstrip()},
-        }
-        for host, worker in sorted({(shard.host, shard.worker) for shard in record.shards})
-    ]
-    for shard in record.shards:
-        phases = ("startup_seconds", "compile_seconds", "run_seconds", "predicted_seconds")
-        events.append(
-            {
-                "ph": "X",
-                "name": shard.name,
-                "pid": pids[shard.host],
-                "tid": shard.worker,
-                "ts": round(shard.start * 1e6),
-                "dur": round(shard.wall_seconds * 1e6),
-                "args": {phase: getattr(shard, phase) for phase in phases},
-            }
-        )
+    """Return a record's shards as trace events, in which a host is a process, a worker a thread."""
+    hosts = sorted({shard.host for shard in record.shards})
+    pids = {host: number for number, host in enumerate(hosts, 1)}
+    workers = sorted({(shard.host, shard.worker) for shard in record.shards})
+    events = [_naming_event(host, pids[host], worker) for host, worker in workers]
+    events += [_shard_event(shard, pids[shard.host]) for shard in record.shards]
     return msgspec.json.encode({"traceEvents": events})
+
+
+def _naming_event(host: str, pid: int, worker: int) -> dict[str, object]:
+    name = f"{host} worker {worker}".lstrip()
+    return {"ph": "M", "name": "thread_name", "pid": pid, "tid": worker, "args": {"name": name}}
+
+
+def _shard_event(shard: ShardResult, pid: int) -> dict[str, object]:
+    phases = ("startup_seconds", "compile_seconds", "run_seconds", "predicted_seconds")
+    return {
+        "ph": "X",
+        "name": shard.name,
+        "pid": pid,
+        "tid": shard.worker,
+        "ts": round(shard.start * 1e6),
+        "dur": round(shard.wall_seconds * 1e6),
+        "args": {phase: getattr(shard, phase) for phase in phases},
+    }

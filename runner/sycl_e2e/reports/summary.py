@@ -7,7 +7,7 @@ from sycl_e2e.model.outcomes import Reason, Verdict
 from sycl_e2e.reports.causes import Cause, causes
 from sycl_e2e.reports.console import say, table
 from sycl_e2e.reports.formats import details
-from sycl_e2e.results.record import Record
+from sycl_e2e.results.record import Record, result_name
 from sycl_e2e.text import counted
 
 LABELS = {
@@ -22,7 +22,10 @@ LABELS = {
     Verdict.FAIL: "Failed",
     Verdict.XPASS: "Unexpectedly Passed",
 }
-_REASONS_SHOWN, _CAUSES_SHOWN = 5, 10
+_REASONS_SHOWN = 5
+_CAUSES_SHOWN = 10
+_SLOWEST_SHOWN = 20
+_RULE = "*" * 20
 
 
 def print_summary(
@@ -34,70 +37,89 @@ def print_summary(
     repeating: bool = False,
 ) -> None:
     """Print the end of a run as lit does. `repeating` means that failures were shown already."""
-    named = record.named_cases()
     for report in record.reports:
         say(f"\n{report.rstrip()}")
     if not quiet:
-        _print_group(
-            "Tests That Ran On No Device", [n for n, c in named if c.reason is Reason.NO_DEVICE]
-        )
-    for verdict, label in LABELS.items():
-        if verdict.failed or (verdict in (Verdict.FLAKYPASS, Verdict.QUARANTINED) and not quiet):
-            _print_group(
-                f"{label} Tests", [name for name, case in named if case.verdict is verdict]
-            )
-    counts = record.counts()
-    if sum(count for verdict, count in counts.items() if not verdict.green) > repeating:
+        names = [name for name, case in record.named_cases() if case.reason is Reason.NO_DEVICE]
+        _print_names("Tests That Ran On No Device", names)
+    for verdict in Verdict:
+        is_flaky = verdict in (Verdict.FLAKYPASS, Verdict.QUARANTINED)
+        if verdict.failed or (is_flaky and not quiet):
+            _print_cases_with(verdict, record)
+    red = sum(not case.verdict.green for case in record.cases)
+    if red > 1 or (red == 1 and not repeating):
         _print_causes(record, brief)
-    rows = {LABELS[v]: counts[v] for v in Verdict if counts[v] and not (quiet and v.green)}
     if not quiet:
-        _print_unsupported(record)
+        _print_reasons_for_skips(record)
         say(f"\nTesting Time: {record.wall_seconds or 0:.2f}s")
-        rows = {"Excluded": excluded, **rows} if excluded else rows
-    total = len(record.cases) + excluded
-    if rows or not quiet:
-        say(f"\nTotal Discovered Tests: {total}")
-    for label, count in rows.items():
-        widths = max(map(len, rows)), len(str(max(rows.values())))
-        say(f"  {label:{widths[0]}}: {count:{widths[1]}} ({count / total:.2%})")
+    _print_counts(record, excluded, quiet)
 
 
 def print_groups(record: Record, asked: Iterable[Verdict]) -> None:
     """List the cases that have one of the asked verdicts, unless the summary lists them anyway."""
     for verdict in dict.fromkeys(asked):
         if not verdict.failed and verdict is not Verdict.FLAKYPASS:
-            names = [name for name, case in record.named_cases() if case.verdict is verdict]
-            _print_group(f"{LABELS[verdict]} Tests", names)
+            _print_cases_with(verdict, record)
 
 
 def print_slowest(record: Record) -> None:
-    slowest = sorted(record.named_cases(), key=lambda named: -named[1].seconds)[:20]
+    slowest = sorted(record.named_cases(), key=lambda named: -named[1].seconds)[:_SLOWEST_SHOWN]
     say("\nSlowest Tests:")
     say(table(("Seconds", "Case"), [(f"{case.seconds:.2f}", name) for name, case in slowest]))
 
 
 def cause_text(cause: Cause, *, brief: bool = False) -> str:
+    """Return a cause's title, what its cases have in common, and the output of one of them."""
     name, example = cause.cases[0]
-    lines = [f"in common:     {cause.common}"] if cause.common else []
-    lines += [f"example:       {name}", *details(example, brief=brief).splitlines()]
-    return "\n  ".join([cause.title, *lines])
+    lines = [cause.title]
+    if cause.common:
+        lines.append(f"in common:     {cause.common}")
+    lines.append(f"example:       {name}")
+    lines += details(example, brief=brief).splitlines()
+    return "\n  ".join(lines)
+
+
+def _print_counts(record: Record, excluded: int, quiet: bool) -> None:
+    """Print how many cases have each verdict. If `quiet`, print only the red verdicts."""
+    counts = record.counts()
+    rows = {}
+    if excluded and not quiet:
+        rows["Excluded"] = excluded
+    for verdict, label in LABELS.items():
+        if counts[verdict] and not (quiet and verdict.green):
+            rows[label] = counts[verdict]
+    if quiet and not rows:
+        return
+    total = len(record.cases) + excluded
+    say(f"\nTotal Discovered Tests: {total}")
+    label_width = max(map(len, rows), default=0)
+    count_width = len(str(max(rows.values(), default=0)))
+    for label, count in rows.items():
+        say(f"  {label:{label_width}}: {count:{count_width}} ({count / total:.2%})")
 
 
 def _print_causes(record: Record, brief: bool) -> None:
-    found = [cause for cause in causes(record) if not cause.cases[0][1].verdict.green]
-    say(f"{'*' * 20}\nFailures By Cause ({len(found)}):")
-    for cause in found[:_CAUSES_SHOWN]:
+    red = [cause for cause in causes(record) if not cause.example.verdict.green]
+    say(f"{_RULE}\nFailures By Cause ({len(red)}):")
+    for cause in red[:_CAUSES_SHOWN]:
         say(f"\n{cause_text(cause, brief=brief)}")
-    if hidden := found[_CAUSES_SHOWN:]:
+    if hidden := red[_CAUSES_SHOWN:]:
         say(f"\nAnd {counted(len(hidden), 'more cause')}; `sycl-e2e report -v` shows them all.")
 
 
-def _print_group(title: str, names: list[str]) -> None:
+def _print_cases_with(verdict: Verdict, record: Record) -> None:
+    cases = [case for case in record.cases if case.verdict is verdict]
+    several_devices = record.several_devices
+    _print_names(f"{LABELS[verdict]} Tests", [result_name(case, several_devices) for case in cases])
+
+
+def _print_names(title: str, names: list[str]) -> None:
+    """Print some names in order under a title, or nothing if there is no name."""
     if names:
-        say("\n  ".join([f"{'*' * 20}\n{title} ({len(names)}):", *sorted(names)]) + "\n")
+        say("\n  ".join([f"{_RULE}\n{title} ({len(names)}):", *sorted(names)]) + "\n")
 
 
-def _print_unsupported(record: Record) -> None:
+def _print_reasons_for_skips(record: Record) -> None:
     unsupported = (case for case in record.cases if case.verdict is Verdict.UNSUPPORTED)
     reasons = Counter(case.message for case in unsupported)
     for reason, count in reasons.most_common(_REASONS_SHOWN):

@@ -20,37 +20,44 @@ class Excuses:
         return any(Reason.BUILD_ERROR in entry.reasons for entry in self.known)
 
     def covering(self, outcome: Outcome) -> KnownFailure | Quarantine | None:
-        """The first entry that names this very failure. None can name a broken test."""
+        """Return the first entry that excuses this failure. No entry excuses a broken test."""
         if outcome.verdict not in (Verdict.FAIL, Verdict.TIMEOUT):
             return None
-        hung = {Reason.TIMEOUT} if outcome.verdict is Verdict.TIMEOUT else set()  # as a build may
-        known = (entry for entry in self.known if (entry.output or "") in outcome.output)
+        reasons = {outcome.reason}
+        if outcome.verdict is Verdict.TIMEOUT:  # a build that hangs has two reasons
+            reasons.add(Reason.TIMEOUT)
+        known = [entry for entry in self.known if (entry.output or "") in outcome.output]
         entries: list[KnownFailure | Quarantine] = [*known, *self._quarantine]
         for entry in entries:
-            if {outcome.reason, *hung} <= entry.reasons and _is_for(entry, outcome.subcase):
+            if reasons <= entry.reasons and _covers_subcase(entry, outcome.subcase):
                 return entry
         return None
 
-    def cured(self, used: Sequence[Excuse], only: str | None) -> KnownFailure | None:
-        """A known failure that did not happen, in a run that went to its end.
+    def cured(self, used: Sequence[Excuse], only_subcase: str | None) -> KnownFailure | None:
+        """Return a known failure that should have happened in a case that then passed, and did not.
 
-        `used` are the entries that excused something, and `only` is the one subcase that ran.
+        `used` are the entries that excused a subcase. `only_subcase` is that of --subcase.
         """
         for entry in self.known:
-            # Entries for a whole case may overlap, so one of them need not be the one that is used.
-            idle = entry not in used if entry.subcase else not used
-            ran = only is None or (entry.subcase and _is_for(entry, only))
-            if entry.always and idle and ran:
+            if entry.subcase:
+                has_happened = entry in used
+                has_run = only_subcase is None or _covers_subcase(entry, only_subcase)
+            else:
+                has_happened = bool(used)  # entries may overlap, so any of them will do
+                has_run = only_subcase is None
+            if entry.always and has_run and not has_happened:
                 return entry
         return None
 
 
 def excused(entry: KnownFailure | Quarantine) -> tuple[Verdict, str]:
-    """The verdict of a failure that the entry covers, and the line that says why."""
+    """Return the verdict of a failure that the entry covers, and the line that says why."""
     if isinstance(entry, KnownFailure):
         return Verdict.XFAIL, f"Known failure: {entry.reason}"
     return Verdict.QUARANTINED, f"Quarantined ({entry.tracker}): {entry.reason}"
 
 
-def _is_for(entry: Excuse, subcase: str | None) -> bool:
-    return entry.subcase is None or (subcase is not None and matches(entry.subcase, subcase))
+def _covers_subcase(entry: Excuse, subcase: str | None) -> bool:
+    if entry.subcase is None:
+        return True
+    return subcase is not None and matches(entry.subcase, subcase)

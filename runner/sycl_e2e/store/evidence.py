@@ -20,6 +20,7 @@ from sycl_e2e.text import printable, shortened
 
 FOLDER = files.STATE / "evidence"
 _BYTES_PER_ARRAY = 1 << 20
+_LARGEST_ELEMENT = 16  # bytes
 _ARRAYS = 12
 _FILES_KEPT = 100
 _VERSION = 2
@@ -43,7 +44,7 @@ class Evidence(msgspec.Struct, kw_only=True):
     subcase: str | None
     seed: int
     device: str
-    inputs: str  # a digest of all of them, cut or not
+    inputs: str  # a digest of the whole inputs, of which the archive may hold only a part
     message: str
     compiler: str | None = None
     compiler_flags: str = ""
@@ -51,7 +52,7 @@ class Evidence(msgspec.Struct, kw_only=True):
     reason: Reason = Reason.WRONG_RESULT
     timeout: float | None = None
     found_on: Device | None = None
-    # Nor has a crash, a hang or a failed build, where the runner is left to save the evidence.
+    # These are also empty after a crash, a hang or a failed build: the worker may be dead by then.
     source: str = ""
     options: list[str] = []
     launches: list[SavedLaunch] = []
@@ -59,6 +60,10 @@ class Evidence(msgspec.Struct, kw_only=True):
 
 def of(case: Case, device: Device, conditions: Conditions, outcome: Outcome) -> Evidence:
     """Describe a failed attempt, with all that is needed to run it again."""
+    toolchain = conditions.spec.toolchain
+    compiler = None
+    if toolchain.compiler:
+        compiler = printable(toolchain.compiler)
     return Evidence(
         path=printable(os.path.relpath(case.test.path)),
         selector=case.id.selector,
@@ -67,9 +72,8 @@ def of(case: Case, device: Device, conditions: Conditions, outcome: Outcome) -> 
         device=device.id,
         inputs=outcome.inputs,
         message=printable(shortened(outcome.output)),
-        compiler=conditions.spec.toolchain.compiler
-        and printable(conditions.spec.toolchain.compiler),
-        compiler_flags=printable(conditions.spec.toolchain.compiler_flags),
+        compiler=compiler,
+        compiler_flags=printable(toolchain.compiler_flags),
         reason=outcome.reason or Reason.WRONG_RESULT,
         timeout=conditions.timeout_or(case.test.traits.timeout),
         found_on=device,
@@ -77,7 +81,7 @@ def of(case: Case, device: Device, conditions: Conditions, outcome: Outcome) -> 
 
 
 def attach(outcome: Outcome, evidence: Evidence, arrays: dict[str, Array]) -> None:
-    """Save the evidence of a failure, and note in the outcome where, or why that failed."""
+    """Save the evidence of a failure, and put its path or the error into the outcome."""
     try:
         outcome.evidence = os.path.relpath(save(evidence, arrays))
     except OSError as problem:
@@ -85,6 +89,7 @@ def attach(outcome: Outcome, evidence: Evidence, arrays: dict[str, Array]) -> No
 
 
 def digest(inputs: list[Array]) -> str:
+    """Return a short hash of the bytes of some arrays."""
     hashed = hashlib.sha256()
     for array in inputs:
         hashed.update(array.tobytes())
@@ -92,10 +97,11 @@ def digest(inputs: list[Array]) -> str:
 
 
 def pack(evidence: Evidence, arrays: dict[str, Array]) -> bytes:
-    kept = {
-        name: array if array.nbytes <= _BYTES_PER_ARRAY else array.flat[: _BYTES_PER_ARRAY // 16]
-        for name, array in list(arrays.items())[:_ARRAYS]
-    }
+    """Return the bytes of an archive. It holds the first arrays, and of a large one the start."""
+    kept = dict(list(arrays.items())[:_ARRAYS])
+    for name, array in kept.items():
+        if array.nbytes > _BYTES_PER_ARRAY:
+            kept[name] = array.flat[: _BYTES_PER_ARRAY // _LARGEST_ELEMENT]
     archive = io.BytesIO()
     about = np.frombuffer(msgspec.json.encode(evidence), np.uint8)
     np.savez(archive, about=about, **kept)  # type: ignore[arg-type]
@@ -103,6 +109,7 @@ def pack(evidence: Evidence, arrays: dict[str, Array]) -> bytes:
 
 
 def save(evidence: Evidence, arrays: dict[str, Array]) -> Path:
+    """Write an archive whose name is a hash of the evidence, and return its path."""
     key = hashlib.sha256(msgspec.json.encode(evidence)).hexdigest()[:12]
     return _store(key, pack(evidence, arrays))
 
@@ -116,7 +123,9 @@ def receive(outcome: Outcome, packed: bytes) -> None:
 
 
 def _store(key: str, packed: bytes) -> Path:
-    path, partial = FOLDER / f"{key}.npz", FOLDER / f"{key}.partial"
+    """Write an archive, delete the oldest ones beyond the limit, and return the new path."""
+    path = FOLDER / f"{key}.npz"
+    partial = FOLDER / f"{key}.partial"
     FOLDER.mkdir(parents=True, exist_ok=True)
     try:
         partial.write_bytes(packed)
@@ -130,10 +139,12 @@ def _store(key: str, packed: bytes) -> Path:
 
 
 def newest_first() -> list[Path]:
+    """Return the paths of this folder's evidence, from the newest to the oldest."""
     return sorted(FOLDER.glob("*.npz"), key=lambda path: path.stat().st_mtime, reverse=True)
 
 
 def load(path: Path) -> Evidence:
+    """Read an archive's description, without its arrays. Raise a UsageError for a bad file."""
     try:
         with zipfile.ZipFile(path) as archive, archive.open("about.npy") as about:
             evidence = msgspec.json.decode(np.load(about).tobytes(), type=Evidence)

@@ -28,6 +28,8 @@ def read_text(path: Path, megabytes: int) -> str:
         return path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
+    except MemoryError:
+        raise UsageError(f"there is not enough memory to read {path}") from None
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise UsageError(f"{path}:{line}: this is not UTF-8 text; save it as UTF-8") from None
@@ -52,6 +54,14 @@ def _own_stream(path: Path) -> int | None:
             if os.path.samestat(path.stat(), os.fstat(descriptor)):
                 return descriptor
     return None
+
+
+def refuse_to_overwrite(inputs: Iterable[Path | None], written: Iterable[Path | None]) -> None:
+    """Raise a UsageError if one of the files to be written is one of the inputs."""
+    read = {os.path.realpath(path) for path in inputs if path}
+    for path in written:
+        if path and os.path.realpath(path) in read:
+            raise UsageError(f"{path} is an input of this command; write to another file")
 
 
 def reserve(paths: Iterable[Path | None], sparing: Iterable[Path] = ()) -> None:

@@ -14,26 +14,40 @@ from sycl_e2e.store import files
 from sycl_e2e.store.old_records import migrate
 
 HISTORY = files.STATE / "runs"
-_RUNS_KEPT, _MEGABYTES_KEPT = 50, 256
-_TAIL, _ROOM = b"\n]}\n", 1 << 14
+_RUNS_KEPT = 50
+_MEGABYTES_KEPT = 256
+_MEGABYTES_READ = 512
+_TAIL = b"\n]}\n"  # closes the list of cases, and the record
+_ROOM = 1 << 14  # bytes by which a running record's file grows
+
+
+def _as_case_id(wanted: type, value: object) -> CaseId:
+    """Convert a decoded value to the only type in a record that msgspec does not know."""
+    return CaseId(msgspec.convert(value, str))
+
+
 _encode = msgspec.json.Encoder(enc_hook=str).encode
-_decode = msgspec.json.Decoder(Record, dec_hook=lambda _, text: CaseId(_text(text))).decode
+_decode = msgspec.json.Decoder(Record, dec_hook=_as_case_id).decode
 
 
 class _Header(msgspec.Struct):
+    """The keys that every version of a record has."""
+
     format: object = None
     version: object = None
 
 
 def is_record(text: str) -> bool:
+    """Return whether a file's text begins like a record."""
     return f'"{FORMAT}"' in text[:200]
 
 
 def load(path: Path) -> Record:
-    return parse(path, files.read_text(path, 512))
+    return parse(path, files.read_text(path, _MEGABYTES_READ))
 
 
 def parse(path: Path, text: str) -> Record:
+    """Decode a record of any released version. `path` is only named in errors."""
     try:
         header = msgspec.json.decode(text, type=_Header)
         if header.format != FORMAT:
@@ -45,10 +59,8 @@ def parse(path: Path, text: str) -> Record:
         raise UsageError(
             f"{path} is not a whole record ({error}); `sycl-e2e run --record FILE` writes one"
         ) from None
-
-
-def _text(value: object) -> str:
-    return msgspec.convert(value, str)
+    except MemoryError:
+        raise UsageError(f"there is not enough memory to read {path}") from None
 
 
 def encode(record: Record) -> bytes:
@@ -74,8 +86,10 @@ def history(suite: str | None = None, megabytes: int = _MEGABYTES_KEPT) -> Itera
 
 
 def suite_of(record: Record | None) -> list[str]:
-    """Return a list of the folder of the suite that a record ran, or no path if it is gone."""
-    return [record.suite] if record and os.path.exists(record.suite) else []
+    """Return the folder of a record's suite as a list of paths, which is empty if it is gone."""
+    if record and os.path.exists(record.suite):
+        return [record.suite]
+    return []
 
 
 def _newest_first() -> list[Path]:
@@ -83,11 +97,13 @@ def _newest_first() -> list[Path]:
 
 
 def _prune() -> None:
+    """Delete the oldest runs that exceed the history's limits. Always keep the newest run."""
     size = 0
     for age, path in enumerate(_newest_first()):
         with contextlib.suppress(OSError):
             size += path.stat().st_size
-            if age >= _RUNS_KEPT or (age and size > _MEGABYTES_KEPT * files.MEGABYTE):
+            is_too_large = size > _MEGABYTES_KEPT * files.MEGABYTE
+            if age >= _RUNS_KEPT or (age > 0 and is_too_large):
                 path.unlink()
 
 
@@ -98,19 +114,22 @@ class _GrowingFile:
         head = _encode(record).removesuffix(b"]}")
         files.write(path, head + _TAIL)
         self._descriptor = os.open(path, os.O_WRONLY)
-        self._end, self._separator = len(head), b"\n"
+        self._end = len(head)  # where the next result goes
+        self._separator = b"\n"
         self._size = len(head) + len(_TAIL)
 
     def append(self, case: CaseResult) -> None:
         entry = self._separator + _encode(case)
         # Claim the room first, as blank space: a full disk then leaves the JSON valid.
-        if self._end + len(entry) + len(_TAIL) > self._size:
+        needed = self._end + len(entry) + len(_TAIL)
+        if needed > self._size:
             room = b" " * max(len(entry), _ROOM)
             self._size += os.pwrite(self._descriptor, room, self._size)
-        if self._end + len(entry) + len(_TAIL) > self._size:
+        if needed > self._size:
             raise OSError("no space left")
         os.pwrite(self._descriptor, entry + _TAIL, self._end)
-        self._end, self._separator = self._end + len(entry), b",\n"
+        self._end += len(entry)
+        self._separator = b",\n"
 
     def close(self) -> None:
         os.close(self._descriptor)
@@ -131,6 +150,7 @@ class Recorder:
             files.write(files.STATE / ".gitignore", b"*\n")
 
     def add(self, case: CaseResult) -> None:
+        """Add a result to the record, and to its files."""
         self.record.cases.append(case)
         for file in self._files:
             try:
@@ -148,6 +168,7 @@ class Recorder:
 
     @contextlib.contextmanager
     def _only_warning(self) -> Iterator[None]:
+        """Turn a failure to write, inside the `with` block, into a warning."""
         try:
             yield
         except (OSError, UsageError) as error:

@@ -10,18 +10,21 @@ import lit.cl_arguments
 import lit.discovery
 import lit.LitConfig
 import lit.main
+from msgspec.structs import replace
 
 from sycl_e2e.errors import UsageError
-from sycl_e2e.model.cases import Case, Test, Traits
+from sycl_e2e.model.cases import Case, Limit, Test, Traits
 from sycl_e2e.model.cuts import UnsafeSplitError
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.suite import SuiteSetup
 from sycl_e2e.store.files import warn
 from sycl_e2e.suites.lit import splitting
 from sycl_e2e.suites.lit.commands import standing_in
+from sycl_e2e.suites.lit.environment import as_under_lit, temporary_variables
 from sycl_e2e.suites.lit.execution import LitTest
 from sycl_e2e.suites.lit.kind import LitArguments, LitKind, lit_params
 from sycl_e2e.suites.lit.marks import Marks
+from sycl_e2e.suites.lit.pieces import Split
 from sycl_e2e.suites.lit.unit_tests import is_unit_test, list_program
 from sycl_e2e.text import one_line
 
@@ -48,7 +51,7 @@ class _Params(dict[str, Any]):
 
     def __init__(self, params: Mapping[str, Any]) -> None:
         super().__init__(params)
-        self.unread = set(params) - {"sycl_devices", "jit_cache"}  # our flags'
+        self.unread = set(params) - {"sycl_devices", "jit_cache"}  # these come from our flags
 
     def __contains__(self, name: Any) -> bool:
         self.unread.discard(name)
@@ -76,6 +79,7 @@ class LitDiscovery:
         self._config = setup.config
         params = lit_params(setup.spec)
         arguments = setup.spec.option(LitArguments) or LitArguments((".",))
+        self._variables = temporary_variables(setup.listings)
         self._suites: dict[str, Any] = {}
         self._local_configs: dict[Any, Any] = {}
         # The front end has read LIT_OPTS, which may hold flags that lit lacks.
@@ -99,47 +103,92 @@ class LitDiscovery:
 
     def list_path(self, path: Path) -> tuple[list[LitTest], Path | None]:
         """Return the lit tests under a path, and its source path if it may hold Python tests."""
-        try:
-            suite, inside = lit.discovery.getTestSuite(str(path), self._lit, self._suites)
-            found = lit.discovery.getTestsInSuite(
-                suite, inside, self._lit, self._suites, self._local_configs
-            )
-            tests = sorted(found, key=lambda test: test.getFullName())
-        except SystemExit:
-            tests = None
-        if tests is None or self._lit.numErrors:
-            raise UsageError(f"lit could not load the suite of {path}; its message is above")
+        suite, path_in_suite, found = self._ask_lit(path)
         for name in self._lit.params.unread:
             warn(
                 f"-D {name} was read by no config of the suite {suite.name}, so may have no effect"
             )
-        lit.main.mark_xfail(tests, self._options)
-        lit.main.mark_unsupported(tests, self._options)
-        has_others = getattr(suite.config, "sycl_e2e_python_tests", False)
-        sources = Path(suite.getSourcePath(inside)) if has_others else None
-        return list(filter(None, map(self._prepare, tests))), sources
+        lit.main.mark_xfail(found, self._options)
+        lit.main.mark_unsupported(found, self._options)
+        for config in {test.config for test in found}:
+            config.environment.update(self._variables)
+        tests = list(filter(None, map(self._divide_into_cases, found)))
+        if getattr(suite.config, "sycl_e2e_python_tests", False):
+            return tests, Path(suite.getSourcePath(path_in_suite))
+        return tests, None
 
     def site_folder(self, test: LitTest) -> Path | None:
         """Return the test's build folder if `llvm-lit` has mapped its source path there."""
-        return Path(test.cases[0].test.runtime) if "config_map" in self._lit.params else None
+        if "config_map" in self._lit.params:
+            return Path(test.cases[0].test.runtime)
+        return None
 
-    def _prepare(self, found: Any) -> LitTest | None:
-        name, source, split = CaseId(one_line(found.getFullName())), found.getSourcePath(), None
-        pattern, cut = self._config.rule(name).split, self._config.cuts.get(name)
+    def _ask_lit(self, path: Path) -> tuple[Any, tuple[str, ...], list[Any]]:
+        """Return a path's lit suite, the path inside that suite, and lit's tests under it."""
+        failure = UsageError(f"lit could not load the suite of {path}; its message is above")
         try:
-            # Of a test with --xfail, only some statements would have the expected failure.
-            if (pattern or cut or source.endswith(splitting.SUFFIXES)) and not found.xfails:
-                split = splitting.find(Path(source), pattern, cut)
-        except UnsafeSplitError as reason:
-            warn(f"{name} runs whole, not split: {reason}")
-        group = found.config.parallelism_group
-        group = group(found) if callable(group) else group
-        size = self._lit.parallelism_groups.get(group)
-        limits = ((f"group {group}", size),) if size else ()
+            with as_under_lit({}):
+                suite, inside = lit.discovery.getTestSuite(str(path), self._lit, self._suites)
+                found = lit.discovery.getTestsInSuite(
+                    suite, inside, self._lit, self._suites, self._local_configs
+                )
+                tests = sorted(found, key=lambda test: test.getFullName())
+        except SystemExit:
+            raise failure from None
+        if self._lit.numErrors:
+            raise failure
+        return suite, inside, tests
+
+    def _divide_into_cases(self, found: Any) -> LitTest | None:
+        """Return one of lit's tests with its cases, or None for a program that has no case."""
+        name = CaseId(one_line(found.getFullName()))
+        limits = self._limits(found)
         if is_unit_test(found):
             program, cases = list_program(name, found, self._lit, limits)
-            return LitTest(cases, found, self._lit, None, program) if cases else None
-        test = Test(name, source, SPLIT if split else WHOLE, found.suite.exec_root, limits)
-        parts = split.statements if split else ()
-        cases = [Case(CaseId.of(name.suite, name.in_suite, part), test) for part in parts]
-        return LitTest(cases or [Case(name, test)], found, self._lit, split)
+            if not cases:
+                return None
+            return LitTest(cases, found, self._lit, self._variables, binary=program)
+        split = self._split(name, found)
+        test = Test(
+            name, found.getSourcePath(), _traits(found, split), found.suite.exec_root, limits
+        )
+        ids = [name]
+        if split and split.statements:
+            ids = [CaseId.of(name.suite, name.in_suite, part) for part in split.statements]
+        cases = [Case(case_id, test) for case_id in ids]
+        return LitTest(cases, found, self._lit, self._variables, split=split)
+
+    def _limits(self, found: Any) -> tuple[Limit, ...]:
+        """Return the limit of the test's parallelism group, if it is in one."""
+        group = found.config.parallelism_group
+        if callable(group):
+            group = group(found)
+        if size := self._lit.parallelism_groups.get(group):
+            return ((f"group {group}", size),)
+        return ()
+
+    def _split(self, name: CaseId, found: Any) -> Split | None:
+        """Return how the test is split into statements, or None if it runs whole."""
+        if found.xfails:  # from --xfail; only some statements would have the expected failure
+            return None
+        source = found.getSourcePath()
+        pattern = self._config.rule(name).split
+        cut = self._config.cuts.get(name)
+        if not (pattern or cut or source.endswith(splitting.SUFFIXES)):
+            return None
+        try:
+            return splitting.find(Path(source), pattern, cut)
+        except UnsafeSplitError as reason:
+            warn(f"{name} runs whole, not split: {reason}")
+            return None
+
+
+def _traits(found: Any, split: Split | None) -> Traits:
+    """Return a test's traits, with a default timeout that is at least the suite's own."""
+    traits = WHOLE
+    if split:
+        traits = SPLIT
+    own_timeout = found.config.maxIndividualTestTime or 0
+    if own_timeout > traits.timeout:
+        return replace(traits, timeout=own_timeout)
+    return traits

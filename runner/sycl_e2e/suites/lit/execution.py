@@ -2,7 +2,7 @@
 
 import copy
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,19 +13,22 @@ import msgspec
 
 from sycl_e2e.errors import BuildError
 from sycl_e2e.model.cases import Case, Target
-from sycl_e2e.model.outcomes import Outcome, Reason, Verdict
+from sycl_e2e.model.outcomes import Attempt, Outcome, Reason, Verdict
 from sycl_e2e.model.spec import Conditions
 from sycl_e2e.programs.binary import Binary
 from sycl_e2e.store.files import locked
 from sycl_e2e.suites.lit.commands import standing_in
+from sycl_e2e.suites.lit.environment import as_under_lit
 from sycl_e2e.suites.lit.pieces import Split
 from sycl_e2e.suites.lit.script import Piece, Script, last_built, mode, uses_earlier_build
+from sycl_e2e.text import printable
 
 _REASONS = {
     Verdict.FAIL: Reason.WRONG_RESULT,
     Verdict.TIMEOUT: Reason.TIMEOUT,
     Verdict.UNRESOLVED: Reason.BROKEN_TEST,
 }
+_PIPE = re.compile(r"(?<!\|)\|(?!\|)")
 
 
 class LitTest:
@@ -36,19 +39,25 @@ class LitTest:
         cases: list[Case],
         test: Any,
         lit_config: Any,
-        split: Split | None,
+        variables: Mapping[str, str],
+        *,
+        split: Split | None = None,
         binary: Binary | None = None,
     ) -> None:
+        self.cases = cases
+        self.name = cases[0].test.name
         self.binary = binary  # if the test is a GoogleTest program
-        self.cases, self.name = cases, cases[0].test.name
-        self._test, self._lit_config, self._split = test, lit_config, split
+        self._test = test
+        self._lit_config = lit_config
+        self._variables = variables  # which lit adds to its own environment while tests run
+        self._split = split
         self._built: list[str] = []  # the statements in the last piece that was built
 
     @property
     def folders(self) -> list[Path]:
         """Return the source folders from the suite's own down to the one that holds the test."""
-        suite, path = self._test.suite, self._test.path_in_suite
-        return [Path(suite.getSourcePath(path[:depth])) for depth in range(len(path))]
+        path = self._test.path_in_suite
+        return [Path(self._test.suite.getSourcePath(path[:depth])) for depth in range(len(path))]
 
     @property
     def marks(self) -> str:
@@ -58,80 +67,111 @@ class LitTest:
 
     def targets(self, conditions: Conditions) -> list[Target]:
         """Return a target for each device of a pool, or else one target with all the devices."""
-        describe = getattr(self._test.config.test_format, "sycl_devices", None)
-        devices = describe(self._test.config, conditions.spec.pool) if describe else []
+        config = self._test.config
+        devices = []
+        if hasattr(config.test_format, "sycl_devices"):
+            devices = config.test_format.sycl_devices(config, conditions.spec.pool)
         if conditions.spec.pool and devices:
             return [Target(device.id, (device,)) for device in devices]
         return [Target("", tuple(devices))]
 
     def obstacle(self, target: Target) -> str | None:
-        """Return why a pool's device cannot run the test. Outside a pool, running it finds out."""
+        """Return why a pool's device cannot run the test. Outside a pool, only a run can tell."""
         if not target.id:
             return None
         with standing_in(self._lit_config, "noExecute", True):
             outcome = self._execute(None, target, Conditions())
-        return outcome.output if outcome.verdict is Verdict.UNSUPPORTED else None
+        if outcome.verdict is Verdict.UNSUPPORTED:
+            return outcome.output
+        return None
 
     def build(self, cases: list[Case], target: Target, conditions: Conditions) -> None:
+        """Compile the piece of a split test that holds the cases. Raise a BuildError on failure."""
         assert self._split, "a whole test builds as it runs"
         piece = Piece(self._split, [case.variant for case in cases])
-        if self._stays_whole(piece, target):
+        if self._why_whole(piece, target):
             return
         outcome = self._execute(piece, target, conditions)
         if outcome.verdict in (Verdict.FAIL, Verdict.TIMEOUT):
             raise BuildError(outcome.output)
-        self._built = piece.statements or self._built
+        if piece.statements:
+            self._built = piece.statements
 
     def run(self, case: Case, target: Target, conditions: Conditions) -> Outcome:
-        piece = Piece(self._split, self._built, case.variant) if self._split else None
-        if piece and (why := self._stays_whole(piece, target)):
-            outcome = self._whole_once(case, target, conditions)
+        """Run one case: the whole test, or one statement of the piece that was last built."""
+        if not self._split:
+            return self._run_whole(target, conditions)
+        piece = Piece(self._split, self._built, case.variant)
+        if why := self._why_whole(piece, target):
+            outcome = self._shared_outcome(case, target, conditions)
             outcome.output = f"note: this is the verdict of the whole test, {why}\n{outcome.output}"
             return outcome
         return self._execute(piece, target, conditions)
 
-    def _stays_whole(self, piece: Piece, target: Target) -> str | None:
+    def _run_whole(self, target: Target, conditions: Conditions) -> Outcome:
+        """Run the whole test. As lit does, retry an expected failure, which the engine does not."""
+        outcome = self._execute(None, target, conditions)
+        retries = outcome.retries or 0
+        if conditions.copy is not None:  # `stress` counts single runs
+            retries = 0
+        failures: list[Attempt] = []
+        while outcome.verdict is Verdict.XFAIL and len(failures) < retries:
+            output = printable(outcome.output)
+            failures.append(Attempt(Verdict.FAIL, 0.0, output, printable(outcome.message)))
+            outcome = self._execute(None, target, conditions)
+        if failures and outcome.verdict is Verdict.XPASS:  # lit calls this a FLAKYPASS
+            outcome.verdict = Verdict.PASS
+            outcome.earlier = tuple(failures)
+        return outcome
+
+    def _why_whole(self, piece: Piece, target: Target) -> str | None:
         """Return why the test must run whole on this target, or None if its pieces can run.
 
         Only the test's format knows the RUN lines, so this rehearses a failure to get them.
         """
-        lines, config = list[str](), self._test.config
+        config = self._test.config
+        lines: list[str] = []
 
         def fail(test: Any, lit_config: Any, external: bool, script: list[str], base: str) -> Any:
             lines.extend(script)
             return lit.Test.Result(lit.Test.FAIL)
 
-        if self._execute(None, target, Conditions(), fail).verdict is Verdict.XFAIL:
+        rehearsal = self._execute(None, target, Conditions(), run_script=fail)
+        if rehearsal.verdict is Verdict.XFAIL:
             return "which is expected to fail here"
-        marked = b"XFAIL:" in piece.split.files[piece.split.path]
-        if mode(config) == "build-only" and (marked or getattr(config, "xfail_features", None)):
+        has_xfail = b"XFAIL:" in piece.split.files[piece.split.path]
+        if mode(config) == "build-only" and (has_xfail or getattr(config, "xfail_features", None)):
             return "which may be expected to fail where it will run"
-        if re.search(r"(?<!\|)\|(?!\|)", commands := " ".join(lines)):
+        commands = " ".join(lines)
+        if _PIPE.search(commands):
             return "whose output is piped"
         if uses_earlier_build(piece.split, config, commands) and not last_built(piece, self._base):
             return "as no piece has been built since the whole was"
         return None
 
-    def _whole_once(self, case: Case, target: Target, conditions: Conditions) -> Outcome:
+    def _shared_outcome(self, case: Case, target: Target, conditions: Conditions) -> Outcome:
         """Return the outcome of the whole test, which runs once for all its cases and workers.
 
         A case that asks a second time is being retried, so the test then runs again.
         """
         folder = Path(f"{self._base}.whole")
         folder.mkdir(parents=True, exist_ok=True)
+        outcome_file = folder / "outcome"
+        told_file = folder / "told"  # names the run, and then each case that has had the outcome
+        this_run = f"{conditions.run_id} {target.id}"
         with locked(folder):
-            file, told = folder / "outcome", (folder / "told")
-            run, cases = f"{conditions.run_id} {target.id}", list[str]()
-            if told.exists():
-                cases = told.read_text().split("\n")
-            if cases[:1] != [run] or case.variant in cases:
-                cases = [run]
-                file.write_bytes(msgspec.json.encode(self._execute(None, target, conditions)))
-            told.write_text("\n".join([*cases, case.variant]))
-            return msgspec.json.decode(file.read_bytes(), type=Outcome)
+            told = []
+            if told_file.exists():
+                told = told_file.read_text().split("\n")
+            if told[:1] != [this_run] or case.variant in told:
+                told = [this_run]
+                outcome_file.write_bytes(msgspec.json.encode(self._run_whole(target, conditions)))
+            told_file.write_text("\n".join([*told, case.variant]))
+            return msgspec.json.decode(outcome_file.read_bytes(), type=Outcome)
 
     @property
     def _base(self) -> str:
+        """Return the path that lit makes the test's `%t` from."""
         return str(lit.TestRunner.getTempPaths(self._test)[1])
 
     def _execute(
@@ -139,29 +179,64 @@ class LitTest:
         piece: Piece | None,
         target: Target,
         conditions: Conditions,
-        instead: Callable[..., Any] | None = None,
+        run_script: Callable[..., Any] | None = None,
     ) -> Outcome:
-        test = copy.copy(self._test)  # lit adds to these lists each time it reads the test
-        test.xfails, test.requires = list(test.xfails), list(test.requires)
-        test.unsupported, test.config = list(test.unsupported), copy.copy(test.config)
-        test.allowed_retries = getattr(test.config, "test_retry_attempts", conditions.retries)
-        test.sycl_e2e_device = target.devices[0] if target.id else None
+        """Have the test's format run it once. `run_script` replaces the running of RUN lines."""
         script = Script(piece, conditions)
-        timeout = conditions.asked_timeout
-        if timeout is not None:
-            # The flag overrides the suite. lit's own timer can say which command hung.
-            test.config.maxIndividualTestTime = 0 if script.only_builds else timeout
-        with standing_in(lit.TestRunner, "_runShTest", instead or script.run):
+        test = self._fresh_test(target, conditions, only_builds=script.only_builds)
+        with (
+            as_under_lit(self._variables),
+            standing_in(lit.TestRunner, "_runShTest", run_script or script.run),
+        ):
             test.setResult(lit.worker._execute(test, self._lit_config))
-        code = test.result.code
-        unknown = Verdict.FAIL if code.isFailure else Verdict.PASS  # a format may add codes
-        verdict = Verdict.__members__.get(code.name.replace("EXCLUDED", "UNSUPPORTED"), unknown)
+        verdict = _verdict_of(test.result.code)
         return Outcome(
             verdict,
             getattr(test.result, "sycl_e2e_reason", None) or _REASONS.get(verdict),
             str(test.result.output or ""),
             message=getattr(test.result, "sycl_e2e_message", ""),
             compile_seconds=script.compile_seconds,
-            retries=0 if verdict is Verdict.TIMEOUT else script.retries,  # lit retries no timeout
+            retries=_allowed_retries(verdict, script, conditions),
             spoils_worker=verdict is Verdict.TIMEOUT or script.leaked,  # so that no process is left
         )
+
+    def _fresh_test(self, target: Target, conditions: Conditions, *, only_builds: bool) -> Any:
+        """Return a copy of lit's test, set up for one execution."""
+        test = copy.copy(self._test)
+        test.config = copy.copy(test.config)
+        # lit adds to these lists each time it reads the test.
+        test.xfails = list(test.xfails)
+        test.requires = list(test.requires)
+        test.unsupported = list(test.unsupported)
+        test.allowed_retries = getattr(test.config, "test_retry_attempts", None)
+        if test.allowed_retries is None:
+            test.allowed_retries = conditions.spec.retries
+        test.sycl_e2e_device = None
+        if target.id:
+            test.sycl_e2e_device = target.devices[0]
+        if conditions.asked_timeout is not None:
+            # lit's own timer can say which command hung. The engine times a build.
+            test.config.maxIndividualTestTime = conditions.asked_timeout
+            if only_builds:
+                test.config.maxIndividualTestTime = 0
+        return test
+
+
+def _verdict_of(code: Any) -> Verdict:
+    """Return the verdict for one of lit's result codes, to which a format may add its own."""
+    if code in (lit.Test.EXCLUDED, lit.Test.SKIPPED):
+        return Verdict.UNSUPPORTED
+    if code.name in list(Verdict) and Verdict(code.name).failed == code.isFailure:
+        return Verdict(code.name)
+    if code.isFailure:
+        return Verdict.FAIL
+    return Verdict.PASS
+
+
+def _allowed_retries(verdict: Verdict, script: Script, conditions: Conditions) -> int | None:
+    """Return how often a failure may be retried. A rule in the config overrides what lit allows."""
+    if conditions.rule.retries is not None:
+        return conditions.rule.retries
+    if verdict is Verdict.TIMEOUT:  # lit never retries a timeout
+        return 0
+    return script.retries

@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-# lit's own parser and discovery get these.
+# lit's own parser and discovery get these. Each has the name of its value, if it takes one.
 _PASSED_ON = {
     "--xfail": "LIST",
     "--xfail-not": "LIST",
@@ -39,14 +39,19 @@ class _Keep(argparse.Action):
     """Adds the flag to a list, as it was written."""
 
     def __call__(self, parser: Any, args: Any, value: Any, flag: str | None = None) -> None:
-        word = flag if self.nargs == 0 else f"{flag}={value}"
+        word = flag
+        if self.nargs != 0:
+            word = f"{flag}={value}"
         setattr(args, self.dest, [*getattr(args, self.dest), word])
 
 
 def add_lit_flags(parser: argparse.ArgumentParser) -> None:
+    """Add the flags of lit's that `run` has no flag of its own for."""
     add = parser.add_argument_group("as in lit").add_argument
     add("--filter-failed", action="store_true", help="only what failed when it last ran")
-    add("--allow-empty-runs", action="store_true", help="exit 0 if the filters leave nothing")
+    add(
+        "--allow-empty-runs", action="store_true", help="exit 0 if no case is selected or supported"
+    )
     add("--ignore-fail", action="store_true", help="exit 0 although cases failed")
     add("--show-tests", action="store_true", help="only list the cases")
     for verdict in ("pass", "flakypass", "xfail", "unsupported", "skipped"):
@@ -55,8 +60,14 @@ def add_lit_flags(parser: argparse.ArgumentParser) -> None:
     add("--echo-all-commands", dest="verbose", action="store_true")
     add("--test-output", choices=_LEVELS)
     add("--print-result-after", choices=_LEVELS)
-    for dest, flags in (("lit_arguments", _PASSED_ON), ("idle", _IDLE)):
-        hint = argparse.SUPPRESS if flags is _IDLE else None
-        for flag, value in flags.items():
-            nargs = None if value else 0
-            add(flag, action=_Keep, dest=dest, default=[], nargs=nargs, metavar=value, help=hint)
+    for flag, value in _PASSED_ON.items():
+        add(flag, dest="lit_arguments", **_kept(value))
+    for flag, value in _IDLE.items():
+        add(flag, dest="idle", help=argparse.SUPPRESS, **_kept(value))
+
+
+def _kept(value: str | None) -> dict[str, Any]:
+    """Return argparse's options for a flag that is only kept. `value` names its value, if any."""
+    if value:
+        return {"action": _Keep, "default": [], "metavar": value}
+    return {"action": _Keep, "default": [], "nargs": 0}

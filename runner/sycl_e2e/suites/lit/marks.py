@@ -14,25 +14,33 @@ class Marks:
     """A list names a statement or a GoogleTest case by its id, or all of them by their test's."""
 
     def __init__(self, options: Any) -> None:
-        self._xfail, self._xfail_not = set(options.xfail), set(options.xfail_not)
-        self._off, self._off_not = set(options.unsupported), set(options.unsupported_not)
+        self._xfail = set(options.xfail)
+        self._xfail_not = set(options.xfail_not)
+        self._unsupported = set(options.unsupported)
+        self._unsupported_not = set(options.unsupported_not)
         self._excludes_xfail = options.exclude_xfail
 
     def expects_failure(self, case: Case) -> bool:
-        return _is_in(case, self._xfail) and not _is_in(case, self._xfail_not)
+        return _is_named(case, self._xfail) and not _is_named(case, self._xfail_not)
 
     def obstacle(self, case: Case) -> str | None:
-        if _is_in(case, self._off) and not _is_in(case, self._off_not):
+        """Return why lit's options make the case UNSUPPORTED, or None if they let it run."""
+        if _is_named(case, self._unsupported) and not _is_named(case, self._unsupported_not):
             return "it is named by --unsupported"
-        excluded = self._excludes_xfail and self.expects_failure(case)
-        return "it is named by --xfail, with --exclude-xfail" if excluded else None
+        if self._excludes_xfail and self.expects_failure(case):
+            return "it is named by --xfail, with --exclude-xfail"
+        return None
 
     def applied(self, case: Case, outcome: Outcome) -> Outcome:
+        """Return the outcome, as an XFAIL or an XPASS if --xfail names the case."""
         if not self.expects_failure(case):
             return outcome
         return replace(outcome, verdict=_EXPECTING_FAILURE.get(outcome.verdict, outcome.verdict))
 
 
-def _is_in(case: Case, names: set[str]) -> bool:
-    own = (case.id, case.id.in_suite, case.test.name, case.test.name.in_suite)
-    return case.id != case.test.name and not names.isdisjoint(own)
+def _is_named(case: Case, names: set[str]) -> bool:
+    """Return whether the names hold the case or its test. lit itself marks an undivided test."""
+    if case.id == case.test.name:
+        return False
+    spellings = (case.id, case.id.in_suite, case.test.name, case.test.name.in_suite)
+    return not names.isdisjoint(spellings)

@@ -5,17 +5,15 @@ Formats with RUN lines all end in `lit.TestRunner._runShTest`, with their substi
 """
 
 import contextlib
-import functools
 import glob
 import hashlib
 import os
 import re
 import shutil
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import lit.Test
 import lit.TestRunner
@@ -43,6 +41,16 @@ class Piece:
     running: str | None = None
 
 
+class _Call(NamedTuple):
+    """The arguments with which a format has called `_runShTest`."""
+
+    test: Any
+    lit_config: Any
+    external_shell: bool
+    lines: list[str]
+    base: str
+
+
 class Script:
     """One execution of a test. A "base" is a path that lit makes `%t` from."""
 
@@ -52,71 +60,85 @@ class Script:
         self._observation = conditions.spec.option(Observation)
         self.only_builds = piece is not None and piece.running is None
         self.compile_seconds = 0.0
-        self.retries: int | None = None
+        self.retries: int | None = None  # how many the test allows, if it came to its RUN lines
         self.leaked = False
-        self._log = ""
+        self._log = ""  # goes before the output of the last commands
         self._jit_cache: str | None = None
 
     def run(self, test: Any, lit_config: Any, external: bool, lines: list[str], base: str) -> Any:
-        self.retries, test.allowed_retries = test.allowed_retries, 0  # the engine retries
-
-        def execute(lines: list[str], at: str, observer: Observer | None = None) -> Any:
-            with Commands(test.config.environment, at, self._jit_cache, observer) as commands:
-                result = _run_script(test, lit_config, external, _moved(lines, base, at), at)
-            if observer:
-                observer.save()
-            if result.code is lit.Test.FAIL:
-                result.sycl_e2e_reason = commands.reason()
-                result.sycl_e2e_message = commands.message()
-                self._log = _failed_device(lines, result.output) + self._log
-            if commands.leaked:
-                result.output += _LEAK
-                self.leaked = True
-            return result
-
-        piece, phases, built_at = self._piece, separate(lines, base), base
+        """Build what has not been built, and run the other RUN lines. Return lit's result."""
+        self._call = _Call(test, lit_config, external, lines, base)
+        self.retries = test.allowed_retries
+        test.allowed_retries = 0  # the engine retries
+        phases = separate(lines, base)
         if self.only_builds and not phases.build:
             return lit.Test.Result(lit.Test.PASS)
-        if not phases.rest:  # compiling is all that it tests, so a repeat must compile again
-            phases = phases._replace(rest=["true"]) if piece else Phases([], [], lines)
-        if piece:
-            phases, built_at = self._with_piece(piece, phases, base, test.config)
+        if not phases.rest and self._piece:
+            phases = phases._replace(rest=["true"])
+        elif not phases.rest:  # compiling is all that it tests, so a repeat must compile again
+            phases = Phases([], [], lines)
+        built_at = base
+        if self._piece:
+            phases, built_at = self._with_piece(self._piece, phases)
         products = _moved(phases.products, base, built_at)
         if phases.build:
-            failure = self._build_once(built_at, products, lambda: execute(phases.build, built_at))
-            if failure or self.only_builds:
-                return failure or lit.Test.Result(lit.Test.PASS)
-        run_at = built_at
-        if self._conditions.copy is not None and (phases.build or mode(test.config) != "run-only"):
-            run_at += f".copy{self._conditions.copy}"
-            for product, own in zip(products, _moved(products, built_at, run_at), strict=True):
-                shutil.copy2(product, own)
-        if not piece:
-            result = execute(phases.rest, run_at, self._observer(""))
-        else:
-            if phases.build and run_at == built_at:
-                # Each case would JIT all the piece's kernels. Do it once, as the whole test does.
-                self._jit_cache = f"{built_at}.built/jit"
-            with _turn(base, exclusive=writes_outside_temporary(phases.rest, base)):
-                result = self._run_case(
-                    piece, test.config, run_at, functools.partial(execute, phases.rest, run_at)
-                )
+            failure = self._build_once(built_at, products, phases.build)
+            if failure:
+                return failure
+            if self.only_builds:
+                return lit.Test.Result(lit.Test.PASS)
+        result = self._run_rest(phases, products, built_at)
         status, _, output = result.output.partition("\n")
         result.output = f"{status}\n{self._log}{output}"
         return result
 
-    def _run_case(
-        self, piece: Piece, config: Any, base: str, run: Callable[[Observer | None], Any]
-    ) -> Any:
-        """Run one statement of a split test. It passes only if the program says that it ran it."""
-        number, proof = piece.split.number(piece.running), Path(f"{base}.proof{os.getpid()}")
+    def _run_rest(self, phases: Phases, products: list[str], built_at: str) -> Any:
+        """Run the lines that follow the build, and return lit's result."""
+        run_at = built_at
+        can_copy = phases.build or mode(self._call.test.config) != "run-only"
+        if self._conditions.copy is not None and can_copy:
+            run_at += f".copy{self._conditions.copy}"
+            for product, own in zip(products, _moved(products, built_at, run_at), strict=True):
+                shutil.copy2(product, own)
+        if not self._piece:
+            return self._execute(phases.rest, run_at, self._observer(""))
+        if phases.build and run_at == built_at:
+            # Each case would JIT all the piece's kernels. Do it once, as the whole test does.
+            self._jit_cache = f"{built_at}.built/jit"
+        base = self._call.base
+        with _turn(base, exclusive=writes_outside_temporary(phases.rest, base)):
+            return self._run_statement(self._piece, phases.rest, run_at)
+
+    def _execute(self, lines: list[str], base: str, observer: Observer | None = None) -> Any:
+        """Have lit run some RUN lines with the `%t` of `base`, and return lit's result."""
+        call = self._call
+        moved = _moved(lines, call.base, base)
+        with Commands(call.test.config.environment, base, self._jit_cache, observer) as commands:
+            result = _run_script(call.test, call.lit_config, call.external_shell, moved, base)
+        if observer:
+            observer.save()
+        if result.code is lit.Test.FAIL:
+            result.sycl_e2e_reason = commands.reason()
+            result.sycl_e2e_message = commands.message()
+            self._log = _failed_device(lines, result.output) + self._log
+        if commands.leaked:
+            result.output += _LEAK
+            self.leaked = True
+        return result
+
+    def _run_statement(self, piece: Piece, lines: list[str], base: str) -> Any:
+        """Run one statement of a split test. It passes only if the program says that it ran."""
+        config = self._call.test.config
         environment = config.environment
-        if self._observation and number == 0:
+        number = piece.split.number(piece.running)
+        if self._observation and number == 0:  # observe once what `main` does with no statement
             config.environment = environment | {CASE_VARIABLE: str(piece.split.number(None))}
-            run(self._observer(SHARED))
-        config.environment = environment | {CASE_VARIABLE: str(number), PROOF_VARIABLE: str(proof)}
+            self._execute(lines, base, self._observer(SHARED))
+        proof = Path(f"{base}.proof{os.getpid()}")
         proof.write_text("")
-        result, marks = run(self._observer(piece.running or "")), proof.read_text()
+        config.environment = environment | {CASE_VARIABLE: str(number), PROOF_VARIABLE: str(proof)}
+        result = self._execute(lines, base, self._observer(piece.running or ""))
+        marks = proof.read_text()
         proof.unlink()
         if result.code is not lit.Test.PASS or mode(config) == "build-only":
             return result
@@ -133,53 +155,79 @@ class Script:
             return None
         return Observer(self._observation.folder, case)
 
-    def _with_piece(
-        self, piece: Piece, phases: Phases, base: str, config: Any
-    ) -> tuple[Phases, str]:
+    def _with_piece(self, piece: Piece, phases: Phases) -> tuple[Phases, str]:
         """Write a piece's sources. Return the script that compiles them, and the piece's base."""
-        split, commands = piece.split, " ".join(phases.build + phases.rest)
-        if built := uses_earlier_build(split, config, commands) and last_built(piece, base):
-            self._build_once(built, [], lambda: lit.Test.Result(lit.Test.PASS))  # a new JIT cache
-            self._jit_cache = f"{built}.built/jit"
-            return phases, built
-        # A binary can serve several cases only if building it is a step of its own.
-        kept = piece.statements if phases.build else [piece.running or ""]
-        suffix = "." + hashlib.sha256(repr(kept).encode()).hexdigest()[:8]
-        if _minds_unused_code(commands):
-            kept, self._log = list(split.statements), _ALL_KEPT
-            suffix = ".all" if phases.build else suffix
+        base = self._call.base
+        split = piece.split
+        commands = " ".join(phases.build + phases.rest)
+        if uses_earlier_build(split, self._call.test.config, commands):
+            earlier_base = last_built(piece, base)
+            if earlier_base:
+                self._build_once(earlier_base, [], [])  # this empties its JIT cache, once in a run
+                self._jit_cache = f"{earlier_base}.built/jit"
+                return phases, earlier_base
+        kept, suffix = self._statements_to_compile(piece, phases, commands)
         folder = Path(f"{base}{suffix}.source")
-        folder.mkdir(parents=True, exist_ok=True)
-        with locked(folder):
-            for path, text in split.piece(kept, folder).items():
-                if not path.exists() or path.read_bytes() != text:
-                    write(path, text)
-        for name in [piece.running] if piece.running else kept:
-            write(_pointer(split, name, base), suffix.encode())
-        original = re.compile(re.escape(str(split.path)) + r"(?![\w.])")
-        build, rest = (
-            [original.sub(lambda _: str(folder / split.path.name), line) for line in lines]
-            for lines in (phases.build, phases.rest)
-        )
+        _write_sources(split, kept, folder)
+        held = kept
+        if piece.running:
+            held = [piece.running]
+        for statement in held:
+            write(_pointer(split, statement, base), suffix.encode())
+        source = folder / split.path.name
+        build = _with_source(phases.build, split.path, source)
+        rest = _with_source(phases.rest, split.path, source)
         return Phases(build, phases.products, rest), base + suffix
 
-    def _build_once(self, base: str, products: list[str], build: Callable[[], Any]) -> Any:
-        """Build, unless this very run has built already. Return lit's result if the build fails."""
-        marker, began = Path(f"{base}.built", "run"), time.perf_counter()
+    def _statements_to_compile(
+        self, piece: Piece, phases: Phases, commands: str
+    ) -> tuple[list[str], str]:
+        """Return the statements that a piece's source keeps, and the suffix of the piece's base."""
+        kept = piece.statements
+        if not phases.build:  # a binary serves several cases only if building is a step of its own
+            kept = [piece.running or ""]
+        suffix = "." + hashlib.sha256(repr(kept).encode()).hexdigest()[:8]
+        if _minds_unused_code(commands):
+            kept = list(piece.split.statements)
+            self._log = _ALL_KEPT
+            if phases.build:
+                suffix = ".all"
+        return kept, suffix
+
+    def _build_once(self, base: str, products: list[str], lines: list[str]) -> Any:
+        """Run a build's lines, unless this run has done so. Return lit's result if they fail."""
+        began = time.perf_counter()
+        marker = Path(f"{base}.built", "run")
         marker.parent.mkdir(parents=True, exist_ok=True)
         with locked(marker.parent):
-            ours = marker.exists() and marker.read_text() == self._conditions.run_id
-            if ours and all(map(os.path.exists, products)):
+            is_of_this_run = marker.exists() and marker.read_text() == self._conditions.run_id
+            if is_of_this_run and all(map(os.path.exists, products)):
                 return None
             marker.unlink(missing_ok=True)
             shutil.rmtree(marker.with_name("jit"), ignore_errors=True)
-            result = build()
-            self.compile_seconds = time.perf_counter() - began
-            if result.code is not lit.Test.PASS:
-                return result
-            self._log += result.output.removeprefix("Exit Code: 0\n")
+            if lines:
+                result = self._execute(lines, base)
+                self.compile_seconds = time.perf_counter() - began
+                if result.code is not lit.Test.PASS:
+                    return result
+                self._log += result.output.removeprefix("Exit Code: 0\n")
             marker.write_text(self._conditions.run_id)
             return None
+
+
+def _write_sources(split: Split, statements: list[str], folder: Path) -> None:
+    """Write the files of the piece that has these statements. Leave alone any that is right."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with locked(folder):
+        for path, text in split.piece(statements, folder).items():
+            if not path.exists() or path.read_bytes() != text:
+                write(path, text)
+
+
+def _with_source(lines: list[str], old: Path, new: Path) -> list[str]:
+    """Return the lines with each mention of the source file `old` changed to `new`."""
+    mention = re.compile(re.escape(str(old)) + r"(?![\w.])")
+    return [mention.sub(lambda _: str(new), line) for line in lines]
 
 
 def _turn(base: str, *, exclusive: bool) -> contextlib.AbstractContextManager[None]:
@@ -196,16 +244,19 @@ def mode(config: Any) -> str:
 
 
 def uses_earlier_build(split: Split, config: Any, commands: str) -> bool:
+    """Return whether the commands compile nothing, and run what a build-only run has left."""
     return mode(config) == "run-only" and str(split.path) not in commands
 
 
 def last_built(piece: Piece, base: str) -> str | None:
     """Return the base of the built piece that holds the case, unless a whole build is newer."""
     pointer = _pointer(piece.split, piece.running, base)
-    wholes = glob.glob(f"{glob.escape(base)}.tmp*")
-    if pointer.exists() and all(os.path.getmtime(f) <= os.path.getmtime(pointer) for f in wholes):
-        return base + pointer.read_text()
-    return None
+    if not pointer.exists():
+        return None
+    for product_of_whole in glob.glob(f"{glob.escape(base)}.tmp*"):
+        if os.path.getmtime(product_of_whole) > os.path.getmtime(pointer):
+            return None
+    return base + pointer.read_text()
 
 
 def _pointer(split: Split, statement: str | None, base: str) -> Path:
@@ -216,8 +267,10 @@ def _pointer(split: Split, statement: str | None, base: str) -> Path:
 def _failed_device(lines: list[str], output: str) -> str:
     """Return a line that names the device of the failed RUN line, if the test has several."""
     failed = _DEVICE.search(output.rpartition("RUN: at line")[2])
-    several = len(set(_DEVICE.findall(" ".join(lines)))) > 1
-    return f"Failed on the device {failed[1]}\n" if failed and several else ""
+    devices = set(_DEVICE.findall(" ".join(lines)))
+    if failed and len(devices) > 1:
+        return f"Failed on the device {failed[1]}\n"
+    return ""
 
 
 def _minds_unused_code(commands: str) -> bool:
