@@ -4,6 +4,7 @@ import copy
 import dataclasses
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from types import ModuleType
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -49,7 +50,13 @@ class Catalog:
         self.tests: dict[CaseId, list[Case]] = {}
         free_paths = list(filter(is_free, project.paths))
         setup = SuiteSetup(
-            project.root, project.config, spec, free_paths, enclosing_root, self.listings
+            project.root,
+            project.config,
+            spec,
+            free_paths,
+            enclosing_root,
+            self.listings,
+            self._module_of,
         )
         self._suites = {kind.name: kind.new_suite(setup) for kind in KINDS}
 
@@ -122,6 +129,12 @@ class Catalog:
                 # A kind that was left out comes back for a suite of its own that begins here.
                 nested = [k.name for k in self.kinds if k.name in kinds or k.root(child) == child]
                 yield from self._list(child, nested, named=False)
+
+    def _module_of(self, file: Path) -> ModuleType | None:
+        for suite in self._suites.values():
+            if module := suite.module_of(file):
+                return module
+        return None
 
     def _add_test(self, cases: list[Case]) -> list[Case]:
         test = cases[0].test

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
+from types import ModuleType
 from typing import Any, NamedTuple
 
 from sycl_e2e.model.cases import Case, Target, Test
@@ -21,6 +22,7 @@ class SuiteSetup(NamedTuple):
     enclosing: Callable[[Path], Path | None]  # finds the root of a suite that owns all files below
     # A worker that starts afresh gets a copy of this, so a suite need not list everything again.
     listings: dict[str, Any]
+    module_of: Callable[[Path], ModuleType | None]  # asks every suite; see `Suite.module_of`
 
 
 class Found(NamedTuple):
@@ -51,6 +53,10 @@ class Suite(ABC):
 
         `named` says that the user gave this very path.
         """
+
+    def module_of(self, file: Path) -> ModuleType | None:
+        """Return the module as which this suite lists a Python file, if it imports such files."""
+        return None
 
     def advice(self, case: Case) -> str | None:
         """Return a sentence on how the user could divide a case that takes too long, if any."""

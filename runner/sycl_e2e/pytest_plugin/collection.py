@@ -18,12 +18,12 @@ from sycl_e2e.listing.selection import in_tiers
 from sycl_e2e.model.cases import Case
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.process.stopping import StopReason
-from sycl_e2e.pytest_plugin.host import Host, announce
+from sycl_e2e.pytest_plugin.host import NodeServer, announce
 from sycl_e2e.pytest_plugin.items import CaseItem, Reporter
 from sycl_e2e.pytest_plugin.session import CoordinatedRun, spec_of, usage_errors
 from sycl_e2e.scheduling.partitions import Share, parse_partition
 from sycl_e2e.suites import suite_root
-from sycl_e2e.suites.pytest.collector import Collector, case_id
+from sycl_e2e.suites.pytest.collector import Collector
 from sycl_e2e.suites.pytest.kind import PytestKind
 from sycl_e2e.suites.pytest.messages import Collected, Invocation
 from sycl_e2e.suites.pytest.suite import HOST
@@ -111,19 +111,23 @@ class Collection:
         config, invocation = self._config, self._config.invocation_params
         self._collector.deselected[:] = _ordinary(self._collector.deselected)
         listing = self._collector.listing(config, items)
-        if len(listing.entries) == len(listing.deselected):
+        if len(listing.items) == len(listing.deselected):
             return []
         if self._option.usepdb or self._option.trace:
             raise UsageError("with a --sycl-* option tests run in workers, where no debugger can")
         # Without the plugin, that pytest would refuse the ids and files of our own kinds.
-        files = {entry.path for entry in listing.entries}
+        files = {item.path for item in listing.items}
         named = {CaseId(arg).file: invocation.dir / CaseId(arg).file for arg in config.args}
         targets = [a for a, p in named.items() if not p.is_file() or os.path.abspath(p) in files]
         arguments = list(map(str, invocation.args))
         started = Invocation(str(invocation.dir), arguments, self._import_path, targets=targets)
         catalog = self._catalog = self._catalog or self._empty_catalog(Path(min(files)))
         catalog.listings[HOST] = Collected(started, listing)
-        self._ids |= {item: case_id(item) for item in items}
+        self._ids |= {
+            item: name
+            for name, item in self._collector.by_id(items).items()
+            if name not in listing.deselected
+        }
         cases = catalog.add(config.rootpath, only_kind=PytestKind.name)
         return [case for case in cases if case.id not in listing.deselected]
 
@@ -183,7 +187,7 @@ class Collection:
         if not (catalog and share and reporter):
             return
         if self._channel:
-            Host(catalog, reporter).serve(self._channel)
+            NodeServer(catalog, reporter).serve(self._channel)
         elif not session.testsfailed or self._option.continue_on_collection_errors:
             run = CoordinatedRun(self._config, catalog, 1, reporter.report)
             run.run(share)

@@ -19,7 +19,7 @@ from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.process.forked import ChildLostError
 from sycl_e2e.process.stopping import Stop, StoppedError, StopReason
-from sycl_e2e.pytest_plugin.host import Host
+from sycl_e2e.pytest_plugin.host import NodeServer
 from sycl_e2e.pytest_plugin.items import Finished
 from sycl_e2e.pytest_plugin.session import CoordinatedRun
 
@@ -78,7 +78,7 @@ class Controller:
         # After a stop this may not be heard. The record has it, and decides the exit code.
         while not self._stop.reason:
             with contextlib.suppress(ChildLostError):
-                _ask(self._node(), self._stop, Host.report, finished)
+                _ask(self._node(), self._stop, NodeServer.report, finished)
                 return
 
     def _node(self) -> Any:

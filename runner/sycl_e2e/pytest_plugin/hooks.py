@@ -49,10 +49,21 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
             outputs.clear(Outputs(options.sycl_record))
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_cmdline_main(config: pytest.Config) -> None:
+    """Give pytest-randomly our seed, so that all the partitions of a run have the same order."""
+    if _has_our_options(config) and vars(config.option).get("randomly_seed") == "default":
+        config.option.randomly_seed = config.option.sycl_seed or 0
+
+
 def pytest_configure(config: pytest.Config) -> None:
-    """Any of our options makes cases of the ordinary tests too."""
-    if any(value for name, value in vars(config.option).items() if name.startswith("sycl_")):
+    """Make cases of the ordinary tests too, if any of our options is given."""
+    if _has_our_options(config):
         _collection(config).take_ordinary_tests()
+
+
+def _has_our_options(config: pytest.Config) -> bool:
+    return any(value for name, value in vars(config.option).items() if name.startswith("sycl_"))
 
 
 def _collection(config: pytest.Config) -> "Collection":

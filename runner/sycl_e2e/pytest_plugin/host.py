@@ -21,7 +21,7 @@ def announce(channel: Any, catalog: Catalog, share: Share) -> None:
     channel.send(pickle.dumps((Project(folder, project.config, paths), catalog.spec, share)))
 
 
-class Host(Children):
+class NodeServer(Children):
     """Does what the controller sends, which is one of these methods and its arguments."""
 
     def __init__(self, catalog: Catalog, reporter: Reporter) -> None:

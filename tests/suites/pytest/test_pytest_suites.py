@@ -22,6 +22,11 @@ def note(text):
     with open(os.environ["TEST_FOLDER"] + "/log", "a") as log:
         log.write(text + "\\n")
 """
+STARTS_ARE_NOTED = """
+import sys
+if "sycl_e2e.suites.pytest" in sys.orig_argv:
+    open("log", "a").write("started\\n")
+"""
 KERNEL = """
 import numpy as np
 from sycl_e2e import test
@@ -165,11 +170,17 @@ def test_without_our_options_pytest_keeps_its_tests_and_their_failure_spoils_the
 
 
 def test_ordinary_tests_are_found_in_every_layout_and_only_then_is_pytest_started(cli):
-    cli.write("s/conftest.py", NOTE + "note('started')")
+    cli.write("sitecustomize.py", STARTS_ARE_NOTED)
+    cli.env["PYTHONPATH"] = str(cli.path)
     with_kernel(cli, "s/test_k.py")
     sharded = "from sycl_e2e.lit import run_in_shards\nrun_in_shards(config, lit_config)"
     cli.lit_suite({"a.test": "RUN: true", "Inputs/test_data.py": "raise OSError"}, sharded)
     assert cli("list", ".").count("\n") == 2 and not (cli / "log").exists()
+    cli.write(
+        "s/checks.py", "import unittest\nclass Sums(unittest.TestCase):\n  def test_s(_): ..."
+    )
+    with_kernel(cli, "s/test_k.py", "from checks import Sums")
+    assert "s/test_k.py::Sums::test_s" in cli("list", ".") and log(cli) == ["started"]
     cli.write("s/test_nested.py", "def test_x(): pass")
     cli.write("plain/y_test.py", "class TestY:\n    def test_y(self): pass")
     assert {"s/test_nested.py::test_x", "plain/y_test.py::TestY::test_y"} < {
@@ -324,7 +335,8 @@ def test_a_device_is_chosen_for_the_tests_and_marks_are_tiers(cli):
         ("sycl-e2e run t broken", 2, "broken/test_b.py:1: ModuleNotFoundError"),
         ("sycl-e2e run t broken -- --continue-on-collection-errors", 1, "UNRESOLVED: broken/"),
         ("sycl-e2e run unstable", 2, "Ids must be the same in every process"),
-        ("sycl-e2e run -- -k x", 2, "name the tests"),
+        ("sycl-e2e run t -- --setup-only", 2, "--setup-only runs no test"),
+        ("sycl-e2e run t -- --collect-only", 2, "use `sycl-e2e list`"),
     ],
 )
 def test_misuse_is_named(cli, command, code, message):

@@ -89,8 +89,12 @@ def _check(name: str, point: Point) -> None:
     _ = point.options
 
 
+def module_name(path: Path) -> str:
+    return f"sycl_e2e_suite_{path.stem}"
+
+
 def _definitions(path: Path) -> list[Definition]:
-    module = ModuleType(f"sycl_e2e_suite_{path.stem}")
+    module = ModuleType(module_name(path))
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
     defined: list[Definition] = []

@@ -1,8 +1,10 @@
 """Python tests as a `Suite`. numpy and the SYCL runtime are imported only when they are needed."""
 
 import os
+import sys
 from collections.abc import Iterator
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 from sycl_e2e.model.cases import Case, Target, Test
@@ -28,6 +30,7 @@ class KernelSuite(Suite):
         self._include = tuple(include_folders(setup.root, setup.config))
         self._helpers = Helpers()
         self._files: dict[Path, list[list[Case]]] = {}
+        self._modules: dict[Path, ModuleType] = {}
         self.points: dict[str, Point] = {}  # by case
         self._definitions: dict[str, Definition] = {}  # by test
         self._queues: dict[str, Queue] = {}  # by device
@@ -35,16 +38,21 @@ class KernelSuite(Suite):
     def discover(self, path: Path, *, named: bool) -> Found | None:
         if not (path.suffix == ".py" and path.is_file() and (named or _has_usual_name(path))):
             return None
-        from sycl_e2e.suites.kernels.discovery import list_file
+        from sycl_e2e.suites.kernels.discovery import list_file, module_name
 
         if path not in self._files:
             tests = list_file(path, self._setup.root, self._helpers, self._include)
+            self._modules[path] = sys.modules[module_name(path)]
             self._files[path] = [[case for case, _ in test] for test in tests]
             for test in tests:
                 for case, point in test:
                     self.points[case.id] = point
                     self._definitions[case.test.name] = point.definition
         return Found(self._files[path])
+
+    def module_of(self, file: Path) -> ModuleType | None:
+        self.discover(file, named=True)
+        return self._modules.get(file)
 
     def fingerprint(self, test: Test) -> Iterator[Path]:
         yield from sorted(Path(test.path).parent.glob("*.py"))  # with its helpers

@@ -3,20 +3,25 @@
 import os
 import pickle
 import sys
-import time
 import traceback
-from collections import Counter
 from collections.abc import Generator
 from multiprocessing.connection import Connection
+from os import getpid  # a test may replace the one in the module
+from time import perf_counter
 from typing import Any
 
 import pytest
+from _pytest.warnings import catch_warnings_for_item
 
+from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.outcomes import Outcome, Reason, Verdict
+from sycl_e2e.model.session import ProblemFound
 from sycl_e2e.process import peers
-from sycl_e2e.suites.pytest.collector import Collector, case_id
-from sycl_e2e.suites.pytest.messages import Run, Sharing, TearDown, TornDown
+from sycl_e2e.suites.pytest.collector import Collector
+from sycl_e2e.suites.pytest.last_hooks import LastHooks, users_hooks
+from sycl_e2e.suites.pytest.messages import Farewell, Run, Serve, TearDown
 from sycl_e2e.suites.pytest.outcomes import outcome_of
+from sycl_e2e.suites.pytest.shared_fixtures import SharedFixtures
 
 _NOT_FOUND = "pytest did not collect this id again; ids must be the same in every process"
 
@@ -28,85 +33,94 @@ class _StandIn(pytest.Item):
         raise NotImplementedError
 
 
-class SharedFixtures:
-    """A plugin that times the fixtures that outlive a case, in set-up and in teardown."""
-
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-        self._busy: list[object] = []  # one fixture may ask for another
-        self._since = 0.0
-        self.seconds: Counter[bool] = Counter()  # by whether they are the session's
-        self.teardowns = 0
-
-    @pytest.hookimpl(wrapper=True)
-    def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, Any]:
-        if fixturedef.scope == "function":
-            return (yield)
-        self._begin(fixturedef)
-        try:
-            return (yield)
-        finally:
-            self._end(fixturedef)
-            fixturedef.addfinalizer(lambda: self._begin(fixturedef))  # the last one runs first
-
-    def pytest_fixture_post_finalizer(self, fixturedef: Any) -> None:
-        if fixturedef in self._busy:
-            self.teardowns += 1
-            self._end(fixturedef)
-
-    def _begin(self, fixturedef: Any) -> None:
-        self._account()
-        self._busy.append(fixturedef)
-        self._tell()
-
-    def _end(self, fixturedef: Any) -> None:
-        self._account()
-        self._busy.remove(fixturedef)
-        self._tell()
-
-    def _tell(self) -> None:
-        if not self._connection.closed:
-            self._connection.send(Sharing(busy=bool(self._busy)))
-
-    def _account(self) -> None:
-        since, self._since = self._since, _now()
-        if self._busy:
-            self.seconds[self._busy[-1].scope == "session"] += self._since - since  # type: ignore
-
-
-_now, _pid = time.perf_counter, os.getpid  # a test may replace those of the modules
-
-
 class Executor(Collector):
     """A plugin that sends the ids that it has, and then answers one request at a time."""
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, task: Serve, last_hooks: LastHooks) -> None:
         super().__init__()
-        self._connection, self._process = connection, _pid()
-        self._shared = SharedFixtures(connection)
-        self._reports: list[pytest.TestReport] = []
-        self._problems: list[str] = []
-        self._unset: pytest.Item | None = None  # the latest item, if its set-up failed
+        self._connection = connection
+        self._task = task
+        self._last_hooks = last_hooks
+        self._process = getpid()
+        self._has_begun = False
+        self.has_finished = False
+        self._attempts: list[list[pytest.TestReport]] = [[]]  # at the present case
+        self._reports: dict[CaseId, list[pytest.TestReport]] = {}  # of each case's latest run
+        self._failures = 0  # the part of `session.testsfailed` that reports explain
+        self._latest: pytest.Item | None = None
+        self._latest_set_up_failed = False
+
+    def farewell(self) -> Farewell:
+        farewell = self._last_hooks.farewell()._replace(cases=frozenset(self._reports))
+        if self._task.under_pytest or not self._last_hooks.need_reports:
+            return farewell
+        reports = {name: self._serialized(reports) for name, reports in self._reports.items()}
+        return farewell._replace(reports=reports)
+
+    @pytest.hookimpl(wrapper=True, specname="pytest_runtestloop")
+    def pytest_runtestloop_guard(self, session: pytest.Session) -> Generator[None, Any, Any]:
+        self._session = session
+        try:
+            result = yield
+        finally:
+            if not self.has_finished:  # if a test has ended the session, the suite knows at once
+                self._connection.close()
+        if not self._has_begun:
+            raise self._refusal()
+        return result
+
+    def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        """Serve requests. The conftests' and plugins' hooks come first, as with pytest's loop."""
+        self._begin(session)
+        while (request := self._connection.recv()) != TearDown(session=True):
+            if isinstance(request, Run):
+                outcome = self._run(request)
+                self._report_session_flags()
+                self._connection.send(outcome)
+            else:
+                if self._latest and self._task.workers > 1:
+                    self._tear_down_before(self._after_file(self._latest))
+                self._connection.send(self._shared.take_times())
+        self._tear_down_before(None)
+        self._report_session_flags()
+        self._connection.send(self._shared.take_times())
+        self.has_finished = True
+        self._last_hooks.begin(session)
+        return True
+
+    def pytest_runtest_logstart(self) -> None:
+        if not self._has_begun:
+            raise self._refusal()
+        self._attempts.append([])
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_runtestloop(self, session: pytest.Session) -> bool:
-        self._session = session
-        self._items = {case_id(item): item for item in (*self.deselected, *session.items)}
-        self._next_batch = _StandIn.from_parent(session, name="next")
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self._attempts[-1].append(report)
+        self.pytest_collectreport(report)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collectreport(self, report: pytest.CollectReport | pytest.TestReport) -> None:
+        if report.failed and not hasattr(report, "wasxfail"):  # as the session counts
+            self._failures += 1
+
+    def _refusal(self) -> pytest.UsageError:
+        hooks = " or ".join(users_hooks(self._session.config, "pytest_runtestloop"))
+        return pytest.UsageError(
+            f"{hooks} replaces pytest's loop over the tests, which sycl-e2e must run itself. "
+            "Make the hook a wrapper, or switch its plugin off"
+        )
+
+    def _begin(self, session: pytest.Session) -> None:
+        """Send the ids, and the files from which the suite reads a lost case's output."""
+        self._has_begun = True
+        self._items = self.by_id(session.items)
+        self._next_in_order = dict(zip(session.items, session.items[1:], strict=False))
+        self._shared = SharedFixtures(self._connection, session)
         session.config.pluginmanager.register(self._shared)
         peers.show_stack_on_timeout()
         self._connection.send(set(self._items))
-        self._send_captures(session.config.pluginmanager.getplugin("capturemanager"))
-        with self._connection as suite:  # if a test ends the session, the suite knows at once
-            while (asked := suite.recv()) != TearDown(session=True):
-                running = isinstance(asked, Run)
-                suite.send(self._run(asked) if running else self._leave(self._next_batch))
-            suite.send(self._leave(None))
-        session.testsfailed = 0  # they are reported, so any other exit code is a plugin's verdict
-        return True
-
-    def _send_captures(self, capture: Any) -> None:
-        """The files that hold what a test prints. The suite reads them if the process is lost."""
+        peers.send_descriptor(self._connection, self._last_hooks.display.fileno())
+        capture = session.config.pluginmanager.getplugin("capturemanager")
         if capture:
             capture.resume_global_capture()
         for descriptor in (1, 2):
@@ -115,61 +129,122 @@ class Executor(Collector):
             capture.suspend_global_capture()
 
     def _run(self, request: Run) -> Outcome:
-        if not (item := self._items.get(request.id)):
+        item = self._items.get(request.id)
+        if not item:
             return Outcome(Verdict.UNRESOLVED, Reason.BROKEN_TEST, _NOT_FOUND)
-        # The case that was to follow may have gone to another worker. And pytest remembers that a
-        # fixture failed, which would decide a retry too.
-        self._unwind(None if item is self._unset else item)
-        following = self._items.get(request.following, self._next_batch)  # type: ignore[arg-type]
-        if following is item:
-            following = _StandIn.from_parent(item.parent, name="again")  # type: ignore[arg-type]
-        shared, self._reports = self._shared, []
-        began, spent, teardowns = _now(), shared.seconds.total(), shared.teardowns
-        item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
-        if _pid() != self._process:  # the test has forked, and its copy has come back here
-            os._exit(0)
-        outcome = outcome_of(self._reports)
-        outcome.seconds = max(_now() - began - (shared.seconds.total() - spent), 1e-6)
-        if shared.teardowns > teardowns and self._reports[-1].failed:
-            outcome.reason = (
-                Reason.BROKEN_TEST
-            )  # it may be no fault of this case: nothing excuses it
+        if item is self._latest and self._latest_set_up_failed:
+            self._tear_down_before(None)  # or pytest would remember the failure, under `stress`
+        else:
+            self._tear_down_before(item)  # the case that was expected may have gone elsewhere
+        self._latest = item
+        self._attempts = [[]]
+        failed_teardowns = self._shared.failed_teardowns
+        seconds = self._run_protocol(item, self._following(item, request))
+        outcome = outcome_of(self._attempts)
+        outcome.seconds = seconds
+        self._latest_set_up_failed = outcome.reason is Reason.BUILD_ERROR
+        if self._shared.failed_teardowns > failed_teardowns and outcome.verdict.failed:
+            outcome.reason = Reason.BROKEN_TEST
             outcome.retries = 0
-        if request.reported:
-            outcome.native = pickle.dumps([self._plain(report) for report in self._reports])
-        self._unset = item if outcome.reason is Reason.BUILD_ERROR else None
-        self._reset(item)
+            self._report_problem(f"a shared fixture's teardown failed; see {request.id}")
+        reports = [report for attempt in self._attempts for report in attempt]
+        self._reports[request.id] = reports
+        if self._task.under_pytest:
+            outcome.native = self._serialized(reports)
         return outcome
 
-    def _plain(self, report: pytest.TestReport) -> Any:
-        config = self._session.config
-        data = config.hook.pytest_report_to_serializable(config=config, report=report)
-        data["user_properties"] = [(str(name), str(v)) for name, v in report.user_properties]
-        return data
+    def _run_protocol(self, item: pytest.Item, following: pytest.Item) -> float:
+        """Have pytest run an item. Return the seconds taken, less those in shared fixtures."""
+        properties = len(item.user_properties)
+        shared_before = self._shared.seconds
+        began = perf_counter()
+        item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+        if getpid() != self._process:  # the test has forked, and its copy has come back here
+            os._exit(0)
+        seconds = perf_counter() - began - (self._shared.seconds - shared_before)
+        del item.user_properties[properties:]
+        _reset(item)
+        return max(seconds, 1e-6)
 
-    def _reset(self, item: pytest.Item) -> None:
-        """A retry or a stress run must find the item as it was collected."""
-        item._report_sections.clear()
-        if subtests := sys.modules.get("_pytest.subtests"):  # or one failure fails every later run
-            item.config.stash.get(subtests.failed_subtests_key, {}).clear()
-        vars(self._session).update(_shouldfail=False, _shouldstop=False)  # the runner decides that
-        if isinstance(item, pytest.Function) and vars(item).pop("_instance", None) is not None:
-            vars(item)["_obj"] = None  # it is bound to that instance of its class
+    def _following(self, item: pytest.Item, request: Run) -> pytest.Item:
+        """Return the item whose fixtures pytest is to keep after this one."""
+        if request.following == request.id:
+            assert item.parent
+            return _StandIn.from_parent(item.parent, name="again")
+        if request.following in self._items:
+            return self._items[request.following]
+        if self._task.workers == 1 and item in self._next_in_order:
+            return self._next_in_order[item]
+        return self._after_file(item)
 
-    def _leave(self, following: pytest.Item | None) -> TornDown:
-        self._unwind(following)
-        seconds, problems = self._shared.seconds, self._problems
-        self._shared.seconds, self._problems = Counter(), []
-        return TornDown(problems, seconds[False], seconds[True])
+    def _after_file(self, item: pytest.Item) -> pytest.Item:
+        """Return a stand-in that keeps the fixtures of the item's packages and of the session."""
+        folders = [node for node in item.listchain() if isinstance(node, pytest.Directory)]
+        return _StandIn.from_parent([self._session, *folders][-1], name="next")
 
-    def _unwind(self, following: pytest.Item | None) -> None:
+    def _tear_down_before(self, following: pytest.Item | None) -> None:
+        """Tear down what the following item does not need. An error there is a problem."""
+        state = self._session._setupstate
+        active = list(state.stack)
+        if not self._latest or (following and active == following.listchain()[: len(active)]):
+            return
+        latest = self._latest
         try:
-            self._session._setupstate.teardown_exact(following)
-        except BaseException as error:  # pytest's outcomes are not Exceptions
-            for one in getattr(error, "exceptions", [error]):
-                last = traceback.extract_tb(one.__traceback__)[-1]
+            with catch_warnings_for_item(latest.config, latest.ihook, "runtest", latest):
+                state.teardown_exact(following)
+        except BaseException as group:  # pytest's outcomes are not Exceptions
+            for error in getattr(group, "exceptions", [group]):
+                last = traceback.extract_tb(error.__traceback__)[-1]
                 where = f"{os.path.relpath(last.filename)}:{last.lineno}"
-                self._problems.append(f"a fixture's teardown failed at {where}: {one!r}")
+                self._report_problem(f"a fixture's teardown failed at {where}: {error!r}")
 
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        self._reports.append(report)
+    def _report_session_flags(self) -> None:
+        """Make a problem of each way in which a hook or a fixture has failed the session."""
+        session = self._session
+        if session.testsfailed > self._failures:
+            self._report_problem("a hook or a fixture failed the run through session.testsfailed")
+        self._failures = session.testsfailed
+        if session.shouldfail:
+            self._report_problem(f"session.shouldfail was set: {session.shouldfail}")
+        if session.shouldstop:
+            self._report_problem(f"session.shouldstop was set: {session.shouldstop}")
+        vars(session).update(_shouldfail=False, _shouldstop=False)  # the other cases still run
+
+    def _report_problem(self, text: str) -> None:
+        self._connection.send(ProblemFound(text))
+
+    def _serialized(self, reports: list[pytest.TestReport]) -> bytes:
+        config = self._session.config
+        plain = []
+        for report in reports:
+            data = config.hook.pytest_report_to_serializable(config=config, report=report)
+            data["user_properties"] = list(map(_plain_property, report.user_properties))
+            plain.append({name: value for name, value in data.items() if _can_send(name, value)})
+        return pickle.dumps(plain)
+
+
+def _plain_property(named_value: tuple[str, object]) -> tuple[str, object]:
+    name, value = named_value
+    if type(value) in (bool, int, float):
+        return str(name), value
+    return str(name), str(value)
+
+
+def _can_send(name: str, value: object) -> bool:
+    """Return whether a report's attribute can be pickled. A hook may have added anything."""
+    if name in ("keywords", "sections", "location") or isinstance(value, str | int | float | None):
+        return True
+    try:
+        pickle.dumps(value)
+    except Exception:
+        return False
+    return True
+
+
+def _reset(item: pytest.Item) -> None:
+    """Leave the item as it was collected, since `stress` may run it again."""
+    item._report_sections.clear()
+    if subtests := sys.modules.get("_pytest.subtests"):  # or one failure fails every later run
+        item.config.stash.get(subtests.failed_subtests_key, {}).clear()
+    if isinstance(item, pytest.Function) and vars(item).pop("_instance", None) is not None:
+        vars(item)["_obj"] = None  # it is bound to that instance of its class

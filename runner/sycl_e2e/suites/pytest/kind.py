@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import os
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from sycl_e2e.errors import UsageError
 from sycl_e2e.model import spellings
 from sycl_e2e.model.kind import Kind
 from sycl_e2e.model.spellings import Spelling
@@ -18,9 +19,8 @@ if TYPE_CHECKING:
     from sycl_e2e.model.spec import RunSpec
     from sycl_e2e.model.suite import Suite, SuiteSetup
 
-import shlex
-
 _RECORDED_AS = "pytest"
+_USUAL_FILES = ("test_*.py", "*_test.py", "tests/**/test_*.py", "test/**/test_*.py")
 
 
 class PytestArguments(NamedTuple):
@@ -44,22 +44,28 @@ class PytestKind(Kind):
         parser.set_defaults(after_dashes=[])
 
     def options_from_flags(self, flags: Namespace) -> PytestArguments | None:
-        return PytestArguments(tuple(flags.after_dashes)) if flags.after_dashes else None
+        if not flags.after_dashes:
+            return None
+        return PytestArguments(tuple(flags.after_dashes))
 
     def options_from_record(self, params: Mapping[str, str]) -> PytestArguments | None:
         words = shlex.split(params.get(_RECORDED_AS, ""))
-        return PytestArguments(tuple(words)) if words else None
+        if not words:
+            return None
+        return PytestArguments(tuple(words))
 
     def recorded_params(self, spec: RunSpec) -> dict[str, str]:
         words = pytest_arguments(spec)
-        return {_RECORDED_AS: shlex.join(words)} if words else {}
+        if not words:
+            return {}
+        return {_RECORDED_AS: shlex.join(words)}
 
     def claims_folder(self, folder: Path, spec: RunSpec) -> bool:
-        if pytest_arguments(spec):
-            raise UsageError(
-                "name the tests' folder before the --, as in `sycl-e2e run tests -- -k x`"
-            )
-        return False
+        from sycl_e2e.suites.pytest import settings
+
+        if pytest_arguments(spec) or settings.is_project(folder):
+            return True
+        return any(any(folder.glob(pattern)) for pattern in _USUAL_FILES)
 
     def idle_options(
         self, spec: RunSpec, own_cases: Sequence[Case], devices: Sequence[Device]
@@ -71,10 +77,20 @@ class PytestKind(Kind):
             )
 
     def spellings(self, case: Case) -> Iterator[Spelling]:
-        yield from spellings.under_pytest(case.test.path, case.id.selector)
-        yield from spellings.under_lit(case.test.path, case.id.selector)
+        yield from spellings.under_pytest(file_of(case), case.id.selector)
+        yield from spellings.under_lit(file_of(case), case.id.selector)
 
 
 def pytest_arguments(spec: RunSpec) -> list[str]:
-    options = spec.option(PytestArguments)
-    return list(options.words) if options else []
+    if options := spec.option(PytestArguments):
+        return list(options.words)
+    return []
+
+
+def file_of(case: Case) -> str:
+    """Return the path of a case's file. A test of tied files has the path of only the first."""
+    first = case.test.name.file
+    if case.id.file == first:
+        return case.test.path
+    step = os.path.relpath(case.id.file, first)
+    return os.path.normpath(os.path.join(case.test.path, step))

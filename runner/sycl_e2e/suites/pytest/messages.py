@@ -6,6 +6,23 @@ from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.outcomes import Outcome
 
 
+class Serve(NamedTuple):
+    """The task of a worker's pytest: to run the cases that it is asked for."""
+
+    worker: int
+    workers: int
+    run_id: str
+    under_pytest: bool  # pytest is the front end too. It gets each case's reports as they come
+
+
+class Conclude(NamedTuple):
+    """The task of the last pytest: to show the plugins the whole run, and get their verdict."""
+
+    conftests: list[str]
+    reports: list[bytes]  # of each case; empty if no hook needs to see them
+    coverage: list[bytes]  # the data file of each process
+
+
 class Invocation(NamedTuple):
     """How pytest is started. This is the first message."""
 
@@ -14,17 +31,18 @@ class Invocation(NamedTuple):
     import_path: list[str]
     ignored: frozenset[str] = frozenset()  # files and folders that belong to other kinds of test
     targets: list[str] | None = None  # what to collect, if not all that the arguments name
-    listing: bool = False  # whether to send a `Listing` and end, or to serve requests
+    seed: int = 0  # for pytest-randomly. While listing, a seed that the user gave comes first
+    task: Serve | Conclude | None = None  # None to send a `Listing` and end
 
 
-class Entry(NamedTuple):
+class ListedItem(NamedTuple):
     """An item, or a collector that skipped or failed and so stands for the items it may have."""
 
     id: CaseId
     path: str
     marks: tuple[str, ...] = ()
     own_class: str = ""  # its class's id, if that has fixtures and the item needs no wider ones
-    group: str = ""  # its xdist_group
+    ties: tuple[str, ...] = ()  # files whose items have a tie in common run together, uncut
     outcome: Outcome | None = None  # of a collector
 
 
@@ -33,9 +51,14 @@ class Listing(NamedTuple):
 
     root: str  # pytest's rootdir
     ini: str  # its config file, if it has one
-    entries: list[Entry]
+    items: list[ListedItem]  # in pytest's order, and then the deselected ones
     deselected: set[CaseId]
     with_kernels: dict[str, bool]  # for each module that was imported
+    named: list[str]  # the paths and packages among pytest's arguments
+    plugins: list[str]  # the files of the conftests, and of the project's other plugins
+    import_folders: list[str]  # where the project's own modules are imported from
+    seed: int | None  # pytest-randomly's, if that plugin is active
+    coverage_file: str | None  # pytest-cov's, if that plugin measures; "" if its name is unknown
     whole_files: bool  # xdist is told to keep a file's tests together
     partial: bool  # some items were neither selected nor deselected, as under --lf
     lenient: bool  # errors of collection do not stop the run
@@ -47,30 +70,34 @@ class Collected(NamedTuple):
     invocation: Invocation
     listing: Listing
 
+    def invocation_for(self, task: Serve | Conclude) -> Invocation:
+        return self.invocation._replace(task=task, seed=self.listing.seed or 0)
+
 
 class Run(NamedTuple):
     """Asks for an `Outcome`. The fixtures that the following case needs are kept."""
 
     id: CaseId
     following: CaseId | None
-    reported: bool  # whether pytest's own reports are wanted too
 
 
 class Sharing(NamedTuple):
-    """Comes before an outcome: a fixture that cases share has begun, or ended, a step."""
+    """Comes before a reply: a fixture that cases share has begun, or ended, a step."""
 
     busy: bool
 
 
 class TearDown(NamedTuple):
-    """Asks for a `TornDown`. The session's fixtures are kept, unless this ends it."""
+    """Asks for a `SetUpTimed`. The session's fixtures are kept, unless `session` is set."""
 
     session: bool
 
 
-class TornDown(NamedTuple):
-    """The end of a batch, or of the session."""
+class Farewell(NamedTuple):
+    """The last message of a pytest that has served or concluded."""
 
-    problems: list[str]  # no case is to blame for these, but the run is red
-    batch_seconds: float  # in the fixtures that every batch of the test needs anew
-    session_seconds: float  # in the fixtures that a session keeps
+    remarks: str  # what its plugins printed after the last case
+    hooks: list[str]  # the user's hooks that ran after the last case, each with its place
+    cases: frozenset[CaseId] = frozenset()  # those that ran
+    reports: dict[CaseId, bytes] | None = None  # only if a hook may judge the run by its reports
+    coverage: bytes = b""

@@ -1,21 +1,24 @@
 """Ordinary pytest tests as a `Suite`. Neither the runner nor a worker imports pytest."""
 
 import os
+import pickle
+import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from sycl_e2e.errors import UsageError
 from sycl_e2e.model.cases import Case, Target, Test
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.outcomes import Outcome, Verdict
-from sycl_e2e.model.session import Session
+from sycl_e2e.model.session import Session, SessionEnded
 from sycl_e2e.model.spec import Conditions
-from sycl_e2e.model.suite import Found, Suite, SuiteSetup
+from sycl_e2e.model.suite import Conclusion, Found, Suite, SuiteSetup
 from sycl_e2e.programs import targets
 from sycl_e2e.suites.pytest.files import Scan, mentions_us
-from sycl_e2e.suites.pytest.kind import pytest_arguments
-from sycl_e2e.suites.pytest.messages import Collected, Invocation
+from sycl_e2e.suites.pytest.imports import Imports
+from sycl_e2e.suites.pytest.kind import file_of, pytest_arguments
+from sycl_e2e.suites.pytest.messages import Collected, Invocation, Serve
 
 # The key in `SuiteSetup.listings` if pytest is the front end. Its value is what that pytest has
 # collected, or None if that pytest runs its ordinary tests itself.
@@ -32,104 +35,188 @@ class PytestSuite(Suite):
         self._scans: dict[Path, Scan] = {}
         # A worker that starts afresh finds these, and need not list everything again.
         self._collected: dict[Path, Collected] = setup.listings.setdefault(__name__, {})
-        self._by_runtime: dict[str, Collected] = {}  # by runtime
+        self._by_runtime: dict[str, Collected] = {}
         self._tests: dict[str, list[list[Case]]] = {}  # by runtime
+        self._imports: dict[str, Imports] = {}  # by runtime
+        self._files: dict[CaseId, list[str]] = {}  # by test
         self._with_kernels: dict[str, bool] = {}  # by file
-        self._settled: dict[CaseId, Outcome] = {}  # by collection
+        self._settled: dict[CaseId, Outcome] = {}  # the outcomes that collecting has decided
+
+    @property
+    def _under_pytest(self) -> bool:
+        return HOST in self._setup.listings
 
     def discover(self, path: Path, *, named: bool) -> Found | None:
-        if HOST in self._setup.listings:
-            session = self._setup.listings[HOST]
-            return Found(self._tests_of(session), path) if session and path.is_dir() else None
+        if self._under_pytest:
+            collected = self._setup.listings[HOST]
+            if collected and path.is_dir():
+                return Found(self._tests_of(collected), path)
+            return None
         if not (named or path.suffix == ".py" or path.is_dir()):
             return None
-        listed = not named and any(scan.covers(path) for scan in self._scans.values())
-        tests, deselected = [], set()
-        if not listed and self._needs_pytest(path):
-            session = self._collected.get(path) or self._collect(path)
-            tests = [
-                cases for cases in self._tests_of(session) if _overlap(cases[0].test.path, path)
-            ]
-            deselected = session.listing.deselected
-        if path.suffix == ".py" and path.is_file() and not self._has_kernels(path):
-            return Found(tests, deselected=deselected)  # so that no other kind imports it
-        return Found(tests, path, deselected, watches=True) if tests else None
-
-    def _has_kernels(self, file: Path) -> bool:
-        known = self._with_kernels.get(str(file))
-        return mentions_us(file) if known is None else known
-
-    def _needs_pytest(self, path: Path) -> bool:
-        if path not in self._scans:
-            self._scans[path] = Scan(path, self._setup.enclosing)
-        return self._scans[path].needs_pytest(asked=bool(self._arguments))
-
-    def _collect(self, path: Path) -> Collected:
-        """All the paths of a command are collected together, as they decide the rootdir."""
-        from sycl_e2e.suites.pytest.discovery import collect
-
-        given = dict.fromkeys(self._setup.paths if path in self._setup.paths else [path])
-        paths = dict.fromkeys(filter(self._needs_pytest, given))
-        outermost = [p for p in paths if paths.keys().isdisjoint(p.parents)]
-        ignored = frozenset(str(file) for p in paths for file in self._scans[p].ignored)
-        words = [os.path.join(".", os.path.relpath(p)) for p in outermost]
-        invocation = Invocation(os.getcwd(), [*words, *self._arguments], self._import_path, ignored)
-        session = Collected(invocation, collect(invocation))
-        for file in {entry.path for entry in session.listing.entries}:
-            if not any(_overlap(file, path) for path in outermost):
-                raise UsageError(f"pytest's arguments add {file}; give paths before the --")
-        self._collected |= dict.fromkeys(paths, session)
-        return session
-
-    def _tests_of(self, session: Collected) -> list[list[Case]]:
-        from sycl_e2e.suites.pytest.discovery import as_tests
-
-        new, listing = f"pytest {len(self._by_runtime)}", session.listing
-        runtime = next((name for name, s in self._by_runtime.items() if s is session), new)
-        if runtime == new:
-            self._by_runtime[new] = session
-            self._tests[new] = as_tests(listing, self._setup.config, new)
-            self._settled |= {entry.id: entry.outcome for entry in listing.entries if entry.outcome}
-            self._with_kernels |= {entry.path: False for entry in listing.entries if entry.outcome}
-            self._with_kernels |= listing.with_kernels
-        return self._tests[runtime]
+        found = Found([])
+        is_listed = not named and any(scan.covers(path) for scan in self._scans.values())
+        if not is_listed and self._scan(path).needs_pytest:
+            found = self._list(path)
+        if path.suffix == ".py" and path.is_file() and not self._may_have_kernels(path):
+            return found  # so that no other kind imports the file
+        if found.tests:
+            return found._replace(rest=path, watches=True)
+        return None
 
     def advice(self, case: Case) -> str | None:
         return "Give it parameters with pytest.mark.parametrize, so that each is a case."
 
     def fingerprint(self, test: Test) -> Iterator[Path]:
-        listing, file = self._by_runtime[test.runtime].listing, Path(test.path)
-        folders = (folder for folder in file.parents if folder.is_relative_to(listing.root))
-        yield from (file, Path(listing.ini), *(folder / "conftest.py" for folder in folders))
+        listing = self._by_runtime[test.runtime].listing
+        files = [Path(file) for file in self._files[test.name]]
+        folders = {folder for file in files for folder in file.parents}
+        for plugin in map(Path, listing.plugins):
+            if plugin.name != "conftest.py" or plugin.parent in folders:
+                files.append(plugin)
+        yield Path(listing.ini)
+        yield from self._imports[test.runtime].closure(files)
 
     def targets(self, test: Test, conditions: Conditions) -> list[Target]:
         return targets.targets(self._setup.config, conditions)
 
     def obstacle(self, case: Case, target: Target) -> str | None:
         outcome = self._settled.get(case.id)
-        return outcome.output if outcome and outcome.verdict is Verdict.UNSUPPORTED else None
+        if outcome and outcome.verdict is Verdict.UNSUPPORTED:
+            return outcome.output
+        return None
 
     def open_session(self, test: Test, target: Target, conditions: Conditions) -> Session:
         from sycl_e2e.suites.pytest.session import PytestSession
 
-        return PytestSession(
-            self._by_runtime[test.runtime],
-            targets.variables(target),
-            self._settled,
-            wants_reports=HOST in self._setup.listings,
-        )
+        workers = max(conditions.spec.workers, conditions.worker + 1)
+        task = Serve(conditions.worker, workers, conditions.run_id, self._under_pytest)
+        collected = self._by_runtime[test.runtime]
+        return PytestSession(collected, task, targets.variables(target), self._settled)
+
+    def conclude(
+        self, test: Test, endings: Sequence[SessionEnded], conditions: Conditions
+    ) -> Conclusion:
+        from sycl_e2e.suites.pytest.conclusion import conclude
+
+        farewells = [pickle.loads(ending.native) for ending in endings if ending.native]
+        return conclude(self._by_runtime[test.runtime], farewells, under_pytest=self._under_pytest)
 
     def reproducer(
         self, case: Case, target: Target, conditions: Conditions, subcase: str | None
     ) -> list[str]:
-        listing, arguments = self._by_runtime[case.test.runtime].listing, self._arguments
-        if not (listing.ini or os.path.samefile(listing.root, ".")):  # or the id would change
-            arguments = [*arguments, f"--rootdir={os.path.relpath(listing.root)}"]
-        words = [CaseId.of("", os.path.relpath(case.test.path), case.id.selector)]
-        return [*words, *targets.flags(target), *(["--", *arguments] if arguments else [])]
+        collected = self._by_runtime[case.test.runtime]
+        listing = collected.listing
+        arguments = list(self._arguments)
+        if self._under_pytest:
+            arguments = _only_pytests_options(collected)
+        if self._arguments_choose(collected):
+            words = [".", f"--filter=^{re.escape(case.id)}$"]
+        else:
+            words = self._names_for(case)
+            if not (listing.ini or os.path.samefile(listing.root, ".")):  # or the id would change
+                arguments.append(f"--rootdir={os.path.relpath(listing.root)}")
+        if (
+            listing.seed is not None
+            and (seed := f"--randomly-seed={listing.seed}") not in arguments
+        ):
+            arguments.append(seed)
+        words += targets.flags(target)
+        if arguments:
+            words += ["--", *arguments]
+        return words
+
+    def _names_for(self, case: Case) -> list[str]:
+        """Return the paths that select a case, and all the cases that it may depend on."""
+        if case.test.traits.whole:
+            return [os.path.relpath(file) for file in self._files[case.test.name]]
+        return [CaseId.of("", os.path.relpath(case.test.path), case.id.selector)]
+
+    def _arguments_choose(self, collected: Collected) -> bool:
+        """Return whether the paths or packages to collect were named after the `--`."""
+        return bool(collected.listing.named) and collected.invocation.arguments == self._arguments
+
+    def _may_have_kernels(self, file: Path) -> bool:
+        if str(file) in self._with_kernels:
+            return self._with_kernels[str(file)]
+        return mentions_us(file)
+
+    def _scan(self, path: Path) -> Scan:
+        if path not in self._scans:
+            self._scans[path] = Scan(path, self._setup, has_arguments=bool(self._arguments))
+        return self._scans[path]
+
+    def _list(self, path: Path) -> Found:
+        collected = self._collected.get(path) or self._collect(path)
+        tests = self._tests_of(collected)
+        if collected.invocation.arguments != self._arguments:  # pytest was given other paths too
+            tests = [cases for cases in tests if self._reaches(cases[0].test, path)]
+        return Found(tests, deselected=collected.listing.deselected)
+
+    def _reaches(self, test: Test, path: Path) -> bool:
+        return any(_overlap(file, path) for file in self._files[test.name])
+
+    def _collect(self, path: Path) -> Collected:
+        """Have pytest collect the path with the command's other paths, which decide the rootdir."""
+        from sycl_e2e.suites.pytest.discovery import collect
+
+        given = self._setup.paths if path in self._setup.paths else [path]
+        paths = dict.fromkeys(other for other in given if self._scan(other).needs_pytest)
+        outermost = [other for other in paths if paths.keys().isdisjoint(other.parents)]
+        ignored = frozenset(str(file) for other in paths for file in self._scans[other].ignored)
+        words = [os.path.join(".", os.path.relpath(other)) for other in outermost]
+        if list(paths) == [Path.cwd()]:  # `testpaths`, or the arguments, say what to collect
+            words = []
+        arguments = [*words, *self._arguments]
+        seed = self._setup.spec.seed
+        invocation = Invocation(os.getcwd(), arguments, self._import_path, ignored, seed=seed)
+        collected = Collected(invocation, collect(invocation))
+        for file in {item.path for item in collected.listing.items}:
+            if words and not any(_overlap(file, other) for other in outermost):
+                raise UsageError(f"pytest's arguments add {file}; give paths before the --")
+        self._collected |= dict.fromkeys(paths, collected)
+        return collected
+
+    def _tests_of(self, collected: Collected) -> list[list[Case]]:
+        """Return the tests of one collection. They get a runtime of their own, the first time."""
+        from sycl_e2e.suites.pytest.grouping import as_tests
+
+        for runtime, known in self._by_runtime.items():
+            if known is collected:
+                return self._tests[runtime]
+        listing = collected.listing
+        runtime = f"pytest {len(self._by_runtime)}"
+        self._by_runtime[runtime] = collected
+        self._tests[runtime] = as_tests(listing, self._setup.config, runtime)
+        self._imports[runtime] = Imports(listing.import_folders)
+        for cases in self._tests[runtime]:
+            test = cases[0].test
+            self._files[test.name] = [test.path]
+            if test.traits.whole:
+                self._files[test.name] = list(dict.fromkeys(map(file_of, cases)))
+        for item in listing.items:
+            if item.outcome:
+                self._settled[item.id] = item.outcome
+                self._with_kernels[item.path] = False
+        self._with_kernels |= listing.with_kernels
+        return self._tests[runtime]
+
+
+def _only_pytests_options(collected: Collected) -> list[str]:
+    """Return the arguments of a pytest that is the front end, without its paths and our options."""
+    kept = []
+    words = iter(collected.invocation.arguments)
+    for word in words:
+        if not word.startswith("--sycl-"):
+            kept.append(word)
+        elif "=" not in word:
+            next(words, None)  # the option's value
+    for path in collected.listing.named:
+        if path in kept:  # an option's value may be the same word, and most often comes first
+            del kept[len(kept) - 1 - kept[::-1].index(path)]
+    return kept
 
 
 def _overlap(found: str, path: Path) -> bool:
-    """A folder above the path counts too: pytest may have failed to collect that."""
-    inner, outer = sorted((f"{found}/", f"{path}/"), key=len, reverse=True)
-    return inner.startswith(outer)
+    """Return whether one path holds the other. pytest may have failed to collect a whole folder."""
+    return f"{found}/".startswith(f"{path}/") or f"{path}/".startswith(f"{found}/")

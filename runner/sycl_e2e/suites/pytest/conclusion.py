@@ -1,0 +1,73 @@
+"""Gets the verdict of pytest's plugins on a run that several processes have shared."""
+
+import tempfile
+
+from sycl_e2e.model.ids import CaseId
+from sycl_e2e.model.suite import Conclusion
+from sycl_e2e.process.peers import PeerEndedError
+from sycl_e2e.suites.pytest import coverage_data
+from sycl_e2e.suites.pytest.messages import Collected, Conclude, Farewell, Listing
+from sycl_e2e.suites.pytest.session import describe_verdict, start_pytest
+from sycl_e2e.text import shortened
+
+_PATIENCE = 3600  # seconds for the last hooks, which may write large reports
+_COVERAGE_OF_A_PART = (
+    "--cov-fail-under judges only the cases that ran here. With --partition, pass "
+    "--cov-fail-under=0 and judge the combined data with `coverage report`."
+)
+
+
+def conclude(collected: Collected, farewells: list[Farewell], *, under_pytest: bool) -> Conclusion:
+    """Judge the whole run. Start one more pytest only if no process has seen all that it needs."""
+    listing = collected.listing
+    coverage = [farewell.coverage for farewell in farewells if farewell.coverage]
+    if under_pytest:  # that pytest has had every report, and its pytest-cov is still running
+        if listing.coverage_file:
+            coverage_data.leave_beside(listing.coverage_file, coverage)
+        return Conclusion()
+    ran: set[CaseId] = set()
+    reports: dict[CaseId, bytes] = {}
+    for farewell in farewells:
+        ran |= farewell.cases
+        reports |= farewell.reports or {}
+    one_saw_all = any(farewell.cases == ran for farewell in farewells)
+    if listing.coverage_file is not None or (reports and not one_saw_all):
+        conftests = [file for file in listing.plugins if file.endswith("/conftest.py")]
+        in_order = [reports[item.id] for item in listing.items if item.id in reports]
+        problems, report = _ask_pytest(collected, Conclude(conftests, in_order, coverage))
+    else:
+        problems = []
+        report = "\n".join(dict.fromkeys(farewell.remarks for farewell in farewells))
+    lines = [report]
+    if (count := _selected_count(listing)) > len(ran):
+        if reports:
+            hooks = ", ".join(farewells[0].hooks)
+            lines.append(f"{hooks} saw only {len(ran)} of the {count} cases that pytest selects.")
+        if problems and listing.coverage_file is not None:
+            lines.append(_COVERAGE_OF_A_PART)
+    return Conclusion(problems, "\n".join(lines).strip("\n"))
+
+
+def _selected_count(listing: Listing) -> int:
+    return sum(1 for item in listing.items if not item.outcome) - len(listing.deselected)
+
+
+def _ask_pytest(collected: Collected, task: Conclude) -> tuple[list[str], str]:
+    """Run the concluding pytest. Return its problems, and what its plugins have printed."""
+    with tempfile.TemporaryFile() as log:
+        process = start_pytest(collected.invocation_for(task), {}, log)
+        try:
+            farewell: Farewell = process.receive(_PATIENCE)
+        except PeerEndedError:
+            log.seek(0)
+            farewell = Farewell(shortened(log.read().decode(errors="replace")), [])
+            has_judged = False
+        else:
+            has_judged = True
+        ending = process.close(_PATIENCE)
+    if has_judged and ending.succeeded:
+        return [], farewell.remarks
+    # The problem repeats only the lines that give the reason. The report has the whole text.
+    errors = [line for line in farewell.remarks.splitlines() if line.startswith("ERROR")]
+    brief = farewell._replace(remarks="\n".join(errors))
+    return [describe_verdict(ending, brief, "as it judged the whole run")], farewell.remarks
