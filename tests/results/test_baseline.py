@@ -51,7 +51,7 @@ def is_green(before, after):
     return compare_record(baseline_of(before), after).green
 
 
-@pytest.mark.parametrize("before", AGREEING)
+@pytest.mark.parametrize("before", sorted(AGREEING))
 def test_only_the_same_ending_is_green_and_a_comparison_can_be_undone(before):
     baseline = baseline_of(record(ended(before)))
     green = set()
@@ -101,7 +101,7 @@ def test_problems_doubts_and_stops_are_not_excused():
     assert "give --baseline to run as well" in compared.problems[0]
 
 
-@given(st.dictionaries(st.text(min_size=1), st.sampled_from(list(AGREEING)), min_size=1))
+@given(st.dictionaries(st.text(min_size=1), st.sampled_from(sorted(AGREEING)), min_size=1))
 def test_any_id_survives_the_file(tmp_path_factory, endings):
     path = tmp_path_factory.getbasetemp() / "any.txt"
     baseline = baseline_of(record(*(ended(way, name) for name, way in endings.items())))
