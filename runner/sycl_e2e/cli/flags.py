@@ -70,6 +70,10 @@ def _compiler(add: Callable[..., object]) -> None:
     add("--compiler-flags", default="", metavar="FLAGS", help="for every SYCL kernel")
 
 
+def _whole(add: Callable[..., object]) -> None:
+    add("--whole", action="store_true", help="take every C++ test exactly as it is written")
+
+
 def _execution(parser: Parser) -> None:
     add = parser.add_argument_group("execution").add_argument
     hint = "default: what cores and memory allow"
@@ -82,6 +86,7 @@ def _execution(parser: Parser) -> None:
     add("--subcase", metavar="NAME", help="only this subcase, as a failure names it")
     hint = "give each case, or each test, a fresh process"
     add("--isolate", choices=("case", "test", "none"), default="none", help=hint)
+    _whole(add)
     add("--jit-cache", action="store_true", help="reuse compiled kernels, skipping the compiler")
 
 
@@ -139,6 +144,7 @@ def _run(parser: Parser) -> None:
 
 def _list(parser: Parser) -> None:
     _selection(parser)
+    _whole(parser.add_argument)
     _partitions(parser)
 
 
@@ -149,6 +155,7 @@ def _plan(parser: Parser) -> None:
     add("--num-shards", type=_WORKERS, default=1, metavar="M", help="machines")
     add("--timings", type=Path, metavar="FILE", help="plan another tool's timings, with no suite")
     _devices(add, "open it, to plan for what it supports")
+    _whole(add)
     _compiler(add)
     add("--json", action="store_true")
 

@@ -34,6 +34,7 @@ def spec(args: Namespace) -> RunSpec:
         timeout=flags.get("timeout"),
         retries=flags.get("max_retries_per_test", 0),
         isolation=Isolation(flags.get("isolate", "none")),
+        whole=flags.get("whole", False),
         baseline=flags.get("baseline"),
         workers=_workers(args),
         max_time=flags.get("max_time"),

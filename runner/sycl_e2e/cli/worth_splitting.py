@@ -35,6 +35,8 @@ def show(seconds: Mapping[CaseId, float]) -> None:
 
 
 def _has_a_cut(catalog: Catalog, name: CaseId) -> bool:
+    if catalog.spec.whole:
+        return False
     if name not in catalog.tests or catalog.tests[name][0].id != name:  # gone, or split already
         return False
     suite = catalog.suite_of(name)

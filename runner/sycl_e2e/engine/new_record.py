@@ -81,6 +81,8 @@ def _how_cases_are_judged(spec: RunSpec) -> str:
         parts.append("JIT cache")
     if spec.isolation is not Isolation.NONE:
         parts.append(f"a process for each {spec.isolation}")
+    if spec.whole:
+        parts.append("whole tests")
     return ", ".join(parts)
 
 

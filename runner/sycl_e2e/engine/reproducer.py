@@ -37,6 +37,8 @@ def reproduce_command(arguments: list[str], spec: RunSpec, variables: Mapping[st
     words += ["sycl-e2e", "run", "-v", *arguments[:end]]
     if spec.seed and "--seed" not in arguments[:end]:
         words.append(f"--seed={spec.seed}")
+    if spec.whole:
+        words.append("--whole")
     if spec.timeout:
         words.append(f"--timeout={spec.timeout:g}")
     return shell_command([*words, *arguments[end:]])

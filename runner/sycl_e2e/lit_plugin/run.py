@@ -30,7 +30,7 @@ from sycl_e2e.suites.lit.kind import LitArguments
 
 # The -D parameters that are for this plugin, and not for the suite's config.
 _OURS = {"filter", "filter_out", "tag", "device", "pool", "seed", "workers", "partition", "record"}
-_OURS |= {"compiler", "compiler_flags", "isolate", "jit_cache", "baseline"}
+_OURS |= {"compiler", "compiler_flags", "isolate", "jit_cache", "baseline", "whole"}
 
 
 class LitRun:
@@ -76,6 +76,7 @@ class LitRun:
             timeout=self._lit.maxIndividualTestTime,
             retries=self._lit.maxRetriesPerTest or 0,
             isolation=Isolation(params.get("isolate", "none")),
+            whole=self._switch("whole"),
             baseline=self._path("baseline"),
             workers=self._number("workers", self._options.workers) or 1,
             max_time=self._options.timeout,
@@ -168,6 +169,13 @@ class LitRun:
         if text := self._lit.params.get(name):
             return Path(text)
         return None
+
+    def _switch(self, name: str) -> bool:
+        """Return whether a parameter is given as `-D NAME` or `-D NAME=1`."""
+        value = self._lit.params.get(name, "0")
+        if value not in ("", "0", "1"):
+            raise UsageError(f"-D {name}={value} must be 0 or 1, or have no value")
+        return bool(value != "0")
 
     def _number(self, name: str, default: int) -> int:
         if not self._lit.params.get(name, "0").isdecimal():

@@ -68,6 +68,15 @@ class Excuse(Struct, frozen=True, kw_only=True):
             return case_id in self.patterns
         return any(matches(pattern, case_id) for pattern in self.patterns)
 
+    def names_only_parts_of(self, test: str) -> bool:
+        """Return whether this entry has a pattern `TEST::PART`, and does not name the test too."""
+        for pattern in map(CaseId, self.patterns):
+            head = CaseId.of(pattern.suite, pattern.file)
+            # A head of only wildcards, as in `*::sum/half`, is not about any test in particular.
+            if pattern.selector and pattern.file.strip("*") and matches(head, test):
+                return not self.names(test)
+        return False
+
     def covers(self, case_id: str, devices: Sequence[Device]) -> bool:
         """Return whether this entry applies to the case when the case runs on these devices."""
         if not self.names(case_id):

@@ -52,6 +52,7 @@ class RunSpec(Struct, frozen=True, kw_only=True):
     timeout: float | None = None  # None for each test's default, 0 for no limit
     retries: int = 0
     isolation: Isolation = Isolation.NONE
+    whole: bool = False  # whether every test runs exactly as written, and none is split
     baseline: Path | None = None  # the file of expected results
     evidence: bool = True  # whether a failure of a kernel test is saved
 
@@ -84,6 +85,7 @@ class RunSpec(Struct, frozen=True, kw_only=True):
             and self.devices == other.devices
             and self.params == other.params
             and self.options == other.options
+            and self.whole == other.whole
         )
 
 

@@ -26,6 +26,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--sycl-timeout", type=float, metavar="S", help="per case; 0 for none")
     add("--sycl-retries", type=int, default=0, metavar="N", help="for a failed case")
     add("--sycl-isolate", choices=("case", "test"), help="give each a fresh process")
+    add("--sycl-whole", action="store_true", help="run every C++ test exactly as it is written")
     add("--sycl-tag", action="append", default=[], metavar="TAG", help="add an opt-in tier")
     add("--sycl-param", action="append", default=[], metavar="NAME=VALUE", help="for lit configs")
     add("--sycl-partition", metavar="K/M", help="one machine's share")

@@ -39,6 +39,7 @@ def spec_of(options: Namespace) -> RunSpec:
         timeout=options.sycl_timeout,
         retries=options.sycl_retries,
         isolation=Isolation(options.sycl_isolate or "none"),
+        whole=options.sycl_whole,
         baseline=options.sycl_baseline,
         max_failures=options.maxfail or None,
         outputs=Outputs(options.sycl_record),

@@ -207,19 +207,29 @@ def compare_listing(baseline: Baseline, record: Record) -> tuple[list[str], list
     existing = {*record.selected, *record.left_out, *(result.id for result in record.cases)}
     problems = []
     unsearched = 0
+    now_whole = set()  # the tests that the baseline knows by their statements
     for case_id in sorted({case_id for case_id, _ in baseline.listed} - existing):
-        if _was_searched(case_id, record):
+        if _group_of(case_id) in existing:
+            now_whole.add(_group_of(case_id))
+        elif _was_searched(case_id, record):
             problems.append(f"{one_line(case_id)} has vanished; if that is meant, remove its line")
         else:
             unsearched += 1
     for group, gone in sorted(_missing_passes(baseline, existing).items()):
-        if _was_searched(group, record):
+        if group in existing:
+            now_whole.add(group)
+        elif _was_searched(group, record):
             problems.append(
                 f"{counted(len(gone), 'passing case')} vanished from {one_line(group)} "
                 f"({', '.join(gone[:_DIGESTS_SHOWN])}); if that is meant, write the baseline again"
             )
         else:
             unsearched += len(gone)
+    for test in sorted(now_whole):
+        problems.append(
+            f"it has the parts of {one_line(test)}, which is now whole; write the baseline again. "
+            "A run with --whole needs a baseline of its own"
+        )
     if baseline.devices:
         known = ", ".join(sorted(baseline.devices))
         for kind in sorted(_kinds_in(record.cases) - baseline.devices):

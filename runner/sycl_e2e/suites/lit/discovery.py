@@ -77,6 +77,7 @@ class LitDiscovery:
 
     def __init__(self, setup: SuiteSetup) -> None:
         self._config = setup.config
+        self._whole = setup.spec.whole
         params = lit_params(setup.spec)
         arguments = setup.spec.option(LitArguments) or LitArguments((".",))
         self._variables = temporary_variables(setup.listings)
@@ -149,6 +150,8 @@ class LitDiscovery:
                 return None
             return LitTest(cases, found, self._lit, self._variables, binary=program)
         split = self._split(name, found)
+        if not split:
+            self._warn_of_named_statements(name)
         test = Test(
             name, found.getSourcePath(), _traits(found, split), found.suite.exec_root, limits
         )
@@ -167,8 +170,19 @@ class LitDiscovery:
             return ((f"group {group}", size),)
         return ()
 
+    def _warn_of_named_statements(self, name: CaseId) -> None:
+        """Warn of what names only statements of a test that runs whole, and so excuses nothing."""
+        source = self.marks.flag_for_a_statement(name)
+        for entry in (*self._config.known_failures, *self._config.quarantine):
+            if entry.names_only_parts_of(name):
+                source = f"the config's entry '{one_line(entry.reason)}'"
+        if source:
+            warn(f"{name} runs whole, so {source} has no effect on it: that names a statement")
+
     def _split(self, name: CaseId, found: Any) -> Split | None:
         """Return how the test is split into statements, or None if it runs whole."""
+        if self._whole:
+            return None
         if found.xfails:  # from --xfail; only some statements would have the expected failure
             return None
         source = found.getSourcePath()

@@ -5,6 +5,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from sycl_e2e.model.cases import Case
+from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.outcomes import Outcome, Verdict
 
 _EXPECTING_FAILURE = {Verdict.PASS: Verdict.XPASS, Verdict.FAIL: Verdict.XFAIL}
@@ -29,6 +30,19 @@ class Marks:
             return "it is named by --unsupported"
         if self._excludes_xfail and self.expects_failure(case):
             return "it is named by --xfail, with --exclude-xfail"
+        return None
+
+    def flag_for_a_statement(self, test: CaseId) -> str | None:
+        """Return one of lit's flags that names a statement of the test, if any flag does."""
+        lists = {
+            "--xfail": self._xfail,
+            "--xfail-not": self._xfail_not,
+            "--unsupported": self._unsupported,
+            "--unsupported-not": self._unsupported_not,
+        }
+        for flag, names in lists.items():
+            if any(name.startswith((f"{test}::", f"{test.in_suite}::")) for name in names):
+                return flag
         return None
 
     def applied(self, case: Case, outcome: Outcome) -> Outcome:

@@ -48,7 +48,7 @@ class LitSuite(Suite):
         return LitDiscovery(self._setup)
 
     def advice(self, case: Case) -> str | None:
-        if case.variant:
+        if case.variant or self._setup.spec.whole:
             return None
         try:
             self.cuts(case.test)
