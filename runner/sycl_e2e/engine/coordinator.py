@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, date, datetime
 from importlib import import_module
 
+from msgspec.structs import replace
+
 from sycl_e2e.engine import notices, outputs
 from sycl_e2e.engine.admission import Admission
 from sycl_e2e.engine.events import CaseFinished, Event, Listener, RunFinished, RunStarted
@@ -88,6 +90,7 @@ class Coordinator:
     def run(self, share: Share) -> Record:
         """Run each case once on each target, write the outputs, and return the record."""
         self._load_baseline()
+        self._conditions = replace(self._conditions, partitions=share.partition[1])
         for entry in self._config.overdue(date.today()):
             warn(f"the quarantine of {entry.case} is overdue: {entry.tracker}")
         with self._opened(share.cases) as workload:

@@ -94,6 +94,7 @@ class Conditions(Struct, frozen=True, kw_only=True):
 
     spec: RunSpec = RunSpec()
     run_id: str = ""
+    partitions: int = 1  # how many machines share the run
     worker: int = 0  # no two workers that run at once have the same number
     device_threads: int = 2
     config_timeout: float | None = None

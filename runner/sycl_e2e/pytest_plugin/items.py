@@ -1,6 +1,5 @@
 """A case as a pytest item. A coordinator runs the case, and the item then reports it."""
 
-import pickle
 from collections.abc import Generator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,6 +11,7 @@ from sycl_e2e.model.cases import Case
 from sycl_e2e.model.outcomes import Verdict
 from sycl_e2e.reports.formats import details
 from sycl_e2e.results.record import CaseResult, worst
+from sycl_e2e.suites.pytest.case_reports import CaseReports
 
 
 class Finished(NamedTuple):
@@ -65,10 +65,7 @@ class Reporter:
             self._waiting.add(item)
             item.results = []
         else:
-            item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
-            for report in _reports(item, finished):
-                item.ihook.pytest_runtest_logreport(report=report)
-            item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
+            _reports(item, finished).replay(item.config, item.ihook)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> bool | None:
@@ -84,19 +81,19 @@ class Reporter:
         return report
 
 
-def _reports(item: pytest.Item, finished: Finished) -> list[pytest.TestReport]:
-    """Those of the pytest that ran an ordinary test, changed where our verdict differs."""
-    result, config = worst(finished.results), item.config
+def _reports(item: pytest.Item, finished: Finished) -> CaseReports:
+    """Return the reports of an ordinary test from its worker, changed where our verdict differs."""
+    result = worst(finished.results)
     keywords: dict[str, Any] = dict.fromkeys(item.keywords, 1)
 
     def made(when: Any) -> pytest.TestReport:
         seconds = result.seconds * (when == "call")
         return pytest.TestReport("", item.location, keywords, "passed", None, when, (), seconds)
 
-    reports: list[pytest.TestReport] = [
-        config.hook.pytest_report_from_serializable(config=config, data=data)
-        for data in (pickle.loads(finished.native) if finished.native else ())
-    ] or list(map(made, ("setup", "call", "teardown")))
+    said = CaseReports([], [])
+    if finished.native:
+        said = CaseReports.unpack(item.config, finished.native)
+    reports = said.reports or list(map(made, ("setup", "call", "teardown")))
     failed = [report for report in reports if report.failed]
     decisive = reports[-2]  # the one before the teardown
     if result.verdict.failed and not failed:
@@ -109,7 +106,7 @@ def _reports(item: pytest.Item, finished: Finished) -> list[pytest.TestReport]:
         decisive.sections += _failed_attempts(finished.results)
     for report in reports:
         report.nodeid = item.nodeid
-    return reports
+    return CaseReports(reports, said.warnings)
 
 
 def _reason(result: CaseResult) -> str:

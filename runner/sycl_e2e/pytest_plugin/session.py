@@ -3,7 +3,7 @@
 import contextlib
 from argparse import Namespace
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from typing import Any
 
 import pytest
@@ -100,9 +100,22 @@ class CoordinatedRun:
         elif session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
             # A surplus partition collects nothing, and is green.
             session.exitstatus = pytest.ExitCode(0 if self._record.green else 1)
-        elif self._record.green:  # as when pytest itself ran an ordinary test, which failed
-            code = int(session.exitstatus)
-            self.coordinator.condemn(f"pytest exited with code {code}, for no case of this record")
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True, specname="pytest_sessionfinish")
+    def pytest_sessionfinish_last(self, session: pytest.Session) -> Generator[None, Any, Any]:
+        """Make the record red if pytest fails for a reason of its own, even in its summary."""
+        try:
+            result = yield
+        except BaseException as error:
+            self._condemn(f"one of pytest's last hooks raised {error!r}")
+            raise
+        if code := int(session.exitstatus):
+            self._condemn(f"pytest exited with code {code}, for no case of this record")
+        return result
+
+    def _condemn(self, problem: str) -> None:
+        if self._record and self._record.green:
+            self.coordinator.condemn(problem)
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         if self._error:

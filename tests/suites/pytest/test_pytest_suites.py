@@ -336,6 +336,10 @@ def test_a_device_is_chosen_for_the_tests_and_marks_are_tiers(cli):
         ("sycl-e2e run t broken -- --continue-on-collection-errors", 1, "UNRESOLVED: broken/"),
         ("sycl-e2e run unstable", 2, "Ids must be the same in every process"),
         ("sycl-e2e run t -- --setup-only", 2, "--setup-only runs no test"),
+        ("sycl-e2e run t -- --reruns=1 --max-suite-reruns=1", 2, "--max-suite-reruns cannot"),
+        ("sycl-e2e run t --partition=1/2 -- -o max_warnings=1", 2, "warnings of other partitions"),
+        ("sycl-e2e run t --partition=1/2 -- --max-warnings=0", 0, "PASS"),
+        ("sycl-e2e run t -- --store-durations", 0, "use `sycl-e2e rebalance`"),
         ("sycl-e2e run t -- --collect-only", 2, "use `sycl-e2e list`"),
     ],
 )

@@ -77,6 +77,33 @@ def test_a_hook_that_judges_the_run_sees_the_reports_of_all_workers(cli, hook):
     assert "too many xfails" in output and f"pytest_{hook.partition('(')[0]} in conftest" in output
 
 
+@pytest.mark.parametrize("front_end", FRONT_ENDS)
+def test_the_warnings_of_all_workers_count_against_one_limit(cli, front_end):
+    warn = "import warnings; warnings.warn(type('Own', (FutureWarning,), {})('too old'))"
+    two_processes(cli, warn, warn)
+    cli.write("test_c.py", "import warnings; warnings.warn('at import')")
+    command = FRONT_ENDS[front_end].split()
+    code = 6 if front_end == "xdist" else 1  # 6 is pytest's, if no worker has seen too many
+    output = cli.call(*command, "--max-warnings=2", code=code)
+    assert "FutureWarning: Own: too old" in output and "warnings exceeded" in output
+    cli("merge", "r.json", code=1)
+    if front_end == "run":
+        cli.call(*command, "--max-warnings=3")
+
+
+def test_a_summary_hook_of_the_front_end_spoils_the_record(cli):
+    conftest = """
+        import pytest
+        def pytest_terminal_summary(config):
+            if config.option.sycl_record:  # a worker has no such option
+                pytest.exit("the device is dirty", 1)
+    """
+    cli.write("conftest.py", conftest)
+    cli.write("test_a.py", "def test_a(): ...")
+    cli.call(*FRONT_ENDS["pytest"].split(), code=1)
+    assert "the device is dirty" in cli("merge", "r.json", code=1)
+
+
 def test_each_worker_has_its_own_name_and_no_more_pytests_start_than_needed(cli):
     conftest = """
         def pytest_terminal_summary(terminalreporter):
@@ -89,7 +116,9 @@ def test_each_worker_has_its_own_name_and_no_more_pytests_start_than_needed(cli)
         "record_property('shared', (testrun_uid, tmp_path_factory.getbasetemp().parent))"
     )
     two_processes(cli, body, body, "record_property, worker_id, testrun_uid, tmp_path_factory")
-    output = cli("run", "-j2", "--record=r.json", "--", "-o", "tmp_path_retention_policy=none")
+    flags = ["--record=r.json", "--xunit-xml-output=j.xml"]
+    output = cli("run", "-j2", *flags, "--", "-o", "tmp_path_retention_policy=none")
+    assert '<property name="who" value="gw1 gw1"' in (cli / "j.xml").read_text()
     a, b = (dict(case["properties"]) for case in cases(cli).values())
     assert {a["who"], b["who"]} == {"gw0 gw0", "gw1 gw1"} and a["shared"] == b["shared"]
     assert output.count("the driver is fine") == 1

@@ -54,12 +54,15 @@ def _conclude(connection: Connection, guest: Guest, task: Conclude) -> int:
 def _run_to_the_end(guest: Guest, plugins: list[object], last_hooks: LastHooks) -> int:
     """Return pytest's exit code. An error that a last hook raises becomes one of its remarks."""
     try:
-        return guest.run_pytest(plugins)
+        code = guest.run_pytest(plugins)
     except Exception:
         if not last_hooks.have_begun:
             raise
         last_hooks.remarks.append(traceback.format_exc(limit=-3))
         return pytest.ExitCode.TESTS_FAILED
+    if code == getattr(pytest.ExitCode, "MAX_WARNINGS_ERROR", None):  # an old pytest lacks it
+        last_hooks.show_warnings()
+    return code
 
 
 if __name__ == "__main__":

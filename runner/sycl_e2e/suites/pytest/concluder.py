@@ -1,12 +1,12 @@
 """Shows the plugins the whole run, as xdist's controller does. This runs inside pytest."""
 
-import pickle
 from pathlib import Path
 
 import pytest
 from _pytest.runner import collect_one_node
 
 from sycl_e2e.suites.pytest import coverage_data
+from sycl_e2e.suites.pytest.case_reports import CaseReports
 from sycl_e2e.suites.pytest.last_hooks import LastHooks
 from sycl_e2e.suites.pytest.messages import Conclude
 
@@ -27,8 +27,8 @@ class Concluder:
 
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         config = session.config
-        for data in self._task.reports:
-            self._replay(config, pickle.loads(data))
+        for packed in filter(None, [self._task.collection, *self._task.reports]):
+            CaseReports.unpack(config, packed).replay(config, config.hook)
         if data_file := coverage_data.data_file(config):
             coverage_data.expect_no_own_data(config)
             coverage_data.leave_beside(data_file, self._task.coverage)
@@ -36,16 +36,3 @@ class Concluder:
         if session.shouldfail or session.shouldstop:
             raise session.Failed(session.shouldfail or session.shouldstop)
         return True
-
-    def _replay(self, config: pytest.Config, reports_of_case: list[dict[str, object]]) -> None:
-        hook = config.hook
-        reports = [
-            hook.pytest_report_from_serializable(config=config, data=data)
-            for data in reports_of_case
-        ]
-        if not reports:
-            return
-        hook.pytest_runtest_logstart(nodeid=reports[0].nodeid, location=reports[0].location)
-        for report in reports:
-            hook.pytest_runtest_logreport(report=report)
-        hook.pytest_runtest_logfinish(nodeid=reports[0].nodeid, location=reports[0].location)

@@ -11,6 +11,7 @@ from sycl_e2e.suites.pytest.session import describe_verdict, start_pytest
 from sycl_e2e.text import shortened
 
 _PATIENCE = 3600  # seconds for the last hooks, which may write large reports
+_REASONS = ("ERROR", "Tests pass, but")  # how pytest-cov and --max-warnings begin their verdicts
 _COVERAGE_OF_A_PART = (
     "--cov-fail-under judges only the cases that ran here. With --partition, pass "
     "--cov-fail-under=0 and judge the combined data with `coverage report`."
@@ -34,14 +35,14 @@ def conclude(collected: Collected, farewells: list[Farewell], *, under_pytest: b
     if listing.coverage_file is not None or (reports and not one_saw_all):
         conftests = [file for file in listing.plugins if file.endswith("/conftest.py")]
         in_order = [reports[item.id] for item in listing.items if item.id in reports]
-        problems, report = _ask_pytest(collected, Conclude(conftests, in_order, coverage))
+        task = Conclude(conftests, farewells[0].collection, in_order, coverage)
+        problems, report = _ask_pytest(collected, task)
     else:
         problems = []
         report = "\n".join(dict.fromkeys(farewell.remarks for farewell in farewells))
     lines = [report]
     if (count := _selected_count(listing)) > len(ran):
-        if reports:
-            hooks = ", ".join(farewells[0].hooks)
+        if reports and (hooks := ", ".join(farewells[0].hooks)):
             lines.append(f"{hooks} saw only {len(ran)} of the {count} cases that pytest selects.")
         if problems and listing.coverage_file is not None:
             lines.append(_COVERAGE_OF_A_PART)
@@ -68,6 +69,6 @@ def _ask_pytest(collected: Collected, task: Conclude) -> tuple[list[str], str]:
     if has_judged and ending.succeeded:
         return [], farewell.remarks
     # The problem repeats only the lines that give the reason. The report has the whole text.
-    errors = [line for line in farewell.remarks.splitlines() if line.startswith("ERROR")]
+    errors = [line for line in farewell.remarks.splitlines() if line.startswith(_REASONS)]
     brief = farewell._replace(remarks="\n".join(errors))
     return [describe_verdict(ending, brief, "as it judged the whole run")], farewell.remarks

@@ -1,9 +1,9 @@
 """Runs the items that it is asked for, in place of pytest's own loop. This runs inside pytest."""
 
 import os
-import pickle
 import sys
 import traceback
+import warnings
 from collections.abc import Generator
 from multiprocessing.connection import Connection
 from os import getpid  # a test may replace the one in the module
@@ -17,6 +17,7 @@ from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.outcomes import Outcome, Reason, Verdict
 from sycl_e2e.model.session import ProblemFound
 from sycl_e2e.process import peers
+from sycl_e2e.suites.pytest.case_reports import CaseReports, RecordedWarning
 from sycl_e2e.suites.pytest.collector import Collector
 from sycl_e2e.suites.pytest.last_hooks import LastHooks, users_hooks
 from sycl_e2e.suites.pytest.messages import Farewell, Run, Serve, TearDown
@@ -45,7 +46,9 @@ class Executor(Collector):
         self._has_begun = False
         self.has_finished = False
         self._attempts: list[list[pytest.TestReport]] = [[]]  # at the present case
-        self._reports: dict[CaseId, list[pytest.TestReport]] = {}  # of each case's latest run
+        self._reports: dict[CaseId, CaseReports] = {}  # of each case's latest run
+        self._warnings: list[RecordedWarning] = []  # since the latest case began
+        self._collection_warnings: list[RecordedWarning] = []
         self._failures = 0  # the part of `session.testsfailed` that reports explain
         self._latest: pytest.Item | None = None
         self._latest_set_up_failed = False
@@ -54,8 +57,11 @@ class Executor(Collector):
         farewell = self._last_hooks.farewell()._replace(cases=frozenset(self._reports))
         if self._task.under_pytest or not self._last_hooks.need_reports:
             return farewell
-        reports = {name: self._serialized(reports) for name, reports in self._reports.items()}
-        return farewell._replace(reports=reports)
+        config = self._session.config
+        return farewell._replace(
+            reports={name: said.pack(config) for name, said in self._reports.items()},
+            collection=CaseReports([], self._collection_warnings).pack(config),
+        )
 
     @pytest.hookimpl(wrapper=True, specname="pytest_runtestloop")
     def pytest_runtestloop_guard(self, session: pytest.Session) -> Generator[None, Any, Any]:
@@ -103,6 +109,14 @@ class Executor(Collector):
         if report.failed and not hasattr(report, "wasxfail"):  # as the session counts
             self._failures += 1
 
+    def pytest_warning_recorded(
+        self, warning_message: warnings.WarningMessage, when: str, nodeid: str
+    ) -> None:
+        if when == "collect":
+            self._collection_warnings.append(RecordedWarning.of(warning_message, when, nodeid))
+        elif when == "runtest":
+            self._warnings.append(RecordedWarning.of(warning_message, when, nodeid))
+
     def _refusal(self) -> pytest.UsageError:
         hooks = " or ".join(users_hooks(self._session.config, "pytest_runtestloop"))
         return pytest.UsageError(
@@ -138,6 +152,7 @@ class Executor(Collector):
             self._tear_down_before(item)  # the case that was expected may have gone elsewhere
         self._latest = item
         self._attempts = [[]]
+        self._warnings = []
         failed_teardowns = self._shared.failed_teardowns
         seconds = self._run_protocol(item, self._following(item, request))
         outcome = outcome_of(self._attempts)
@@ -148,9 +163,10 @@ class Executor(Collector):
             outcome.retries = 0
             self._report_problem(f"a shared fixture's teardown failed; see {request.id}")
         reports = [report for attempt in self._attempts for report in attempt]
-        self._reports[request.id] = reports
+        # The list of warnings still grows by those of a teardown before the next case.
+        self._reports[request.id] = CaseReports(reports, self._warnings)
         if self._task.under_pytest:
-            outcome.native = self._serialized(reports)
+            outcome.native = self._reports[request.id].pack(item.config)
         return outcome
 
     def _run_protocol(self, item: pytest.Item, following: pytest.Item) -> float:
@@ -212,33 +228,6 @@ class Executor(Collector):
 
     def _report_problem(self, text: str) -> None:
         self._connection.send(ProblemFound(text))
-
-    def _serialized(self, reports: list[pytest.TestReport]) -> bytes:
-        config = self._session.config
-        plain = []
-        for report in reports:
-            data = config.hook.pytest_report_to_serializable(config=config, report=report)
-            data["user_properties"] = list(map(_plain_property, report.user_properties))
-            plain.append({name: value for name, value in data.items() if _can_send(name, value)})
-        return pickle.dumps(plain)
-
-
-def _plain_property(named_value: tuple[str, object]) -> tuple[str, object]:
-    name, value = named_value
-    if type(value) in (bool, int, float):
-        return str(name), value
-    return str(name), str(value)
-
-
-def _can_send(name: str, value: object) -> bool:
-    """Return whether a report's attribute can be pickled. A hook may have added anything."""
-    if name in ("keywords", "sections", "location") or isinstance(value, str | int | float | None):
-        return True
-    try:
-        pickle.dumps(value)
-    except Exception:
-        return False
-    return True
 
 
 def _reset(item: pytest.Item) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 
 import pytest
 
+from sycl_e2e.suites.pytest.last_hooks import max_warnings
 from sycl_e2e.suites.pytest.messages import Invocation, Serve
 
 # The runner spreads the tests and writes the reports, and nobody is there to use a debugger.
@@ -38,6 +39,7 @@ _IDLE = {
     "maxfail": "-x and --maxfail have no effect; use --max-failures before the --",
     "stepwise": "--stepwise does not stop the run; use --max-failures before the --",
     "usepdb": "--pdb has no effect; run pytest itself to debug a test",
+    "store_durations": "--store-durations has no effect; use `sycl-e2e rebalance`",
     "sycl_partition": "--sycl-partition has no effect; use --partition before the --",
     "sycl_record": "--sycl-record has no effect; use --record before the --",
 }
@@ -45,7 +47,12 @@ _REFUSED = {
     "collectonly": "--collect-only runs no test; use `sycl-e2e list`",
     "setupplan": "--setup-plan runs no test; give it to pytest itself",
     "setuponly": "--setup-only runs no test; give it to pytest itself",
+    "max_suite_reruns": "--max-suite-reruns cannot count the reruns of several processes",
 }
+_WARNINGS_OF_A_PART = (
+    "pytest's --max-warnings, or max_warnings in its config, cannot count the warnings of other "
+    "partitions. Run the whole suite, or make the limit 0"
+)
 _MANY_ITEMS = 5000
 
 
@@ -93,8 +100,11 @@ class Guest:
                 config.pluginmanager.set_blocked(name)
         return (yield)
 
-    def pytest_sessionstart(self) -> None:
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
         sys.stdout = self._stdout  # for the tests, under -s
+        task = self._invocation.task
+        if isinstance(task, Serve) and task.is_partition and max_warnings(session.config):
+            raise pytest.UsageError(_WARNINGS_OF_A_PART)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection(self, session: pytest.Session) -> Generator[None, Any, Any]:

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 import sys
 from collections.abc import Generator
 from typing import IO, Any
@@ -25,6 +26,7 @@ _KNOWN_PACKAGES = (
 _JUDGING_HOOKS = ("pytest_runtestloop", "pytest_runtest_logreport", "pytest_sessionfinish")
 # Many suites only print something here. These count as judging if they read the terminal's totals.
 _PRINTING_HOOKS = ("pytest_terminal_summary", "pytest_unconfigure")
+_WARNINGS_SUMMARY = re.compile(r"=+ warnings summary|Tests pass, but maximum allowed warnings")
 
 
 def users_hooks(config: pytest.Config, *names: str) -> list[str]:
@@ -39,6 +41,16 @@ def users_hooks(config: pytest.Config, *names: str) -> list[str]:
                 place = os.path.relpath(hook.plugin_name, config.rootpath)
             found.append(f"{name} in {place}")
     return found
+
+
+def max_warnings(config: pytest.Config) -> int | None:
+    """Return the limit from --max-warnings or the ini file. An old pytest has no such limit."""
+    if "max_warnings" not in vars(config.option):
+        return None
+    for limit in (config.option.max_warnings, config.getini("max_warnings")):
+        if limit not in (None, ""):
+            return int(limit)
+    return None
 
 
 def _is_known(module: str) -> bool:
@@ -61,6 +73,7 @@ class LastHooks:
         config = session.config
         self.have_begun = True
         self.need_reports = bool(users_hooks(config, *_JUDGING_HOOKS))
+        self.need_reports |= max_warnings(config) is not None
         self._hooks = users_hooks(config, *_JUDGING_HOOKS, *_PRINTING_HOOKS)
         # Failures have been reported as cases, so any exit code but 0 is now a plugin's verdict.
         session.testsfailed = 0
@@ -70,6 +83,12 @@ class LastHooks:
         self._offset = self._display_size()
         if reporter := config.pluginmanager.get_plugin("terminalreporter"):
             self._watch_totals(reporter)
+
+    def show_warnings(self) -> None:
+        """Add pytest's summary of the warnings to the remarks, with all the lines after it."""
+        text = self._displayed_since(0)
+        if summary := _WARNINGS_SUMMARY.search(text):
+            self.remarks = [text[summary.start() :]]
 
     def farewell(self) -> Farewell:
         remarks = "\n".join(remark.strip("\n") for remark in self.remarks if _has_words(remark))
@@ -92,9 +111,11 @@ class LastHooks:
             print(f"pytest.exit: {error.msg}", file=self.display)
             raise
         finally:
-            size = self._display_size() - self._offset
-            text = os.pread(self.display.fileno(), size, self._offset)
-            self.remarks.append(text.decode(errors="backslashreplace"))
+            self.remarks.append(self._displayed_since(self._offset))
+
+    def _displayed_since(self, offset: int) -> str:
+        text = os.pread(self.display.fileno(), self._display_size() - offset, offset)
+        return text.decode(errors="backslashreplace")
 
     def _display_size(self) -> int:
         self.display.flush()

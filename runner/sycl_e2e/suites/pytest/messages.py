@@ -12,6 +12,7 @@ class Serve(NamedTuple):
     worker: int
     workers: int
     run_id: str
+    is_partition: bool  # other machines run the rest of the cases
     under_pytest: bool  # pytest is the front end too. It gets each case's reports as they come
 
 
@@ -19,7 +20,8 @@ class Conclude(NamedTuple):
     """The task of the last pytest: to show the plugins the whole run, and get their verdict."""
 
     conftests: list[str]
-    reports: list[bytes]  # of each case; empty if no hook needs to see them
+    collection: bytes  # the warnings from collecting, as packed `CaseReports`; may be empty
+    reports: list[bytes]  # the packed `CaseReports` of each case, if a hook needs to see them
     coverage: list[bytes]  # the data file of each process
 
 
@@ -100,4 +102,5 @@ class Farewell(NamedTuple):
     hooks: list[str]  # the user's hooks that ran after the last case, each with its place
     cases: frozenset[CaseId] = frozenset()  # those that ran
     reports: dict[CaseId, bytes] | None = None  # only if a hook may judge the run by its reports
+    collection: bytes = b""  # the warnings from collecting, if there are `reports`
     coverage: bytes = b""

@@ -90,7 +90,10 @@ class PytestSuite(Suite):
         from sycl_e2e.suites.pytest.session import PytestSession
 
         workers = max(conditions.spec.workers, conditions.worker + 1)
-        task = Serve(conditions.worker, workers, conditions.run_id, self._under_pytest)
+        is_partition = conditions.partitions > 1
+        task = Serve(
+            conditions.worker, workers, conditions.run_id, is_partition, self._under_pytest
+        )
         collected = self._by_runtime[test.runtime]
         return PytestSession(collected, task, targets.variables(target), self._settled)
 

@@ -379,6 +379,19 @@ features:
         def test_a():
             act("warns")
             {{warnings.warn("old")|return 1|thread = threading.Thread(target=lambda: 1 / 0); thread.start(); thread.join()}}
+  warnings-gate:
+    weight: 2
+    flags: ["--max-warnings={{0|1|2|3}}"]
+    refusable: [max-warnings]
+    traits: [gate]
+    files:
+      tests/test_warns_a.py: |
+        import warnings
+        {{|warnings.warn("at import")}}
+        def test_a(): act(); warnings.warn("old")
+      tests/test_warns_b.py: |
+        import warnings
+        def test_b(): act(); warnings.warn("older")
   unraisable-at-the-end:
     flags: ["-Werror::pytest.PytestUnraisableExceptionWarning"]
     files:
@@ -480,8 +493,8 @@ features:
         def test_a(): act("{{flaky|flaky|fail|pass}}")
   reruns-option:
     plugins: [rerunfailures]
-    flags: [--reruns=1, "{{||--fail-on-flaky}}"]
-    refusable: [fail-on-flaky]
+    flags: [--reruns=1, "{{|||--fail-on-flaky|--fail-on-flaky|--max-suite-reruns=1}}"]
+    refusable: [fail-on-flaky, max-suite-reruns]
     files: {tests/test_rerun_all.py: "def test_a(): act('{{flaky|fail|pass}}')\n"}
   timeout:
     plugins: [timeout]
@@ -518,7 +531,7 @@ features:
       tests/test_depends.py: |
         @pytest.mark.dependency(name="made", scope="session")
         def test_prerequisite(): act("{{pass|pass|pass|fail|flaky}}")
-        def test_between(): act("@ACT@")
+        def test_beside_prerequisite(): act("@ACT@")
       tests/test_depends{{|_later}}.py: |
         @pytest.mark.dependency(depends=["made"], scope="session")
         def test_dependent(): act("{{pass|fail|fail|flaky}}")
