@@ -29,6 +29,7 @@ from sycl_e2e.results.record import Record
 from sycl_e2e.store import files
 
 _CLEARLY_SHORTER = 0.75
+_DEAREST_SECOND = 1.5  # the CPU seconds that a cut may add for each second that it saves
 _CUTS_TRIED = 2  # each costs more than a run of the whole
 
 
@@ -41,6 +42,22 @@ class Proof(NamedTuple):
     clock: str  # CPU or wall
     whole_seconds: float
     piece_seconds: list[float]
+    added_cpu_seconds: float  # what all the pieces take, less what the whole takes
+
+    def check_gain(self) -> None:
+        """Raise UnsafeSplitError if the cut saves too little time, or adds too much work for it."""
+        longest = max(self.piece_seconds)
+        if longest > _CLEARLY_SHORTER * self.whole_seconds:
+            raise UnsafeSplitError(f"it gains too little: {self}")
+        saved = self.whole_seconds - longest
+        if self.added_cpu_seconds > _DEAREST_SECOND * saved:
+            advice = ""
+            if len(self.piece_seconds) > 2:
+                advice = ". Fewer --pieces would add less"
+            raise UnsafeSplitError(
+                f"it adds {self.added_cpu_seconds:.1f} CPU seconds to save {saved:.1f}, which is "
+                f"over {_DEAREST_SECOND:g} times as many: {self}{advice}"
+            )
 
     def __str__(self) -> str:
         whole, pieces = self.whole_seconds, self.piece_seconds
@@ -134,9 +151,9 @@ class _Prover:
                 record = self._run(catalog, "a piece", {Verdict.PASS, Verdict.UNSUPPORTED})
                 evidence = suite.compare(cases, self._observation.folder)
                 times = sum(_seconds(whole, clock)), _seconds(record, clock)
-                proof = Proof(cut, len(cases), evidence, clock, *times)
-                if max(proof.piece_seconds) > _CLEARLY_SHORTER * proof.whole_seconds:
-                    raise UnsafeSplitError(f"it gains too little: {proof}")
+                added = sum(_seconds(record, "CPU")) - sum(_seconds(whole, "CPU"))
+                proof = Proof(cut, len(cases), evidence, clock, *times, added)
+                proof.check_gain()
                 return proof
             except UnsafeSplitError as reason:
                 reasons.append(f"cut in {cut.function}, {reason}")

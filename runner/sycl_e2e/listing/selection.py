@@ -8,6 +8,7 @@ from pathlib import Path
 
 from sycl_e2e.errors import NothingSelectedError, UsageError
 from sycl_e2e.listing.catalog import Catalog
+from sycl_e2e.listing.filters import is_unwanted, is_wanted
 from sycl_e2e.listing.project import BUILTIN, locate
 from sycl_e2e.listing.specs import paths_in_spec
 from sycl_e2e.model.cases import Case
@@ -113,9 +114,9 @@ def filtered(cases: list[Case], selection: Selection) -> list[Case]:
     """Return the cases that pass --filter and --filter-out, or raise an error if none does."""
     kept = cases
     if wanted := _regex("--filter", selection.filter):
-        kept = [case for case in kept if wanted(case.id)]
+        kept = [case for case in kept if is_wanted(wanted, case)]
     if unwanted := _regex("--filter-out", selection.filter_out):
-        kept = [case for case in kept if not unwanted(case.id)]
+        kept = [case for case in kept if not is_unwanted(unwanted, case)]
     if not kept:
         raise NothingSelectedError(f"the filter matches none of {counted(len(cases), 'case')}")
     return kept
@@ -151,11 +152,10 @@ def _path_and_selector(target: str) -> tuple[Path, str]:
     return Path(CaseId(target).file), CaseId(target).selector
 
 
-def _regex(flag: str, pattern: str | None) -> Callable[[str], object] | None:
+def _regex(flag: str, pattern: str | None) -> re.Pattern[str] | None:
     if not pattern:
         return None
     try:
-        search = re.compile(pattern, re.IGNORECASE).search  # as in lit
+        return re.compile(pattern, re.IGNORECASE)  # as in lit
     except re.error as error:
         raise UsageError(f"{flag} '{pattern}' is not a regular expression: {error}") from None
-    return lambda case_id: case_id == pattern or search(case_id)

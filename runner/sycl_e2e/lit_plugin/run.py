@@ -19,7 +19,7 @@ from sycl_e2e.engine.coordinator import Coordinator
 from sycl_e2e.engine.events import CaseFinished, Event, RunStarted
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.selection import Selection, select
-from sycl_e2e.lit_plugin.tests import CaseTest, as_lit_tests, passing_lits_filters
+from sycl_e2e.lit_plugin.tests import CaseTest, failing_lits_filters, passing_lits_filters
 from sycl_e2e.model.cases import Case
 from sycl_e2e.model.spec import Isolation, Outputs, RunSpec, Toolchain
 from sycl_e2e.results.record import CaseResult, Record
@@ -117,7 +117,7 @@ class LitRun:
         if not self._share.cases:
             self._end_empty_partition()
         if not tests:  # lit will filter these again, and say that none matches
-            tests = as_lit_tests(suite, cases)
+            tests = failing_lits_filters(suite, cases, self._options)
         own_ids = {case.id for case in self._share.cases}
         return [test for test in tests if test.keep(own_ids)]
 

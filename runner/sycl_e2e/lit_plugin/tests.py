@@ -8,6 +8,7 @@ from typing import Any
 
 import lit.Test
 
+from sycl_e2e.listing.filters import is_unwanted, is_wanted
 from sycl_e2e.log_text import inert
 from sycl_e2e.model.cases import Case
 from sycl_e2e.model.ids import CaseId
@@ -75,11 +76,45 @@ def as_lit_tests(suite: Any, cases: list[Case]) -> list[CaseTest]:
 
 def passing_lits_filters(suite: Any, cases: list[Case], options: Any) -> list[CaseTest]:
     """Return a lit test for each case that passes lit's filters, or else for each such test."""
-    single_cases = [test for test in as_lit_tests(suite, cases) if _passes(test, options)]
-    if single_cases:
-        return single_cases
-    whole_tests = [CaseTest(suite, group[0].test.name, group) for group in by_test(cases)]
-    return [test for test in whole_tests if _passes(test, options)]
+    others = [case for case in cases if not case.test.traits.has_statements]
+    tests = [test for test in as_lit_tests(suite, others) if _passes(test, options)]
+    if not tests:
+        tests = [test for test in _as_whole_tests(suite, others) if _passes(test, options)]
+    for statements in by_test(case for case in cases if case.test.traits.has_statements):
+        tests += _passing_statements(suite, statements, options)
+    return tests
+
+
+def failing_lits_filters(suite: Any, cases: list[Case], options: Any) -> list[CaseTest]:
+    """Return lit tests that lit's filters will drop, so that lit says that none matches."""
+    tests = [test for test in as_lit_tests(suite, cases) if not _passes(test, options)]
+    return tests or [test for test in _as_whole_tests(suite, cases) if not _passes(test, options)]
+
+
+def _as_whole_tests(suite: Any, cases: list[Case]) -> list[CaseTest]:
+    return [CaseTest(suite, group[0].test.name, group) for group in by_test(cases)]
+
+
+def _passing_statements(suite: Any, statements: list[Case], options: Any) -> list[CaseTest]:
+    """Return lit tests for those statements of one split test that the filters keep.
+
+    lit filters the result again by its names. If that would lose a statement, return one lit test
+    that has the name of the whole and holds the statements.
+    """
+    kept = [case for case in statements if is_wanted(options.filter, case)]
+    kept = [case for case in kept if not is_unwanted(options.filter_out, case)]
+    singles = as_lit_tests(suite, kept)
+    failed = [test for test in singles if test.previous_failure]
+    if options.filterFailed and failed:
+        singles = failed
+    passing = [test for test in singles if _passes(test, options)]
+    if len(passing) == len(singles):
+        return singles
+    whole = CaseTest(suite, kept[0].test.name, [test.cases[0] for test in singles])
+    whole.previous_failure |= bool(failed)
+    if _passes(whole, options):
+        return [whole]
+    return passing
 
 
 def _passes(test: CaseTest, options: Any) -> bool:

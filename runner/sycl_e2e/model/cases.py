@@ -36,6 +36,7 @@ class Traits(Struct, frozen=True, kw_only=True):
     confirms_alone: bool = False  # its own runner shares no process, so a failure is run alone too
     runs_ahead: bool = False  # a session runs one batch, and does not wait between its cases
     times_itself: bool = False  # the suite applies the timeout, so the engine sets no limit
+    has_statements: bool = False  # its cases are parts of what its own runner knows as one test
     has_subcases: bool = False
     has_evidence: bool = False  # a failure is saved for `replay` and `shrink`
 

@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from conftest import tool
+from sycl_e2e.cli.split import Proof
 from sycl_e2e.model.cuts import Cut, UnsafeSplitError
 from sycl_e2e.suites.lit import splitting
 
@@ -103,6 +104,15 @@ def test_a_cut_that_does_not_hold_is_not_stored(cli, body, reason):
     cli.lit_suite({"a.cpp": f"{RUN}{head}template <int N> void check() {{ {body} }}\n{calls}"})
     assert reason in cli("split", "s/a.cpp", "-j1", code=1)
     assert not (cli / "s/shard_config.yaml").exists()
+
+
+def test_a_cut_may_add_only_so_much_work_for_what_it_saves():
+    def proof(piece):
+        return Proof(Cut("main", ""), 4, "", "CPU", 100, [piece] * 4, 4 * piece - 100)
+
+    proof(45).check_gain()
+    with pytest.raises(UnsafeSplitError, match=r"adds 96.0 CPU seconds to save 51.0.*--pieces"):
+        proof(49).check_gain()
 
 
 def test_slow_tests_are_named_and_rebalance_splits_them(cli, suite):

@@ -47,9 +47,8 @@ def test_list_and_plan_take_the_flag(cli):
 
 
 def test_the_other_front_ends_take_the_flag(cli):
-    cli.lit_suite({"a.cpp": SOURCE + "// SPLIT: check"})
+    cli.lit_suite({"a.cpp": SOURCE + "// SPLIT: check"}, IN_SHARDS)
     assert "1 failed" in cli.call("pytest", "s", "--sycl-whole", code=1)
-    cli.lit_suite({}, IN_SHARDS)
     assert "FAIL: s :: a.cpp (1 of 1)" in cli.call("lit", "s", "-j1", "-Dwhole", code=1)
     assert "must be 0 or 1" in cli.call("lit", "s", "-Dwhole=maybe", code=2)
 

@@ -38,6 +38,7 @@ SPLIT = Traits(
     compile_guess=5,
     compile_share=0.8,
     ordered=True,
+    has_statements=True,
 )
 # lit's options that its `LitConfig` takes under the same name.
 _PASSED_ON = (
