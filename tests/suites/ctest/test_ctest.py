@@ -48,6 +48,14 @@ t(broken_down true FIXTURES_CLEANUP broken)
 t(after true DEPENDS "broken_up;nobody")
 t(skipped_up "exit 3" FIXTURES_SETUP skipped SKIP_RETURN_CODE 3)
 t(skipped_use true FIXTURES_REQUIRED skipped)
+t(lazy "echo a-b" PASS_REGULAR_EXPRESSION "a.*?b")
+t(any_case "echo PASSED" PASS_REGULAR_EXPRESSION "(?i)passed")
+t(chatty "seq 99999" FAIL_REGULAR_EXPRESSION ".*ERROR.*")
+t(late_error "(sleep 0.1; echo bad) &" FAIL_REGULAR_EXPRESSION bad)
+t(late_success "(sleep 0.1; echo fine) &" PASS_REGULAR_EXPRESSION fine)
+t(child_hangs "sleep 100 &" TIMEOUT 0.2)
+t(relative "test -f cmake.check_cache" WORKING_DIRECTORY CMakeFiles)
+t(inherited [[test $CTEST_INTERACTIVE_DEBUG_MODE = 1 -a -z "$OPENBLAS_NUM_THREADS"]])
 """
 FIXTURE = """
 t(down "rm made" FIXTURES_CLEANUP f)
@@ -93,10 +101,12 @@ def simplified(ours):
 
 def test_each_rule_gives_ctests_verdict_and_its_junit_is_matched(cli):
     configure(cli, RULES)
+    cli.env.pop("OPENBLAS_NUM_THREADS", None)
     ours = verdicts(cli, code=1)
     assert "broken_use" not in started(cli)
     assert simplified(ours) == by_ctest(cli) and len(ours) == RULES.count("\nt(")
     assert (ours["late"], ours["broken_use"], ours["changed"]) == ("TIMEOUT", "UNRESOLVED", "PASS")
+    assert (ours["relative"], ours["inherited"], ours["child_hangs"]) == ("PASS", "PASS", "TIMEOUT")
     assert f"{len(ours)} of {len(ours)} ids" in cli("rebalance", "j.xml", "--suite=build")
 
 
@@ -212,7 +222,8 @@ def test_labels_are_tags_and_what_cannot_be_honoured_is_named(cli):
 
 def test_one_of_several_configurations_must_be_chosen(cli):
     ninja = f"-DCMAKE_MAKE_PROGRAM={tool('Ninja', 'cpp/bin/ninja')}"
-    configure(cli, 't(a "test $<CONFIG> = Release")', "-GNinja Multi-Config", ninja)
+    test = 't(a "test $<CONFIG> = Release -a $CMAKE_CONFIG_TYPE = Release")'
+    configure(cli, test, "-GNinja Multi-Config", ninja)
     assert "give -D build-config" in cli("run", "build", code=2)
     assert verdicts(cli, "-Dbuild-config=Release") == {"a": "PASS"}
     assert "-Dbuild-config=Debug" in cli("run", "build", "-Dbuild-config=Debug", code=1)

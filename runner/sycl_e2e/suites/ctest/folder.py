@@ -28,6 +28,7 @@ class BuildFolder:
         self.name = cache.get("CMAKE_PROJECT_NAME", "").replace("::", ".") or "ctest"
         self.sources = Path(cache.get("CMAKE_HOME_DIRECTORY") or self.top)
         self.ctest = _find_ctest(path, cache)
+        self._documented = _documented_properties(cache)
 
         settings = _ctest_settings(path)
         self.timeout = DEFAULT_TIMEOUT
@@ -61,7 +62,7 @@ class BuildFolder:
         findings = self._findings
         for entry in listed:
             names = [*entry.properties, *findings.unlisted_properties.get(entry.name, ())]
-            entry.defect = properties.refusal(names, findings.documented_properties)
+            entry.defect = properties.refusal(names, self._documented)
         unavailable = [Entry(e.name, [], e.properties, _UNAVAILABLE) for e in findings.unavailable]
         return by_unique_name(listed + unavailable)
 
@@ -105,6 +106,13 @@ def _check_configuration(path: Path, cache: dict[str, str], configuration: str |
     known = cache.get("CMAKE_CONFIGURATION_TYPES", "")
     if (configuration or "").lower() not in known.lower().split(";"):
         raise UsageError(f"{path} has the configurations {known}; give -D {CONFIGURATION}=ONE")
+
+
+def _documented_properties(cache: dict[str, str]) -> set[str]:
+    """Return the test properties in the manual of the CMake that made the build."""
+    if "CMAKE_ROOT" not in cache:
+        return set()
+    return {page.stem for page in Path(cache["CMAKE_ROOT"], "Help/prop_test").glob("*.rst")}
 
 
 def _find_ctest(path: Path, cache: dict[str, str]) -> str:

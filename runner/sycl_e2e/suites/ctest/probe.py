@@ -23,10 +23,11 @@ endforeach()
 
 # A replaced command is still there, with an underscore before its name. The only tests that this
 # script adds are the unavailable ones, and one for each use of a property that is watched.
+# They never run, but ctest lists a test's arguments only if its program exists.
 _TEST_SCRIPT = """
 function(add_test)
   if("x${ARGV1}" STREQUAL "xNOT_AVAILABLE")
-    _add_test("${ARGV0}" "${CMAKE_COMMAND}")
+    _add_test("${ARGV0}" /usr/bin/env)
   endif()
 endfunction()
 
@@ -37,7 +38,7 @@ function(set_tests_properties)
       if("x${ARGV${position}}" STREQUAL "xPROPERTIES")
         break()
       endif()
-      _add_test("${ARGV${position}}" "${CMAKE_COMMAND}" "${property}")
+      _add_test("${ARGV${position}}" /usr/bin/env "${property}")
     endforeach()
   elseif("${ARGV}" MATCHES ";(DISABLED|FIXTURES_SETUP);")
     _set_tests_properties(${ARGV})
@@ -49,7 +50,6 @@ endfunction()
 
 subdirs("${_probe_folder}")
 file(WRITE "${_probe_answers}/resource_file" "${CTEST_RESOURCE_SPEC_FILE}")
-file(WRITE "${_probe_answers}/cmake_root" "${CMAKE_ROOT}")
 execute_process(COMMAND /usr/bin/env -0 OUTPUT_FILE "${_probe_answers}/environment")
 """
 
@@ -61,7 +61,6 @@ class Findings(NamedTuple):
     resource_file: str
     unavailable: list[Entry]  # the tests that the chosen configuration lacks
     unlisted_properties: dict[str, list[str]]  # by the name of a test
-    documented_properties: set[str]  # in the manual of this version of CMake
 
 
 def probe(lister: Lister) -> Findings:
@@ -78,7 +77,6 @@ def probe(lister: Lister) -> Findings:
             _refuse_hooks(custom, answers)
         environment = _environment(_answer(answers, "environment"))
         resource_file = _answer(answers, "resource_file")
-        manual = Path(_answer(answers, "cmake_root"), "Help/prop_test")
     if not environment:
         raise UsageError(f"cannot tell which variables ctest gives the tests of {lister.folder}")
 
@@ -89,8 +87,7 @@ def probe(lister: Lister) -> Findings:
             unlisted[entry.name] += watched
         else:
             unavailable.append(entry)
-    documented = {page.stem for page in manual.glob("*.rst")}
-    return Findings(environment, resource_file, unavailable, dict(unlisted), documented)
+    return Findings(environment, resource_file, unavailable, dict(unlisted))
 
 
 def _custom_file(folder: Path) -> Path | None:
