@@ -4,6 +4,7 @@ Each rule says whether it explains one difference. No rule lets a run be green i
 the own runner is red.
 """
 
+import math
 import re
 from collections.abc import Callable
 
@@ -31,6 +32,8 @@ def goes_on_after_a_death(game: Round, difference: Difference) -> bool:
             return True
         if truth.failed_outside and not truth.counts[difference.case]:
             return True
+    if difference.what == "more runs" and difference.case in game.suite.namesakes:
+        return difference.case in game.whole.stopped_at  # The own runner then lost both of them.
     return bool(truth.stopped_at and game.acts_of(difference.case) & _NEEDS_STATE)
 
 
@@ -38,11 +41,7 @@ def refused_by_name(game: Round, difference: Difference) -> bool:
     """We exit 2, or call a case UNRESOLVED, and name the option, hook or property."""
     if game.run.code == 2:
         return _names_a_refusable(game, game.run.output)
-    refused = [
-        name
-        for name, result in game.run.results.items()
-        if result.verdict == "UNRESOLVED" and _names_a_refusable(game, result.output)
-    ]
+    refused = _refused_cases(game)
     if difference.what == "false red":
         return bool(refused)
     return game.run.code == 1 and difference.case in refused
@@ -51,9 +50,22 @@ def refused_by_name(game: Round, difference: Difference) -> bool:
 def retried(game: Round, difference: Difference) -> bool:
     """A case that fails runs again, once for each retry."""
     name = difference.case
-    if difference.what != "more runs" or not game.plan.retries or not _failed_once(game, name):
+    if difference.what != "more runs" or not game.plan.retries:
+        return False
+    # lit's own --max-retries-per-test, too, retries a test that is expected to fail.
+    is_lits_xfail = game.suite.kind == "lit" and game.own_verdict(name) == "xfail"
+    if not (is_lits_xfail or _failed_once(game, name)):
         return False
     return game.run.counts[name] <= max(game.own_count(name), 1) * _most_attempts(game, name)
+
+
+def known_failure_not_retried(game: Round, difference: Difference) -> bool:
+    """A failure that is expected gets none of the retries that lit would give it."""
+    if difference.what != "fewer runs" or game.suite.kind != "lit":
+        return False
+    name = difference.case
+    is_expected = name in game.plan.excused and game.our_verdict(name) == "XFAIL"
+    return is_expected and game.run.counts[name] == 1
 
 
 def confirmed_alone(game: Round, difference: Difference) -> bool:
@@ -61,8 +73,21 @@ def confirmed_alone(game: Round, difference: Difference) -> bool:
     name = difference.case
     if difference.what != "more runs" or not _is_discovered(game, name):
         return False
-    is_suspect = _failed_once(game, name) or _failed_outside(game)
+    has_lost_a_case = any(_is_discovered(game, other) for other in _refused_cases(game))
+    is_suspect = _failed_once(game, name) or _failed_outside(game) or has_lost_a_case
     return is_suspect and game.run.counts[name] <= game.own_count(name) * _most_attempts(game, name)
+
+
+def searched_for_a_death(game: Round, difference: Difference) -> bool:
+    """A program has died without naming a case, so halves of its cases run again."""
+    name = difference.case
+    if difference.what != "more runs" or name not in game.run.results:
+        return False
+    if "died without naming a case" not in game.run.results[name].output:
+        return False
+    halvings = math.ceil(math.log2(len(game.run.results)))
+    forgiven = sum(_was_forgiven(game, other) for other in game.run.results)
+    return game.run.counts[name] <= _most_attempts(game, name) + halvings + forgiven
 
 
 def run_again_without_a_failure(game: Round, difference: Difference) -> bool:
@@ -99,7 +124,10 @@ def fixture_test_runs_unselected(game: Round, difference: Difference) -> bool:
 
 def failure_outside_the_cases(game: Round, difference: Difference) -> bool:
     """A failed set-up, a failed teardown or a leak is red for both, but is shown elsewhere."""
-    if game.run.code == 0 or game.whole.is_green or not _failed_outside(game):
+    if game.run.code == 0 or game.whole.is_green:
+        return False
+    # A case's failure can keep the own runner from a check that our other processes reach.
+    if not (_failed_outside(game) or _logged_outside(game)):
         return False
     name = difference.case
     if difference.what in ("false red", "refusal"):
@@ -114,12 +142,14 @@ def failure_outside_the_cases(game: Round, difference: Difference) -> bool:
     if game.suite.kind == "pytest" and ours == "FAIL":  # pytest, too, blames the case before.
         died_outside = any(game.whole.verdicts[case] == "beside" for case in game.whole.stopped_at)
         return died_outside or "OutsideTheCases" in game.run.results[name].output
+    if "no-printer" in game.suite.features and ours == "FAIL":  # Nothing says where it has died.
+        return _logged_outside(game)
     return ours == "UNRESOLVED"
 
 
 def state_of_another_process(game: Round, difference: Difference) -> bool:
     """A verdict depends on what another case left, and our header tells of other processes."""
-    if "processes" not in game.run.header:
+    if "processes" not in game.run.header.lower():
         return False
     end_may_differ = "stateful end" in game.suite.traits and _is_spread(game)
     if difference.what == "false green":
@@ -165,7 +195,9 @@ def baseline_only_at_merge(game: Round, difference: Difference) -> bool:
 RULES: list[Callable[[Round, Difference], bool]] = [
     refused_by_name,
     retried,
+    known_failure_not_retried,
     confirmed_alone,
+    searched_for_a_death,
     run_again_without_a_failure,
     prerequisite_in_a_new_process,
     fixture_test_runs_unselected,
@@ -188,6 +220,14 @@ def rule_for(game: Round, difference: Difference) -> str | None:
 
 def _names_a_refusable(game: Round, text: str) -> bool:
     return any(name.lower() in text.lower() for name in game.suite.refusable)
+
+
+def _refused_cases(game: Round) -> list[str]:
+    return [
+        name
+        for name, result in game.run.results.items()
+        if result.verdict == "UNRESOLVED" and _names_a_refusable(game, result.output)
+    ]
 
 
 def _is_discovered(game: Round, name: str) -> bool:
@@ -232,9 +272,21 @@ def _is_spread(game: Round) -> bool:
     return plan.workers > 1 or plan.partitions > 1 or bool(plan.isolate) or plan.retries > 0
 
 
+def _passed_only_alone(game: Round, name: str) -> bool:
+    """Return whether the run warned of a flake, which looks like a case that needs clean state."""
+    warning = f"{name} failed in a shared process, and not alone"
+    return "flaky" in game.acts_of(name) and warning in game.run.output
+
+
+def _passed_only_in_company(game: Round, name: str) -> bool:
+    """Return whether the case found the state that it needs, in a process that may be shared."""
+    setters = {act.process for act in game.run.log if act.what == "set"}
+    own = {act.process for act in game.run.log if act.name == name and act.what == "needs_set"}
+    return bool(own & setters) and game.plan.isolate != "case"
+
+
 def _depends_on_process(game: Round, name: str) -> bool:
     acts = game.acts_of(name)
     if _is_discovered(game, name):
-        # A flake in a shared process passes alone, just as a case that needs clean state does.
-        return "flaky" in acts or "needs_clean" in acts
+        return _passed_only_alone(game, name) or _passed_only_in_company(game, name)
     return bool(acts & _NEEDS_STATE) and _is_spread(game)

@@ -68,6 +68,27 @@ def make_baseline(suite: Suite, root: Path, plan: Plan) -> bool:
     return call(command, root, environment(suite, root)).code == 0
 
 
+def drop_unresolved(root: Path, skipped: list[str], suite: Suite) -> set[str]:
+    """Take the UNRESOLVED lines out of the baseline beside `root`, and return their cases.
+
+    They stand for refusals and for failures outside the cases, which must stay red. A case that
+    the own runner has `skipped` is listed as a skip instead.
+    """
+    baseline = root.parent / "baseline.txt"
+    lines = []
+    dropped = set()
+    for line in baseline.read_text().splitlines():
+        if not line.startswith("UNRESOLVED "):
+            lines.append(line)
+            continue
+        name = line.split(maxsplit=2)[2].removeprefix(_id_prefix(suite))
+        dropped.add(name)
+        if name in skipped:
+            lines.append(line.replace("UNRESOLVED", "UNSUPPORTED", 1))
+    baseline.write_text("\n".join(lines))
+    return dropped
+
+
 def run(suite: Suite, root: Path, plan: Plan, names: list[str]) -> Run:
     """Run each partition and merge them. File each result under one of the own runner's `names`."""
     suite.write(root)
@@ -147,7 +168,9 @@ def _read_record(ran: Run, record: Path, prefix: str, names: list[str]) -> None:
     """Add the record's cases to the results. Of cases with one name, keep the worst."""
     for case in json.loads(record.read_text())["cases"]:
         name = _own_name(case["id"].removeprefix(prefix), names)
-        results = [Result(case["verdict"], case.get("output", ""))]
+        attempts = [*case.get("earlier", ()), case]
+        output = "\n".join(attempt.get("output", "") for attempt in attempts)
+        results = [Result(case["verdict"], output)]
         if name in ran.results:
             results.append(ran.results[name])
         ran.results[name] = max(results, key=lambda result: _BEST_TO_WORST.index(result.verdict))

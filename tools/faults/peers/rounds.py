@@ -64,15 +64,19 @@ def _run_both(suite: Suite, root: Path, rng: random.Random, options: Options) ->
     if whole.only_skipped:
         plan.allow_empty = rng.random() < 0.5
     excusable = [name for name in whole.red_cases if _is_excusable(whole, name)]
+    excusable = [name for name in excusable if name not in suite.namesakes]
     if plan.excuse.startswith("baseline"):
-        if excusable != whole.red_cases or _has_unsteady_case(whole) or whole.only_skipped:
+        knows_each_failure = excusable == whole.red_cases and not whole.died_outside
+        if not knows_each_failure or _has_unsteady_case(whole) or whole.only_skipped:
             plan.excuse = "quarantine"
         elif not ours.make_baseline(suite, root, plan):
             plan.excuse = "quarantine"
             if not whole.failed_outside and not suite.refusable and whole.verdicts:
                 raise RuntimeError("sycl-e2e could not write a baseline")
         else:
-            plan.excused = excusable
+            skipped = [name for name, verdict in whole.verdicts.items() if verdict == "skip"]
+            dropped = ours.drop_unresolved(root, skipped, suite)
+            plan.excused = [name for name in excusable if name not in dropped]
     if plan.excuse in ("known_failures", "quarantine"):
         plan.excused = [name for name in excusable if rng.random() < 0.9]
     if plan.excused:

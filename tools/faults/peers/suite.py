@@ -37,6 +37,7 @@ class Feature(msgspec.Struct, forbid_unknown_fields=True):
     plugins: list[str] = []  # for pytest
     paths: list[str] | None = None  # what both runners are given; the last feature's count
     refusable: list[str] = []  # names by which sycl-e2e may refuse the suite
+    namesakes: list[str] = []  # names that two cases have
     shown: list[str] = []  # texts that we must show if the own runner does
     traits: list[str] = []  # see `Suite.traits`
     weight: float = 1
@@ -67,6 +68,7 @@ class Suite:
     plugins: list[str] = field(default_factory=list)
     paths: list[str] = field(default_factory=list)
     refusable: list[str] = field(default_factory=list)
+    namesakes: list[str] = field(default_factory=list)
     shown: list[str] = field(default_factory=list)
     traits: list[str] = field(default_factory=list)
 
@@ -82,6 +84,7 @@ class Suite:
         self.flags += [flag for flag in feature.flags if flag]
         self.plugins += feature.plugins
         self.refusable += feature.refusable
+        self.namesakes += feature.namesakes
         self.shown += feature.shown
         self.traits += feature.traits
         if feature.paths is not None:

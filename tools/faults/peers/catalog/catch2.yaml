@@ -57,6 +57,7 @@ features:
         case @ACT@ TWIN
   namesakes:
     refusable: [same]
+    namesakes: [same]
     files:
       prog.cases: |
         case {{pass|fail}} same ~ [one]
