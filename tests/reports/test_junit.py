@@ -65,3 +65,21 @@ def test_what_follows_the_last_dot_of_a_class_names_the_file_or_the_suite():
         ("llvm-19_1", "Sub/a.cpp::f(1)"),
         ("test_v1_2", "t"),
     ]
+
+
+def test_a_file_that_is_too_large_loses_the_middle_of_its_longest_texts():
+    outputs = {"long": "start" + "<é>" * 20_000 + "end", "short": "all of this"}
+    cases = [
+        CaseResult(CaseId(f"a.py::{name}"), "a.py", Verdict.FAIL, 1, output=output)
+        for name, output in outputs.items()
+    ]
+    document = junit(Record(run="r", started=0, suite=".", cases=cases), most_bytes=10_000)
+    long, short = (failure.text for failure in ElementTree.fromstring(document).iter("failure"))
+    assert len(document) <= 10_000
+    assert long.startswith("start") and long.endswith("end") and short == "all of this"
+
+
+def test_a_tests_own_properties_are_where_pytest_puts_them():
+    case = CaseResult(CaseId("a.py::t"), "a.py::t", Verdict.PASS, 1, properties=(("size", "<3"),))
+    (found,) = report([case]).findall("testsuite/testcase/properties/property")
+    assert found.attrib == {"name": "size", "value": "<3"}

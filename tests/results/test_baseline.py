@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from conftest import ROOT
 from made_records import case, run
 from sycl_e2e.errors import UsageError
 from sycl_e2e.model.ids import CaseId
@@ -109,6 +110,17 @@ def test_any_id_survives_the_file(tmp_path_factory, endings):
     assert baseline_file.load(path) == baseline
     lines = path.read_text().splitlines()
     assert lines == sorted(lines)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "line_end"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-8", " \t\n\n")]
+)
+def test_a_file_of_version_1_is_read_however_an_editor_has_saved_it(tmp_path, encoding, line_end):
+    frozen = (ROOT / "tests/formats/v1/baseline.txt").read_bytes()
+    (tmp_path / "b.txt").write_bytes(frozen.decode().replace("\n", line_end).encode(encoding))
+    baseline = baseline_file.load(tmp_path / "b.txt")
+    assert baseline.entry_for(CaseId("e2e :: Basic/größe.cpp"), "opencl:cpu:0") == "FAIL"
+    assert baseline_file.encode(baseline) == frozen
 
 
 def test_a_new_case_in_a_large_file_changes_one_short_line():

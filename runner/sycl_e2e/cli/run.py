@@ -78,7 +78,10 @@ def exit_code(args: Namespace, record: Record) -> int:
     """Return 0 for a green record and 1 for a red one. A whole run that ran nothing is an error."""
     ran_nothing = record.partition[1] == 1 and set(record.counts()) == {Verdict.UNSUPPORTED}
     if record.green and ran_nothing and not vars(args).get("allow_empty_runs"):
-        raise UsageError(f"every selected case is UNSUPPORTED: {record.cases[0].output}")
+        why = record.cases[0].output.strip()
+        if "allow_empty_runs" in args:
+            why += "\nIf that is expected, give --allow-empty-runs."
+        raise UsageError(f"every selected case is UNSUPPORTED: {why}")
     if args.fail_on_flaky and Verdict.FLAKYPASS in record.counts():
         return 1
     return 0 if record.green else 1

@@ -13,7 +13,7 @@ from sycl_e2e.store.files import warn
 
 _SHARED = (
     "Processes are shared, where the suite's own runner has one for each case. A failure is "
-    "confirmed alone; --isolate case shares none"
+    "confirmed alone, and a pass is not; --isolate case shares none"
 )
 _SPREAD = "Cases that share a process under their own runner may be in different processes here"
 
