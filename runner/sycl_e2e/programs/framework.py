@@ -42,6 +42,7 @@ class Mark(NamedTuple):
     verdict: Verdict = Verdict.FAIL
     seconds: float = 0.0
     is_shown: bool = False  # whether the mark's text is also a part of the output
+    hidden_line: str = ""  # of an `END` that is not shown, in case it was the case's own output
 
 
 class ReportedCase(NamedTuple):

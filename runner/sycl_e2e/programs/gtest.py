@@ -91,8 +91,10 @@ class GoogleTest(Framework):
             name = match["name"].decode(errors="replace")
             verdict = _VERDICTS[match["verdict"]]
             seconds = int(match["ms"] or 0) / 1000
-            # The line of a failure may name a parameter. Those of other verdicts say nothing.
-            return Mark(event, name, verdict, seconds, is_shown=verdict is Verdict.FAIL)
+            if verdict is Verdict.FAIL:  # only this line says more, as it may name a parameter
+                return Mark(event, name, verdict, seconds, is_shown=True)
+            line = match[0].decode(errors="replace")
+            return Mark(event, name, verdict, seconds, hidden_line=line)
         text = match[group].decode(errors="replace")
         if event is Event.GROUP:
             text = text.partition(", where ")[0] + "."

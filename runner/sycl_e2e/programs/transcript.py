@@ -23,6 +23,7 @@ class _Current:
     seconds: float = 0.0  # as the framework has timed them
     outcome: Outcome | None = None  # what the framework has said; None while the case runs
     crashed: bool = False
+    hidden_line: str = ""  # the one that gave the outcome
 
 
 class Transcript:
@@ -187,7 +188,11 @@ class Transcript:
         if self._current and mark.name in ("", self._current.name):
             self._failed_outside = False
             self._begun_out_of_turn.clear()
-            self._end(mark.verdict, mark.seconds, self._take_output())
+            overruled = self._current.hidden_line  # so the case itself has printed that line
+            self._current.hidden_line = mark.hidden_line
+            self._end(mark.verdict, mark.seconds, overruled + self._take_output())
+        else:
+            self._text.add(mark.hidden_line.encode())
 
     def _follow_unannounced_end(self, mark: Mark) -> None:
         """Follow the end of a case, for a framework that does not say when a case begins."""
