@@ -62,8 +62,9 @@ def test_a_hook_is_refused_and_an_ignored_test_is_not_listed(cli):
     write_build(cli, "add_test(a true)\nadd_test(b false)\n")
     cli.write("build/CTestCustom.cmake", "set(CTEST_CUSTOM_TESTS_IGNORE b)")
     assert cli("list", "build") == "ctest :: a\n"
-    cli.write("build/CTestCustom.cmake", "set(CTEST_CUSTOM_POST_TEST false)")
+    cli.write("build/CTestCustom.cmake", f'set(CTEST_CUSTOM_POST_TEST "touch {cli.path}/ran")')
     assert "cannot honour CTEST_CUSTOM_POST_TEST" in cli("list", "build", code=2)
+    assert not (cli / "ran").exists()
 
 
 def test_a_failure_in_a_shared_process_counts_only_if_it_comes_again_alone(cli):
@@ -72,6 +73,13 @@ def test_a_failure_in_a_shared_process_counts_only_if_it_comes_again_alone(cli):
     said = cli("run", "build", "-j1", "--record=r.json", env=env, code=1)
     assert [case["verdict"] for case in cli.json("r.json")["cases"]] == ["PASS", "FAIL", "PASS"]
     assert "Processes are shared" in said and "A.a1 failed in a shared process" in said
+
+
+def test_a_case_that_prints_the_skip_expression_is_a_skip_in_a_shared_process_too(cli):
+    write_discovered(cli, "A.a1", "A.a2", "A.a3")
+    env = {"SAY_a1": "[  SKIPPED ] no GPU", "SAY_a2": "[  SKIPPED ] A.a2 (0 ms)"}
+    found = codes(results(cli, env=env))
+    assert found == {"A.a1": "UNSUPPORTED", "A.a2": "UNSUPPORTED", "A.a3": "PASS"}
 
 
 def test_a_leak_is_blamed_on_its_own_case_and_a_case_that_is_gone_is_red(cli):

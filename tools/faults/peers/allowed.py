@@ -246,7 +246,8 @@ def _failed_once(game: Round, name: str) -> bool:
     if game.whole.verdicts.get(name, ABSENT) in RED or game.own_verdict(name) in RED:
         return True
     acts = game.acts_of(name)
-    if _is_discovered(game, name) and acts & {"exit0", "quit0"}:  # CTest sees only the exit code.
+    # CTest sees only the exit code, and the text that stands for a skip.
+    if _is_discovered(game, name) and acts & {"exit0", "quit0", "fail_and_print_skipped"}:
         return True
     return "flaky" in acts or bool(acts & _NEEDS_STATE)
 
@@ -256,7 +257,8 @@ def _was_forgiven(game: Round, name: str) -> bool:
     verdict = game.our_verdict(name)
     if name in game.plan.excused or verdict == "FLAKYPASS":
         return True
-    return _is_discovered(game, name) and verdict == "PASS" and _failed_once(game, name)
+    is_green_alone = _is_discovered(game, name) and verdict in ("PASS", "UNSUPPORTED")
+    return is_green_alone and _failed_once(game, name)
 
 
 def _logged_outside(game: Round) -> bool:

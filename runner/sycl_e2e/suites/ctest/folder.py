@@ -9,7 +9,7 @@ from sycl_e2e.process.own import users_environment
 from sycl_e2e.suites.ctest import properties
 from sycl_e2e.suites.ctest.kind import CONFIGURATION
 from sycl_e2e.suites.ctest.listing import Entry, Lister, by_unique_name
-from sycl_e2e.suites.ctest.probe import probe
+from sycl_e2e.suites.ctest.probe import probe, refuse_hooks
 
 DEFAULT_TIMEOUT = 1500.0  # as in a project that has `include(CTest)`
 _CACHE = "CMakeCache.txt"
@@ -38,7 +38,9 @@ class BuildFolder:
         self.start = path.absolute() / settings.get("BuildDirectory", "")
 
         self._lister = Lister(self.ctest, self.start, configuration, users_environment())
-        listed = self._lister.entries(self.start)  # first, so that errors are of the user's scripts
+        refuse_hooks(self._lister)
+        # List before the probe, so that errors are of the user's scripts.
+        listed = self._lister.entries(self.start)
         self._findings = probe(self._lister)
         self.environment = self._findings.environment
         self.entries = self._completed(listed)

@@ -14,10 +14,12 @@ from sycl_e2e.suites.ctest.scripts import TEST_FILE, quoted, write_script
 _HOOKS = ("CTEST_CUSTOM_PRE_TEST", "CTEST_CUSTOM_POST_TEST")
 _CUSTOM_FILES = ("CTestCustom.cmake", "CTestCustom.ctest")  # ctest reads the first that exists
 
+# ctest runs the hooks even when it only lists tests, so this script takes them away.
 _CUSTOM_SCRIPT = """
 include("${_probe_custom}")
 foreach(hook IN LISTS _probe_hooks)
   file(WRITE "${_probe_answers}/${hook}" "${${hook}}")
+  unset(${hook})
 endforeach()
 """
 
@@ -63,8 +65,22 @@ class Findings(NamedTuple):
     unlisted_properties: dict[str, list[str]]  # by the name of a test
 
 
+def refuse_hooks(lister: Lister) -> None:
+    """Raise `UsageError` if a build folder has a command for before or after its tests."""
+    custom = _custom_file(lister.folder)
+    if not custom:
+        return
+    with tempfile.TemporaryDirectory() as name:
+        answers = Path(name)
+        head = _variables(lister.folder, custom, answers)
+        write_script(answers / TEST_FILE, "")
+        write_script(answers / _CUSTOM_FILES[0], head + _CUSTOM_SCRIPT)
+        lister.entries(answers)
+        _check_hooks(custom, answers)
+
+
 def probe(lister: Lister) -> Findings:
-    """Return the findings on a build folder. Raise `UsageError` if the folder has a hook."""
+    """Return the findings on a build folder."""
     custom = _custom_file(lister.folder)
     with tempfile.TemporaryDirectory() as name:
         answers = Path(name)
@@ -73,8 +89,6 @@ def probe(lister: Lister) -> Findings:
         if custom:
             write_script(answers / _CUSTOM_FILES[0], head + _CUSTOM_SCRIPT)
         entries = lister.entries(answers)
-        if custom:
-            _refuse_hooks(custom, answers)
         environment = _environment(_answer(answers, "environment"))
         resource_file = _answer(answers, "resource_file")
     if not environment:
@@ -109,7 +123,7 @@ def _variables(folder: Path, custom: Path | None, answers: Path) -> str:
     return "".join(f"set({name} {quoted(value)})\n" for name, value in values.items())
 
 
-def _refuse_hooks(custom: Path, answers: Path) -> None:
+def _check_hooks(custom: Path, answers: Path) -> None:
     for hook in _HOOKS:
         if not (answers / hook).exists():
             raise UsageError(f"{custom} has an error; `ctest -N` shows it")
