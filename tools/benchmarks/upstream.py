@@ -13,11 +13,14 @@ from msgspec.structs import asdict
 from benchmarks.measure import Options, show
 from benchmarks.scripts import SYCL
 from sycl_e2e.listing import config as config_file
-from sycl_e2e.model.cuts import UnsafeSplitError
+from sycl_e2e.model.cuts import Cut, UnsafeSplitError
 from sycl_e2e.store import records
+from sycl_e2e.store.sources import with_headers
 from sycl_e2e.suites.lit import features, splitting
 
 _FOLDERS = ("Reduction", "GroupAlgorithm", "SubGroup", "AtomicRef")
+_SHARED_HEADER = "ESIMD/esimd_test_utils.hpp"
+_EDIT = ("return !ofs.bad();", "return ofs.good();")  # in write_binary_file
 _FAULT = b', (::printf("fault %d;\\n"), ::exit(1));'  # icpx ignores __builtin_exit
 
 
@@ -37,17 +40,48 @@ def _ours(*words: object) -> subprocess.CompletedProcess[str]:
 
 
 def cuts(options: Options) -> None:
-    """For how many tests of four folders of --suite a cut is found. Nothing is compiled."""
-    suite, reasons = _copy(options), Counter[str]()
-    tests = [test for folder in _FOLDERS for test in (suite / folder).rglob("*.cpp")]
+    """For how many tests of --suite a cut is found, and how many an edit voids. No compiling."""
+    suite = _copy(options)
+    tests = [test for test in sorted(suite.rglob("*.cpp")) if "Inputs" not in test.parts]
+    inside = [test for test in tests if test.relative_to(suite).parts[0] in _FOLDERS]
+    others = [test for test in tests if test not in inside]
+    found = _best_cuts(inside)
+    show(f"share of {len(inside)} in four folders", [len(found) / len(inside)], at_least=0.7)
+    elsewhere = _best_cuts(others)
+    show(f"share of the other {len(others)}", [len(elsewhere) / len(others)], at_least=0.28)
+    _edit_shared_header(suite, found | elsewhere)
+
+
+def _best_cuts(tests: list[Path]) -> dict[Path, Cut]:
+    """Return the best cut of each test that has one, and print why the others have none."""
+    found = {}
+    reasons = Counter[str]()
     for test in tests:
         try:
-            splitting.cuts(test)
+            found[test] = splitting.cuts(test)[0]
         except UnsafeSplitError as reason:
-            reasons[str(reason)] += 1
+            reasons[re.sub(r"line \d+ of \S+|`.*`", "...", str(reason))] += 1
+    print(f"  {len(found):4}  have a cut")
     for why, count in reasons.most_common():
         print(f"  {count:4}  {why}")
-    show(f"share of {len(tests)} with a cut", [1 - reasons.total() / len(tests)], at_least=0.7)
+    return found
+
+
+def _edit_shared_header(suite: Path, found: dict[Path, Cut]) -> None:
+    """Edit one little-used function of a header, and show how many cuts are then out of date."""
+    header = suite / _SHARED_HEADER
+    old, new = _EDIT
+    if old not in header.read_text():
+        sys.exit(f"{_SHARED_HEADER} has no `{old}` to edit")
+    header.write_text(header.read_text().replace(old, new))
+    users = [test for test in found if header in with_headers(test, [suite / "ESIMD"])]
+    voided = 0
+    for test in users:
+        try:
+            splitting.find(test, None, found[test])
+        except UnsafeSplitError:
+            voided += 1
+    show(f"voided, of {len(users)} cuts that include {header.name}", [voided], at_most=10)
 
 
 def pieces(options: Options) -> None:

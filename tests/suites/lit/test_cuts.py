@@ -149,6 +149,22 @@ KERNEL = "template <class T> void t(Q q) { q.single_task([] {}); assert(1); }\n"
             "main",
             3,
         ),
+        (
+            "template <class T> struct Run { bool operator()(Q q) { t<T>(q); } };\n"
+            "template <class T> using Alias = Run<T>;\n"
+            "template <template <class> class A> bool all(Q q) { return A<int>{}(q); }\n"
+            "int main() { ok &= all<Run>(q); ok &= all<Alias>(q); Run<B> r; ok &= r(q); }",
+            "main",
+            3,
+        ),
+        ("#define T(x) \\\n  t<x>(q)\nint main() { T(A); T(B); }", "main", 2),
+        (
+            "int main() { if (!t<A>(q)) passed = false; if (t<B>(q)) { puts(a); return 1; }\n"
+            "if (t<C>(q)) ++errors; if (!t<D>(q)) exit(1); if (!t<E>(q)) return 0;\n"
+            "if (t<F>(q)) has_half = true; }",
+            "main",
+            4,
+        ),
     ],
 )
 def test_calls_are_found_wherever_they_are(tmp_path, source, function, cases):
@@ -165,6 +181,10 @@ def test_calls_are_found_wherever_they_are(tmp_path, source, function, cases):
         "int all() { int e = 0; e += t<A>(q); e += t<B>(q); return e; }\n"
         "int main() { int sum = all(); return sum >= 2; }",
         "void c(int &n) { t<A>(q); n++; } int main() { int k = 0; c(k); c(k); return k > 1; }",
+        "int main() { if (t<A>(q)) errors++; if (t<B>(q)) errors++; return errors > 1; }",
+        "#define T(x, n) t<x>(q), ++n\nint main() { int k = 0; T(A, k); T(B, k); return k > 1; }",
+        "int n; struct R { void operator()() { t<A>(q); ++n; } };\n"
+        "int main() { all<R>(); all<R>(); return n > 1; }",
     ],
 )
 def test_a_total_that_is_judged_is_never_divided(tmp_path, source):

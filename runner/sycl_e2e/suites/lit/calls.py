@@ -23,7 +23,7 @@ _LARGEST_USEFUL_SHARE = 0.8  # a split gains too little if one case has this muc
 _PENALTY_PER_LEVEL = 1.2  # calls that are further from `main` share more of what is compiled
 _DEEPEST_LEVEL = 12  # of calls below `main`
 
-_LAUNCH_FUNCTION = re.compile(r"parallel_for\w*|single_task|nd_launch")
+LAUNCH_FUNCTION = re.compile(r"parallel_for\w*|single_task|nd_launch")
 _SIGN_OF_A_CHECK = re.compile(r"(?i)assert|abort|exit|throw|err|fail|pass|check|verif|expect|valid")
 # The types of syntax node that may hold statements.
 _HOLDS_STATEMENTS = re.compile(
@@ -42,13 +42,15 @@ class Candidate:
 
 
 class CallGraph:
-    """Which function calls which, in a test and its own headers. It goes by names alone."""
+    """Which function calls which, in a test and its own headers. It goes by names alone.
 
-    def __init__(self, sources: list[Source]) -> None:
+    A stored cut holds only while the same cases are found. So this class must keep its rules for
+    the cuts that have the first form of digest, and `IndirectCallGraph` has the later rules.
+    """
+
+    def __init__(self, sources: list[Source], functions: list[Function]) -> None:
         self.sources = sources
-        self.functions: list[Function] = []
-        for source in sources:
-            self.functions += source.functions()
+        self.functions = functions
         self._overloads: dict[str, list[Function]] = {}  # by name
         self._calls: dict[Function, list[str]] = {}
         for function in self.functions:
@@ -97,9 +99,8 @@ class CallGraph:
     def _cases(self, parent: Node) -> Iterator[Node]:
         """Yield the statements under `parent`, also in loops and branches, that could be cases."""
         for node in self._compiled_children(parent):
-            if node.type == "expression_statement":
-                if _keeps_no_result(node) and self._looks_like_test(node) and self.reached([node]):
-                    yield node
+            if self._is_case(node):
+                yield node
             elif _HOLDS_STATEMENTS.fullmatch(node.type):
                 inner_cases = list(self._cases(node))
                 is_bare_block = node.type == parent.type == "compound_statement"
@@ -107,6 +108,12 @@ class CallGraph:
                     yield from inner_cases
                 elif is_bare_block and self._looks_like_test(node):
                     yield node
+
+    def _is_case(self, statement: Node) -> bool:
+        """Return whether a statement is a call of the test's own code that could be a case."""
+        if statement.type != "expression_statement" or not _keeps_no_result(statement):
+            return False
+        return self._looks_like_test(statement) and bool(self.reached([statement]))
 
     def _looks_like_test(self, statement: Node) -> bool:
         """Return whether a statement does some work, and also seems to check or report a result.
@@ -139,11 +146,16 @@ class CallGraph:
 
     def _called_names(self, root: Node) -> Iterator[str]:
         """Yield the name of the called function for each call that is written under `root`."""
+        for call in self._call_expressions(root):
+            yield last_name(call.child_by_field_name("function"))
+
+    def _call_expressions(self, root: Node) -> Iterator[Node]:
+        """Yield the calls that are written under `root`, and that may be compiled."""
         pending = [root]
         while pending:
             node = pending.pop()
             if node.type == "call_expression":
-                yield last_name(node.child_by_field_name("function"))
+                yield node
             if not named_lambda(node):  # which counts as a function of its own
                 pending += self._compiled_children(node)
 
@@ -151,7 +163,7 @@ class CallGraph:
     def _launches_kernels(self) -> bool:
         """Return whether any function of the test launches a kernel."""
         for names in self._calls.values():
-            if any(_LAUNCH_FUNCTION.fullmatch(name) for name in names):
+            if any(LAUNCH_FUNCTION.fullmatch(name) for name in names):
                 return True
         return False
 
@@ -175,7 +187,7 @@ class CallGraph:
         for name in names:
             if self._work_by_name.get(name):
                 total += self._work_by_name[name]
-            elif _LAUNCH_FUNCTION.fullmatch(name):
+            elif LAUNCH_FUNCTION.fullmatch(name):
                 total += 1
         return total
 

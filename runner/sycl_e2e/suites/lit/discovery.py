@@ -192,7 +192,7 @@ class LitDiscovery:
         if not (pattern or cut or source.endswith(splitting.SUFFIXES)):
             return None
         try:
-            return splitting.find(Path(source), pattern, cut)
+            return splitting.find(Path(source), pattern, cut, Path(found.getExecPath()).parent)
         except UnsafeSplitError as reason:
             warn(f"{name} runs whole, not split: {reason}")
             return None

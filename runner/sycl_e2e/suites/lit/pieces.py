@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
+from sycl_e2e.suites.lit.includes import HeaderSearch
+
 CASE_VARIABLE = "SYCL_E2E_STATEMENT"
 PROOF_VARIABLE = "SYCL_E2E_PROOF"
-_INCLUDE = re.compile(rb'(#\s*include\s*|__has_include\s*\(\s*)"([^"]+)"')
+_INCLUDE = re.compile(rb'(#\s*include\s*|__has_include\s*\(\s*)(?:"([^"]+)"|<([^>\n]+)>)')
 
 
 class StatementMark(StrEnum):
@@ -53,6 +55,7 @@ class Split:
     host: Path  # the file that holds the cases
     statements: dict[str, tuple[int, int]]  # each case's byte range in the host
     digest: str  # of the code
+    search: HeaderSearch
 
     @property
     def path(self) -> Path:
@@ -72,7 +75,9 @@ class Split:
         for number, header in enumerate(list(self.files)[1:], 1):
             copies[header] = folder / str(number) / header.name  # two headers may share a name
         texts = self.files | {self.host: self._host_with_only(kept)}
-        written = {copies[path]: _relocated(text, path, copies) for path, text in texts.items()}
+        written = {}
+        for path, text in texts.items():
+            written[copies[path]] = _relocated(text, path, copies, self.search)
 
         marks = ""
         for name in self.statements:
@@ -103,7 +108,7 @@ class Split:
         return text
 
 
-def _relocated(text: bytes, path: Path, copies: dict[Path, Path]) -> bytes:
+def _relocated(text: bytes, path: Path, copies: dict[Path, Path], search: HeaderSearch) -> bytes:
     """Rewrite a source file so that a copy in another folder compiles in the same way.
 
     Give its local #includes full paths, and keep its original name with a #line directive.
@@ -111,10 +116,15 @@ def _relocated(text: bytes, path: Path, copies: dict[Path, Path]) -> bytes:
 
     def with_full_path(include: re.Match[bytes]) -> bytes:
         """Return the #include with the full path of its header, or of that header's copy."""
-        header = path.parent / include[2].decode(errors="surrogateescape")
-        if not os.path.isfile(header):
+        name = os.fsdecode(include[2] or include[3])
+        quoted = bool(include[2])
+        found = search.find(path, name, quoted=quoted)
+        if len(found) == 1 and found[0] in copies:
+            target = copies[found[0]]
+        elif quoted and os.path.isfile(path.parent / name):
+            target = path.parent / name
+        else:  # the compiler's own search finds the same file from the copy
             return include[0]
-        target = copies.get(header.resolve(), header)
         return b'%s"%s"' % (include[1], bytes(target))
 
     name = bytes(path).replace(b"\\", b"\\\\").replace(b'"', b'\\"')

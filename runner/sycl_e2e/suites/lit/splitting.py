@@ -4,20 +4,29 @@ import contextlib
 import hashlib
 import re
 from collections.abc import Container, Iterator
+from functools import cached_property
 from pathlib import Path
 
 from tree_sitter import Node
 
 from sycl_e2e.model.cuts import Cut, UnsafeSplitError
-from sycl_e2e.suites.lit import syntax, totals
+from sycl_e2e.store.files import warn
+from sycl_e2e.suites.lit import includes, syntax, totals
 from sycl_e2e.suites.lit.calls import CallGraph
+from sycl_e2e.suites.lit.indirect_calls import IndirectCallGraph
 from sycl_e2e.suites.lit.pieces import Split
+from sycl_e2e.suites.lit.reach import reached_code
 from sycl_e2e.suites.lit.syntax import Function, Source, descendants, line_number, text
 from sycl_e2e.text import one_line
 
 SUFFIXES = (".c", ".cc", ".cpp", ".cxx")
 _LONGEST_CASE_NAME = 100  # characters
 _DIGEST_LENGTH = 16  # hexadecimal digits
+_DIGEST_PREFIX = "v2-"
+_OLD_CUTS = (
+    f"cuts whose digest does not begin with {_DIGEST_PREFIX} miss edits to RUN lines and to "
+    "headers found through -I; prove them again with `sycl-e2e split`"
+)
 # The types of statement that a piece can leave out, because they declare nothing for later ones.
 _REMOVABLE = re.compile(r"(expression|compound|if|for|while|do|try)_statement|for_range_loop")
 _SPLIT_COMMENT = re.compile(r"(?m)^\s*//\s*SPLIT:(.*)")
@@ -57,44 +66,55 @@ def _refusing_deep_code() -> Iterator[None]:
 
 
 @_refusing_deep_code()
-def find(path: Path, configured: str | None, cut: Cut | None = None) -> Split | None:
+def find(
+    path: Path, configured: str | None, cut: Cut | None = None, working_folder: Path | None = None
+) -> Split | None:
     """Return how a C++ test is split into cases, by its patterns or else by its stored cut.
 
     Return None if it has neither. Raise UnsafeSplitError if the split is unsafe or out of date.
+    The RUN lines run in the working folder, which is the test's own unless it is given.
     """
     asked = patterns(path, configured)
     if not (asked or cut) or not path.is_file():
         return None
     if asked:
-        return _by_pattern(path, asked)
-    graph = _read_test(path)
-    for candidate in graph.candidates():
-        split = _make_split(graph.sources, candidate.function, candidate.cases)
-        if Cut(candidate.name, split.digest) == cut:
-            return split
-    raise UnsafeSplitError("its code has changed since its cut was proved; `sycl-e2e split` it")
+        return _by_pattern(path, asked, working_folder)
+    assert cut
+    code: _Code | _CodeOfOldCut
+    if cut.digest.startswith(_DIGEST_PREFIX):
+        code = _Code(path, working_folder)
+    else:
+        code = _CodeOfOldCut(path)
+    for candidate in code.graph.candidates():
+        if Cut(candidate.name, code.digest(candidate.cases)) == cut:
+            if isinstance(code, _CodeOfOldCut):
+                warn(_OLD_CUTS)
+            return _make_split(code, candidate.function, candidate.cases)
+    raise UnsafeSplitError(
+        "its code or a RUN line has changed since its cut was proved; `sycl-e2e split` it"
+    )
 
 
 @_refusing_deep_code()
-def cuts(path: Path) -> list[Cut]:
+def cuts(path: Path, working_folder: Path | None = None) -> list[Cut]:
     """Return the ways to split a C++ test that are worth trying to prove, the best first.
 
     Raise UnsafeSplitError, with the reason, if there is none.
     """
     if not _is_c_or_cpp_file(path):
         raise UnsafeSplitError("it is not a C or C++ file")
-    graph = _read_test(path)
+    code = _Code(path, working_folder)
     found = []
     refusals = []
-    for candidate in graph.candidates():
+    for candidate in code.graph.candidates():
         try:
             syntax.check_parsed(candidate.function, candidate.cases)
-            totals.check(graph, candidate.cases)
+            code.check_can_edit(candidate.function.source)
+            totals.check(code.graph, candidate.cases)
         except UnsafeSplitError as refusal:
             refusals.append(refusal)
             continue
-        split = _make_split(graph.sources, candidate.function, candidate.cases)
-        found.append(Cut(candidate.name, split.digest))
+        found.append(Cut(candidate.name, code.digest(candidate.cases)))
     if found:
         return found
     if refusals:
@@ -102,14 +122,71 @@ def cuts(path: Path) -> list[Cut]:
     raise UnsafeSplitError("no function divides its work among several calls")
 
 
-def _read_test(path: Path) -> CallGraph:
-    """Parse a test and its own headers. Raise UnsafeSplitError if its directives forbid a split."""
-    sources = syntax.with_own_headers(path)
-    _check_directives(sources[0].text.decode(errors="replace"))
-    return CallGraph(sources)
+class _Code:
+    """A test, with all the files and RUN lines that a cut of it depends on."""
+
+    def __init__(self, path: Path, working_folder: Path | None) -> None:
+        """Parse the files. Raise UnsafeSplitError if the test's directives forbid a split."""
+        test = _read_test(path)
+        self._lines = includes.directives(test.text.decode(errors="replace"))
+        self.search = includes.header_search(path, self._lines, working_folder or path.parent)
+        headers = map(syntax.read, self.search.with_headers([path])[1:])
+        self.graph = IndirectCallGraph([test, *headers])
+
+    def digest(self, cases: list[Node]) -> str:
+        """Return a hash of the RUN lines, the code that the test can reach, and the cases."""
+        return _DIGEST_PREFIX + _hash((self._lines, self._reached_code, _code_of_cases(cases)))
+
+    @cached_property
+    def _reached_code(self) -> list[list[bytes]]:
+        test, *headers = self.graph.sources
+        known = [source.path for source in self.graph.sources]
+        others = self.search.with_headers(self.search.other_sources)
+        whole = [test, *(syntax.read(file) for file in others if file not in known)]
+        return reached_code(whole, headers, self._lines)
+
+    def check_can_edit(self, host: Source) -> None:
+        """Raise UnsafeSplitError if a piece could not have its own copy of this file."""
+        if host is self.graph.sources[0]:
+            return
+        for source in self.graph.sources:
+            for headers in self.search.included_by(source.path):
+                if len(headers) > 1:
+                    raise UnsafeSplitError(f"two of its include folders hold a {headers[0].name}")
 
 
-def _by_pattern(path: Path, asked: list[str]) -> Split:
+class _CodeOfOldCut:
+    """A test as version 0.3 read it: without its RUN lines and their include folders."""
+
+    def __init__(self, path: Path) -> None:
+        sources = [_read_test(path), *syntax.with_own_headers(path)[1:]]
+        self.search = includes.HeaderSearch()
+        functions = [function for source in sources for function in source.functions()]
+        self.graph = CallGraph(sources, functions)
+
+    def digest(self, cases: list[Node]) -> str:
+        """Return a hash of all the code, and of the cases."""
+        return _hash(([source.code for source in self.graph.sources], _code_of_cases(cases)))
+
+
+def _code_of_cases(cases: list[Node]) -> list[list[bytes]]:
+    """Return each case's words. They count, as another release might find other cases."""
+    return [syntax.words_of(case.text or b"") for case in cases]
+
+
+def _hash(value: object) -> str:
+    """Return the hash in a digest. Configs store digests, so what they cover must not change."""
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:_DIGEST_LENGTH]
+
+
+def _read_test(path: Path) -> Source:
+    """Read a test's own file. Raise UnsafeSplitError if its directives forbid a split."""
+    test = syntax.read(path)
+    _check_directives(test.text.decode(errors="replace"))
+    return test
+
+
+def _by_pattern(path: Path, asked: list[str], working_folder: Path | None) -> Split:
     """Split a test so that each top-level statement of `main` that matches a pattern is a case."""
     try:
         pattern = re.compile("|".join(f"(?:{pattern})" for pattern in asked))
@@ -117,7 +194,8 @@ def _by_pattern(path: Path, asked: list[str]) -> Split:
         raise UnsafeSplitError(f"SPLIT is not a regular expression: {error}") from None
     if not all(asked):
         raise UnsafeSplitError("SPLIT needs a regular expression, such as `// SPLIT: ^Test`")
-    graph = _read_test(path)
+    code = _Code(path, working_folder)
+    graph = code.graph
     root = graph.sources[0].root
     mains = [
         function
@@ -130,11 +208,12 @@ def _by_pattern(path: Path, asked: list[str]) -> Split:
     syntax.check_parsed(main, [])
     cases = _matching(main.body, pattern)
     totals.check_after(main, cases)
-    return _make_split(graph.sources, main, cases)
+    return _make_split(code, main, cases)
 
 
-def _make_split(sources: list[Source], function: Function, cases: list[Node]) -> Split:
+def _make_split(code: _Code | _CodeOfOldCut, function: Function, cases: list[Node]) -> Split:
     """Return the `Split` in which these statements of the function are the test's cases."""
+    sources = code.graph.sources
     host = function.source
     statements: dict[str, tuple[int, int]] = {}
     for node in cases:
@@ -144,7 +223,7 @@ def _make_split(sources: list[Source], function: Function, cases: list[Node]) ->
     if host is sources[0]:  # no header changes, so a piece can include the original headers
         copied = [host]
     files = {source.path: source.text for source in copied}
-    return Split(files, host.path, statements, _digest(sources, host, cases))
+    return Split(files, host.path, statements, code.digest(cases), code.search)
 
 
 def _case_name(statement: bytes, taken: Container[str]) -> str:
@@ -157,18 +236,6 @@ def _case_name(statement: bytes, taken: Container[str]) -> str:
         number += 1
         name = f"{base} #{number}"
     return name
-
-
-def _digest(sources: list[Source], host: Source, cases: list[Node]) -> str:
-    """Return a hash of the test's code and its cases, which ignores comments and layout.
-
-    Config files store this hash with each cut, so the way to compute it must never change.
-    """
-    code_of_files = [source.code for source in sources]
-    # The cases count too, as another release might find other cases in the same code.
-    code_of_cases = [Source(host.path, case.text or b"").code for case in cases]
-    hashed = repr((code_of_files, code_of_cases)).encode()
-    return hashlib.sha256(hashed).hexdigest()[:_DIGEST_LENGTH]
 
 
 def _check_directives(source: str) -> None:

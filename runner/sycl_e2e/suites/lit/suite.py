@@ -62,7 +62,7 @@ class LitSuite(Suite):
 
         if splitting.patterns(Path(test.path), self._setup.config.rule(test.name).split):
             raise UnsafeSplitError("it has a pattern; first remove its `// SPLIT:` or `split:`")
-        return splitting.cuts(Path(test.path))
+        return splitting.cuts(Path(test.path), Path(test.runtime, test.name.file).parent)
 
     def compare(self, cases: list[Case], folder: str) -> str:
         from sycl_e2e.suites.lit import observation

@@ -53,7 +53,7 @@ class Source:
     @property
     def code(self) -> list[bytes]:
         """Return the file's text as a list of words, without its comments and layout."""
-        return _COMMENT_OR_KEPT.sub(lambda match: match["kept"] or b" ", self.text).split()
+        return words_of(self.text)
 
     def functions(self) -> Iterator["Function"]:
         """Yield each function that the file defines, and each lambda that it gives a name."""
@@ -87,6 +87,11 @@ class Function:
         if first_list and first_list.end_byte <= self.body.start_byte:
             return first_list.named_children
         return []
+
+
+def words_of(code: bytes) -> list[bytes]:
+    """Return some C++ code as a list of words, without its comments and layout."""
+    return _COMMENT_OR_KEPT.sub(lambda match: match["kept"] or b" ", code).split()
 
 
 def _blank_unless_kept(match: re.Match[bytes]) -> bytes:
