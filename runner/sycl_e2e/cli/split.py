@@ -29,7 +29,7 @@ from sycl_e2e.results.record import Record
 from sycl_e2e.store import files
 
 _CLEARLY_SHORTER = 0.75
-_DEAREST_SECOND = 1.5  # the CPU seconds that a cut may add for each second that it saves
+_DEAREST_SECOND = 1.5  # the seconds of work that a cut may add for each second that it saves
 _CUTS_TRIED = 2  # each costs more than a run of the whole
 
 
@@ -42,7 +42,7 @@ class Proof(NamedTuple):
     clock: str  # CPU or wall
     whole_seconds: float
     piece_seconds: list[float]
-    added_cpu_seconds: float  # what all the pieces take, less what the whole takes
+    added_seconds: float  # of work: see `_added_seconds`
 
     def check_gain(self) -> None:
         """Raise UnsafeSplitError if the cut saves too little time, or adds too much work for it."""
@@ -50,12 +50,12 @@ class Proof(NamedTuple):
         if longest > _CLEARLY_SHORTER * self.whole_seconds:
             raise UnsafeSplitError(f"it gains too little: {self}")
         saved = self.whole_seconds - longest
-        if self.added_cpu_seconds > _DEAREST_SECOND * saved:
+        if self.added_seconds > _DEAREST_SECOND * saved:
             advice = ""
             if len(self.piece_seconds) > 2:
                 advice = ". Fewer --pieces would add less"
             raise UnsafeSplitError(
-                f"it adds {self.added_cpu_seconds:.1f} CPU seconds to save {saved:.1f}, which is "
+                f"it adds {self.added_seconds:.1f} seconds to save {saved:.1f}, which is "
                 f"over {_DEAREST_SECOND:g} times as many: {self}{advice}"
             )
 
@@ -141,8 +141,9 @@ class _Prover:
         except UnsafeSplitError as reason:
             raise _NoProofError(reason) from None
         # Other work on the machine leaves CPU time alone, but a test may mostly wait for a GPU.
-        running = sum(case.seconds - case.compile_seconds for case in whole.cases)
-        clock = "wall" if running > 2 * sum(_seconds(whole, "CPU")) else "CPU"
+        clock = "CPU"
+        if _running_seconds(whole) > 2 * sum(_seconds(whole, "CPU")):
+            clock = "wall"
         for cut in cuts:
             try:
                 catalog = self._listed({str(self._name): cut}, pieces)
@@ -151,7 +152,7 @@ class _Prover:
                 record = self._run(catalog, "a piece", {Verdict.PASS, Verdict.UNSUPPORTED})
                 evidence = suite.compare(cases, self._observation.folder)
                 times = sum(_seconds(whole, clock)), _seconds(record, clock)
-                added = sum(_seconds(record, "CPU")) - sum(_seconds(whole, "CPU"))
+                added = _added_seconds(whole, record, clock)
                 proof = Proof(cut, len(cases), evidence, clock, *times, added)
                 proof.check_gain()
                 return proof
@@ -181,6 +182,19 @@ class _Prover:
         if record.problems:
             raise UnsafeSplitError(f"{what} has a problem: {record.problems[0]}")
         return record
+
+
+def _added_seconds(whole: Record, pieces: Record, clock: str) -> float:
+    """Return the CPU time that the pieces add, or the time on a device if that matters more."""
+    added = sum(_seconds(pieces, "CPU")) - sum(_seconds(whole, "CPU"))
+    if clock == "wall":
+        return max(added, _running_seconds(pieces) - _running_seconds(whole))
+    return added
+
+
+def _running_seconds(record: Record) -> float:
+    """Return the wall-clock of a run's cases, without their compilation."""
+    return sum(case.seconds - case.compile_seconds for case in record.cases)
 
 
 def _seconds(record: Record, clock: str) -> list[float]:

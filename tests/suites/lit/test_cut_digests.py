@@ -135,7 +135,7 @@ def test_a_piece_uses_its_own_copy_of_a_header_in_an_include_folder(cli):
     ("digest", "cases", "warnings"), [("b03d9408f1d79a44", 2, 1), ("v2-051366ace57b8b1c", 3, 0)]
 )
 def test_stored_digests_keep_working(cli, digest, cases, warnings):
-    """Never change these digests: users have such cuts. The first is from version 0.3."""
+    """Never change these digests: users have such cuts. The first is from version 0.2."""
     source = f'{RUN}#include "h.h"\nint main() {{ check(1); check(2); if (check(3)) return 1; }}'
     header = CHECK + "inline void unused() {}"
     cli.lit_suite({"a.cpp": source, "b.cpp": source, "h.h": header})

@@ -111,8 +111,18 @@ def test_a_cut_may_add_only_so_much_work_for_what_it_saves():
         return Proof(Cut("main", ""), 4, "", "CPU", 100, [piece] * 4, 4 * piece - 100)
 
     proof(45).check_gain()
-    with pytest.raises(UnsafeSplitError, match=r"adds 96.0 CPU seconds to save 51.0.*--pieces"):
+    with pytest.raises(UnsafeSplitError, match=r"adds 96.0 seconds to save 51.0.*--pieces"):
         proof(49).check_gain()
+
+
+def test_a_wait_that_every_statement_repeats_counts_as_work(cli):
+    """The pieces save 1.2 of 3.0 s, and wait for 2.4 s more than the whole."""
+    head = HEADER.partition("template")[0]
+    check = 'void check(int n) { usleep(600000); printf("%d\\n", n); assert(n); }'
+    main = "int main() { usleep(600000); check(1); check(2); check(3); check(4); }"
+    cli.lit_suite({"a.cpp": f"{RUN}{head}{check}\n{main}"})
+    output = cli("split", "s/a.cpp", "-j4", code=1)
+    assert re.search("seconds to save|gains too little", output)  # the second on a busy machine
 
 
 def test_slow_tests_are_named_and_rebalance_splits_them(cli, suite):

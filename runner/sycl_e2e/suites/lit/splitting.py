@@ -156,7 +156,7 @@ class _Code:
 
 
 class _CodeOfOldCut:
-    """A test as version 0.3 read it: without its RUN lines and their include folders."""
+    """A test as version 0.2 read it: without its RUN lines and their include folders."""
 
     def __init__(self, path: Path) -> None:
         sources = [_read_test(path), *syntax.with_own_headers(path)[1:]]
