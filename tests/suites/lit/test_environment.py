@@ -20,3 +20,8 @@ def test_a_run_of_nothing_but_skips_is_green_only_if_that_is_allowed(cli):
     cli.lit_suite({"a.test": "REQUIRES: absent\nRUN: true"})
     assert "--allow-empty-runs" in cli("run", "s", "-j1", code=2)
     cli("run", "s", "-j1", "--allow-empty-runs")
+
+
+def test_a_test_that_reaches_its_timeout_has_not_passed_whatever_its_exit_code(cli):
+    cli.lit_suite({"a.test": "RUN: ! sleep 100"})
+    assert cli.verdicts("s", "-j1", "--timeout=1", code=1) == {"s :: a.test": "TIMEOUT"}

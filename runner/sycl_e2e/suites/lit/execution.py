@@ -28,6 +28,7 @@ _REASONS = {
     Verdict.TIMEOUT: Reason.TIMEOUT,
     Verdict.UNRESOLVED: Reason.BROKEN_TEST,
 }
+_PASSED_TOO_LATE = "Exit Code: 0\nTimeout: "
 _PIPE = re.compile(r"(?<!\|)\|(?!\|)")
 
 
@@ -190,6 +191,9 @@ class LitTest:
         ):
             test.setResult(lit.worker._execute(test, self._lit_config))
         verdict = _verdict_of(test.result.code)
+        # lit kills a shell's children first, so the shell may just have time to exit with 0.
+        if verdict is Verdict.PASS and str(test.result.output).startswith(_PASSED_TOO_LATE):
+            verdict = Verdict.TIMEOUT
         return Outcome(
             verdict,
             getattr(test.result, "sycl_e2e_reason", None) or _REASONS.get(verdict),
