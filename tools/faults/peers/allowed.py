@@ -33,7 +33,9 @@ def goes_on_after_a_death(game: Round, difference: Difference) -> bool:
         if truth.failed_outside and not truth.counts[difference.case]:
             return True
     if difference.what == "more runs" and difference.case in game.suite.namesakes:
-        return difference.case in game.whole.stopped_at  # The own runner then lost both of them.
+        # The own runner has stopped between the two, and its next run counts for neither.
+        most = 2 * _most_attempts(game, difference.case)
+        return bool(game.whole.stopped_at) and game.run.counts[difference.case] <= most
     return bool(truth.stopped_at and game.acts_of(difference.case) & _NEEDS_STATE)
 
 
@@ -144,6 +146,8 @@ def failure_outside_the_cases(game: Round, difference: Difference) -> bool:
         return died_outside or "OutsideTheCases" in game.run.results[name].output
     if "no-printer" in game.suite.features and ours == "FAIL":  # Nothing says where it has died.
         return _logged_outside(game)
+    if game.suite.kind == "catch2" and ours == "FAIL":  # The same, before its first line.
+        return _logged_outside(game) and not game.run.counts
     return ours == "UNRESOLVED"
 
 
@@ -165,6 +169,19 @@ def state_of_another_process(game: Round, difference: Difference) -> bool:
         red_cases = game.our_red_cases
         return bool(red_cases) and all(_depends_on_process(game, name) for name in red_cases)
     return difference.what == "verdict" and _depends_on_process(game, difference.case)
+
+
+def passed_too_late(game: Round, difference: Difference) -> bool:
+    """A test exits with 0 while lit kills it. lit calls that a pass, and we call it a timeout."""
+    if game.suite.kind != "lit" or difference.what not in ("verdict", "false red"):
+        return False
+    names = game.our_red_cases
+    if difference.case:
+        names = [difference.case]
+    for name in names:
+        if "hang" not in game.acts_of(name) or game.our_verdict(name) != "TIMEOUT":
+            return False
+    return bool(names)
 
 
 def nothing_but_skips(game: Round, difference: Difference) -> bool:
@@ -204,6 +221,7 @@ RULES: list[Callable[[Round, Difference], bool]] = [
     goes_on_after_a_death,
     failure_outside_the_cases,
     state_of_another_process,
+    passed_too_late,
     nothing_but_skips,
     gate_under_partitions,
     baseline_only_at_merge,

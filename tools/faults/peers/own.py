@@ -123,7 +123,8 @@ def _command(suite: Suite, root: Path, left_out: list[str]) -> list[str]:
     if suite.kind == "lit":
         command = ["lit", "-j1", "-v", "-o", report, *suite.paths]
         if left_out:
-            patterns = [f"^{re.escape(name)}$" for name in left_out]
+            # lit's filters ignore upper and lower case, unless they say otherwise.
+            patterns = [f"^(?-i:{re.escape(name)})$" for name in left_out]
             if "LIT_FILTER_OUT" in suite.env:  # The flag replaces the variable.
                 patterns.append(suite.env["LIT_FILTER_OUT"])
             command.append(f"--filter-out={'|'.join(patterns)}")
