@@ -61,5 +61,7 @@ def test_a_program_that_always_dies_is_not_started_for_each_case(cli, env, most)
 
 def test_a_known_failure_does_not_hide_the_tear_down_of_a_program_with_no_printer(cli):
     cli.write("shard_config.yaml", "known_failures: [{case: '*a1', reason: r}]\n")
-    cases = run(cli, "google", "--filter-out=a[234]|B", code=1, env=SILENT, a1="fail", down="fail")
+    cases = run(
+        cli, "google", "--filter-out=[ab][234]|b1", code=1, env=SILENT, a1="fail", down="fail"
+    )
     assert unpassed(cases) == {"a1": "UNRESOLVED"} and len(log(cli)) == 1
