@@ -84,8 +84,9 @@ def test_a_case_that_prints_the_skip_expression_is_a_skip_in_a_shared_process_to
 
 def test_a_leak_is_blamed_on_its_own_case_and_a_case_that_is_gone_is_red(cli):
     write_discovered(cli, "A.a1", "A.a2", "A.gone")
-    found = results(cli, env={"DO_a1": "leak"}, code=1)
+    found = results(cli, "--record=r.json", env={"DO_a1": "leak", "DO_a2": "flaky"}, code=1)
     assert codes(found) == {"A.a1": "FAIL", "A.a2": "PASS", "A.gone": "UNRESOLVED"}
+    assert "ctest :: A.a2 failed in a shared process, and not alone" in cli.json("r.json")["notes"]
 
 
 @pytest.mark.parametrize("value", ["0x55d0c3a4e2a0", "8-byte object <A0-E2 A4-C3 D0-55 00-00>"])

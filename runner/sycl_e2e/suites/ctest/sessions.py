@@ -80,7 +80,13 @@ class SharedSession(Session):
         if not ended:
             yield from self._run_each_alone([case.id for case in cases], conditions)
         elif _failed_outside_its_cases(events):
-            yield from self._run_each_alone([event.id for event in ended], conditions)
+            others = []
+            for event in ended:
+                if event.outcome.verdict in (Verdict.FAIL, Verdict.TIMEOUT):
+                    yield event  # the engine confirms it alone, and warns if it then passes
+                else:
+                    others.append(event.id)
+            yield from self._run_each_alone(others, conditions)
         else:
             for event in ended:
                 if event.outcome.verdict is Verdict.PASS and SKIP_TEXT in event.outcome.output:
