@@ -260,3 +260,10 @@ def test_merge_compares_the_modules_that_the_tests_import(cli):
         cli.write("package/deep.py", f"N = {part}")
         cli("run", "-j1", f"--partition={part}/2", f"--record={part}.json")
     assert "content" in cli("merge", "1.json", "2.json", code=1)
+
+
+def test_a_module_that_disables_the_garbage_collector_keeps_it_disabled(cli):
+    test = "def test_a(): assert not gc.isenabled() and gc.get_threshold()[0]"
+    cli.write("test_a.py", f"import gc\ngc.disable()\n{test}")
+    cli("run", "-j1", "--record=r.json")
+    assert verdicts(cli) == {"test_a": "PASS"}

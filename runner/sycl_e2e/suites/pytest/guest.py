@@ -109,16 +109,16 @@ class Guest:
     @pytest.hookimpl(wrapper=True)
     def pytest_collection(self, session: pytest.Session) -> Generator[None, Any, Any]:
         """Keep the garbage collector away from the items, which are many and all stay alive."""
-        was_enabled = gc.isenabled()
-        gc.disable()
+        thresholds = gc.get_threshold()
+        gc.set_threshold(0)  # unlike `gc.disable`, this lets a module's own `gc.disable` last
         try:
             return (yield)
         finally:
             # `LastHooks` undoes this, so that pytest's own last look for garbage misses nothing.
             if len(session.items) > _MANY_ITEMS:
                 gc.freeze()
-            if was_enabled:
-                gc.enable()
+            if gc.get_threshold()[0] == 0:  # no module has set its own
+                gc.set_threshold(*thresholds)
 
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
         if str(collection_path) in self._invocation.ignored:
