@@ -189,6 +189,20 @@ def _split(parser: Parser) -> None:
     add("--json", action="store_true")
 
 
+def _join(parser: Parser) -> None:
+    _selection(parser)
+    add = parser.add_argument
+    add("-j", "--workers", type=_WORKERS, metavar="N", help="builds that run at once")
+    add("--partition", metavar="K/M", default="1/1", help="prove only one machine's share")
+    hint = "prove nothing, but copy the findings of a partition's config"
+    add("--add", type=Path, action="append", metavar="CONFIG", help=hint)
+    add("--again", action="store_true", help="also prove the tests that have not been edited")
+    add("--timeout", type=_SECONDS, metavar="S", help="per case; 0 for none")
+    _devices(add, "such as opencl:cpu")
+    _compiler(add)
+    add("--json", action="store_true")
+
+
 def _allow_different(parser: Parser) -> None:
     parser.add_argument(
         "--allow-different",
@@ -337,6 +351,7 @@ _COMMANDS: dict[str, tuple[str, Callable[[Parser], None]]] = {
     "plan": ("show how a run would be cut, and its lower bound", _plan),
     "rebalance": ("learn costs from records, and store a plan", _rebalance),
     "split": ("find, prove and store where slow C++ tests can be cut", _split),
+    "join": ("find, prove and store which small C++ tests can share a build", _join),
     "merge": ("check that partitions ran every case exactly once", _merge),
     "baseline": ("write down the cases that did not pass, for --baseline", _baseline),
     "report": ("show what broke, what got slower, and where the time went", _report),
@@ -354,6 +369,7 @@ _EXAMPLES = {
     "plan": "plan tests --workers 32",
     "rebalance": "rebalance records/*.json --workers 32",
     "split": "split Reduction/reduction_span.cpp",
+    "join": "join sycl/test-e2e -j32",
     "merge": "merge records/*.json --xunit-xml-output junit.xml",
     "baseline": "baseline run.json -o baseline.txt",
     "report": "report --against main.json --fail-if-slower 1.3 --html report.html",

@@ -167,12 +167,12 @@ def _plans(
     before = plan_works(project, old_works, [Node(workers)])
     after = plan_works(project, works, [Node(workers)])
     running = {c.id: s for work in works for c, s in zip(work.cases, work.seconds, strict=True)}
-    compiling = {work.test.name: work.compile for work in works}
+    work_of = {case.id: number for number, work in enumerate(works) for case in work.cases}
     startup = longest_startup(works)
     for plan in (before, after):
         seconds = [
             sum(running[case.id] for case in shard.cases)
-            + sum(compiling[test] for test in {case.test.name for case in shard.cases})
+            + sum(works[number].compile for number in {work_of[case.id] for case in shard.cases})
             for shard in plan.shards
         ]
         plan.seconds = startup + planner.makespan(seconds, workers)

@@ -56,6 +56,8 @@ def _failed_last_time(cases: list[Case]) -> list[Case]:
     """Return the cases that failed in the latest run of the history that ran them."""
     failed: dict[str, bool] = {}
     for record in records.history():
+        if record.proof:
+            continue
         ran = [result for result in record.cases if result.verdict is not Verdict.SKIPPED]
         red = {result.id for result in ran if result.verdict.failed}
         failed = {result.id: result.id in red for result in ran} | failed

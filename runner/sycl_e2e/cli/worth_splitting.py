@@ -24,7 +24,7 @@ def with_a_cut(catalog: Catalog, seconds: Mapping[CaseId, float]) -> dict[CaseId
 
 
 def in_plan(catalog: Catalog, works: Iterable[Work], workers: int) -> dict[CaseId, float]:
-    measured = {work.test.name: work.total for work in works if work.measured}
+    measured = {work.test.name: work.total for work in works if work.measured and not work.is_unit}
     return with_a_cut(catalog, too_long(measured, workers))
 
 

@@ -64,6 +64,8 @@ class Attempts:
     @property
     def has_company(self) -> bool:
         """Return whether the next case shares its process or its build with other cases."""
+        if self._test.joined:  # even a batch of one may be a part of a unit that was built
+            return True
         if self._test.traits.process is CaseProcess.OWN or self._isolates_cases:
             return False
         if self._test.traits.runs_ahead:

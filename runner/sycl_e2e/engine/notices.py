@@ -15,6 +15,7 @@ _SHARED = (
     "Processes are shared, where the suite's own runner has one for each case. A failure is "
     "confirmed alone, and a pass is not; --isolate case shares none"
 )
+_JOINED = "Small tests share builds. A failure is confirmed alone; --whole shares none"
 _SPREAD = "Cases that share a process under their own runner may be in different processes here"
 
 
@@ -26,6 +27,8 @@ def on_processes(
     is_spread = plan.workers > 1 or share.partition[1] > 1 or spec.retries > 0
     for work in workload.works:
         traits = work.test.traits
+        if work.is_unit:
+            lines[_JOINED] = None
         if traits.process is not CaseProcess.SHARED:
             continue
         rule = config.rule(work.test.name)

@@ -37,6 +37,5 @@ def plan_works(project: Project, works: Sequence[Work], nodes: Sequence[Node]) -
 def pinned(works: Sequence[Work], plan: planner.Plan) -> list[Work]:
     """Return the works with their number of shards fixed as planned, however long they take."""
     return [
-        replace(work, pinned=work.pinned or plan.shard_counts.get(work.test.name, 1))
-        for work in works
+        replace(work, pinned=work.pinned or plan.shard_counts.get(work.name, 1)) for work in works
     ]

@@ -21,7 +21,9 @@ class ShardTimes:
 
     def add_build(self, test: Test, cases: list[Case], outcome: Outcome) -> None:
         self.result.compile_seconds += outcome.seconds
-        if cases and not outcome.reason:
+        if cases and not outcome.reason and test.joined:
+            self.result.builds += _shares_of_a_unit(cases, outcome.seconds)
+        elif cases and not outcome.reason:
             traits = test.traits
             variants = [case.variant for case in cases]
             measured = test.name, traits.name, variants, outcome.seconds
@@ -51,3 +53,16 @@ class ShardTimes:
         if target.devices:
             self.result.device_model = target.devices[0].model
         return usage
+
+
+def _shares_of_a_unit(cases: list[Case], seconds: float) -> list[Build]:
+    """Divide the time of a unit's build among its members, by what each one adds to the headers."""
+    added = {}
+    for case in cases:
+        if joined := case.test.joined:
+            added[case.test] = joined.build_seconds - joined.header_seconds
+    total = sum(added.values())
+    return [
+        Build(test.name, test.traits.name, [""], seconds * own / total, members=len(added))
+        for test, own in added.items()
+    ]

@@ -52,8 +52,8 @@ class EachOnce:
                 listed = self._baseline.entry_for(case.id, attempts.target.id)
                 judge = CaseJudge(attempts, case, self._config, earlier, listed)
                 result, native = judge.final_result()
-                if judge.failed_only_in_company:
-                    self._add_note(f"{case.id} failed in a shared process, and not alone")
+                for note in judge.notes:
+                    self._add_note(note)
                 self._finish(result, native)
                 self._unfinished.pop((case.id, device), None)
 
@@ -85,7 +85,7 @@ class CaseJudge:
         is_known = self._excuses.known or (listed and listed.is_failure)
         if is_known and GENERATED not in case.tags:
             self._conditions = self._conditions.with_spec(evidence=False)
-        self.failed_only_in_company = False
+        self.notes: list[str] = []
 
     def final_result(self) -> tuple[CaseResult, bytes]:
         """Run the case to its final verdict. Return the result, and the framework's own reports."""
@@ -100,6 +100,8 @@ class CaseJudge:
             self._conditions = replace(self._conditions, resume_after=done)
             outcome = self._attempt_with_retries()
             seconds += outcome.seconds
+        if outcome.note:
+            self.notes.append(outcome.note)
         result, shown = self._judge(outcome, is_excused=excuse is not None)
         result.seconds = round(seconds, 5)
         result.shard = self._attempts.result.index
@@ -136,10 +138,11 @@ class CaseJudge:
         return outcome
 
     def _confirm_alone(self, in_company: Outcome) -> Outcome:
-        """Run a failed case in a process of its own, as its own runner would. That run counts."""
+        """Run a failed case with nothing shared, as its own runner would. That run counts."""
         alone = self._attempts.attempt_afresh(self._case, self._conditions)
         if alone.verdict.green:
-            self.failed_only_in_company = True
+            if not alone.note:
+                self.notes.append(f"{self._case.id} failed in a shared process, and not alone")
             if alone.verdict is Verdict.PASS:
                 alone.output += f"{_PASSED_ALONE} Beside them:\n{in_company.output}"
         return alone
@@ -196,6 +199,7 @@ def result_of(case: Case, device: str, outcome: Outcome) -> CaseResult:
     result.crashed = outcome.spoils_worker
     result.compile_seconds = round(outcome.compile_seconds, 5)
     result.properties = outcome.properties
+    result.spared_build_seconds = outcome.spared_build_seconds
     if outcome.verdict is not Verdict.PASS:
         result.message = message(outcome)
     return result

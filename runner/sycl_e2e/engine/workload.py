@@ -13,7 +13,7 @@ from sycl_e2e.model.spec import Conditions, Isolation, RunSpec, isolation_of
 from sycl_e2e.results.excuses import Excuses
 from sycl_e2e.results.identity import of_devices
 from sycl_e2e.scheduling.costs import Costs
-from sycl_e2e.scheduling.estimate import Estimator, Place, Work, by_test
+from sycl_e2e.scheduling.estimate import Estimator, Place, Work, by_build
 
 Obstacles = dict[CaseId, str]  # why each of these cases is UNSUPPORTED
 
@@ -166,7 +166,7 @@ def _groups(
         else:
             shared.append(case)
     groups = []
-    for group in by_test(shared):
+    for group in by_build(shared, config):
         test = group[0].test
         can_isolate = test.traits.process is not CaseProcess.OWN and not test.traits.whole
         if can_isolate and isolation_of(spec, config.rule(test.name)) is Isolation.CASE:

@@ -46,6 +46,14 @@ class Traits(Struct, frozen=True, kw_only=True):
         return self.compile_guess + self.launch_guess
 
 
+class Joined(Struct, frozen=True):
+    """Says that a test may share a build, called a unit, with other tests of its group."""
+
+    group: str
+    build_seconds: float  # when the test is built alone
+    header_seconds: float  # the part of those that a unit spends only once
+
+
 class Test(Struct, frozen=True, gc=False):
     """A Python function with axes, or a file with `RUN:` lines."""
 
@@ -55,6 +63,7 @@ class Test(Struct, frozen=True, gc=False):
     runtime: str = ""  # tests with the same one see the same devices; a worker starts it once
     limits: tuple[Limit, ...] = ()  # the suite's own, such as a lit parallelism group
     alone: bool = False  # the suite itself lets nothing run beside the test
+    joined: Joined | None = None
 
 
 class Case(Struct, frozen=True, gc=False):

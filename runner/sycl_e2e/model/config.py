@@ -10,6 +10,7 @@ from msgspec.structs import asdict, replace
 from sycl_e2e.model.cases import Device, Limit
 from sycl_e2e.model.cuts import Cut
 from sycl_e2e.model.ids import CaseId
+from sycl_e2e.model.joins import Join
 from sycl_e2e.model.outcomes import Reason
 from sycl_e2e.text import is_wild, matches
 
@@ -146,6 +147,7 @@ class Config(Struct, frozen=True):
     quarantine: list[Quarantine] = []
     balanced: Balanced | None = None
     cuts: dict[str, Cut] = {}  # by test
+    joins: dict[str, Join] = {}  # by test
     of_kinds: tuple[object, ...] = ()  # the keys that kinds of test add; see `Kind.config_keys`
 
     def keys_of(self, wanted: type[_Keys]) -> _Keys:

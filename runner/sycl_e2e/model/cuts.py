@@ -19,9 +19,10 @@ class Cut(Struct, frozen=True):
 
 
 class Observation(Struct, frozen=True):
-    """A member of `RunSpec.options` that makes tests note what they do, for `Splitter.compare`."""
+    """A member of `RunSpec.options` that makes tests note what they do, for a proof."""
 
     folder: str
+    by_test: bool = False  # the proof is of joins, so it is of many tests at once
 
 
 @runtime_checkable

@@ -70,6 +70,8 @@ class Outcome(Struct):
     earlier: tuple[Attempt, ...] = ()  # failures that the suite's own tool has already retried
     properties: tuple[tuple[str, str], ...] = ()  # names and values that the test gave, for JUnit
     ran_alone: bool = False  # the session gave it a process of its own, whatever its batch was
+    spared_build_seconds: float = 0.0  # what its own build takes, if it ran from a unit instead
+    note: str = ""  # for the run's notes: what the user should know even if the case has passed
     spoils_worker: bool = False  # the next case needs a new worker process
     evidence: str = ""  # the file that was saved
     evidence_error: str = ""  # why no file could be saved

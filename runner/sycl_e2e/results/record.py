@@ -35,6 +35,7 @@ class CaseResult(Struct, omit_defaults=True, gc=False):
     excuse: str = ""  # the line that names the known failure or quarantine, if one applied
     properties: tuple[tuple[str, str], ...] = ()  # names and values that the test gave
     without_baseline: Verdict | None = None  # its own verdict, if a baseline has overruled that
+    spared_build_seconds: Seconds = 0.0  # what its own build takes, if it ran from a unit instead
 
     @property
     def variant(self) -> str:
@@ -50,6 +51,7 @@ class Build(Struct):
     seconds: Seconds
     compile_guess: Seconds = 0.0  # these two are the test's traits
     ordered: bool = False
+    members: int = 1  # for a unit, how many tests it had; `seconds` is then this test's share
 
 
 class ShardResult(Struct, kw_only=True):

@@ -94,12 +94,14 @@ def _collect_times(
         if shard.startup_seconds and all(build.cases for build in shard.builds):
             startups[model].append(shard.startup_seconds)
         for build in shard.builds:
-            samples[model][build.test].builds.append(build)
+            if build.members == 1:
+                samples[model][build.test].builds.append(build)
     for case in record.cases:
         if case.verdict in _LEARNED and not case.crashed and case.shard in model_of_shard:
             test_samples = samples[model_of_shard[case.shard]][case.test]
             runs = test_samples.runs.setdefault(case.verdict, {})
-            runs.setdefault(case.variant, []).append(case.seconds)
+            # A joined test's cost is what it would take alone, as the next run may be --whole.
+            runs.setdefault(case.variant, []).append(case.seconds + case.spared_build_seconds)
 
 
 def _typical(seconds: list[float]) -> float:

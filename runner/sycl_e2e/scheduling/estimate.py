@@ -10,6 +10,9 @@ from msgspec import Struct
 from sycl_e2e.model.cases import Case, Limit, Target, Test
 from sycl_e2e.model.config import Config
 from sycl_e2e.scheduling.costs import Costs, TestCost
+from sycl_e2e.scheduling.units import by_unit
+
+_LEAST_OF_A_HEADER = 0.05  # a member of a unit costs at least this part of the headers' time
 
 
 class Place(Struct, frozen=True):
@@ -20,7 +23,7 @@ class Place(Struct, frozen=True):
 
 
 class Work(Struct, gc=False):
-    """Cases of one test that must each run once, with their costs and where they can run."""
+    """Cases of one test or unit that must each run once, with their costs and their places."""
 
     cases: list[Case]
     seconds: list[float]  # for each case
@@ -35,7 +38,18 @@ class Work(Struct, gc=False):
 
     @property
     def test(self) -> Test:
+        """Return the test. The first member of a unit stands for all."""
         return self.cases[0].test
+
+    @property
+    def is_unit(self) -> bool:
+        return bool(self.test.joined) and len(self.cases) > 1
+
+    @property
+    def name(self) -> str:
+        if self.is_unit:
+            return f"{self.test.name} and {len(self.cases) - 1} joined"
+        return self.test.name
 
     @property
     def total(self) -> float:
@@ -61,10 +75,22 @@ def by_test(cases: Iterable[Case]) -> list[list[Case]]:
     return list(grouped.values())
 
 
+def by_build(cases: Iterable[Case], config: Config) -> list[list[Case]]:
+    """Group the cases that may be built together: those of one test, or those of one unit."""
+    of_tests = []
+    joined = []
+    for case in cases:
+        if case.test.joined:
+            joined.append(case)
+        else:
+            of_tests.append(case)
+    return by_test(of_tests) + by_unit(joined, config)
+
+
 def estimate(cases: Iterable[Case], costs: Costs, config: Config) -> list[Work]:
-    """Return one `Work` for each test, with estimated seconds, without knowing the devices."""
+    """Return a `Work` for each test or unit, with estimated seconds, not knowing the devices."""
     estimator = Estimator(costs, config)
-    return [estimator.work(test_cases) for test_cases in by_test(cases)]
+    return [estimator.work(group) for group in by_build(cases, config)]
 
 
 class Estimator:
@@ -102,6 +128,9 @@ class Estimator:
             trusted = model in own_models or not own_models
 
         pinned = rule.shards
+        if test.joined:
+            fixed = test.joined.header_seconds
+            seconds = [self._member_seconds(case, own_models) for case in cases]
         if test.traits.whole:
             pinned = 1
         return Work(
@@ -115,6 +144,15 @@ class Estimator:
             pinned=pinned,
             alone=test.alone or bool(rule.alone),
         )
+
+    def _member_seconds(self, case: Case, own_models: list[str]) -> float:
+        """Return what a joined test adds to a unit: its seconds alone, less the headers' time."""
+        joined = case.test.joined
+        assert joined
+        alone = joined.build_seconds + case.test.traits.case_guess
+        if model := self._first_model_with_cost(case.test, (*own_models, *self._costs)):
+            alone = self._costs[model].tests[case.test.name].total
+        return max(alone - joined.header_seconds, _LEAST_OF_A_HEADER * joined.header_seconds)
 
     def _first_model_with_cost(self, test: Test, models: Iterable[str]) -> str | None:
         """Return the first of these device models on which the test was measured, or None."""

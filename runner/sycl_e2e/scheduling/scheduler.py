@@ -104,7 +104,7 @@ class Scheduler:
             pace = group_pace
             if len(work.cases) > 1:
                 pace = Pace(prior=group_pace)
-            pieces = work.pinned or self._policy.pieces.get(test.name, 1)
+            pieces = work.pinned or self._policy.pieces.get(work.name, 1)
             batch = Batch(work, pace, range(len(work.cases)), pieces)
             conditions = (work.places, work.alone, test.runtime)
             groups[group_pace, conditions] += batch.divide_if_huge()
@@ -378,7 +378,7 @@ class Scheduler:
 
         Count the shard in `parts` if it holds only a part of a test.
         """
-        name = batches[0].work.test.name
+        name = batches[0].work.name
         if batches[0].is_partial:
             self.parts[name] += 1
             return f"{name} (part {self.parts[name]})"

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,7 +15,8 @@ from sycl_e2e.store import files
 from sycl_e2e.store.old_records import migrate
 
 HISTORY = files.STATE / "runs"
-_RUNS_KEPT = 50
+_RUNS_KEPT = 50  # and as many trials of proofs, so that a long proof pushes no run out
+_PROOF = ".proof.json"
 _MEGABYTES_KEPT = 256
 _MEGABYTES_READ = 512
 _TAIL = b"\n]}\n"  # closes the list of cases, and the record
@@ -99,11 +101,14 @@ def _newest_first() -> list[Path]:
 def _prune() -> None:
     """Delete the oldest runs that exceed the history's limits. Always keep the newest run."""
     size = 0
+    kept = Counter[bool]()  # by whether they are trials
     for age, path in enumerate(_newest_first()):
+        is_trial = path.name.endswith(_PROOF)
+        kept[is_trial] += 1
         with contextlib.suppress(OSError):
             size += path.stat().st_size
             is_too_large = size > _MEGABYTES_KEPT * files.MEGABYTE
-            if age >= _RUNS_KEPT or (age > 0 and is_too_large):
+            if kept[is_trial] > _RUNS_KEPT or (age > 0 and is_too_large):
                 path.unlink()
 
 
@@ -141,6 +146,8 @@ class Recorder:
     def __init__(self, record: Record, path: Path | None = None) -> None:
         self.record = record
         self._in_history = HISTORY / f"{record.run}.json"
+        if record.proof:
+            self._in_history = HISTORY / f"{record.run}{_PROOF}"
         self._files: list[_GrowingFile] = []
         self._warned = False
         if path and not files.is_stream(path):

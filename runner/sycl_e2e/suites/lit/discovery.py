@@ -13,7 +13,7 @@ import lit.main
 from msgspec.structs import replace
 
 from sycl_e2e.errors import UsageError
-from sycl_e2e.model.cases import Case, Limit, Test, Traits
+from sycl_e2e.model.cases import Case, Joined, Limit, Test, Traits
 from sycl_e2e.model.cuts import UnsafeSplitError
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.suite import SuiteSetup
@@ -22,9 +22,11 @@ from sycl_e2e.suites.lit import splitting
 from sycl_e2e.suites.lit.commands import standing_in
 from sycl_e2e.suites.lit.environment import as_under_lit, temporary_variables
 from sycl_e2e.suites.lit.execution import LitTest
+from sycl_e2e.suites.lit.joining.stored import StoredJoins
 from sycl_e2e.suites.lit.kind import LitArguments, LitKind, lit_params
 from sycl_e2e.suites.lit.marks import Marks
 from sycl_e2e.suites.lit.pieces import Split
+from sycl_e2e.suites.lit.script import mode
 from sycl_e2e.suites.lit.unit_tests import is_unit_test, list_program
 from sycl_e2e.text import one_line
 
@@ -39,6 +41,17 @@ SPLIT = Traits(
     compile_share=0.8,
     ordered=True,
     has_statements=True,
+)
+JOINED = Traits(
+    name="joined",
+    kind=LitKind.name,
+    timeout=1200,
+    case_guess=1,
+    compile_guess=5,
+    build_timeout=1200,
+    compile_share=0.6,
+    ordered=True,
+    confirms_alone=True,
 )
 # lit's options that its `LitConfig` takes under the same name.
 _PASSED_ON = (
@@ -79,6 +92,7 @@ class LitDiscovery:
     def __init__(self, setup: SuiteSetup) -> None:
         self._config = setup.config
         self._whole = setup.spec.whole
+        self._joins = StoredJoins(setup.config.joins)
         params = lit_params(setup.spec)
         arguments = setup.spec.option(LitArguments) or LitArguments((".",))
         self._variables = temporary_variables(setup.listings)
@@ -115,6 +129,7 @@ class LitDiscovery:
         for config in {test.config for test in found}:
             config.environment.update(self._variables)
         tests = list(filter(None, map(self._divide_into_cases, found)))
+        self._joins.warn_of_edited_tests()
         if getattr(suite.config, "sycl_e2e_python_tests", False):
             return tests, Path(suite.getSourcePath(path_in_suite))
         return tests, None
@@ -153,9 +168,12 @@ class LitDiscovery:
         split = self._split(name, found)
         if not split:
             self._warn_of_named_statements(name)
-        test = Test(
-            name, found.getSourcePath(), _traits(found, split), found.suite.exec_root, limits
-        )
+        source = found.getSourcePath()
+        joined = None
+        if not (split or self._whole or found.xfails or mode(found.config) == "run-only"):
+            joined = self._joins.of(name, source)
+        traits = _traits(found, split, joined)
+        test = Test(name, source, traits, found.suite.exec_root, limits, joined=joined)
         ids = [name]
         if split and split.statements:
             ids = [CaseId.of(name.suite, name.in_suite, part) for part in split.statements]
@@ -198,11 +216,13 @@ class LitDiscovery:
             return None
 
 
-def _traits(found: Any, split: Split | None) -> Traits:
+def _traits(found: Any, split: Split | None, joined: Joined | None) -> Traits:
     """Return a test's traits, with a default timeout that is at least the suite's own."""
     traits = WHOLE
     if split:
         traits = SPLIT
+    elif joined:
+        traits = JOINED
     own_timeout = found.config.maxIndividualTestTime or 0
     if own_timeout > traits.timeout:
         return replace(traits, timeout=own_timeout)

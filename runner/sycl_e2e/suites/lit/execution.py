@@ -61,6 +61,20 @@ class LitTest:
         return [Path(self._test.suite.getSourcePath(path[:depth])) for depth in range(len(path))]
 
     @property
+    def base(self) -> str:
+        """Return the path that lit makes the test's `%t` from."""
+        return str(lit.TestRunner.getTempPaths(self._test)[1])
+
+    @property
+    def working_folder(self) -> str:
+        """Return the folder in which the test's commands run."""
+        return str(Path(self._test.getExecPath()).parent)
+
+    @property
+    def config(self) -> Any:
+        return self._test.config
+
+    @property
     def marks(self) -> str:
         """Return, as a text, what lit's options such as --xfail have said of the test."""
         test = self._test
@@ -109,6 +123,23 @@ class LitTest:
             return outcome
         return self._execute(piece, target, conditions)
 
+    def run_built(self, target: Target, conditions: Conditions) -> Outcome:
+        """Run all the test's commands but the first build, whose program is in its place."""
+        return self._execute(None, target, conditions, is_built=True)
+
+    def rehearse(self, target: Target) -> tuple[Verdict, list[str]]:
+        """Return the verdict that the test would get if it failed, and its expanded RUN lines.
+
+        Only the test's format knows those lines. Nothing is run.
+        """
+        lines: list[str] = []
+
+        def fail(test: Any, lit_config: Any, external: bool, script: list[str], base: str) -> Any:
+            lines.extend(script)
+            return lit.Test.Result(lit.Test.FAIL)
+
+        return self._execute(None, target, Conditions(), run_script=fail).verdict, lines
+
     def _run_whole(self, target: Target, conditions: Conditions) -> Outcome:
         """Run the whole test. As lit does, retry an expected failure, which the engine does not."""
         outcome = self._execute(None, target, conditions)
@@ -126,19 +157,10 @@ class LitTest:
         return outcome
 
     def _why_whole(self, piece: Piece, target: Target) -> str | None:
-        """Return why the test must run whole on this target, or None if its pieces can run.
-
-        Only the test's format knows the RUN lines, so this rehearses a failure to get them.
-        """
+        """Return why the test must run whole on this target, or None if its pieces can run."""
         config = self._test.config
-        lines: list[str] = []
-
-        def fail(test: Any, lit_config: Any, external: bool, script: list[str], base: str) -> Any:
-            lines.extend(script)
-            return lit.Test.Result(lit.Test.FAIL)
-
-        rehearsal = self._execute(None, target, Conditions(), run_script=fail)
-        if rehearsal.verdict is Verdict.XFAIL:
+        verdict, lines = self.rehearse(target)
+        if verdict is Verdict.XFAIL:
             return "which is expected to fail here"
         has_xfail = b"XFAIL:" in piece.split.files[piece.split.path]
         if mode(config) == "build-only" and (has_xfail or getattr(config, "xfail_features", None)):
@@ -146,7 +168,7 @@ class LitTest:
         commands = " ".join(lines)
         if _PIPE.search(commands):
             return "whose output is piped"
-        if uses_earlier_build(piece.split, config, commands) and not last_built(piece, self._base):
+        if uses_earlier_build(piece.split, config, commands) and not last_built(piece, self.base):
             return "as no piece has been built since the whole was"
         return None
 
@@ -155,7 +177,7 @@ class LitTest:
 
         A case that asks a second time is being retried, so the test then runs again.
         """
-        folder = Path(f"{self._base}.whole")
+        folder = Path(f"{self.base}.whole")
         folder.mkdir(parents=True, exist_ok=True)
         outcome_file = folder / "outcome"
         told_file = folder / "told"  # names the run, and then each case that has had the outcome
@@ -170,20 +192,17 @@ class LitTest:
             told_file.write_text("\n".join([*told, case.variant]))
             return msgspec.json.decode(outcome_file.read_bytes(), type=Outcome)
 
-    @property
-    def _base(self) -> str:
-        """Return the path that lit makes the test's `%t` from."""
-        return str(lit.TestRunner.getTempPaths(self._test)[1])
-
     def _execute(
         self,
         piece: Piece | None,
         target: Target,
         conditions: Conditions,
         run_script: Callable[..., Any] | None = None,
+        *,
+        is_built: bool = False,
     ) -> Outcome:
         """Have the test's format run it once. `run_script` replaces the running of RUN lines."""
-        script = Script(piece, conditions)
+        script = Script(piece, conditions, is_built=is_built)
         test = self._fresh_test(target, conditions, only_builds=script.only_builds)
         with (
             as_under_lit(self._variables),

@@ -20,6 +20,30 @@ class Phases(NamedTuple):
     rest: list[str]
 
 
+class FirstBuild(NamedTuple):
+    """A script's first command, which compiles, and the lines that follow it."""
+
+    line: str
+    words: list[str]
+    product: str
+    rest: list[str]
+
+
+def first_build(script: list[str], temporary: str) -> FirstBuild | None:
+    """Return a script's first command, if it is a compiler's that writes under `temporary`."""
+    rest = list(itertools.dropwhile(lambda line: not _label_and_command(line)[1].strip(), script))
+    if not rest:
+        return None
+    label, command = _label_and_command(rest.pop(0))
+    first, _, after = command.partition(" && ")
+    product = _product(first, temporary)
+    if product is None or "||" in after or ";" in after:
+        return None
+    if after:
+        rest.insert(0, f"{label} {after}")
+    return FirstBuild(label + first, _words(first), product, rest)
+
+
 def separate(script: list[str], temporary: str) -> Phases:
     """Divide a script into its leading compile commands and the commands that follow them.
 
@@ -28,18 +52,10 @@ def separate(script: list[str], temporary: str) -> Phases:
     build: list[str] = []
     products: list[str] = []
     rest = list(script)
-    while rest:
-        label, command = _label_and_command(rest[0])
-        first, _, after = command.partition(" && ")
-        product = _product(first, temporary)
-        if product is None or "||" in after or ";" in after:
-            break
-        build.append(label + first)
-        products.append(product)
-        if after:
-            rest[0] = f"{label} {after}"
-        else:
-            del rest[0]
+    while first := first_build(rest, temporary):
+        build.append(first.line)
+        products.append(first.product)
+        rest = first.rest
     runs_a_product = any(set(products).intersection(_possible_programs(line)) for line in rest)
     builds_more = any(" -o " in line for line in rest)
     if builds_more or (rest and not runs_a_product):
@@ -73,6 +89,11 @@ def is_compiler(words: list[str]) -> bool:
             program = following
             break
     return bool(_COMPILER.fullmatch(program))
+
+
+def words_of_line(line: str) -> list[str]:
+    """Divide a script's line into words and operators, without lit's label."""
+    return _words(_label_and_command(line)[1])
 
 
 def _label_and_command(line: str) -> tuple[str, str]:

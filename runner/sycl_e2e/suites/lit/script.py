@@ -23,8 +23,15 @@ from sycl_e2e.model.spec import Conditions
 from sycl_e2e.store.files import locked, write
 from sycl_e2e.suites.lit.commands import Commands
 from sycl_e2e.suites.lit.observation import SHARED, Observer
-from sycl_e2e.suites.lit.phases import Phases, separate, writes_outside_temporary
+from sycl_e2e.suites.lit.phases import (
+    FirstBuild,
+    Phases,
+    first_build,
+    separate,
+    writes_outside_temporary,
+)
 from sycl_e2e.suites.lit.pieces import CASE_VARIABLE, PROOF_VARIABLE, Split, StatementMark
+from sycl_e2e.text import one_line
 
 _run_script = lit.TestRunner._runShTest
 _DEVICE = re.compile(r"ONEAPI_DEVICE_SELECTOR=['\"]?([^\s'\"]+)")
@@ -54,7 +61,8 @@ class _Call(NamedTuple):
 class Script:
     """One execution of a test. A "base" is a path that lit makes `%t` from."""
 
-    def __init__(self, piece: Piece | None, conditions: Conditions) -> None:
+    def __init__(self, piece: Piece | None, conditions: Conditions, *, is_built: bool) -> None:
+        self._is_built = is_built  # whether a unit stands in for the script's first build
         self._piece = piece
         self._conditions = conditions
         self._observation = conditions.spec.option(Observation)
@@ -70,6 +78,27 @@ class Script:
         self._call = _Call(test, lit_config, external, lines, base)
         self.retries = test.allowed_retries
         test.allowed_retries = 0  # the engine retries
+        is_proof_of_join = self._observation and self._observation.by_test
+        first = (self._is_built or is_proof_of_join) and first_build(lines, base)
+        if not first:
+            return self._run_lines(lines)
+        if self._is_built:
+            return self._run_lines(first.rest or ["true"])
+        return self._run_timing_the_build(first)
+
+    def _run_timing_the_build(self, first: FirstBuild) -> Any:
+        """Run a script, and take as its time of compiling the CPU time of only its first build."""
+        before = os.times()
+        result = self._execute([first.line], self._call.base)
+        after = os.times()
+        if result.code is lit.Test.PASS:
+            result = self._run_lines(first.rest or ["true"])
+        self.compile_seconds = after.children_user - before.children_user
+        self.compile_seconds += after.children_system - before.children_system
+        return result
+
+    def _run_lines(self, lines: list[str]) -> Any:
+        base = self._call.base
         phases = separate(lines, base)
         if self.only_builds and not phases.build:
             return lit.Test.Result(lit.Test.PASS)
@@ -153,6 +182,8 @@ class Script:
     def _observer(self, case: str) -> Observer | None:
         if not self._observation:
             return None
+        if self._observation.by_test:
+            case = one_line(self._call.test.getFullName())
         return Observer(self._observation.folder, case)
 
     def _with_piece(self, piece: Piece, phases: Phases) -> tuple[Phases, str]:

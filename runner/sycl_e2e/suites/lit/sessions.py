@@ -7,6 +7,7 @@ from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.session import CaseEnded, Session, SessionEvent
 from sycl_e2e.model.spec import Conditions
 from sycl_e2e.suites.lit.execution import LitTest
+from sycl_e2e.suites.lit.joining import units
 from sycl_e2e.suites.lit.marks import Marks
 
 
@@ -18,11 +19,18 @@ class ScriptSession(Session):
         self._target = target
 
     def build(self, test: Test, cases: list[Case], conditions: Conditions) -> None:
-        self._tests[test.name].build(cases, self._target, conditions)
+        if test.joined:
+            units.build([self._tests[case.test.name] for case in cases], self._target, conditions)
+        else:
+            self._tests[test.name].build(cases, self._target, conditions)
 
     def run(self, cases: list[Case], conditions: Conditions) -> Iterator[SessionEvent]:
         for case in cases:
-            outcome = self._tests[case.test.name].run(case, self._target, conditions)
+            test = self._tests[case.test.name]
+            if case.test.joined:
+                outcome = units.run(test, self._target, conditions)
+            else:
+                outcome = test.run(case, self._target, conditions)
             yield CaseEnded(case.id, outcome)
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from sycl_e2e.model.cases import Case, Target, Test
 from sycl_e2e.model.cuts import Cut, UnsafeSplitError
+from sycl_e2e.model.joins import NotJoinableError
 from sycl_e2e.model.session import Session
 from sycl_e2e.model.spec import Conditions
 from sycl_e2e.model.suite import Found, Suite, SuiteSetup
@@ -19,10 +20,11 @@ from sycl_e2e.text import shell_command
 if TYPE_CHECKING:
     from sycl_e2e.suites.lit.discovery import LitDiscovery
     from sycl_e2e.suites.lit.execution import LitTest
+    from sycl_e2e.suites.lit.joining.groups import Grouper
 
 
 class LitSuite(Suite):
-    """Whatever lit discovers, run by its own format. A batch is one build of a split test."""
+    """Whatever lit discovers, run by its own format. A batch is one build: a piece or a unit."""
 
     def __init__(self, setup: SuiteSetup) -> None:
         super().__init__(setup)
@@ -68,6 +70,38 @@ class LitSuite(Suite):
         from sycl_e2e.suites.lit import observation
 
         return observation.compare(folder, [case.variant for case in cases])
+
+    def digest(self, test: Test) -> str:
+        from sycl_e2e.suites.lit.joining import stored
+
+        return stored.digest(test.path)
+
+    def likeness(self, test: Test) -> str:
+        from sycl_e2e.suites.lit.joining import groups, units
+
+        lit_test = self._tests[test.name]
+        if lit_test.binary or lit_test.cases[0].variant:
+            raise NotJoinableError("it is divided into cases", only_here=True)
+        prepared = units.prepare(lit_test, Target())
+        if not any(prepared.script.program in line for line in prepared.script.rest):
+            raise NotJoinableError("it only compiles")
+        return groups.likeness(prepared)
+
+    def groups(self, tests: list[Test]) -> list[str]:
+        from sycl_e2e.suites.lit.joining import units
+
+        return self._grouper.names([units.prepare(self._tests[t.name], Target()) for t in tests])
+
+    @cached_property
+    def _grouper(self) -> "Grouper":
+        from sycl_e2e.suites.lit.joining.groups import Grouper
+
+        return Grouper()
+
+    def compare_joined(self, test: Test, alone: list[str], joined: str) -> None:
+        from sycl_e2e.suites.lit.joining import comparison
+
+        comparison.compare(test.name, alone, joined)
 
     def fingerprint(self, test: Test) -> Iterator[Path | str]:
         lit_test = self._tests[test.name]

@@ -1,0 +1,119 @@
+"""Reads a test's RUN lines: the build that a unit could replace, and the lines that would stay."""
+
+import os
+import re
+import shlex
+from typing import NamedTuple
+
+from sycl_e2e.model.joins import NotJoinableError
+from sycl_e2e.suites.lit import phases
+
+# Without this flag, the kernels of all members would be in one image, and be compiled together.
+_OWN_IMAGES = "-fsycl-device-code-split=per_kernel"
+_SOURCE = "%s"
+# Flags that keep a test alone, by the reason.
+_TELLING_FLAGS = {
+    "it is about the compiler's driver": (
+        r"-[cSEHvx]|-M.*|-x.+|-###|@.*|--?save-temps.*|-fsyntax-only|-fsycl-device-only"
+        r"|-fsycl-host-compiler.*|--coverage|-fprofile.*|-ftest-coverage|.*[*?].*"
+        r"|-fsycl-targets=.*spir64_(gen|x86_64|fpga).*|-fintelfpga"
+    ),
+    "it is about linking": (
+        r"-shared|-Wl,(?!-rpath).*|-Xlinker|-f(no-)?sycl-.*(link|lib|rdc).*|-flto.*"
+        r"|[^-].*\.(o|a|so|dll|c|cc|cpp|cxx|spv|bc)"
+    ),
+    "it is about device images": r"-f(no-)?sycl-.*(split|image|instrument).*|--offload-compress",
+    "it is about diagnostics": r"-w|-verify.*|-R.*|-W(?!no-|error$|all$|extra$|l,).*",
+}
+_EXPECTS_A_FAILURE = re.compile(r"(^|[\s/])(not|!|crashes\.py)\s|\|\||\$\?")
+_SHOWS_IMAGES = re.compile(r"\bSYCL_(DUMP_IMAGES|USE_KERNEL_SPV|CACHE_\w+)=")
+_LINKED_LIBRARY = re.compile(r"-l.*")
+_RELATIVE_FOLDER = re.compile(r"(?:^| )-(?:I|L|isystem|iquote|include) ?[^/ ]")
+_OPERATORS = re.compile(r"&&|[|;]")
+
+
+class BuildCommand(NamedTuple):
+    """A compiler's command, without its source and its output."""
+
+    words: tuple[str, ...]
+    folder: str  # where the command must run, or "" if that does not matter
+
+    def for_files(self, source: str, output: str) -> list[str]:
+        """Return the words that build a program from a source."""
+        words = list(self.words)
+        words[words.index(_SOURCE)] = source
+        return [*words, "-o", output]
+
+
+class DividedScript(NamedTuple):
+    """A script whose first command builds the test's source into a program."""
+
+    command: BuildCommand
+    program: str
+    rest: list[str]
+
+
+def divide(lines: list[str], source: str, base: str, folder: str) -> DividedScript:
+    """Divide a script that runs in `folder`. Raise `NotJoinableError` if no unit could build it."""
+    first = phases.first_build(lines, base)
+    if not first or first.words.count(source) != 1:
+        raise NotJoinableError("its first RUN line is not a plain build of the test")
+    words = list(first.words)
+    del words[words.index("-o") : words.index("-o") + 2]
+    words[words.index(source)] = _SOURCE
+    words = [word for word in words if word != _OWN_IMAGES]
+    for reason, pattern in _TELLING_FLAGS.items():
+        for word in words[1:]:
+            if re.fullmatch(pattern, word):
+                raise NotJoinableError(reason, os.path.basename(word))
+    if not any(map(_LINKED_LIBRARY.fullmatch, words[: words.index(_SOURCE)])):
+        words.remove(_SOURCE)  # its place does not matter, so let more commands be equal
+        words.insert(_first_flag(words), _SOURCE)
+    if "-fsycl" in words:
+        words.append(_OWN_IMAGES)
+    if not _RELATIVE_FOLDER.search(" ".join(words)):
+        folder = ""
+    return DividedScript(BuildCommand(tuple(words), folder), first.product, first.rest)
+
+
+def check_runs(script: DividedScript, launcher: str) -> None:
+    """Raise `NotJoinableError` unless the lines after the build do nothing but run the program."""
+    for line in script.rest:
+        if _EXPECTS_A_FAILURE.search(line):  # a fault of the unit could then make the test pass
+            raise NotJoinableError("it expects a failure")
+        if variable := _SHOWS_IMAGES.search(line):
+            raise NotJoinableError("it is about device images", variable[0].rstrip("="))
+        for words in _commands(line):
+            if script.program in words and not _runs_or_replaces(words, script.program, launcher):
+                raise NotJoinableError("a RUN line looks into its program", words[0])
+
+
+def _first_flag(words: list[str]) -> int:
+    """Return the position that follows the compiler's name, which a wrapper may precede."""
+    for position, word in enumerate(words):
+        if phases.is_compiler([word]):
+            return position + 1
+    return 1
+
+
+def _commands(line: str) -> list[list[str]]:
+    """Return the words of each simple command in a line."""
+    commands: list[list[str]] = [[]]
+    for word in phases.words_of_line(line):
+        if _OPERATORS.fullmatch(word):
+            commands.append([])
+        else:
+            commands[-1].append(word)
+    return list(filter(None, commands))
+
+
+def _runs_or_replaces(words: list[str], program: str, launcher: str) -> bool:
+    """Return whether a command that names the program runs it, or builds another in its place."""
+    before = words[: words.index(program)]
+    if before[-1:] == ["-o"]:
+        return phases.is_compiler(words)
+    allowed = {"env", "-u", *shlex.split(launcher)}
+    for previous, word in zip(["", *before], before, strict=False):
+        if word not in allowed and previous != "-u" and "=" not in word:
+            return False
+    return True
