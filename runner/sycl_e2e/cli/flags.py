@@ -175,6 +175,7 @@ def _rebalance(parser: Parser) -> None:
     add = parser.add_mutually_exclusive_group().add_argument
     add("--check", action="store_true", help="write nothing; exit 1 if it would gain over `margin`")
     add("--split", action="store_true", help="first split the tests that are worth it")
+    parser.add_argument("--join", action="store_true", help="first join the small tests")
     _params(parser)
 
 

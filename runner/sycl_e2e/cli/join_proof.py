@@ -19,12 +19,10 @@ from sycl_e2e.model.joins import (
     NotJoinableError,
     OutputDiffersError,
     header_seconds,
+    is_small,
 )
 from sycl_e2e.model.outcomes import Verdict
 from sycl_e2e.results.record import CaseResult
-
-_LARGEST_BUILD = 4  # times the headers' time; a unit would spare a larger test too little
-_NEVER_LARGE = 10.0  # seconds
 
 
 @dataclasses.dataclass
@@ -75,7 +73,7 @@ class Prover:
         passed = [self._findings[name] for name in self._remaining()]
         headers = header_seconds([*self._known_builds, *(finding.seconds for finding in passed)])
         for finding in passed:
-            if finding.seconds > max(_LARGEST_BUILD * headers, _NEVER_LARGE):
+            if not is_small(finding.seconds, headers):
                 detail = f"{finding.seconds:.0f} s, of which the headers take {headers:.0f}"
                 finding.why = NotJoinableError("its own code takes most of its build", detail)
 

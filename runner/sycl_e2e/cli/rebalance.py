@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from sycl_e2e.cli import specs, split, worth_splitting
+from sycl_e2e.cli.join import Joining
 from sycl_e2e.engine.planning import plan_works
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.catalog import Catalog
@@ -32,8 +33,13 @@ _Imported = dict[Path, list[timings.Timing]]  # other tools' timings, by file
 
 
 def main(args: Namespace) -> int:
+    if args.join and args.check:
+        raise UsageError("--check writes nothing, so it cannot go with --join")
     given, imported = _read([*args.records, *args.timings])
     catalog = _list_suite(args, given)
+    if args.join and not args.split:  # a test that is split is not joined
+        _join_measured_tests(catalog, given, imported)
+        catalog = _list_suite(args, given)
     project = catalog.project
     cases = in_tiers(list(catalog.cases.values()), project.config.opt_in, ())
     workers = catalog.spec.workers
@@ -44,7 +50,7 @@ def main(args: Namespace) -> int:
         new = _updated_costs(catalog, old, given, imported)
         works = estimate(cases, in_mode(new, project.mode), project.config)
         slow = worth_splitting.in_plan(catalog, works, workers)
-        if not (args.split and slow):
+        if not (args.split and (slow or args.join)):
             before, after = _plans(project, cases, old, new, workers)
             _print(before, after)
             worth_splitting.show(slow)
@@ -55,6 +61,18 @@ def main(args: Namespace) -> int:
     split.split(catalog.with_spec(replace(catalog.spec, workers=machine.default_workers())), slow)
     args.split = False
     return main(args)
+
+
+def _join_measured_tests(catalog: Catalog, given: list[Record], imported: _Imported) -> None:
+    """Prove each test that has a cost, as such a test has passed somewhere."""
+    costs = _updated_costs(catalog, catalog.project.stored_costs(), given, imported)
+    measured = {name for device in costs.values() for name in device.tests}
+    tests = [name for name in catalog.tests if name in measured]
+    params = {name: value for name, value in catalog.spec.params.items() if name != "test-mode"}
+    spec = replace(catalog.spec, params=params, workers=machine.default_workers())
+    joining = Joining(catalog.with_spec(spec))
+    joining.prove(tests)
+    joining.print_summary(tests)
 
 
 def _list_suite(args: Namespace, given: list[Record]) -> Catalog:

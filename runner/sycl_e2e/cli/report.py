@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
 
-from sycl_e2e.cli import worth_splitting
+from sycl_e2e.cli import worth_joining, worth_splitting
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.listing.project import locate
@@ -30,6 +30,7 @@ def main(args: Namespace) -> int:
     analysis = analyse(subject, earlier, lambda case: _advice(subject, case), ratio)
     say(timing.text(analysis, everything=args.verbose))
     worth_splitting.show(_worth_splitting(subject))
+    worth_joining.show(subject, lambda: _listed(subject))
     if args.markdown:
         files.write(args.markdown, timing.markdown(analysis).encode())
     if args.html:

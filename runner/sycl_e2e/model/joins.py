@@ -11,6 +11,8 @@ from sycl_e2e.model.outcomes import Seconds
 LEAST_SECONDS = 0.01  # of a build
 _HEADERS_OF_QUICKEST = 0.9
 _MOST_HEADER_SECONDS = 10.0
+_LARGEST_BUILD = 4  # times the headers' time; a unit would spare a larger test too little
+_ALWAYS_SMALL = 10.0  # seconds
 
 
 class NotJoinableError(Exception):
@@ -69,3 +71,8 @@ def header_seconds(build_seconds: Iterable[float]) -> float:
     # The quickest build is nearly all headers, unless only slow tests have been proved.
     quickest = max(min(build_seconds, default=0), LEAST_SECONDS)
     return min(_HEADERS_OF_QUICKEST * quickest, _MOST_HEADER_SECONDS)
+
+
+def is_small(build_seconds: float, of_headers: float) -> bool:
+    """Return whether the headers take enough of a test's build that joining the test pays."""
+    return build_seconds <= max(_LARGEST_BUILD * of_headers, _ALWAYS_SMALL)

@@ -52,7 +52,7 @@ class RunSpec(Struct, frozen=True, kw_only=True):
     timeout: float | None = None  # None for each test's default, 0 for no limit
     retries: int = 0
     isolation: Isolation = Isolation.NONE
-    whole: bool = False  # whether every test runs exactly as written, and none is split
+    whole: bool = False  # whether every test runs exactly as written, neither split nor joined
     baseline: Path | None = None  # the file of expected results
     evidence: bool = True  # whether a failure of a kernel test is saved
 

@@ -51,7 +51,7 @@ class Build(Struct):
     seconds: Seconds
     compile_guess: Seconds = 0.0  # these two are the test's traits
     ordered: bool = False
-    members: int = 1  # for a unit, how many tests it had; `seconds` is then this test's share
+    members: int = 0  # for a unit, how many tests it had; `seconds` is then this test's share
 
 
 class ShardResult(Struct, kw_only=True):

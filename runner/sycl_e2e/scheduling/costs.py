@@ -94,7 +94,7 @@ def _collect_times(
         if shard.startup_seconds and all(build.cases for build in shard.builds):
             startups[model].append(shard.startup_seconds)
         for build in shard.builds:
-            if build.members == 1:
+            if not build.members:
                 samples[model][build.test].builds.append(build)
     for case in record.cases:
         if case.verdict in _LEARNED and not case.crashed and case.shard in model_of_shard:

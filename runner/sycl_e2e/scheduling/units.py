@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from sycl_e2e.model.cases import Case
 from sycl_e2e.model.config import Config
 
-_MOST_MEMBERS = 40  # beyond this, the headers are a negligible part of the build
+MOST_MEMBERS = 40  # beyond this, the headers are a negligible part of the build
 # A compiler's memory grows with its time. The members may add this many times the headers' time.
 _MOST_OWN_BUILDS = 12
 
@@ -46,4 +46,4 @@ def _weight(member: Case) -> float:
     joined = member.test.joined
     assert joined
     own_builds = joined.build_seconds / joined.header_seconds - 1
-    return max(own_builds / _MOST_OWN_BUILDS, 1 / (_MOST_MEMBERS + 0.5))
+    return max(own_builds / _MOST_OWN_BUILDS, 1 / (MOST_MEMBERS + 0.5))

@@ -9,6 +9,7 @@ from sycl_e2e.model.spec import Conditions
 from sycl_e2e.suites.lit.execution import LitTest
 from sycl_e2e.suites.lit.joining import units
 from sycl_e2e.suites.lit.marks import Marks
+from sycl_e2e.suites.lit.script import mode
 
 
 class ScriptSession(Session):
@@ -31,6 +32,8 @@ class ScriptSession(Session):
                 outcome = units.run(test, self._target, conditions)
             else:
                 outcome = test.run(case, self._target, conditions)
+            if outcome.verdict.failed and mode(test.config) == "run-only":
+                outcome.output += units.explain_earlier_unit(test, self._target)
             yield CaseEnded(case.id, outcome)
 
 

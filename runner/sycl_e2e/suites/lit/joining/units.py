@@ -10,10 +10,16 @@ from sycl_e2e.model.cuts import Observation
 from sycl_e2e.model.joins import NotJoinableError
 from sycl_e2e.model.outcomes import Outcome, Verdict
 from sycl_e2e.model.spec import Conditions
+from sycl_e2e.suites.lit import phases
 from sycl_e2e.suites.lit.execution import LitTest
-from sycl_e2e.suites.lit.joining import command, member
+from sycl_e2e.suites.lit.joining import command, member, unit
 from sycl_e2e.suites.lit.joining.builder import Applicant, BuiltUnit, Compiler, UnitBuilder
 from sycl_e2e.suites.lit.joining.handover import Handover, Stage, State
+
+_NOT_CONFIRMED = (
+    "note: this test was built in a unit, and run-only cannot build it alone. If it passes when "
+    "it is built with --whole, that may be a compiler bug\n"
+)
 
 
 class Prepared(NamedTuple):
@@ -95,6 +101,16 @@ def run(test: LitTest, target: Target, conditions: Conditions) -> Outcome:
     if outcome.verdict is Verdict.PASS:
         outcome.note = _surprise(test.name, state, handover.unit_source)
     return outcome
+
+
+def explain_earlier_unit(test: LitTest, target: Target) -> str:
+    """Return a note for a failure in run-only mode, if the test's program is an earlier unit."""
+    for line in test.rehearse(target)[1]:
+        for word in phases.words_of_line(line):
+            is_own_file = word.startswith(test.base) and os.path.isfile(word)
+            if is_own_file and unit.SIGNATURE in Path(word).read_bytes():
+                return _NOT_CONFIRMED
+    return ""
 
 
 def _surprise(name: str, state: State, unit_source: Path) -> str:
