@@ -10,6 +10,8 @@ from unittest import mock
 from benchmarks import (
     builtin,
     cluster,
+    joined_faults,
+    joining,
     planning,
     programs,
     pytest_suites,
@@ -50,6 +52,8 @@ WITH_A_SUITE = {
     "cuts": upstream.cuts,
     "pieces": upstream.pieces,
     "planted": upstream.planted,
+    "joined": joining.against_lit,
+    "joined-faults": joined_faults.planted,
     "dialect": upstream.dialect,
 }
 USUAL, BENCHMARKS = list(BENCHMARKS), BENCHMARKS | WITH_A_SUITE
@@ -58,7 +62,7 @@ parser = argparse.ArgumentParser(prog="tools/bench", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"of: {', '.join(BENCHMARKS)}")
 parser.add_argument("--repeats", type=int, default=3)
 parser.add_argument("--timings", type=Path, help="a folder of pytest-split files, SERIES.DATE.json")
-parser.add_argument("--keep", type=Path, help="a folder for the built-in suite's cold records")
+parser.add_argument("--keep", type=Path, help="a folder for records and proofs that are to stay")
 parser.add_argument("--device", default="", metavar="FILTER", help="for the built-in suite")
 parser.add_argument("--suite", type=Path, help="the folder of a suite in intel/llvm's dialect")
 parser.add_argument("--slow", nargs="+", default=[], metavar="TEST", help="in --suite, to split")
