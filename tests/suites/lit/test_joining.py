@@ -157,7 +157,7 @@ def test_tests_with_other_flags_or_headers_get_other_units(cli):
     cli.write("s/shard_config.yaml", json.dumps(config))
     builds(cli)
     assert verdicts(cli) == ["PASS"] * 4
-    assert builds(cli) == ["c.cpp", "d.cpp", "unit", "unit"]
+    assert builds(cli) == ["c.cpp", "unit", "unit"]  # the first unit serves only d.cpp
 
 
 REFUSED = {

@@ -77,6 +77,14 @@ def header_search(test: Path, lines: list[str], working_folder: Path) -> HeaderS
     return HeaderSearch(tuple(folders), tuple(own_folders), tuple(_existing(others)))
 
 
+def files_of(test: Path) -> list[Path]:
+    """Return a test's file, and after it all the suite's files that the test compiles."""
+    if not test.is_file():
+        return [test]
+    search = header_search(test, directives(test.read_text(errors="replace")), test.parent)
+    return search.with_headers([test, *search.other_sources])
+
+
 def _with_definitions(commands: str) -> str:
     """Return the commands, followed by copies in which the test's own DEFINEs are substituted."""
     definitions = _DEFINITION.findall(commands)

@@ -13,7 +13,7 @@ from sycl_e2e.model.session import Session
 from sycl_e2e.model.spec import Conditions
 from sycl_e2e.model.suite import Found, Suite, SuiteSetup
 from sycl_e2e.programs import targets
-from sycl_e2e.store.sources import with_headers
+from sycl_e2e.suites.lit import includes
 from sycl_e2e.suites.lit.kind import LOCAL_CONFIGS, SOURCE_CONFIGS, lit_params, suite_root
 from sycl_e2e.text import shell_command
 
@@ -105,7 +105,7 @@ class LitSuite(Suite):
 
     def fingerprint(self, test: Test) -> Iterator[Path | str]:
         lit_test = self._tests[test.name]
-        yield from with_headers(Path(test.path))
+        yield from includes.files_of(Path(test.path))
         # Not the site's config, which holds the paths of one machine.
         for folder in lit_test.folders:
             yield from (folder / name for name in (*SOURCE_CONFIGS, *LOCAL_CONFIGS))

@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+from pathlib import Path
 from typing import NamedTuple
 
 from sycl_e2e.model.joins import NotJoinableError
@@ -37,6 +38,16 @@ class BuildCommand(NamedTuple):
 
     words: tuple[str, ...]
     folder: str  # where the command must run, or "" if that does not matter
+
+    def own_folders(self, suite: Path) -> list[Path]:
+        """Return the -I folders that are in the suite, up to the first that is not."""
+        named = re.findall(r"\0-I\0?([^\0]+)", "\0".join(self.words))
+        folders = []
+        for folder in (Path(self.folder, name) for name in named):
+            if not folder.resolve().is_relative_to(suite.resolve()):
+                break
+            folders.append(folder)
+        return folders
 
     def for_files(self, source: str, output: str) -> list[str]:
         """Return the words that build a program from a source."""

@@ -11,10 +11,12 @@ from sycl_e2e.suites.lit.joining.flattening import header_name
 from sycl_e2e.suites.lit.joining.member import Member
 
 _OPENED = re.compile(r"(?m)^(\.+) (.+)\n")  # as -H prints it, with a dot for each level
-_DIAGNOSTIC = re.compile(r"(?m)^(?=.*: (?:fatal )?(?:error|warning):)")
+_DIAGNOSTIC = re.compile(r": (?:fatal )?(?:error|warning):")
+_BEFORE_A_DIAGNOSTIC = re.compile(r": (In |At |  required )")  # gcc says where it is first
 _ERROR = re.compile(r".*: (?:fatal )?error: (.*)")
 _MEMBER_NUMBER = re.compile(rf"{unit.NAMESPACE}(\d+)")
 _NOT_BUILT = "it does not build in a unit"
+_HIDES_A_NAME = "a header has one of its names"
 
 
 class Headers(NamedTuple):
@@ -66,30 +68,51 @@ def first_error(log: str) -> NotJoinableError:
 def blamed(log: str, members: Sequence[Member]) -> dict[int, NotJoinableError]:
     """Return why each member that an error points at does not build, by the member's number."""
     found: dict[int, NotJoinableError] = {}
-    for diagnostic in _DIAGNOSTIC.split(without_headers(log)):
-        if error := _ERROR.match(diagnostic):
-            for number in _named_in(diagnostic, members):
-                found.setdefault(number, _reason(error[0], error[1]))
+    for lines in _diagnostics(without_headers(log)):
+        error = _ERROR.match(lines[0])
+        if not error:
+            continue
+        reason = _reason(error[0], error[1])
+        for number in _culprits(lines, members):
+            if number not in found or reason.reason == _HIDES_A_NAME:  # it explains other errors
+                found[number] = reason
     return found
 
 
-def _named_in(diagnostic: str, members: Sequence[Member]) -> set[int]:
-    """Return the members that an error or its notes name, or else those whose headers they name."""
-    named = {int(number) for number in _MEMBER_NUMBER.findall(diagnostic)}
+def _diagnostics(log: str) -> list[list[str]]:
+    """Return the lines of each error or warning, its own line first, and then its context."""
+    diagnostics: list[list[str]] = []
+    before: list[str] = []
+    for line in log.splitlines():
+        if _DIAGNOSTIC.search(line):
+            diagnostics.append([line, *before])
+            before = []
+        elif _BEFORE_A_DIAGNOSTIC.search(line):
+            before.append(line)
+        elif diagnostics:
+            diagnostics[-1].append(line)
+    return diagnostics
+
+
+def _culprits(lines: list[str], members: Sequence[Member]) -> set[int]:
+    """Return the member in whose own file an error is, or else those that its context points at."""
     with_header = set()
-    for number, member in enumerate(members):
-        test, *headers = member.source.files
-        if f"{test}:" in diagnostic:
-            named.add(number)
-        if any(f"{header}:" in diagnostic for header in headers):
-            with_header.add(number)
+    for line in lines:
+        file = line.partition(":")[0].removeprefix(unit.NAME_CHECK)
+        for number, member in enumerate(members):
+            test, *headers = map(str, member.source.files)
+            if file in (test, f"{unit.NAMESPACE}{number}"):
+                return {number}
+            if file in headers:
+                with_header.add(number)
+    named = {int(number) for number in _MEMBER_NUMBER.findall("\n".join(lines))}
     return named.intersection(range(len(members))) or with_header
 
 
 def _reason(line: str, message: str) -> NotJoinableError:
     if line.startswith(unit.NAME_CHECK):
         name = re.search(r"['\u2018](\w+)['\u2019]", message)
-        return NotJoinableError("a header has one of its names", name[1] if name else message)
+        return NotJoinableError(_HIDES_A_NAME, name[1] if name else message)
     if re.search(r"global (con|de)structor", message):
         return NotJoinableError("it has a static initialiser", line.partition(": ")[0])
     return NotJoinableError(_NOT_BUILT, message)

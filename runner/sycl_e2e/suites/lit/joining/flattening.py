@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -54,9 +55,12 @@ class Flattened:
     early_macros: set[str] = field(default_factory=set)  # those that a header would have seen
 
 
-def flatten(path: Path) -> Flattened:
-    """Read a test with the headers beside it. Raise `NotJoinableError` if its meaning may move."""
-    flattener = _Flattener()
+def flatten(path: Path, folders: Sequence[Path] = ()) -> Flattened:
+    """Read a test with its own headers. Raise `NotJoinableError` if its meaning may change.
+
+    A header is the test's own if it is named in quotes, and is beside its includer or in `folders`.
+    """
+    flattener = _Flattener(folders)
     flattener.result.text = flattener.expand(path)
     return flattener.result
 
@@ -85,6 +89,13 @@ def line_directive(line: int, name: str | Path) -> str:
 def header_name(include: str) -> str:
     """Return `a/b.h` for `#include <a/b.h>` or `#include "a/b.h"`."""
     return include.removeprefix("#include ")[1:-1]
+
+
+def _find(name: str, folders: Sequence[Path]) -> Path | None:
+    for folder in folders:
+        if os.path.isfile(folder / name):
+            return folder / name
+    return None
 
 
 def _blank(text: str) -> str:
@@ -123,8 +134,9 @@ def _guard(directives: list[Directive]) -> list[Directive]:
 class _Flattener:
     """Goes through a test as the preprocessor does, but keeps every branch of each #if."""
 
-    def __init__(self) -> None:
+    def __init__(self, folders: Sequence[Path]) -> None:
         self.result = Flattened()
+        self._folders = folders
         self._open_files: list[Path] = []
         self._done_files: set[Path] = set()  # a second #include of these would add nothing
         self._included: set[str] = set()  # the names of the headers that were lifted out
@@ -216,7 +228,7 @@ class _Flattener:
         header = _HEADER.fullmatch(directive.rest)
         if not header:
             raise NotJoinableError("it includes a file through a macro")
-        if header[2] and os.path.isfile(own := path.parent / header[2]):
+        if header[2] and (own := _find(header[2], [path.parent, *self._folders])):
             if own.resolve() in self._done_files:
                 return ""
             if own.resolve() in self._open_files:

@@ -1,6 +1,7 @@
 """Makes a test's source ready to be a member of a unit, or says why it must stay alone."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,11 +41,11 @@ class Member(NamedTuple):
     code: str  # the flattened text, in which `main` always returns a value
 
 
-def read(path: Path) -> Member:
-    """Read a test with the headers beside it. Raise `NotJoinableError` if it must stay alone."""
+def read(path: Path, folders: Sequence[Path] = ()) -> Member:
+    """Read a test with its own headers. Raise `NotJoinableError` if it must stay alone."""
     if path.suffix not in SUFFIXES:
         raise NotJoinableError("it is not a C++ file")
-    source = flattening.flatten(path)
+    source = flattening.flatten(path, folders)
     _check_words(source.text)
     return Member(source, declarations(source.text), _with_returns(source.text))
 

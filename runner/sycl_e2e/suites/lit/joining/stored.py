@@ -7,12 +7,13 @@ from sycl_e2e.model.cases import Joined
 from sycl_e2e.model.joins import LEAST_SECONDS, Join, header_seconds
 from sycl_e2e.store import sources
 from sycl_e2e.store.files import warn
+from sycl_e2e.suites.lit import includes
 from sycl_e2e.text import counted
 
 
 def digest(source: str) -> str:
     """Return the digest of a test and its own headers. Configs store it, so it must not change."""
-    return sources.digest([sources.with_headers(Path(source))])
+    return sources.digest([includes.files_of(Path(source))])
 
 
 class StoredJoins:

@@ -46,7 +46,8 @@ def prepare(test: LitTest, target: Target) -> Prepared:
     command.check_runs(script, getattr(test.config, "run_launcher", ""))
     compiler = Compiler(script.command, tuple(sorted(test.config.environment.items())))
     program = "/" + os.path.relpath(script.program, test.cases[0].test.runtime)
-    return Prepared(compiler, Applicant(test.name, member.read(Path(source)), program), script)
+    as_member = member.read(Path(source), script.command.own_folders(test.folders[0]))
+    return Prepared(compiler, Applicant(test.name, as_member, program), script)
 
 
 def build(tests: list[LitTest], target: Target, conditions: Conditions) -> None:
