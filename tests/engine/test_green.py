@@ -114,7 +114,9 @@ def test_tests_that_misbehave_or_are_written_loosely_get_a_verdict(cli):
     )
     cli.write("include/copy.h", (cli / "s/k.cl").read_text())
     cli.write("s/included.cl", "// kernel void cp\n#if COPY\n#include <copy.h>\n#endif")
-    cli.write("s/test_b.py", "import pytest, sycl_e2e\npytest.importorskip('absent')")
+    cli.write(
+        "s/test_b.py", "import pytest\nfrom sycl_e2e import test\npytest.importorskip('absent')"
+    )
     output = cli("run", "s", "-j1", "-o", "o.json", code=1)
     assert short({test["name"]: test["code"] for test in cli.json("o.json")["tests"]}) == {
         **dict.fromkeys(("forks", "moves", "options"), "PASS"),

@@ -6,15 +6,15 @@ from sycl_e2e.model.kind import Kind
 from sycl_e2e.suites.binaries.kind import BinaryKind
 from sycl_e2e.suites.ctest.kind import CTestKind
 from sycl_e2e.suites.kernels.kind import KernelKind
-from sycl_e2e.suites.lit import kind as lit
+from sycl_e2e.suites.lit import kind as lit_kind
 from sycl_e2e.suites.pytest.kind import PytestKind
 
 # A path is offered to the kinds in this order, and belongs to the first that takes it.
-KINDS: list[Kind] = [BinaryKind(), lit.LitKind(), CTestKind(), PytestKind(), KernelKind()]
+KINDS: list[Kind] = [BinaryKind(), lit_kind.LitKind(), CTestKind(), PytestKind(), KernelKind()]
 # Only a lit suite owns all the files below it, and may have its sources in another folder.
-enclosing_root = lit.suite_root
-build_folder = lit.build_folder
-source_folder = lit.source_folder
+enclosing_root = lit_kind.suite_root
+build_folder = lit_kind.build_folder
+source_folder = lit_kind.source_folder
 
 
 def register(kind: Kind) -> None:

@@ -13,7 +13,8 @@ from sycl_e2e.model.cases import Device
 from sycl_e2e.process.commands import run_tool
 
 HOW_TO_GET = (
-    "no DPC++ compiler: run tools/install-dpcpp, put icpx on PATH, or pass -D dpcpp_compiler=PATH"
+    "no DPC++ compiler: put icpx on PATH, pass -D dpcpp_compiler=PATH, or in a clone of "
+    "sycl-e2e run tools/install-dpcpp"
 )
 _INSTALLED = ".toolchains/dpcpp/bin/icpx"  # by tools/install-dpcpp
 _TYPE_FEATURES = {"acc": "accelerator", "fpga": "accelerator"}  # other types keep their names
