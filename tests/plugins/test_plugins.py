@@ -167,7 +167,8 @@ def test_remote_workers_send_their_records_home_even_if_one_is_killed(cli, ssh):
     kill = "import psutil; psutil.Process().parent().parent().kill(); __import__('time').sleep(60)"
     (source / "test_faults.py").write_text(test.replace("os.abort()", kill))
     cli.write("faults/shard_config.yaml", "tests: [{match: '*', shards: 1}]")
-    cli.write("pytest.ini", "[pytest]\ntestpaths = faults\n")
+    # PYTEST_ADDOPTS does not pass through ssh, and pytest-randomly must be off at both ends.
+    cli.write("pytest.ini", "[pytest]\ntestpaths = faults\naddopts = -p no:randomly\n")
     cli.call("sh", "-c", "mkdir remote && cp -r faults pytest.ini remote")
     selection = ("-k", "first or between or abort or last")
     output = cli.call("pytest", "--dist=load", f"--tx=2*{ssh}", *selection, code=1)

@@ -209,9 +209,12 @@ def test_crashes_hangs_retries_and_excuses(cli, front_end):
                 assert open("log").read().count("flaky") == 2
     """
     cli.write("t/test_a.py", NOTE + textwrap.dedent(tests))
-    cli.write("t/shard_config.yaml", "known_failures: [{case: '*_{known,cured}', reason: ours}]")
-    flags = ["--timeout=1.5", "--max-retries-per-test=1"]
-    flags = flags if front_end == "run" else ["--sycl-timeout=1.5", "--sycl-retries=1"]
+    config = """
+        known_failures: [{case: '*_{known,cured}', reason: ours}]
+        tests: [{match: '*::test_hang', timeout: 1.5}]  # a busy machine needs longer for an exit
+    """
+    cli.write("t/shard_config.yaml", textwrap.dedent(config))
+    flags = ["--max-retries-per-test=1" if front_end == "run" else "--sycl-retries=1"]
     output = run(cli, front_end, "t", *flags, code=1)
     assert verdicts(cli) == {
         **{"test_segv": "FAIL", "test_hang": "TIMEOUT", "test_exit": "FAIL", "test_fork": "PASS"},
