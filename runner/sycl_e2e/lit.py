@@ -16,7 +16,10 @@ __all__ = ["configure_sycl", "run_in_shards"]
 
 
 def configure_sycl(config: Any, lit_config: Any) -> None:
-    """Give the suite intel/llvm's test dialect."""
+    """Set up a lit config to run SYCL tests that are written as in intel/llvm's test suite.
+
+    The suite gets that project's features, substitutions such as `%{run}`, and directives.
+    """
     try:
         sources = _source_root(config)
         project = locate([sources])

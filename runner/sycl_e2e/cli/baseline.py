@@ -47,7 +47,10 @@ def _why_unfinished(record: Record) -> str | None:
 
 
 def _whole_run(parts: list[Record], allowed: list[str]) -> Record:
-    """Merge the records. Raise a UsageError unless they are all the partitions of one run."""
+    """Merge the records. Raise a UsageError unless they are all the partitions of one run.
+
+    `allowed` names the subjects, such as the commit, in which the records may differ.
+    """
     whole = merge(parts, allowed)
     own_problems = {problem for part in parts for problem in part.problems}
     for problem in whole.problems:

@@ -110,7 +110,11 @@ def _print_text(forecast: _Forecast) -> None:
 
 
 def _works(catalog: Catalog, cases: list[Case], args: Namespace) -> list[Work]:
-    """Price the cases. Open the devices only if they can change the plan, as there may be none."""
+    """Return the cases grouped as `Work`, with estimated seconds.
+
+    Open the devices only if --device or `max_shards` can change the plan, because this machine may
+    have no device.
+    """
     project = catalog.project
     if args.devices or project.config.max_shards:
         try:
@@ -123,7 +127,10 @@ def _works(catalog: Catalog, cases: list[Case], args: Namespace) -> list[Work]:
 
 
 def _imported(path: Path, args: Namespace) -> list[Work]:
-    """Return a work for each test in a file of timings. One with no time gets the mean time."""
+    """Return a `Work` to plan for each test in another tool's file of timings.
+
+    A test that has no time in the file gets the mean time of the others.
+    """
     if args.targets:
         raise UsageError("--timings plans without a suite; leave out the PATH")
     found = timings.parse(path, files.read_text(path, timings.LIMIT_MEGABYTES))

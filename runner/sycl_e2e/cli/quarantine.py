@@ -110,7 +110,10 @@ def _verify(args: Namespace, catalog: Catalog) -> int:
 
 
 def _repeat(args: Namespace, catalog: Catalog, entry: Quarantine) -> tuple[list[Tally], bool]:
-    """Stress the cases of a quarantine entry. Return the tallies, and whether Ctrl-C came."""
+    """Run the cases of a quarantine entry repeatedly, to see whether they still fail.
+
+    Return each case's counts of runs and failures, and whether the user pressed Ctrl-C.
+    """
     if args.subcase not in (None, entry.subcase):
         raise UsageError("verify must run what the rate was measured on; leave out --subcase")
     if catalog.spec.params.get("test-mode") == "build-only":
@@ -131,7 +134,11 @@ def _repeat(args: Namespace, catalog: Catalog, entry: Quarantine) -> tuple[list[
 
 
 def _conclude(catalog: Catalog, entry: Quarantine, tallies: list[Tally]) -> bool:
-    """Store an entry's new count of clean runs, or release the entry and return True."""
+    """Update a quarantine entry in the config file from the results of repeating its cases.
+
+    A failure resets the entry's count of clean runs to 0. Once there are enough clean runs, remove
+    the entry. Return whether the entry was removed.
+    """
     title = _title(entry)
     for tally in tallies:
         if not (failure := tally.first_failure):

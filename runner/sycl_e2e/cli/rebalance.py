@@ -64,7 +64,11 @@ def main(args: Namespace) -> int:
 
 
 def _join_measured_tests(catalog: Catalog, given: list[Record], imported: _Imported) -> None:
-    """Prove each test that has a cost, as such a test has passed somewhere."""
+    """Do what `sycl-e2e join` does: check which tests can share a build, and store those.
+
+    Try only the tests that have a cost, because such a test has passed somewhere. The costs are the
+    stored ones, updated by the `given` records and the `imported` timings.
+    """
     costs = _updated_costs(catalog, catalog.project.stored_costs(), given, imported)
     measured = {name for device in costs.values() for name in device.tests}
     tests = [name for name in catalog.tests if name in measured]
@@ -86,7 +90,10 @@ def _list_suite(args: Namespace, given: list[Record]) -> Catalog:
 
 
 def _updated_costs(catalog: Catalog, old: Costs, given: list[Record], imported: _Imported) -> Costs:
-    """Correct the stored costs by the given records and timings, or else by the local history."""
+    """Return the `old` costs, corrected by the `given` records and the `imported` timings.
+
+    If there are neither, correct them by this folder's earlier runs.
+    """
     if given or imported:
         learned = learn(given)
     else:
@@ -140,7 +147,11 @@ def _read(paths: Sequence[Path]) -> tuple[list[Record], _Imported]:
 
 
 def _matched(path: Path, found: list[timings.Timing], catalog: Catalog, old: Costs) -> Costs:
-    """Turn a file of timings into costs of the listed cases, and say how many matched."""
+    """Return the timings `found` in the file at `path` as costs of the catalog's cases.
+
+    Print how many timings matched a case. A test keeps the device model and the compile time that
+    it has in the `old` costs.
+    """
     pairs = match(found, catalog.cases.values())
     say(f"{path}: {len(pairs):,} of {counted(len(found), 'id')} matched a case")
     costs: Costs = {}
@@ -214,7 +225,10 @@ def _print(before: planner.Plan, after: planner.Plan) -> None:
 
 
 def _store(project: Project, old: Costs, new: Costs, plan: planner.Plan) -> None:
-    """Write the costs and the numbers of shards, if they have changed, and say so."""
+    """Write the `new` costs and the plan's numbers of shards to the project's files.
+
+    Write only what has changed, and tell the user.
+    """
     written = []
     project = writable(project)
     if new != old:

@@ -19,7 +19,11 @@ from sycl_e2e.store import evidence, files
 
 
 def saved_case(args: Namespace) -> tuple[evidence.Evidence, Catalog, Case]:
-    """Load a failure's evidence, and list its case under the saved spec, as changed by flags."""
+    """Load the evidence file that a failed case has left: the named file, or else the newest.
+
+    Return the evidence, a catalog with the failed run's device, compiler and seed, and the case.
+    The flags may choose another device or compiler.
+    """
     path = args.evidence or next(iter(evidence.newest_first()), None)
     if path is None:
         raise UsageError(
@@ -69,7 +73,10 @@ def main(args: Namespace) -> int:
 
 
 def _conclusion(same: Tally, fresh: Tally) -> str:
-    """Say whether a failure follows the input or the timing, from runs on old and new inputs."""
+    """Return a sentence on whether a failure depends on the input or on the timing.
+
+    `same` counts the runs on the saved input, and `fresh` the runs on new random inputs.
+    """
     if same.failures == same.runs:
         scope = (
             "and so does every other input" if fresh.failures == fresh.runs else "and others pass"

@@ -77,7 +77,10 @@ def _whole_runs(given: Iterable[Record], args: Namespace) -> list[Record]:
 
 
 def _gate(analysis: Analysis, ratio: float) -> int:
-    """Show what has become more than `ratio` times as slow, and return 1 if anything has."""
+    """Print the times that have grown by a factor above `ratio` since the earlier runs.
+
+    Return the exit code, which is 1 if any time has grown so.
+    """
     if not (analysis.comparison and analysis.comparison.baseline):
         raise UsageError(
             "--fail-if-slower has nothing to compare: it needs two finished runs in which the "

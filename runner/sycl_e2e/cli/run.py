@@ -68,7 +68,7 @@ def _failed_last_time(cases: list[Case]) -> list[Case]:
 
 
 def _warn_of_idle_tiers(tags: Sequence[str], cases: Sequence[Case], record: Record) -> None:
-    """Warn of each tier that was asked for, but of which every case was UNSUPPORTED."""
+    """Warn of each tag from `--tag` whose cases were all UNSUPPORTED in the recorded run."""
     for tag in tags:
         tier = {case.id for case in cases if tag in case.tags}
         results = [result for result in record.cases if result.id in tier]

@@ -54,7 +54,10 @@ class _Shrinker:
     found: tuple[BugReport, Trace, Trace] | None = None  # with its smallest and its whole trace
 
     def search(self, trials: Trials) -> None:
-        """Run trials until the failure is small or the time is over, and set `found`."""
+        """Run smaller and smaller versions of the failing case, until none fails or time is up.
+
+        Set `self.found` to the result. Leave it unset if the failure does not come again.
+        """
         _compare_drivers(self.saved, trials.device)
         search = Search(trials.run, self.saved.subcase, self.seconds)
         first = search.confirm()

@@ -20,7 +20,10 @@ _CLUSTER_WAIT = 300.0
 
 
 def spec(args: Namespace) -> RunSpec:
-    """Return the spec of a command that lists tests. A flag that it lacks keeps its default."""
+    """Return the `RunSpec` that the parsed flags describe.
+
+    A setting keeps its default if the command has no flag for that setting.
+    """
     flags = vars(args)
     options = [kind.options_from_flags(args) for kind in KINDS]
     return RunSpec(

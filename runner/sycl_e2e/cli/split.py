@@ -45,7 +45,7 @@ class Proof(NamedTuple):
     added_seconds: float  # of work: see `_added_seconds`
 
     def check_gain(self) -> None:
-        """Raise UnsafeSplitError if the cut saves too little time, or adds too much work for it."""
+        """Raise UnsafeSplitError if the split saves too little time, or adds too much work."""
         longest = max(self.piece_seconds)
         if longest > _CLEARLY_SHORTER * self.whole_seconds:
             raise UnsafeSplitError(f"it gains too little: {self}")
@@ -90,7 +90,12 @@ def split(
     *,
     quiet: bool = False,
 ) -> dict[CaseId, Proof]:
-    """Find and prove a cut for each test, and store it. Say why for a test that has none."""
+    """Find where each C++ test can be split into cases, and write that place to the config.
+
+    Check each split by running the test whole, and then in the given number of `pieces`. Return the
+    proofs by test, and print why any other test is not split. With `quiet`, print to standard
+    error.
+    """
     catalog.project = writable(catalog.project)
     proofs = {}
     stream = sys.stderr if quiet else sys.stdout
@@ -111,7 +116,7 @@ def split(
 
 
 def _store(config_path: Path, test: CaseId, proof: Proof | None) -> None:
-    """Write a test's proved cut into the config, or with no proof remove its older cut."""
+    """Write to the config where a test is split. If `proof` is None, remove the test's entry."""
     with files.locked(config_path.parent), editing(config_path) as document:
         cuts = document["cuts"] = document.get("cuts") or {}
         if proof:
@@ -130,7 +135,11 @@ class _Prover:
         self._spec = replace(catalog.spec, max_failures=1, is_trial=True).with_option(observation)
 
     def prove(self, pieces: int) -> Proof:
-        """Return the proof of the first cut that holds, or raise `UnsafeSplitError`."""
+        """Run the test whole, and then split into that many `pieces` at each likely place in turn.
+
+        Return the proof of the first split that does the same as the whole test and saves time.
+        Raise `UnsafeSplitError` if there is none.
+        """
         suite = self._catalog.suite_of(self._name)
         if not isinstance(suite, Splitter):
             raise UnsafeSplitError("only a C++ test with RUN lines can be")
@@ -161,14 +170,21 @@ class _Prover:
         raise UnsafeSplitError("\n".join(reasons))
 
     def _listed(self, cuts: dict[str, Cut], pieces: int) -> Catalog:
-        """List the test again as if the config had these cuts, and pinned this many pieces."""
+        """Return a new catalog in which the test is split at `cuts` and built in `pieces` parts.
+
+        `cuts` is keyed by the test's name, and is empty for the whole test. No file is changed.
+        """
         project = self._catalog.project
         rules = [*project.config.tests, Rule(str(self._name), shards=pieces)]
         config = replace(project.config, cuts=cuts, tests=rules)
         return Catalog.of(dataclasses.replace(project, config=config), self._spec)
 
     def _run(self, catalog: Catalog, what: str, right: set[Verdict]) -> Record:
-        """Run the test's cases, and raise `UnsafeSplitError` unless each has a `right` verdict."""
+        """Run the cases that `catalog` lists for the test being split, and return the run's record.
+
+        Raise `UnsafeSplitError` if a case's verdict is not among the `right` ones. `what` is the
+        subject of that error's message: "the whole" or "a piece".
+        """
         share = catalog.project.share(catalog.tests[self._name], (1, 1))
         coordinator = Coordinator(catalog)
         record = coordinator.run(share)
@@ -185,7 +201,10 @@ class _Prover:
 
 
 def _added_seconds(whole: Record, pieces: Record, clock: str) -> float:
-    """Return the CPU time that the pieces add, or the time on a device if that matters more."""
+    """Return how many more CPU seconds the run of a test's `pieces` took than that of the `whole`.
+
+    If `clock` is "wall", return the added running time instead when that is larger.
+    """
     added = sum(_seconds(pieces, "CPU")) - sum(_seconds(whole, "CPU"))
     if clock == "wall":
         return max(added, _running_seconds(pieces) - _running_seconds(whole))

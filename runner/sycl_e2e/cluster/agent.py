@@ -54,7 +54,11 @@ class Agent:
         return machine.cores()
 
     def _do(self, method: Callable[..., Any], *arguments: object) -> tuple[Any, dict[str, bytes]]:
-        """Call a method of `Children`. Return its reply, and the evidence that it names."""
+        """Call a method of `Children`, which holds this host's worker processes.
+
+        Return the reply, and the content of each evidence file that a failed case in the reply has
+        saved, by path. Delete those files from this host.
+        """
         reply = method(self._children, *arguments)
         if isinstance(reply, ChildLostError):
             time.sleep(_DYING_SECONDS)  # if the whole host is being shut down, no case is to blame

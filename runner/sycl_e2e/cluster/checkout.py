@@ -67,7 +67,7 @@ class Checkout:
         return None
 
     def _version(self, catalog: Catalog) -> tuple[str, str]:
-        """Return a digest of the selected tests' files, and the commit that they are from."""
+        """Return a digest of the selected tests' files, and the git commit that they are from."""
         project = catalog.project
         return catalog.fingerprint(self._ids), sources.commit(
             project.root, project.paths, all_edits=True

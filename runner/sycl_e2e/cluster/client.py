@@ -161,7 +161,10 @@ class DaskSite:
         return bytes(reply)
 
     def _wait(self, job: Coroutine[Any, Any, Result]) -> Result:
-        """Run a coroutine in Dask's thread for its result, unless the run or host ends first."""
+        """Run a coroutine in Dask's thread, and wait for its result.
+
+        Stop waiting and raise if the run is stopped or this site's host is lost.
+        """
         why = "Dask no longer lists it"
         if self.lost or self._stop.reason:
             job.close()

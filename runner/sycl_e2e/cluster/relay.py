@@ -49,7 +49,11 @@ class Relay:
         self._dismiss = weakref.finalize(self, _dismiss, self._agent)
 
     async def ask(self, ticket: int, message: bytes | None) -> bytes | None:
-        """Send a message to the agent. Return the reply, or None if the caller must ask again."""
+        """Send a message to the agent, the process that runs this host's workers. Return the reply.
+
+        `ticket` is a number that identifies the request. Return None if the reply takes long. The
+        caller then asks again with the same `ticket` and no `message`.
+        """
         if message is not None:
             assert self._agent.stdin
             self._replies[ticket] = Future()
@@ -63,7 +67,7 @@ class Relay:
         return None
 
     def close(self) -> None:
-        """End the agent, and wait until none of its tests is left running."""
+        """End the process that runs this host's workers, and wait until its tests have ended."""
         self._dismiss()
         self._reader.join(10)
 

@@ -78,7 +78,11 @@ class Admission:
         return [site for site in sites if self._agrees_or_refuse(site)]
 
     def watch(self, cluster: Cluster, group: WorkerGroup, add: Callable[[OpenSite], None]) -> None:
-        """Pass new sites to `add` until the run is over. Stop a run that waits too long for one."""
+        """Look for hosts that join or leave the cluster, until the run is over.
+
+        Call `add` with each new site that agrees with the others. Stop the run if no worker of the
+        `group` can run the remaining cases, and no suitable host joins in time.
+        """
 
         def welcome(site: Site) -> None:
             opened = self._open_or_refuse(site)
@@ -142,7 +146,10 @@ class Admission:
         return not difference
 
     def _difference(self, opened: OpenSite) -> str:
-        """Describe the first way in which a site differs from the majority, or return ""."""
+        """Describe the first way in which a site's devices or toolchain differ from most sites'.
+
+        Return "" if they do not differ.
+        """
         for subject, value in opened.devices.facts.items():
             if value != self._facts[subject]:
                 return f"the {subject} '{value}', where others have '{self._facts[subject]}'"

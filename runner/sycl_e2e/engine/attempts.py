@@ -73,7 +73,10 @@ class Attempts:
         return len(self._batch) > 1 or self.thread.worker.state.cases_run > 0
 
     def batches(self) -> Iterator[list[Case]]:
-        """Yield each batch once it is built, or has failed to build and cannot be divided."""
+        """Build the shard's batches one at a time, and yield the cases of each.
+
+        A batch that fails to build is halved. It is yielded only when halving cannot help.
+        """
         if self.suspect:  # a host that is already dead must show that before the case begins
             self._sessions.replace_process(self.conditions)
         self._placement.open(self.thread.worker, self._test, self.conditions)
@@ -133,7 +136,10 @@ class Attempts:
         return self.thread.worker.reproducer(case, self.target, conditions, subcase)
 
     def finish(self) -> ShardResult:
-        """End the shard: complete its times, and replace a worker process that is worn out."""
+        """End the shard, and return its measured times and memory.
+
+        Replace the worker's process if that has grown too large, or may have been damaged.
+        """
         usage = self._times.finish(self.target)
         runs_in_worker = self._test.traits.process is CaseProcess.WORKER
         is_large = runs_in_worker and usage.resident_mb > _RETIRE_ABOVE_MB
@@ -168,7 +174,10 @@ class Attempts:
         return self._builder.build(sessions, self._test, cases, self.conditions)
 
     def _rebuild_if_lost(self, case: Case, conditions: Conditions) -> Outcome | None:
-        """Build the case if the worker's present process has not. Return the failure, if any."""
+        """Build the case again if the process that built it has since been replaced.
+
+        Return the outcome of a failed build, or else None.
+        """
         traits = self._test.traits
         if not traits.compile_guess or case.id in self.thread.worker.state.built:
             return None

@@ -35,7 +35,10 @@ class Builder:
     def build(
         self, sessions: Sessions, test: Test, cases: list[Case], conditions: Conditions
     ) -> Outcome | None:
-        """Build the cases in the sessions' worker. Return the failure, or None if all went well."""
+        """Compile some cases of a test in the worker that `sessions` belongs to.
+
+        Return the outcome of a failed build, or None if the build succeeded.
+        """
         if not test.traits.compile_guess:
             return None
         conditions = self.usable(conditions)
@@ -60,7 +63,10 @@ class Builder:
     def is_worth_halving(
         self, sessions: Sessions, batch: list[Case], failure: Outcome, conditions: Conditions
     ) -> bool:
-        """Return whether some cases of a batch that failed to build may build without the rest."""
+        """Return whether some cases of a batch that failed to build may build without the rest.
+
+        `failure` is the outcome of that build. To find out, this may build a few cases alone.
+        """
         test = batch[0].test
         if len(batch) == 1:
             return False
@@ -107,7 +113,10 @@ def _request_build(
 
 
 def _time_limit(test: Test, case_count: int, conditions: Conditions) -> float:
-    """Return the timeout of a build. A short --timeout is for one case, and must not fail it."""
+    """Return the seconds that a build of `case_count` cases may take, or 0 for no limit.
+
+    The limit can exceed --timeout, which is meant for one case and not for a whole build.
+    """
     for_one_case = conditions.timeout_or(test.traits.timeout)
     if not for_one_case:
         return 0

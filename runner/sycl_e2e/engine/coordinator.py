@@ -126,26 +126,39 @@ class Coordinator:
         return record
 
     def condemn(self, problem: str) -> None:
-        """Make the record of a finished run red, for a failure that only the front end saw."""
+        """Add a problem, which only the front end saw, to a finished run's record.
+
+        The run is then red.
+        """
         self.journal.problems.append(problem)
         self._recorder.finish()
         outputs.write(self._spec.outputs, self._recorder.record)
 
     def stress(self, cases: Sequence[Case], repeats: Repeats, wanted: Wanted = None) -> list[Tally]:
-        """Repeat the cases on all workers, with no retries, no excuses and no record."""
+        """Run the cases repeatedly, and return each case's counts of runs and failures.
+
+        There are no retries, no known failures and no record. `wanted` says whether to run a given
+        case on a given target, and None means all.
+        """
         with self._opened(cases, stressing=True) as workload:
             stress = Stress(workload, repeats, wanted, self._emit, self.stop)
             self._do(stress, Policy(pack=False))
         return list(stress.tallies.values())
 
     def run_job(self, cases: Sequence[Case], make_job: Callable[[Workload], Job]) -> None:
-        """Open the devices for the cases, and have the workers do a job that leaves no record."""
+        """Open the devices for the cases, and have the workers do a job that leaves no record.
+
+        `make_job` makes that job from the cases as they are grouped for the devices.
+        """
         with self._opened(cases) as workload:
             self._do(make_job(workload), Policy(pack=False))
 
     @contextlib.contextmanager
     def _opened(self, cases: Sequence[Case], *, stressing: bool = False) -> Iterator[Workload]:
-        """Open every site for as long as the `with` block lasts, and find the cases' workload."""
+        """Open the devices of every host, and yield the cases grouped as work for those devices.
+
+        The hosts stay open until the `with` block ends.
+        """
         spec = self._spec
         if spec.pool and spec.devices:
             raise UsageError("--pool runs a case on one device and --device on each; choose one")
@@ -181,7 +194,10 @@ class Coordinator:
         return [opened for opened in self._sites if not opened.site.lost]
 
     def _do(self, job: Job, policy: Policy) -> None:
-        """Have the workers of all sites, and of sites that join meanwhile, do a job to its end."""
+        """Have the workers of all sites, and of sites that join meanwhile, do a job to its end.
+
+        `policy` tells the scheduler how to cut the job's work into shards.
+        """
         group = WorkerGroup(job, policy, self._config, self.journal, self.stop)
 
         def add_newcomer(opened: OpenSite) -> None:
@@ -201,7 +217,11 @@ class Coordinator:
             self._waited_seconds += group.dispatcher.waited_seconds
 
     def _conclude(self, record: Record) -> None:
-        """Ask each suite whose sessions have left data for its verdict on the whole run."""
+        """Let each suite judge the run as a whole, as a coverage threshold does.
+
+        Ask only the suites whose sessions have left data for that. Add their problems and their
+        reports to the record.
+        """
         by_runtime = defaultdict(list)
         for log in self.journal.sessions:
             if log.ended and log.ended.native:
@@ -274,7 +294,11 @@ class Coordinator:
             self._listener(event)
 
     def _close(self, record: Record, owed: list[tuple[Case, str]]) -> None:
-        """Complete the record and write the outputs. A case with no result is SKIPPED, so red."""
+        """Complete the record, and write the result files.
+
+        `owed` has a case and a device id for each result that the run had to produce. Each missing
+        result becomes SKIPPED, which makes the run red.
+        """
         why = "no device was left"
         if self.stop.reason:
             why = f"the run stopped: {self.stop.reason}"

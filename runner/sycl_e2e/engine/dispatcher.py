@@ -75,12 +75,19 @@ class WorkerThread:
             self._changed.notify()
 
     def lose_device(self) -> bool:
-        """Stop using the shard's device. Return whether no other worker had reported its loss."""
+        """Stop using the shard's device, which no longer works.
+
+        Return True if this worker is the first to report that.
+        """
         with self._changed:
             return self._scheduler.lose_device(self.number)
 
     def give_back(self, suspects: Collection[str], blamed: Collection[str]) -> list[Case]:
-        """Requeue the shard's unfinished cases after its host is lost, but return the blamed."""
+        """Requeue the shard's unfinished cases, except the `blamed` ones, after its host is lost.
+
+        Return the blamed cases, which will not run again. `suspects` were running at the time of
+        the loss, and are requeued apart from the others. Both hold case ids.
+        """
         with self._changed:
             return self._scheduler.give_back(self.number, suspects, blamed)
 
@@ -142,7 +149,10 @@ class Dispatcher:
         run_shard: RunShard,
         retire: Retire,
     ) -> int:
-        """Add a node's workers and more work, at any time. Return the first worker's number."""
+        """Add a node's workers and more work, at any time. Return the first worker's number.
+
+        Each worker's thread calls `run_shard` for each of its shards, and `retire` after the last.
+        """
         with self.changed:
             if self._running and self.over:
                 return self.scheduler.join(node)[0]
@@ -157,7 +167,10 @@ class Dispatcher:
             return numbers[0]
 
     def run(self, watch: Callable[[], None] | None = None) -> None:
-        """Run all workers to the end, the first one in the calling thread, and `watch` beside."""
+        """Run each worker in a thread until all work is done. The first uses the calling thread.
+
+        If `watch` is given, call that function meanwhile in one more thread.
+        """
         first, *others = self._not_started
         with self.changed:
             shard = self.scheduler.take(first.number, self.now())  # its process is already warm

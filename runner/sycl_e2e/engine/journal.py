@@ -48,7 +48,11 @@ class RunJournal:
         self.sessions[log] = None
 
     def session_ended(self, log: SessionLog) -> None:
-        """Judge the end of a session. Keep its log only if the run must come back to it."""
+        """Add a problem to the run if a session's process ended badly with no failed case.
+
+        Keep the session's log only if its cases may have to run again, or if it has data for the
+        suite's verdict on the whole run.
+        """
         assert log.ended
         if log.unexplained:
             self.add_problem(f"{log.how}, although none of its cases had failed")

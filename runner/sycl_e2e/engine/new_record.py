@@ -26,7 +26,10 @@ from sycl_e2e.version import version
 def new_record(
     catalog: Catalog, share: Share, workload: Workload, conditions: Conditions, journal: RunJournal
 ) -> Record:
-    """Return a record with no results yet. Its notes, problems and shards are the journal's."""
+    """Return the record of a run that is starting, with its settings and no results yet.
+
+    The record shares the journal's lists of notes, problems and shards, and so grows with them.
+    """
     spec = catalog.spec
     identity = of_devices(workload.devices, pooled=bool(spec.pool))
     identity["config"] = {"": _digest(catalog.project.config)}
@@ -56,7 +59,10 @@ def new_record(
 
 
 def sources_identity(project: Project, share: Share, source: Worker | Catalog) -> Identity:
-    """Return the digest and the commit of all partitions' tests. Reading them all is slow."""
+    """Return a digest of the selected tests' files, with their git commit, for `merge` to compare.
+
+    The digest covers the tests of all partitions, so this is slow. `source` reads the files.
+    """
     identity: Identity = {
         "tests": {"content": source.fingerprint(share.selected), "sycl-e2e": version()},
         "commit": {},

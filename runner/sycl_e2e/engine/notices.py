@@ -22,7 +22,11 @@ _SPREAD = "Cases that share a process under their own runner may be in different
 def on_processes(
     workload: Workload, config: Config, spec: RunSpec, share: Share, plan: Plan
 ) -> list[str]:
-    """Return lines for the run's header on how our processes differ from the own runner's."""
+    """Return lines for the run's header that say how the cases are divided among processes.
+
+    There is a line only where that differs from what the tests' usual runner, such as pytest or
+    ctest, would do.
+    """
     lines: dict[str, None] = {}
     is_spread = plan.workers > 1 or share.partition[1] > 1 or spec.retries > 0
     for work in workload.works:

@@ -11,7 +11,10 @@ from sycl_e2e.store import files, records
 
 
 def clear(outputs: Outputs, sparing: Sequence[Path] = ()) -> None:
-    """Remove older result files, so that an earlier green cannot outlive a run that fails early."""
+    """Remove older result files, so that an earlier green cannot outlive a run that fails early.
+
+    This keeps the files in `sparing`.
+    """
     files.reserve(outputs, sparing)
 
 

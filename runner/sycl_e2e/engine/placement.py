@@ -32,7 +32,10 @@ class Placement:
     def check_after(
         self, outcome: Outcome, sessions: Sessions, test: Test, conditions: Conditions
     ) -> None:
-        """Raise `DeviceLostError` if a case in a pool failed and no new process gets its device."""
+        """Check that a device of `--pool` still works, if `outcome` is a failure on that device.
+
+        Open the device in a new process, and raise `DeviceLostError` if that fails.
+        """
         if not (conditions.spec.pool and self.device and outcome.verdict.failed):
             return
         if test.traits.process is CaseProcess.WORKER and not outcome.spoils_worker:

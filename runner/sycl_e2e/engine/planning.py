@@ -26,7 +26,10 @@ def known_costs(project: Project, *, cached: bool = False) -> Costs:
 
 
 def plan_works(project: Project, works: Sequence[Work], nodes: Sequence[Node]) -> planner.Plan:
-    """Plan the works, starting from what `rebalance` stored for this number of workers."""
+    """Return a plan that cuts the works into shards for the nodes' workers.
+
+    Start from the numbers of shards that `rebalance` stored, if they are for as many workers.
+    """
     balanced = project.config.balanced
     stored = None
     if balanced and balanced.workers == sum(node.workers for node in nodes):
@@ -35,7 +38,7 @@ def plan_works(project: Project, works: Sequence[Work], nodes: Sequence[Node]) -
 
 
 def pinned(works: Sequence[Work], plan: planner.Plan) -> list[Work]:
-    """Return the works with their number of shards fixed as planned, however long they take."""
+    """Return copies of the works, each fixed to the number of shards that the plan gives it."""
     return [
         replace(work, pinned=work.pinned or plan.shard_counts.get(work.name, 1)) for work in works
     ]

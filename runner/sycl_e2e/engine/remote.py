@@ -23,7 +23,10 @@ class Children:
         self.stop = Stop()
 
     def call(self, child: int, request: object, timeout: float | None) -> Any:
-        """Pass a request to a child, started if need be. Return its reply or a `ChildLostError`."""
+        """Send a request to the worker process number `child`, and start that process if need be.
+
+        Return the reply, or a `ChildLostError` if the process died or passed the timeout.
+        """
         if child not in self._children:
             self._children[child] = fork_server(self._catalog, self.stop)
         try:

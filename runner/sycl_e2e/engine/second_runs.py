@@ -36,7 +36,11 @@ class SecondRuns:
         self._owed: set[tuple[CaseId, str]] = set()
 
     def settle(self, do_job: Callable[[Job], None]) -> None:
-        """Run the cases in doubt again through `do_job`, until no doubt is left."""
+        """Run again the cases that seemed right, but whose process crashed or exited with an error.
+
+        `do_job` has the workers run them. Repeat for a few rounds, and make the run red if some
+        case has still not run in a process that ended cleanly.
+        """
         for number in range(_MOST_ROUNDS + 1):
             self._owed = self._take_doubts()
             if not self._owed or self._journal.problems:
@@ -59,7 +63,10 @@ class SecondRuns:
             )
 
     def _take_doubts(self) -> set[tuple[CaseId, str]]:
-        """Return the cases to run again for the sessions so far, and forget who ran in those."""
+        """Return the id and device of each case that must run again, as its process ended badly.
+
+        Clear those cases from the sessions' logs, so that the next call does not return them again.
+        """
         logs = list(self._journal.sessions)
         doubts = sort_doubts(logs, lambda case_id, device: (case_id, device) in self._red)
         for log in logs:
@@ -73,7 +80,10 @@ class SecondRuns:
         return case_id, device
 
     def _works(self, wanted: Collection[tuple[CaseId, str]], *, last_resort: bool) -> list[Work]:
-        """Return the part of the run's work that holds the wanted cases."""
+        """Return the run's work, reduced to the `wanted` pairs of a case id and a device id.
+
+        With `last_resort`, each case becomes a work of its own if its test allows that.
+        """
         works = []
         for work in self._workload.works:
             device = self._workload.device_of(work)

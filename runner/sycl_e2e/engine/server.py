@@ -148,7 +148,7 @@ class Server:
         return self._sessions[key]
 
     def _noting_the_end(self, key: SessionKey, events: list[SessionEvent]) -> list[SessionEvent]:
-        """Forget the session if the events say that it has ended, and return the events."""
+        """Return the events unchanged. If they end the session under `key`, forget that session."""
         if events and isinstance(events[-1], SessionEnded):
             del self._sessions[key]
         return events

@@ -23,7 +23,10 @@ def fork_server(catalog: Catalog, stop: Stop) -> ForkedChild:
 
 
 def restart(server: Server, first_line: str) -> None:
-    """Replace the worker's process by one that runs `first_line` first, and then replies."""
+    """Replace the worker's process by a new Python interpreter, which goes on serving requests.
+
+    `first_line` is Python code that the interpreter runs before anything else.
+    """
     _start_afresh(server.catalog, first_line)
 
 
@@ -51,7 +54,10 @@ def _answer_requests(server: Server) -> None:
 
 
 def _start_afresh(catalog: Catalog, first_line: str = "") -> NoReturn:
-    """Replace this process by a new interpreter, which lists the same paths and serves them."""
+    """Replace this process by a new interpreter, which lists the same paths and serves them.
+
+    `first_line` is Python code that the interpreter runs before anything else.
+    """
     recipe = scratch_file()
     os.write(recipe, pickle.dumps((sys.path, catalog.recipe())))
     os.lseek(recipe, 0, os.SEEK_SET)

@@ -53,9 +53,11 @@ class Sessions:
         conditions: Conditions,
         prerequisites: Sequence[Case] = (),
     ) -> Outcome:
-        """Run a case once. If that begins a batch, the `following` cases are the rest of it.
+        """Run a case once in the worker's session, and return the outcome.
 
-        If the case needs a new session, its `prerequisites` run there first, with no verdict.
+        `following` returns the cases that are expected next, which join the case if a new batch
+        begins. If the case needs a new session, its `prerequisites` run there first, with no
+        verdict.
         """
         began = time.perf_counter()
         try:
@@ -78,7 +80,11 @@ class Sessions:
         return outcome
 
     def end_batch(self, test: Test, device: str, conditions: Conditions) -> None:
-        """Release what the batch set up. A session that runs ahead ends with its one batch."""
+        """Have the test's session tear down what it set up for the batch, such as shared fixtures.
+
+        A session that runs its cases without being asked for each, as a test program does, is
+        ended.
+        """
         self._batch = None  # the next batch may have the same cases, on another device
         if test.traits.runs_ahead:
             self.end(test, device, conditions)
@@ -115,7 +121,10 @@ class Sessions:
     def _ask_for(
         self, case: Case, following: Following, device: str, conditions: Conditions
     ) -> None:
-        """Take the next events of the batch that holds the case. Begin that batch if need be."""
+        """Ask the worker for the next events, such as results, of the batch that holds the case.
+
+        If no such batch is running, begin one with the case and the cases that `following` returns.
+        """
         if self._batch and self._is_coming(self._batch, case, conditions):
             limit = _time_limit(case.test, conditions)
             events, printed = self.worker.ask(limit, Server.next_events)
@@ -167,7 +176,10 @@ class Sessions:
         key: SessionKey,
         conditions: Conditions,
     ) -> None:
-        """Have a batch or a session ended. The suite applies its own time limit to that."""
+        """Call `method` in the worker to end a batch or a session, and handle the resulting events.
+
+        `key` identifies the session. There is no timeout here, because the suite applies its own.
+        """
         log = self.worker.state.sessions[key]
         try:
             events, printed = self.worker.ask(None, method, key, conditions)

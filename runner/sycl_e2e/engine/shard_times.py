@@ -44,7 +44,10 @@ class ShardTimes:
         self.result.cpu_seconds += spare.measure().cpu_seconds
 
     def finish(self, target: Target) -> Usage:
-        """Complete the result at the end of the shard, and return what the worker has used."""
+        """Fill in the ended shard's times, peak memory and device model in `self.result`.
+
+        Return the CPU time and memory that the worker has used.
+        """
         usage = self._worker.measure()
         self.result.wall_seconds = time.perf_counter() - self._began
         self.result.startup_seconds += self._worker.startup_seconds - self._startup_before
@@ -56,7 +59,10 @@ class ShardTimes:
 
 
 def _shares_of_a_unit(cases: list[Case], seconds: float) -> list[Build]:
-    """Divide the time of a unit's build among its members, by what each one adds to the headers."""
+    """Divide the `seconds` of one build of joined tests among them. Return a `Build` for each test.
+
+    A test's share follows its own compile time, without that of the headers which all share.
+    """
     added = {}
     for case in cases:
         if joined := case.test.joined:

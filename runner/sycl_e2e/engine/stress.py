@@ -51,7 +51,10 @@ class Stress:
         self._runnable = sum(tally.unsupported is None for tally in self.tallies.values())
 
     def works(self, workers: int, *, first: bool) -> list[Work]:
-        """Return a copy of each test for each of the new workers that the limits let run it."""
+        """Return the work to queue when `workers` new workers join the stress run.
+
+        Each worker gets its own copy of each test, as far as the limits on parallel runs allow.
+        """
         copies = []
         for work in self._works:
             place = work.places[0]
@@ -80,7 +83,10 @@ class Stress:
         self._count(tally, outcome)
 
     def _repeat_once(self, attempts: Attempts, tallies: list[Tally]) -> bool:
-        """Run the case that has had the fewest runs. Return False if no case needs another."""
+        """Run once the case, among `tallies`, that has had the fewest runs, and count the result.
+
+        `attempts` runs cases in this thread's worker. Return False if no case needs another run.
+        """
         with self._lock:
             tally = next_run(tallies, self._repeats, self._runnable, time.monotonic())
             if not tally:
@@ -136,7 +142,11 @@ class Stress:
     def _find_all_failures(
         self, attempts: Attempts, tally: Tally, conditions: Conditions, outcome: Outcome
     ) -> None:
-        """Run a failed case on from its next subcase, so that one bad kernel hides no other."""
+        """Record the failure in `outcome`, and then run the case's remaining subcases to find more.
+
+        Each subcase is a generated kernel, and one bad kernel must not hide another. The failures
+        are added to `tally`. `attempts` runs cases in this thread's worker.
+        """
         while not outcome.verdict.green:
             command = attempts.reproducer(tally.case, conditions, outcome.subcase)
             self._add_finding(tally, outcome, command)
@@ -147,7 +157,10 @@ class Stress:
             outcome = attempts.attempt(tally.case, conditions)
 
     def _add_finding(self, tally: Tally, outcome: Outcome, command: str) -> None:
-        """Note a failure of a generated kernel. Delete its evidence if its cause has enough."""
+        """Add a generated kernel's failure to the tally, with the `command` that reproduces it.
+
+        Delete the failure's evidence file if enough failures of the same cause already have one.
+        """
         case = tally.case
         finding = Finding(case.id, case.test.name, outcome.verdict, 0.0, tally.device)
         finding.message = message(outcome)

@@ -40,7 +40,10 @@ class Trials:
         self.last = Outcome(Verdict.PASS)
 
     def run(self, trial: Trial) -> TrialResult:
-        """Run one trial. The result holds the trial's trace only if the failure came again."""
+        """Run the failing case once more, with the changes in `trial`, such as simpler inputs.
+
+        The result has a trace of the buffers and launches only if the same failure came again.
+        """
         self._trace_file.unlink(missing_ok=True)
         may_die = self._reason is not Reason.WRONG_RESULT
         trial = dataclasses.replace(trial, journal=self._trace_file, may_die=may_die)

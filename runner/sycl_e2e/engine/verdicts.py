@@ -138,7 +138,10 @@ class CaseJudge:
         return outcome
 
     def _confirm_alone(self, in_company: Outcome) -> Outcome:
-        """Run a failed case with nothing shared, as its own runner would. That run counts."""
+        """Run a failed case again in a fresh process, and return that outcome, which is final.
+
+        `in_company` is the case's failure in a process or a build that it shared with other cases.
+        """
         alone = self._attempts.attempt_afresh(self._case, self._conditions)
         if alone.verdict.green:
             if not alone.note:
@@ -159,7 +162,11 @@ class CaseJudge:
         return self._conditions.retries
 
     def _judge(self, last: Outcome, *, is_excused: bool) -> tuple[CaseResult, Outcome]:
-        """Decide the verdict. Return the result, and the outcome that the result shows."""
+        """Decide the case's verdict from its `last` attempt and the earlier ones.
+
+        `is_excused` says that a known failure or a quarantine entry covers the last attempt. Return
+        the result, and the attempt whose output the result shows.
+        """
         result = result_of(self._case, self._attempts.target.id, last)
         if not (is_excused or last.verdict.green):
             return result, last

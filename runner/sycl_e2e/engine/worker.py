@@ -130,7 +130,10 @@ class Worker:
         return targets
 
     def _add_usage(self, total: Usage) -> None:
-        """Add what the process has used since it was last asked, given its total so far."""
+        """Add the process's new CPU time and memory to the worker's count.
+
+        `total` is all that the process has used since it started.
+        """
         new_seconds = max(total.cpu_seconds - self.state.measured_cpu_seconds, 0)
         peak = max(self._usage.peak_mb, total.peak_mb)
         self._usage = Usage(self._usage.cpu_seconds + new_seconds, peak, total.resident_mb)

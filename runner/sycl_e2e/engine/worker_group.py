@@ -28,13 +28,24 @@ class Job(Protocol):
     """What is done with each shard, such as running its cases once or repeating them."""
 
     def works(self, workers: int, *, first: bool) -> Sequence[Work]:
-        """Return the work to add when a site with this many workers joins the run."""
+        """Return the work to add when a site with this many workers joins the run.
+
+        `first` is true for the first site of the run.
+        """
 
     def run_shard(self, attempts: Attempts) -> None:
-        """Attempt the cases of one shard. Called in the thread of the shard's worker."""
+        """Run the cases of one shard, and report their results.
+
+        `attempts` yields the shard's batches, and builds and runs their cases in the shard's
+        worker. This is called in that worker's thread.
+        """
 
     def blame(self, attempts: Attempts, case: Case, outcome: Outcome) -> None:
-        """Give a case this outcome as its last one, without running the case again."""
+        """Report `outcome` as a case's final result, without running the case again.
+
+        This is called for a case that has lost its host twice. `attempts` stands for the case's
+        shard.
+        """
 
 
 class WorkerGroup:
@@ -54,7 +65,10 @@ class WorkerGroup:
         self._lost_with: dict[str, str] = {}  # for each of these cases, the site that it lost
 
     def add_site(self, site: OpenSite, node: Node) -> None:
-        """Start the site's workers, but no more workers than there are cases."""
+        """Start the site's workers, but no more workers than there are cases.
+
+        `node` describes the same site to the scheduler.
+        """
         with self.dispatcher.changed:
             works = self._job.works(node.workers, first=not self.most_workers)
             self._case_count += sum(len(work.cases) for work in works)
@@ -109,7 +123,11 @@ class WorkerGroup:
         self._journal.shards.append(attempts.finish())
 
     def _requeue(self, site: str, attempts: Attempts, in_flight: Sequence[str]) -> None:
-        """Requeue the cases of a lost host. Fail a case that has now lost two hosts."""
+        """Requeue the unfinished cases of a shard whose host was lost.
+
+        `site` is the host's name, `attempts` stands for the shard, and `in_flight` has the ids of
+        the cases that were running. Fail such a case if it has now lost two hosts.
+        """
         with self.dispatcher.changed:
             self.drop_lost_sites()
             first_losses = {}

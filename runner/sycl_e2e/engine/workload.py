@@ -97,7 +97,11 @@ def ask_devices(cases: Sequence[Case], worker: Worker, conditions: Conditions) -
 def find_workload(
     cases: Sequence[Case], sites: Sequence[SiteDevices], costs: Costs, config: Config, spec: RunSpec
 ) -> Workload:
-    """Sort the cases into priced work for each target, and cases that no target supports."""
+    """Return what the run has to do on the sites' devices.
+
+    That is the cases grouped as work for each target, with estimated seconds, and the cases that no
+    target supports.
+    """
     workload = Workload(sites[0].pooled, devices=sites[0].by_suite)
     estimator = Estimator(costs, config)
     for runtime, alike in _by_runtime(cases).items():
@@ -121,7 +125,10 @@ def _by_runtime(cases: Sequence[Case]) -> dict[str, list[Case]]:
 
 
 def _fewest_obstacles(sites: Sequence[SiteDevices], runtime: str) -> dict[Target, Obstacles]:
-    """Return each target of all sites, with the obstacles of the site that can run the most."""
+    """Return, for each target of a runtime, why some of the cases cannot run on that target.
+
+    If several sites have the same target, use the site that can run the most cases.
+    """
     fewest: dict[Target, Obstacles] = {}
     for site in sites:
         for target, obstacles in site.targets[runtime].items():
@@ -142,7 +149,10 @@ def _alternatives(targets: list[Target], *, pooled: bool) -> list[list[Target]]:
 def _by_able_targets(
     cases: list[Case], choices: list[Target], obstacles: dict[Target, Obstacles]
 ) -> dict[tuple[int, ...], list[Case]]:
-    """Group the cases by the positions, in `choices`, of the targets that can run them."""
+    """Group the cases by the positions, in `choices`, of the targets that can run them.
+
+    `obstacles` has, for each target, the cases that the target cannot run.
+    """
     blocked = [obstacles[target] for target in choices]
     grouped = defaultdict(list)
     for case in cases:

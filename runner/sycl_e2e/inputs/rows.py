@@ -24,7 +24,7 @@ class Rows:
         self.first_row = first_row  # the number of the first row, for counting turns
 
     def with_turn(self, turn: int) -> slice:
-        """Return a slice that selects the rows whose number modulo `TURNS` is `turn`."""
+        """Return a slice that selects the rows whose number, divided by `TURNS`, leaves `turn`."""
         return slice((turn - self.first_row) % TURNS, None, TURNS)
 
     def numbers(self) -> Array:
@@ -44,6 +44,8 @@ class Rows:
         """Return a numpy index of one position in each row, for the value that decides its result.
 
         The position is the last in rows of turn 0, the first in rows of turn 1, and else random.
+
+        A row's turn is its number modulo `TURNS`.
         """
         position = self.integers_below(self.length, self.count)
         position[self.with_turn(0)] = self.length - 1

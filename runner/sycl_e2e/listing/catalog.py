@@ -62,7 +62,7 @@ class Catalog:
 
     @classmethod
     def of(cls, project: Project, spec: RunSpec) -> "Catalog":
-        """List all the paths of a project."""
+        """Find the tests under all the paths of a project, and return a catalog of their cases."""
         catalog = cls(project, spec)
         for path in project.paths:
             catalog.add(path)
@@ -79,7 +79,10 @@ class Catalog:
         return Recipe(self.project, self.spec, self.added, self.listings)
 
     def with_spec(self, spec: RunSpec) -> "Catalog":
-        """Return a catalog of the same paths for another spec, listed again if that matters."""
+        """Return a catalog of the same paths for another spec.
+
+        Find the tests again only if the new spec can change which tests there are.
+        """
         if not spec.lists_like(self.spec):
             return Catalog.from_recipe(Recipe(self.project, spec, self.added, {}))
         same_cases = copy.copy(self)
@@ -112,7 +115,11 @@ class Catalog:
     def _list(
         self, path: Path, kinds: list[str], *, named: bool, already_asked: str = ""
     ) -> Iterator[Case]:
-        """Yield the cases of the first kind that takes the path, or else of the paths below."""
+        """Offer a path to each of the `kinds` of test in turn, and yield the first taker's cases.
+
+        If no kind takes a folder, do the same for the paths in that folder. `named` says that the
+        user gave this very path. The kind `already_asked` is skipped for this path only.
+        """
         for kind in kinds:
             if kind == already_asked:
                 continue

@@ -34,7 +34,10 @@ def _keys_of_kinds() -> tuple[type[Struct], ...]:
 
 @functools.cache
 def _schema(of_kinds: tuple[type[Struct], ...]) -> type[Struct]:
-    """Return a Struct that has a field for every key that the file may hold."""
+    """Return a Struct with a field for every key that shard_config.yaml may hold.
+
+    `of_kinds` are the Structs with the keys that the kinds of test add to those of `Config`.
+    """
     structs: list[type[Struct]] = [Config, *of_kinds]
     fields = [
         (field.name, field.type, _default(field))

@@ -10,7 +10,10 @@ _STATEMENT_SEPARATOR = re.compile(r"(?<! )(?<!\\s)::(?! |\\[ s])")
 
 
 def is_wanted(pattern: re.Pattern[str], case: Case) -> bool:
-    """Return whether --filter keeps a case. A split test's name stands for all its statements."""
+    """Return whether the pattern of --filter keeps a case.
+
+    A pattern that matches the name of a split C++ test keeps all the cases of that test.
+    """
     if case.test.traits.has_statements and _fits(pattern, case.test.name):
         return True
     return _fits(pattern, case.id)

@@ -19,7 +19,10 @@ _Explained = dict[Timing, set[str]]  # the ids that each timing may name
 
 
 def match(timings: Iterable[Timing], cases: Iterable[Case]) -> list[tuple[Case, Timing]]:
-    """Return each timing that names one case and no other, with that case."""
+    """Pair the timings from another tool's file with the cases that they name.
+
+    Leave out a timing that names no case, or several.
+    """
     by_id: dict[str, Case] = {case.id: case for case in cases}
     named: _Explained = defaultdict(set)
     for by_base in _candidates(timings, by_id.values()).values():
@@ -36,7 +39,11 @@ def match(timings: Iterable[Timing], cases: Iterable[Case]) -> list[tuple[Case, 
 def _candidates(
     timings: Iterable[Timing], cases: Iterable[Case]
 ) -> dict[str, dict[str, _Explained]]:
-    """Return which cases each timing may name, by scope and then by base."""
+    """Return the ids of the cases that each timing may name, under two levels of keys.
+
+    The outer key is a scope: a group of names whose paths all start at one folder. The inner key is
+    a base: one folder that those paths might start at.
+    """
     by_name: dict[str, list[tuple[Timing, str]]] = defaultdict(list)
     for timing in timings:
         for name, lit_suite in _readings(timing.name):
@@ -52,7 +59,10 @@ def _candidates(
 
 
 def _readings(written: str) -> Iterator[tuple[str, str]]:
-    """Yield each form of a written name, with the lit suite's name that the form leaves out."""
+    """Yield the forms under which to look up a test's name from another tool's file of timings.
+
+    Each form comes with the name of the lit suite that it replaces by a wildcard, or with "".
+    """
     for name in {written, _ON_DEVICE.sub("", written)}:
         yield name, ""
         for kind in KINDS:

@@ -10,7 +10,7 @@ from sycl_e2e.suites import suite_root
 
 
 def left_out(catalog: Catalog, selected: Collection[CaseId]) -> list[CaseId]:
-    """Return the ids of the cases that exist, and that a filter or a tier has left out."""
+    """Return the ids of the catalog's cases that a filter or a missing `--tag` has left out."""
     existing = {*catalog.cases, *map(CaseId, catalog.deselected)}
     return sorted(existing.difference(selected))
 

@@ -64,7 +64,10 @@ def select(selection: Selection, spec: RunSpec) -> tuple[Catalog, list[Case]]:
 
 
 def _paths_selected_whole(selection: Selection, spec: RunSpec) -> list[str]:
-    """Return the paths that flags such as --gtest name, but for those that a target narrows."""
+    """Return the paths of the programs that flags such as --gtest name, and that run in full.
+
+    Leave out a program if an id on the command line selects only some of its cases.
+    """
     narrowed = {os.path.abspath(CaseId(target).file or ".") for target in selection.targets}
     return [path for path in paths_in_spec(spec) if os.path.abspath(path) not in narrowed]
 
@@ -72,7 +75,11 @@ def _paths_selected_whole(selection: Selection, spec: RunSpec) -> list[str]:
 def _group_for_each_target(
     catalog: Catalog, paths: list[tuple[Path, str]], ids: list[str]
 ) -> list[list[Case]]:
-    """List the paths, and return the cases that each id and each path asks for."""
+    """Return a list of cases for each of the `ids` and `paths` on the command line.
+
+    Each path comes with its selector, the text after `::`, which may be "". Leave out a plain path
+    if one of the ids selects some of its cases.
+    """
     listed = [(_list(catalog, path), selector) for path, selector in paths]
     groups = [_named(list(catalog.cases.values()), case_id) for case_id in ids]
     named_by_id = {case.id for group in groups for case in group}
@@ -102,7 +109,10 @@ def _list(catalog: Catalog, path: Path) -> list[Case]:
 
 
 def _named(cases: list[Case], *names: str) -> list[Case]:
-    """Return the cases that have one of the names as their id, or else as the start of it."""
+    """Return the cases whose id is one of the names, or else those whose id begins with one.
+
+    Raise UsageError if there is no such case.
+    """
     found = [c for c in cases if c.id in names]
     found = found or [c for c in cases if any(map(c.id.is_under, names))]
     if not found:
@@ -125,9 +135,9 @@ def filtered(cases: list[Case], selection: Selection) -> list[Case]:
 def in_tiers(
     cases: list[Case], opt_in: Sequence[str], tags: Sequence[str], named: Iterable[str] = ()
 ) -> list[Case]:
-    """Leave out the cases of the opt-in tiers that `tags` does not ask for.
+    """Return the cases, without those that have an `opt_in` tag which `tags` does not ask for.
 
-    Keep a case whose id is `named`, and keep all the cases if none would be left.
+    Keep a case whose id is in `named`, and keep all the cases if none would be left.
     """
     if unknown := set(tags) - {"all", *opt_in}:
         tiers = ", ".join([*opt_in, "all"])

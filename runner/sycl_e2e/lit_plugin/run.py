@@ -90,7 +90,10 @@ class LitRun:
         lit.main.run_tests = self._run
 
     def _discover(self, suite: Any, path: Any, lit_config: Any, *caches: Any) -> Any:
-        """Return the tests under one of lit's paths. lit calls this for each path."""
+        """Return our cases under one `path` of a lit suite, as lit tests.
+
+        This replaces lit's `getTestsInSuite`, which lit calls for each path that it was given.
+        """
         if lit_config is not self._lit:  # our own listing, which uses lit's
             return self._lits_discovery(suite, path, lit_config, *caches)
         try:
@@ -140,7 +143,10 @@ class LitRun:
         sys.exit(1)
 
     def _run(self, tests: list[CaseTest], lit_config: Any, options: Any, discovered: int) -> None:
-        """Run the tests that lit has selected, and give each its result. lit calls this once."""
+        """Run the tests that lit has selected, and give each its result. lit calls this once.
+
+        `options` are lit's parsed flags, and `discovered` is the number of tests before filtering.
+        """
         display = lit.display.create_display(options, tests, discovered, self._spec.workers)
         display.print_header()
         for test in tests:
@@ -214,6 +220,9 @@ class _Results:
 
 
 def _why_red(record: Record) -> list[str]:
-    """Return a record's problems, and a line for any red case, which lit's --xfail may hide."""
+    """Return the lines that say why a run is red although lit shows no failed test.
+
+    Those are the record's problems, and any failed case, which lit's --xfail may have hidden.
+    """
     red = [(name, case) for name, case in record.named_cases() if not case.verdict.green]
     return [*record.problems, *(f"{case.verdict}: {name}: {case.message}" for name, case in red)]

@@ -37,7 +37,10 @@ class CaseTest(lit.Test.Test):  # type: ignore[misc]
         return bool(self.cases)
 
     def claim(self, under: str) -> bool:
-        """Return whether to list this test under a path. Only the first such path gets it."""
+        """Return True if the test's file lies in the path `under`, but only the first time.
+
+        So a test is listed only once when the paths that lit was given overlap.
+        """
         if self._claimed or not (os.path.realpath(self.file_path) + "/").startswith(under):
             return False
         self._claimed = True
@@ -62,7 +65,7 @@ class CaseTest(lit.Test.Test):  # type: ignore[misc]
         self.setResult(combined)
 
     def condemn(self, problems: list[str]) -> None:
-        """Turn this test's result into a failure that says why the whole run is red."""
+        """Turn this test's result into a failure that shows the whole run's `problems`."""
         self.result.code = lit.Test.UNRESOLVED
         self.result.output += inert("\n".join(["", "The run failed outside its cases:", *problems]))
 
@@ -75,7 +78,10 @@ def as_lit_tests(suite: Any, cases: list[Case]) -> list[CaseTest]:
 
 
 def passing_lits_filters(suite: Any, cases: list[Case], options: Any) -> list[CaseTest]:
-    """Return a lit test for each case that passes lit's filters, or else for each such test."""
+    """Return a lit test for each case that passes the filters among lit's parsed `options`.
+
+    If no case's own name passes, try the names of the whole tests that the cases belong to.
+    """
     others = [case for case in cases if not case.test.traits.has_statements]
     tests = [test for test in as_lit_tests(suite, others) if _passes(test, options)]
     if not tests:
@@ -96,7 +102,7 @@ def _as_whole_tests(suite: Any, cases: list[Case]) -> list[CaseTest]:
 
 
 def _passing_statements(suite: Any, statements: list[Case], options: Any) -> list[CaseTest]:
-    """Return lit tests for those statements of one split test that the filters keep.
+    """Return lit tests for those cases of one split C++ test that lit's filters keep.
 
     lit filters the result again by its names. If that would lose a statement, return one lit test
     that has the name of the whole and holds the statements.

@@ -42,7 +42,7 @@ class Traits(Struct, frozen=True, kw_only=True):
 
     @property
     def batch_guess(self) -> float:
-        """Return the seconds that an unmeasured batch is expected to cost besides its cases."""
+        """Return the seconds to assume for building and starting an unmeasured batch."""
         return self.compile_guess + self.launch_guess
 
 

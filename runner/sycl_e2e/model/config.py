@@ -70,7 +70,7 @@ class Excuse(Struct, frozen=True, kw_only=True):
         return any(matches(pattern, case_id) for pattern in self.patterns)
 
     def names_only_parts_of(self, test: str) -> bool:
-        """Return whether this entry has a pattern `TEST::PART`, and does not name the test too."""
+        """Return whether this entry names single cases, as `TEST::PART`, and not the whole test."""
         for pattern in map(CaseId, self.patterns):
             head = CaseId.of(pattern.suite, pattern.file)
             # A head of only wildcards, as in `*::sum/half`, is not about any test in particular.
@@ -167,9 +167,10 @@ class Config(Struct, frozen=True):
         return merged
 
     def knowing(self, ids: Container[str]) -> "Config":
-        """Return a copy in which an excuse that spells out existing ids is not read as a pattern.
+        """Return a copy of the config in which entries that spell out existing `ids` match exactly.
 
-        This matters for ids that hold a `*` or braces.
+        Otherwise a known failure or a quarantine entry would read a `*` or braces in such an id as
+        a pattern.
         """
 
         def bound(entry: _Entry) -> _Entry:

@@ -33,7 +33,8 @@ class Splitter(Protocol):
         """Return where the test may be split, best first, or raise `UnsafeSplitError`."""
 
     def compare(self, cases: list[Case], folder: str) -> str:
-        """Check that a split test's cases together do what the whole test does, and say how.
+        """Check that a split test's cases together do what the whole test does.
 
-        Both have run with an `Observation` in the folder. Raise `UnsafeSplitError` if they differ.
+        Both have already run, and have noted in `folder` what they did, such as launching kernels.
+        Return a phrase that says what matched, or raise `UnsafeSplitError` if they differ.
         """

@@ -39,11 +39,17 @@ class Kind(ABC):
         return
 
     def options_from_flags(self, flags: Namespace) -> object | None:
-        """Return this kind's member of `RunSpec.options`, or None if no flag asks for one."""
+        """Return the options that the parsed flags give for this kind of test, or None if none do.
+
+        The result is stored in `RunSpec.options`.
+        """
         return None
 
     def options_from_record(self, params: Mapping[str, str]) -> object | None:
-        """Return this kind's member of `RunSpec.options` as an earlier run recorded it, if any."""
+        """Return this kind of test's options, rebuilt from the `params` in an earlier run's record.
+
+        Return None if the record has none. The result is stored in `RunSpec.options`.
+        """
         return None
 
     def recorded_params(self, spec: RunSpec) -> dict[str, str]:
@@ -85,5 +91,8 @@ class Kind(ABC):
         return ()
 
     def readings(self, written: str) -> Iterable[str]:
-        """Yield other forms of a name in a file of timings, to look up among the `spellings`."""
+        """Yield other forms of a test's name, as `written` in another tool's file of timings.
+
+        Each form is then looked up among the names that `spellings` yields for the cases.
+        """
         return ()

@@ -114,7 +114,11 @@ class Conditions(Struct, frozen=True, kw_only=True):
         return self.rule.timeout
 
     def timeout_or(self, default: float, own: float | None = None) -> float:
-        """Return a case's timeout: the asked one, the test's `own`, the config's, or `default`."""
+        """Return a case's timeout in seconds: the first of the following that is set.
+
+        The order is --timeout, the test's rule in the config, the test's `own` timeout, the
+        config's general timeout, and `default`.
+        """
         for timeout in (self.asked_timeout, own, self.config_timeout):
             if timeout is not None:
                 return timeout

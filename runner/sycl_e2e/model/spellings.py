@@ -43,7 +43,10 @@ def in_our_reports(case: Case) -> Iterator[Spelling]:
 
 
 def under_pytest(path: str, item: str) -> Iterator[Spelling]:
-    """Yield the node id and the JUnit name of an item of a file, from each possible rootdir."""
+    """Yield the node ids and JUnit names that pytest may give a test in the file at `path`.
+
+    `item` is the part of the node id after the file. Any folder above may be pytest's rootdir.
+    """
     head, bracket, parameters = item.partition("[")
     *classes, name = head.split("::")
     for base, file in _relative_paths(path):
@@ -61,9 +64,10 @@ def under_lit(path: str, selector: str) -> Iterator[Spelling]:
 
 
 def in_lits_junit(suite: str, file: str, rest: str) -> Iterator[str]:
-    """Yield the `class::name` that lit's JUnit may have for the test named `file + rest`.
+    """Yield each `class::name` that lit's JUnit report may have for a test of a lit suite.
 
-    The class is the test's folder. Slashes in `rest` may have been taken for folders too.
+    The test's name is its `file` followed by `rest`, such as "::case". The class is the test's
+    folder, and lit may have taken slashes in `rest` for folders too.
     """
     suite = suite.replace(".", "-")
     path = file + rest

@@ -55,7 +55,7 @@ class Suite(ABC):
         """
 
     def module_of(self, file: Path) -> ModuleType | None:
-        """Return the module as which this suite lists a Python file, if it imports such files."""
+        """Return the module that this suite imports from a Python file, if there is one."""
         return None
 
     def advice(self, case: Case) -> str | None:
@@ -76,7 +76,10 @@ class Suite(ABC):
 
     @abstractmethod
     def open_session(self, test: Test, target: Target, conditions: Conditions) -> Session:
-        """Return a new session, which will also get other tests that have this test's runtime."""
+        """Return a new session that runs the test's cases on the target.
+
+        The engine also gives that session the cases of other tests with the same `runtime`.
+        """
 
     @abstractmethod
     def reproducer(

@@ -44,9 +44,10 @@ def reshaped(expected: Expected, shape: tuple[int, ...]) -> Expected:
 def fold_along_axis(
     fold: RowFold, terms: Array, init: ArrayLike | None, axis: Axis, segments: ArrayLike | None
 ) -> Expected:
-    """Apply `fold` along one axis of the terms, and return its results along that same axis.
+    """Reduce or scan the terms along one axis, and return the expected results along that axis.
 
-    If `segments` gives offsets, apply `fold` to each segment separately and join the results.
+    `fold` does so for an array of rows and their initial values, which come from `init`. If
+    `segments` gives offsets, apply `fold` to each segment separately and join the results.
     """
     if isinstance(axis, int) and axis == -1 and segments is None:  # the usual case
         return fold(terms, init)

@@ -64,7 +64,10 @@ def reduce(
     rules = Rules(tiny, atomic=atomic, propagate_nan=propagate_nan)
 
     def reduce_rows(rows: Array, init: ArrayLike | None) -> Expected:
-        """Return the expected reduction of each row. An empty row gives its initial value."""
+        """Return the expected reduction of each row, starting from the initial values in `init`.
+
+        If `init` is None, an empty row gives the operator's identity.
+        """
         if init is not None or rows.shape[-1] == 0:
             rows = _with_initial_value(op, init, rows)
         return folds.fold(op, rows, rules)
@@ -100,7 +103,11 @@ def scan(
     rules = Rules(tiny, running=True, propagate_nan=propagate_nan)
 
     def scan_rows(rows: Array, init: ArrayLike | None) -> Expected:
-        """Return the expected scan of each row, with one result for each of its values."""
+        """Return the expected prefix scan of each row, with one result for each of its values.
+
+        `init` has the value that each row's scan starts from, or is None for the operator's
+        identity.
+        """
         if init is None and not exclusive:
             return folds.fold(op, rows, rules)
         longer_rows = _with_initial_value(op, init, rows)

@@ -40,7 +40,10 @@ class ChildLostError(Exception):
 
 
 def leave_note(text: str) -> None:
-    """Store a text that the runner can read even if this child dies. Only a child may call this."""
+    """Store a text that the parent process can read even if this forked child then dies.
+
+    Call this only in the child.
+    """
     os.pwrite(NOTE, text.encode() + b"\0", 0)
 
 
@@ -117,7 +120,10 @@ class ForkedChild:
             self._capture.add(os.read(self._output, _PIPE_SIZE))
 
     def _end(self, *, patience: float) -> tuple[Ending, str | None]:
-        """Kill the child if it lives after `patience` seconds. Return its ending and its note."""
+        """Wait `patience` seconds for the child to exit, and then kill it.
+
+        Return how the child ended, and the text that it last gave to `leave_note`, if any.
+        """
         with contextlib.closing(Watch(self._keeper)) as watch:
             watch.ends_within(patience)
             os.kill(self._keeper, signal.SIGTERM)

@@ -29,9 +29,10 @@ _FIRST_SPARE_DESCRIPTOR = 10
 
 
 def fork_keeper(main: Callable[[], None], descriptors: Sequence[int]) -> int:
-    """Start a keeper whose child runs `main`, and return the keeper's process id.
+    """Run `main` in a new process below a keeper, and return the keeper's process id.
 
-    The child gets `descriptors` as its descriptors 1, 2, 3 and so on, and no others.
+    A keeper is a process that kills all its descendants when its child ends. The child gets
+    `descriptors` as its descriptors 1, 2, 3 and so on, and no others.
     """
     runner = os.getpid()
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, {*_WAKE_KEEPER, signal.SIGINT})
@@ -45,7 +46,10 @@ def fork_keeper(main: Callable[[], None], descriptors: Sequence[int]) -> int:
 
 
 def ending_of_child(keepers_status: int) -> Ending:
-    """Return how a keeper's child ended, from the keeper's own wait status."""
+    """Return how a child process ended, from the wait status of the keeper process above it.
+
+    The keeper passes on the child's exit code or signal in its own exit code.
+    """
     code = os.waitstatus_to_exitcode(keepers_status)
     if _SIGNAL_CODES < code < _SIGNAL_CODES + 32:
         return Ending(_SIGNAL_CODES - code)

@@ -51,7 +51,10 @@ class Peer:
             self._connection.send(message)
 
     def receive(self, timeout: float = 0) -> Any:
-        """Return the peer's next message, or raise `PeerEndedError`. A timeout of 0 is no limit."""
+        """Wait for the other process's next message, and return it. A timeout of 0 is no limit.
+
+        Raise `PeerEndedError` if that process ends first.
+        """
         if self.ending:
             raise PeerEndedError(self.ending)
         watched = self._connection.fileno(), self._watch.end_descriptor
@@ -66,11 +69,14 @@ class Peer:
         raise PeerEndedError(self.ending)
 
     def receive_descriptor(self) -> int:
-        """Return a copy of the file descriptor that the peer passed to `send_descriptor`."""
+        """Return a copy of the descriptor that the other process passed to `send_descriptor`."""
         return reduction.recv_handle(self._connection)
 
     def close(self, patience: float = math.inf) -> Ending:
-        """Give the peer `patience` seconds to exit, then kill it. Return how it ended."""
+        """Give the other process `patience` seconds to exit, then kill it.
+
+        Return how that process ended.
+        """
         if not self.ending:
             self._connection.close()
             ended = self._watch.ends_within(patience)
@@ -81,7 +87,7 @@ class Peer:
 
 
 def connect_to_parent() -> connection.Connection:
-    """Return a peer's end of the connection to the process that started the peer."""
+    """Return the connection to the parent process. Call this in a process started as a `Peer`."""
     parent = connection.Connection(int(sys.argv[1]))
     os.set_inheritable(parent.fileno(), False)
     return parent
@@ -92,7 +98,7 @@ def send_descriptor(parent: connection.Connection, descriptor: int) -> None:
 
 
 def show_stack_on_timeout() -> None:
-    """Make this peer print its stack to the present stderr when its parent finds that it hangs."""
+    """Make this process print its stack to the present stderr if its parent finds it hanging."""
     faulthandler.register(_SHOW_STACK, os.dup(2), chain=True)
 
 

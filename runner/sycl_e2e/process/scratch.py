@@ -14,7 +14,7 @@ _owners: dict[str, int] = {}  # the id of the process that made each folder
 
 @functools.cache
 def folder() -> str:
-    """Return the folder. The first call makes it."""
+    """Return the path of the temporary folder for the run's tests. The first call creates it."""
     path = tempfile.mkdtemp(prefix="sycl-e2e-")
     _owners[path] = os.getpid()
     atexit.register(remove)
@@ -22,7 +22,7 @@ def folder() -> str:
 
 
 def remove() -> None:
-    """Delete the folder with all that it holds, if this process has made one."""
+    """Delete the tests' temporary folder with all that it holds, if this process has made it."""
     for path, owner in _owners.items():
         if owner == os.getpid():
             shutil.rmtree(path, ignore_errors=True)

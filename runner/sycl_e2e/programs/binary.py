@@ -30,7 +30,11 @@ _MOST_SILENT_DEATHS = 8  # of single cases, before a program that has ended no c
 
 
 def traits(kind: str, *, confirms_alone: bool = False) -> Traits:
-    """Return the traits of a program's cases, for the kind of test that has listed them."""
+    """Return the settings by which the engine runs the cases of a GoogleTest or Catch2 program.
+
+    `kind` names the kind of test that listed the program. With `confirms_alone`, a failed case runs
+    again in a process of its own.
+    """
     return Traits(
         name="program",
         kind=kind,
@@ -75,7 +79,10 @@ class BinarySession(Session):
         return self._events
 
     def _as_many_as_fit(self, cases: list[Case]) -> dict[str, CaseId]:
-        """Return the first cases that fit into one filter, by name and in the program's order."""
+        """Return the ids of as many of the first cases as one filter on a command line can select.
+
+        The keys are the cases' names in the program, in the program's order.
+        """
         names = self._binary.names
         chosen: set[CaseId] = set()
         size = 0
@@ -108,7 +115,12 @@ class _Batch:
         yield self._end
 
     def _run_and_search(self, names: list[str]) -> Generator[SessionEvent, None, bool]:
-        """Run the cases, and find any that kill the program. Return whether the program died."""
+        """Run the named cases in one process, and yield their results.
+
+        Return whether the program died.
+
+        If it died without saying in which case, run the suspected cases again in halves.
+        """
         transcript = Transcript(self._binary.framework, names)
         ending = yield from self._run_process(names, transcript)
         suspects = transcript.suspects
@@ -142,7 +154,12 @@ class _Batch:
     def _run_process(
         self, names: list[str], transcript: Transcript
     ) -> Generator[SessionEvent, None, Ending]:
-        """Run the cases in one process, and return how the process ended."""
+        """Run the named cases in one process, and yield their results.
+
+        Return how the process ended.
+
+        `transcript` reads the program's output, and judges the cases from that.
+        """
         framework = self._binary.framework
         began = time.monotonic()
         with tempfile.NamedTemporaryFile(suffix=".json") as file:

@@ -84,7 +84,11 @@ class Catch2(Framework):
 
 
 def load(program: Command, seed: int) -> tuple[Framework, list[str]]:
-    """Return the framework of a Catch2 program, and the cases that it selects by itself."""
+    """Ask a Catch2 program for its cases.
+
+    Return the `Framework` that runs them with this random `seed`, and the names of the cases that
+    the program would run with only its own arguments.
+    """
     flags = {"--durations": "=yes", "--allow-running-no-tests": ""}  # each with its value
     if not _has_own_seed(program):
         flags |= {"--rng-seed": f"={seed % _SEEDS}", "--order": "=decl"}
@@ -104,7 +108,10 @@ def load(program: Command, seed: int) -> tuple[Framework, list[str]]:
 
 
 def _has_own_seed(program: Command) -> bool:
-    """Return whether a program takes the same seed each time. Before 3.5, Catch2 does not tell."""
+    """Return whether a Catch2 program reports the same random seed each time that it starts.
+
+    Before version 3.5, Catch2 does not report its seed.
+    """
     seeds = set()
     for _ in range(2):
         flags = "--list-tests", "--reporter=JSON::out=%stdout", framework.NO_SUCH_CASE

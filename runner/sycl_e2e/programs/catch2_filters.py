@@ -30,7 +30,10 @@ class Selector(NamedTuple):
 
 
 def selectors(program: Command, cases: Sequence[ListedCase]) -> dict[str, Selector]:
-    """Return a selector for each case, by its name. Namesakes have their tags in their names."""
+    """Return, by each case's name, the Catch2 filter that selects that case and no other.
+
+    If several cases have the same name, their tags are added to their keys.
+    """
     counts = Counter(case.name for case in cases)
     by_folded_name = defaultdict(list)
     for case in cases:
@@ -67,7 +70,10 @@ def _exclusion(program: Command, case: ListedCase, rival: ListedCase) -> str:
 
 
 def _name_pattern(name: str) -> str:
-    """Return the narrowest pattern for a name. An outer `*` makes the name's own `*` literal."""
+    """Return the narrowest Catch2 filter that matches a case's name.
+
+    A `*` at either end of the name is literal only if the filter has a wildcard `*` outside it.
+    """
     pattern = _escaped(name)
     if name.startswith("*"):
         pattern = f"*{pattern}"

@@ -74,7 +74,11 @@ def is_version_2(program: Command) -> bool:
 
 
 def load(program: Command) -> tuple[Framework, list[str]]:
-    """Return the framework of a Catch2 2 program, and the cases that it selects by itself."""
+    """Ask a program that uses version 2 of Catch2 for its cases.
+
+    Return the `Framework` that runs them, and the names of the cases that the program would run
+    with only its own arguments.
+    """
     listing = framework.ask(program, "--list-test-names-only")
     if listing.ending.signalled:  # an exit code is the number of the cases
         raise framework.not_listed(program, "Catch2", listing)

@@ -74,11 +74,17 @@ class Framework(ABC):
 
     @abstractmethod
     def command(self, program: Command, names: Sequence[str], report: Path, seed: int) -> Command:
-        """Return the command that runs only the named cases. `seed` is the value of `--seed`."""
+        """Return the command that runs only the named cases, and writes its results to `report`.
+
+        `seed` is the value of `--seed`.
+        """
 
     @abstractmethod
     def mark(self, match: re.Match[bytes]) -> Mark:
-        """Return the meaning of a match of `marks`."""
+        """Return the event, such as the start or the end of a case, that a piece of output reports.
+
+        `match` is a match of the regular expression `marks` in the program's output.
+        """
 
     @abstractmethod
     def readable(self, output: str) -> str:
@@ -86,14 +92,17 @@ class Framework(ABC):
 
     @abstractmethod
     def failure_codes(self) -> Sequence[int]:
-        """Return the exit codes that can mean no more than that a case has failed."""
+        """Return the exit codes with which a program normally reports that a case has failed."""
 
     def printed_name(self, name: str) -> str:
-        """Return the name that the marks give a case. Several cases may have the same one."""
+        """Return the name that the program prints for a case.
+
+        Several cases may print the same one.
+        """
         return name
 
     def is_disabled(self, name: str) -> bool:
-        """Return whether a program leaves the named case out, unless it is set to run such ones."""
+        """Return whether the named case is disabled, so that the program skips it by default."""
         return False
 
     def skipped_itself(self, output: str, reported: ReportedCase | None) -> bool:

@@ -54,7 +54,10 @@ class GoogleTest(Framework):
         self._flags = ["--gtest_color=no", "--gtest_print_time=1"]
 
     def names(self, program: Command) -> list[str]:
-        """Return the cases that the program selects by itself, and learn which flags it knows."""
+        """Return the names of the cases that the program would run with only its own arguments.
+
+        Also note which of GoogleTest's flags the program knows.
+        """
         names, listing = _list(program)
         if not listing.ending.succeeded:
             raise framework.not_listed(program, "GoogleTest", listing)

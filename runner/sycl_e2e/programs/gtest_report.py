@@ -41,7 +41,10 @@ class _File(Struct):
 
 
 def listed_names(path: Path) -> list[str] | None:
-    """Return the names of the cases in a listing's file, or None if the file is not valid."""
+    """Return the case names in the file that GoogleTest wrote when it listed its cases.
+
+    Return None if the file is not valid.
+    """
     suites = _read_suites(path)
     if suites is None:
         return None
@@ -49,7 +52,7 @@ def listed_names(path: Path) -> list[str] | None:
 
 
 def read(path: Path) -> Report | None:
-    """Return the results in a run's file, or None if the file is not valid."""
+    """Return the results in the report file that a GoogleTest program wrote, or None if invalid."""
     suites = _read_suites(path)
     if suites is None:
         return None
@@ -90,7 +93,10 @@ def _failures(case: _Case) -> list[str]:
 
 
 def _as_on_the_console(message: str, word: str) -> str:
-    """Return a message with `word` after its first line, which is a place in the source."""
+    """Format a message from GoogleTest's report file as GoogleTest prints it on the console.
+
+    The message's first line is a place in the source. `word`, such as "Failure", follows that.
+    """
     place, _, text = _decoded(message).partition("\n")
     return f"{place}: {word}\n{text}\n"
 

@@ -16,7 +16,10 @@ _WORD = re.compile(r"[\w./+-]+")
 
 
 def programs_behind(listing: Command) -> list[Path]:
-    """Return the test programs behind a command that lists cases, if the command is a script."""
+    """Return the test programs that a wrapper script starts, if the command `listing` is a script.
+
+    `listing` is the command that lists the cases.
+    """
     script = Path(listing.words[0])
     with script.open("rb") as file:
         if file.read(2) != b"#!":

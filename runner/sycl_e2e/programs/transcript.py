@@ -63,7 +63,7 @@ class Transcript:
         self._global_set_ups: int | None = None  # how many of those are the program's
 
     def read(self, chunk: bytes) -> bool:
-        """Take in a piece of the output, and return whether a case has begun or ended in it."""
+        """Read more of the test program's output. Return whether a case began or ended in it."""
         data = self._unread + chunk
         position = 0
         steps_before = self._steps
@@ -87,7 +87,10 @@ class Transcript:
         return outcomes
 
     def close(self, ending: Ending, report: Report | None) -> bool:
-        """Judge the last cases, and return whether the process has ended cleanly."""
+        """Judge the remaining cases of a program that has ended.
+
+        Return whether it ended cleanly.
+        """
         self._text.add(self._unread)
         if self.refusal:
             self._give_up(list(self._waiting), self.refusal, Reason.BROKEN_TEST)
@@ -135,7 +138,7 @@ class Transcript:
             self._follow_opening(mark)
 
     def _follow_opening(self, mark: Mark) -> None:
-        """Follow one of the marks that come before the first case."""
+        """Handle an event that the program prints before its first case, such as its seed."""
         if mark.event is Event.REFUSAL:
             self.refusal = mark.name
         elif mark.event is Event.SET_UP:
@@ -151,7 +154,7 @@ class Transcript:
                 self._begin(next(iter(self._waiting)))
 
     def _follow_inside(self, current: _Current, mark: Mark) -> None:
-        """Follow a mark that comes while a case runs. The case itself may have printed the mark."""
+        """Handle an event that is printed while a case runs. The case itself may print its text."""
         if mark.event is Event.CRASH:
             current.crashed = True
         elif mark.event is Event.TIMED and mark.name == self._framework.printed_name(current.name):
@@ -195,7 +198,7 @@ class Transcript:
             self._text.add(mark.hidden_line.encode())
 
     def _follow_unannounced_end(self, mark: Mark) -> None:
-        """Follow the end of a case, for a framework that does not say when a case begins."""
+        """Handle the printed end of a case, if the framework does not say when a case begins."""
         current = self._current
         if not (current and self._is_running) or (
             mark.name != self._framework.printed_name(current.name)
@@ -216,7 +219,7 @@ class Transcript:
             self._begin(next(iter(self._waiting)))
 
     def _follow_report(self, report: Report, tail: str) -> None:
-        """Take from the report what the console has not said."""
+        """Add the results that are in the program's report file, but not in its printed `tail`."""
         if not self._steps:  # so a failure on the console may be that of any case
             self._failed_outside = False
             self._failed_set_ups.clear()
@@ -242,7 +245,10 @@ class Transcript:
             self.last_words = report.failures_outside + self.last_words
 
     def _close_complete(self, ending: Ending, tail: str) -> None:
-        """Judge a process that ran all its cases. The last one answers for what came after."""
+        """Judge the last case of a program that ran all cases.
+
+        Blame it for any failure after it.
+        """
         explained = [0]
         if self._has_failure:
             explained += self._framework.failure_codes()
@@ -259,7 +265,7 @@ class Transcript:
         self._give_up(list(self._waiting), why, Reason.BROKEN_TEST)
 
     def _close_after_death(self, ending: Ending) -> None:
-        """Judge a process that ended before it had run all its cases."""
+        """Give outcomes to the cases of a program that ended before it had run them all."""
         self.has_died = True
         current = self._current
         reason = _reason_of(ending)
@@ -296,7 +302,7 @@ class Transcript:
         self._judge()
 
     def _waiting_case(self, printed_name: str) -> str | None:
-        """Return the first waiting case that the program prints under this name, if any."""
+        """Return the first case that has not run yet and that prints under this name, if any."""
         for name in self._by_printed_name.get(printed_name, ()):
             if name in self._waiting:
                 return name
@@ -310,7 +316,7 @@ class Transcript:
         return self._current
 
     def _end(self, verdict: Verdict, seconds: float, output: str) -> None:
-        """Note what the framework says of the current case. This overrules what it said before."""
+        """Store what the program reports of the current case, in place of any earlier verdict."""
         current = self._current
         assert current
         if current.outcome:
@@ -328,7 +334,10 @@ class Transcript:
             current.outcome.message = output.rpartition("\n")[2].strip()
 
     def _move_on(self) -> None:
-        """Judge the current case. A failure outside is of its tear-down, or else of a set-up."""
+        """Finish the current case.
+
+        Take a failure outside cases for a failed tear-down or set-up.
+        """
         output = self._take_output()
         if self._failed_outside:
             self._has_failure = True

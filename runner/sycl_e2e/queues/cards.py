@@ -78,7 +78,10 @@ def _is_gpu_of(vendor: _Vendor, device: Device) -> bool:
 
 
 def _obstacle(vendor: _Vendor, libraries: Path) -> str:
-    """Return the first thing that keeps the runtime from the vendor's GPU, with the cure."""
+    """Return why the SYCL runtime in the folder `libraries` lists no GPU of this vendor.
+
+    The text names the first cause that is found, and what the user can do about it.
+    """
     files = _device_files(vendor)
     if not files:
         return (

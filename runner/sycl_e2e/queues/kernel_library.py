@@ -51,9 +51,10 @@ def _identifier(name: str) -> str:
 def _build_and_load(
     compiler: Compiler, source: str, names: list[str], options: list[str], renamed: set[str]
 ) -> tuple[str, list[str]]:
-    """Build and load one library of kernels. Return the build's tag, and each kernel's symbol.
+    """Compile the named kernels into a shared library, and load that into this process.
 
-    A macro puts the tag in front of each identifier in `renamed`.
+    Return the build's tag, a unique prefix such as `build3_`, and each kernel's symbol. A macro
+    puts the tag in front of each identifier in `renamed`.
     """
     tag = f"build{next(_build_numbers)}_"
     keys = [f"sycl-e2e kernel {index}" for index in range(len(names))]

@@ -38,7 +38,10 @@ class Region:
         return Pointer(block.allocation, self.offset + offset)
 
     def lend(self) -> None:
-        """Prepare this region for a library, which may change it with no launch of ours."""
+        """Prepare this device memory for a library such as dpnp, which may change it at any time.
+
+        Mark the memory as lent, and wait for the commands in the queue.
+        """
         self._ensure_block().lent = True
         self._pool.queue.wait()  # dpnp's matmul on a CPU can overtake our copy
 

@@ -43,7 +43,12 @@ def advice(
     contention: tuple[int, Pair] | None,
     advise: Advise,
 ) -> Advice | None:
-    """Return the advice that would shorten the run most, or None if there is little to gain."""
+    """Return the advice that would shorten the run most, or None if there is little to gain.
+
+    `wall` is the run's seconds, `bound` the shortest possible time, and `losses` the seconds lost
+    to each cause. `contention` compares the run with one on fewer workers, if there is one.
+    `advise` says how a given slow case could be divided.
+    """
     options = [_advice_on_loss(loss, seconds, record) for loss, seconds in losses.items()]
     if contention:
         options.append(_advice_on_contention(contention, record))
@@ -61,7 +66,10 @@ def advice(
 
 
 def _advice_on_contention(contention: tuple[int, Pair], record: Record) -> Advice:
-    """Return the advice for a run whose cases took longer than they did on fewer workers."""
+    """Return the advice for a run whose cases took longer than they did on fewer workers.
+
+    `contention` has that earlier number of workers, and the seconds of the work then and now.
+    """
     workers, (then, now) = contention
     bottleneck = (
         f"contention: the same work took {now:.1f} s, "
@@ -72,7 +80,10 @@ def _advice_on_contention(contention: tuple[int, Pair], record: Record) -> Advic
 
 
 def _advice_on_loss(loss: Loss, seconds: float, record: Record) -> Advice:
-    """Return the advice for one kind of loss. For failures, name the longest shard with any."""
+    """Return the advice for a run that lost `seconds` to one cause, such as idle workers.
+
+    If the cause is failing cases, name the longest shard that had a failure.
+    """
     shards = []
     if loss is Loss.FAILURES:
         troubled = troubled_shards(record)

@@ -30,7 +30,7 @@ class Bound(Struct):
 
 
 def is_work(case: CaseResult) -> bool:
-    """Return whether a run without failures would also have spent this case's time."""
+    """Return whether a case's time counts as useful: it ran, is green and is not quarantined."""
     return case.shard is not None and case.verdict.green and case.verdict is not Verdict.QUARANTINED
 
 
@@ -116,9 +116,10 @@ def _typical_startup(record: Record) -> float:
 def _work(
     cases: list[CaseResult], builds: list[Build], earlier_builds: list[Build], startup: float
 ) -> Work:
-    """Return the work of one test, as if it had been built only once.
+    """Return one test's measured times as a `Work`, as if the test had been built only once.
 
-    The fixed cost of a build is paid once. The rest of each build is shared among its cases.
+    The fixed cost of a build is paid once, and `earlier_builds` help to estimate that cost. The
+    rest of each build is shared among its cases. `startup` is a worker's start-up time.
     """
     fixed = 0.0
     shares: dict[str, float] = {}

@@ -100,7 +100,10 @@ def _common(cases: list[CaseResult], sizes: Counter[str], several_devices: bool)
 
 
 def _tests(counts: Counter[str], sizes: Counter[str]) -> str:
-    """Describe where failures are: in which tests, or in which folder if each test has one."""
+    """Describe where failures are: in which tests, or in which folder if each test has one.
+
+    `counts` has each test's number of failed cases, and `sizes` its number of all cases.
+    """
     if max(counts.values()) > 1:
         most = [f"{n:,} of {sizes[test]:,} in {test}" for test, n in counts.most_common()]
         rest = len(most) - _TESTS_NAMED

@@ -150,7 +150,10 @@ def compare(record: Record, earlier: Sequence[Record], ratio: float) -> Comparis
 
 
 def concise(changes: Sequence[Change]) -> list[Change]:
-    """Leave out each changed case whose test is listed, unless it makes most of that change."""
+    """Return the changed times, without those of cases that their test's change already shows.
+
+    Keep a case if it makes up more than half of the change in its test's running time.
+    """
     sizes = {change.name: change.size for change in changes if change.phase is Phase.RUN}
     return [change for change in changes if change.size > sizes.get(change.test, 0) / 2]
 
@@ -189,7 +192,7 @@ def _was_killed(run: Times) -> bool:
 
 
 def _baseline(record: Record, runs: Sequence[Times]) -> list[Times]:
-    """Return the newest few runs whose conditions are closest to those of the record.
+    """Return the earlier runs to compare times with: the newest few that are most like the record.
 
     If the closest run had another number of workers, runs with any number of workers count.
     """
@@ -222,7 +225,7 @@ def _verdict_changes(now: Times, then: Times) -> tuple[list[str], list[str], lis
 
 
 def _changes(now: Times, baseline: Sequence[Times]) -> list[Change]:
-    """Return the times that differ noticeably from at least one run of the baseline."""
+    """Return the times of this run that differ noticeably from an earlier run in `baseline`."""
     history: dict[tuple[str, Phase], list[Pair]] = defaultdict(list)
     for then in baseline:
         for key, pair in _paired_times(now, then).items():

@@ -46,7 +46,10 @@ def lit_json(record: Record) -> bytes:
 
 
 def trace(record: Record) -> bytes:
-    """Return a record's shards as trace events, in which a host is a process, a worker a thread."""
+    """Return a record's shards as a timeline in Chrome's trace-event JSON.
+
+    Each host is shown as a process, and each worker as a thread.
+    """
     hosts = sorted({shard.host for shard in record.shards})
     pids = {host: number for number, host in enumerate(hosts, 1)}
     workers = sorted({(shard.host, shard.worker) for shard in record.shards})

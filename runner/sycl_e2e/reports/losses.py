@@ -19,8 +19,9 @@ class Loss(StrEnum):
 
 
 def losses(record: Record, bound: Bound, wall: float) -> dict[Loss, float]:
-    """Return the seconds of wall-clock that each kind of loss added to a run's lower bound.
+    """Return how many seconds the run lost to each cause, such as failures or idle workers.
 
+    Together they explain why the run took `wall` seconds, and not only those of the lower `bound`.
     A loss is the time that all workers lost together, divided by the number of workers.
     """
     useful: dict[int | None, float] = defaultdict(float)  # by shard
@@ -60,7 +61,10 @@ def losses(record: Record, bound: Bound, wall: float) -> dict[Loss, float]:
 
 
 def _fitted_to_gap(lost: dict[Loss, float], gap: float) -> dict[Loss, float]:
-    """Make the losses add up to `gap` seconds: scale them down, or count the rest as idling."""
+    """Return the seconds `lost` to each cause, adjusted so that they add up to `gap` seconds.
+
+    Scale them down if they are too large. Otherwise count the rest as idling.
+    """
     total = sum(lost.values())
     if total > gap:  # some time was lost while the longest case ran, and delayed nothing
         return {loss: seconds * gap / total for loss, seconds in lost.items()}

@@ -36,7 +36,11 @@ def print_summary(
     brief: bool = False,
     repeating: bool = False,
 ) -> None:
-    """Print the end of a run as lit does. `repeating` means that failures were shown already."""
+    """Print the summary at the end of a run, as lit does: the failed cases and the counts.
+
+    `excluded` is the number of cases that were not selected. `repeating` means that the failures
+    were shown already.
+    """
     for report in record.reports:
         say(f"\n{report.rstrip()}")
     if not quiet:

@@ -57,7 +57,10 @@ class Times:
                 self._add_time(case, suffix, builds.get((case.shard, case.test, case.variant), []))
 
     def _add_time(self, case: CaseResult, suffix: str, builds: list[Build]) -> None:
-        """Store a case's time under its id and the suffix, with its share of its builds."""
+        """Store a case's running time and compile time, under its id followed by `suffix`.
+
+        The compile time includes an equal share of each of the `builds` that held the case.
+        """
         running = case.seconds - case.compile_seconds
         time = CaseTime(case.test + suffix, case.compile_seconds, running)
         for build in builds:

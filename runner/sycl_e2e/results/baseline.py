@@ -46,7 +46,10 @@ class Baseline:
     devices: set[str] = field(default_factory=set)  # the kinds of device that it was made on
 
     def entry_for(self, case_id: CaseId, device: str) -> Listed | None:
-        """Return what is listed for a case on a device. The most exact entry wins."""
+        """Return the failure or skip that the baseline file lists for a case on a device, if any.
+
+        An entry for the exact device wins over one for its kind, and that over one for any device.
+        """
         for name in (device, _kind_of(device), ANY_DEVICE):
             if entry := self.listed.get((case_id, name)):
                 return entry
@@ -60,7 +63,10 @@ class Baseline:
 
 
 def listed_as(verdict: Verdict, reason: Reason | None) -> Listed | None:
-    """Return a baseline's word for an ending, or None if the ending is never listed."""
+    """Return how a baseline file lists a case with this verdict and reason, such as a crash.
+
+    Return None for a result that is never listed, such as a pass.
+    """
     if verdict is Verdict.UNSUPPORTED:
         return Listed.UNSUPPORTED
     if verdict.failed and reason is Reason.NO_DEVICE:  # that says nothing about the case
@@ -82,7 +88,10 @@ def _listed_as(result: CaseResult) -> Listed | None:
 
 
 def baseline_of(record: Record) -> Baseline:
-    """Return the baseline that a record agrees with, whichever baseline its run was given."""
+    """Return a baseline, the list of expected results, that expects just what a run gave.
+
+    Any baseline that the run itself was given is ignored.
+    """
     results = without_baseline(record).cases
     baseline = Baseline(devices=_kinds_in(results))
     is_mixed_pool = record.pooled and len(baseline.devices) > 1
@@ -130,7 +139,10 @@ def compare_case(baseline: Baseline, result: CaseResult) -> CaseResult:
 
 
 def _overruled(result: CaseResult, verdict: Verdict, line: str) -> CaseResult:
-    """Return a copy of a result that has the baseline's verdict, and a line that says why."""
+    """Return a copy of a result with the `verdict` that the comparison with a baseline gives.
+
+    The copy remembers the original verdict, and its output starts with the explaining `line`.
+    """
     changed = replace(result, verdict=verdict, without_baseline=result.verdict)
     changed.output = f"{line}\n{result.output}"
     if verdict.green:
@@ -141,7 +153,7 @@ def _overruled(result: CaseResult, verdict: Verdict, line: str) -> CaseResult:
 
 
 def _restored(result: CaseResult) -> CaseResult:
-    """Undo `_overruled`."""
+    """Return a result as it was before a baseline changed its verdict and its output."""
     if result.without_baseline is None:
         return result
     line, _, output = result.output.partition("\n")
@@ -170,7 +182,7 @@ def without_baseline(record: Record) -> Record:
 
 
 def identity_of(baseline: Baseline | None) -> dict[str, str]:
-    """Return the part of a run's settings that names its baseline."""
+    """Return the baseline's digest, or "none", as a setting that `merge` compares."""
     if baseline is None:
         return {"baseline": "none"}
     return {"baseline": baseline.digest()}
@@ -190,7 +202,10 @@ def compare_record(baseline: Baseline, record: Record) -> Record:
 
 
 def _unsettled_doubts(record: Record) -> list[str]:
-    """Return a problem for each bad end of a process that only excused failures explain."""
+    """Return a problem for each process that ended badly, if none of its failed cases is still red.
+
+    Once a baseline has excused those failures, the bad end may hide another failure.
+    """
     red = {(result.id, result.device) for result in record.cases if not result.verdict.green}
     problems = []
     for doubt in record.doubts:
@@ -203,7 +218,10 @@ def _unsettled_doubts(record: Record) -> list[str]:
 
 
 def compare_listing(baseline: Baseline, record: Record) -> tuple[list[str], list[str]]:
-    """Look for cases that have vanished, and for other devices. Return problems, and notes."""
+    """Compare the cases and devices in the baseline with those that the recorded run found.
+
+    Return the problems, such as a case that no longer exists, and the notes for the user.
+    """
     existing = {*record.selected, *record.left_out, *(result.id for result in record.cases)}
     problems = []
     unsearched = 0
@@ -241,7 +259,10 @@ def compare_listing(baseline: Baseline, record: Record) -> tuple[list[str], list
 
 
 def _missing_passes(baseline: Baseline, existing: Iterable[CaseId]) -> dict[CaseId, list[str]]:
-    """Return, for each file or folder, the baseline's digests that no existing case has."""
+    """Return the cases that passed in the baseline, but are not among the `existing` ids.
+
+    A baseline stores only a short hash of each such id, so return those, by file or folder.
+    """
     found = defaultdict(set)
     for case_id in existing:
         found[_group_of(case_id)].add(_digest_of(case_id))
@@ -253,7 +274,7 @@ def _missing_passes(baseline: Baseline, existing: Iterable[CaseId]) -> dict[Case
 
 
 def _was_searched(name: CaseId, record: Record) -> bool:
-    """Return whether the run listed all of the file or folder that a case or a group is in."""
+    """Return whether the run looked for tests in all of the file or folder that `name` is in."""
     if record.searched is None:
         return True
     path = PurePosixPath(name.file)

@@ -12,9 +12,9 @@ _PARAMS_OF_A_MACHINE = ("sycl_devices", "jit_cache")
 
 
 def of_devices(by_suite: Mapping[str, Iterable[Device]], *, pooled: bool) -> Identity:
-    """Return the identity of each suite's devices: their kinds and their software.
+    """Return the kinds of each suite's devices, and their software, for `merge` to compare.
 
-    Another model of device, or a larger pool, has the same identity.
+    The model of a device is left out. If `pooled`, so is the number of devices of one kind.
     """
     identity: Identity = {"devices": {}, "toolchain": {}}
     for suite, devices in by_suite.items():
@@ -28,9 +28,10 @@ def of_devices(by_suite: Mapping[str, Iterable[Device]], *, pooled: bool) -> Ide
 
 
 def differences(records: Sequence[Record]) -> dict[str, str]:
-    """Return, for each subject on which the records disagree, which partitions have which value.
+    """Return a text for each setting, such as the seed, in which the partitions' records differ.
 
-    A record that has no value for a subject disagrees with no other.
+    The text says which partitions have which value. A record that has no value for a setting
+    disagrees with no other.
     """
     found = {}
     for subject in SUBJECTS:
@@ -40,7 +41,10 @@ def differences(records: Sequence[Record]) -> dict[str, str]:
 
 
 def _disagreements(records: Sequence[Record], subject: str) -> list[str]:
-    """Describe each value of each part of a subject that has more than one value."""
+    """Return a phrase such as "7 in 1/2" for each value of a setting on which records disagree.
+
+    `subject` names the setting, such as "seed". The phrase names the partitions with that value.
+    """
     by_part: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for record in records:
         number, count = record.partition
@@ -59,7 +63,10 @@ def _disagreements(records: Sequence[Record], subject: str) -> list[str]:
 
 
 def unchecked(records: Sequence[Record]) -> list[str]:
-    """Return the subjects that cannot be compared, because a record has no value for them."""
+    """Return the settings, such as the toolchain, that some record lacks.
+
+    `merge` cannot check that the records agree in those.
+    """
     if len(records) < 2:
         return []
     known_to_all = set(SUBJECTS).intersection(*map(_full_identity, records))
@@ -68,7 +75,7 @@ def unchecked(records: Sequence[Record]) -> list[str]:
 
 
 def _full_identity(record: Record) -> Identity:
-    """Return a record's identity, with the subjects that it stores in other fields."""
+    """Return all the settings of a record that `merge` compares, with its seed and parameters."""
     names = sorted(record.params.keys() - _PARAMS_OF_A_MACHINE)
     params = " ".join(f"-D{name}={record.params[name]}" for name in names)
     return record.identity | {"seed": {"": str(record.seed)}, "params": {"": params or "none"}}

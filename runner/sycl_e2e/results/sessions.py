@@ -44,7 +44,10 @@ class SessionLog:
 
     @property
     def in_doubt(self) -> bool:
-        """Return whether the process's end may hide a failure of the cases that seemed sound."""
+        """Return whether the process's passing cases are in doubt, as it did not end cleanly.
+
+        This is false if the bad end has already made the run red, as no failed case explains it.
+        """
         is_clean = self.ended and self.ended.clean
         return bool(self.sound) and not is_clean and not self.unexplained
 

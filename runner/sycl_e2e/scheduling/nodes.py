@@ -46,7 +46,7 @@ class Host:
         return True
 
     def has_room(self, place: Place) -> bool:
-        """Return whether every limit of the place allows one more shard on this host."""
+        """Return whether the limits of a device's `place` let one more shard start on this host."""
         return all(self.in_use[name] < size for name, size in place.limits)
 
 

@@ -10,10 +10,11 @@ from sycl_e2e.scheduling.estimate import Place, Work
 
 
 def in_own_order(works: Sequence[Work], listed: Sequence[Case]) -> list[Work]:
-    """Return the works for a single worker, with turns that follow the cases' own order.
+    """Return the works arranged so that a single worker runs the cases in their usual order.
 
-    That order is by `Case.position`, and then as `listed`. A test whose cases are mixed with those
-    of another test becomes several works. Tests that share no process with others stay as they are.
+    That order is by `Case.position`, and then as `listed`. Each work's `turn` says when it runs. A
+    test whose cases are mixed with those of another test becomes several works. Tests that share no
+    process with others stay as they are.
     """
     unordered = [work for work in works if not _shares_a_process(work)]
     if len(unordered) == len(works):
@@ -39,7 +40,10 @@ def _shares_a_process(work: Work) -> bool:
 
 
 def _part(work: Work, indices: list[int], *, turn: int) -> Work:
-    """Return some cases of a work as a work of their own. One worker needs no limits."""
+    """Return a copy of the work with only the cases at `indices`, to run as number `turn`.
+
+    The copy has no limits on parallel runs, because there is only one worker.
+    """
     return replace(
         work,
         cases=[work.cases[index] for index in indices],

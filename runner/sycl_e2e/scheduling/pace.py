@@ -23,7 +23,10 @@ class _Ratio:
         self._predicted = 0.0
 
     def add(self, predicted: float, taken: float) -> None:
-        """Add one step's predicted and real seconds to this ratio, and to its prior ratio."""
+        """Add the predicted and the real seconds of one build or case to this ratio's totals.
+
+        Add them also to the more general ratio that this one falls back on, if there is one.
+        """
         self._predicted += predicted
         self._taken += taken
         if self._prior:
@@ -31,7 +34,10 @@ class _Ratio:
 
     @property
     def value(self) -> float:
-        """Return seconds taken / seconds predicted. With little data, stay near the prior ratio."""
+        """Return seconds taken / seconds predicted.
+
+        With little data, stay near the more general ratio.
+        """
         prior = 1.0
         if self._prior:
             prior = self._prior.value

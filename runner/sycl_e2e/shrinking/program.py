@@ -145,7 +145,7 @@ class Reproducer:
             yield f"sycl::kernel kernel{number} = {kernel};"
 
     def _run_kernels(self) -> Iterator[str]:
-        """Yield the C++ that allocates the buffers, and then runs the trace `runs` times."""
+        """Yield the C++ that allocates the buffers, and makes the launches `self.runs` times."""
         trace = self.trace
         names = {memory: f"{memory.role}{n}" for n, memory in enumerate(trace.memories, 1)}
         offsets, sizes = _lay_out(trace.memories)
@@ -170,7 +170,11 @@ class Reproducer:
             yield 'std::puts("no failure");'
 
     def _one_run(self, names: dict[Memory, str], sizes: dict[str, int]) -> Iterator[str]:
-        """Yield the C++ that poisons the memory, uploads the inputs, launches and checks."""
+        """Yield the C++ that fills memory with a marker byte, uploads, launches and checks.
+
+        `names` has each buffer's C++ variable. `sizes` has the bytes allocated of each kind of
+        memory.
+        """
         trace = self.trace
         for kind, size in sizes.items():
             yield f"queue.memset({kind}, {trace.poison:#x}, {size});"
@@ -255,7 +259,10 @@ def _upload(name: str, values: Array) -> Iterator[str]:
 
 
 def _submit(launch: Launch, kernels: list[str], names: dict[Memory, str]) -> str:
-    """Return the C++ `queue.submit` statement that makes the launch."""
+    """Return the C++ `queue.submit` statement that makes the launch.
+
+    `kernels` has the names of all the program's kernels, and `names` each buffer's C++ variable.
+    """
     arguments = ", ".join(_argument(arg, names) for arg in launch.args)
     ranges = f"{_range(launch.items)}, {_range(launch.group)}"
     kernel = f"kernel{kernels.index(launch.kernel) + 1}"
@@ -268,7 +275,10 @@ def _submit(launch: Launch, kernels: list[str], names: dict[Memory, str]) -> str
 
 
 def _argument(arg: Memory | LocalMemory | np.generic, names: dict[Memory, str]) -> str:
-    """Return the C++ expression for one argument of a kernel."""
+    """Return the C++ expression for one argument of a kernel.
+
+    `names` has each buffer's C++ variable.
+    """
     if isinstance(arg, LocalMemory):
         return f"syclex::work_group_memory<char[]>({arg.size}, h)"
     if isinstance(arg, Memory):
@@ -285,7 +295,10 @@ def _range(extents: Sequence[int]) -> str:
 
 
 def _compare(check: Check, name: str, runs: int) -> Iterator[str]:
-    """Yield the C++ that reads the named buffer, and exits 1 if a checked element is wrong."""
+    """Yield the C++ that reads the named buffer, and exits 1 if a checked element is wrong.
+
+    `runs` is how many times the program repeats its launches.
+    """
     got = as_plain_numbers(check.got)
     _refuse_too_many_values(got.size)
     element = type_name(got.dtype)

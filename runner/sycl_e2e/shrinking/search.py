@@ -112,7 +112,7 @@ class Search:
         return self._best
 
     def with_fewer_groups(self, whole: Trace) -> Trace:
-        """Return a trace that fails with fewer work-groups, or else the given trace.
+        """Return the recorded failure `whole`, with fewer work-groups if it still fails then.
 
         The test's function cannot judge this step, so the launch is replayed without it.
         """
@@ -254,7 +254,10 @@ def _size(trace: Trace) -> tuple[int, int]:
 
 
 def _position_in_batch(result: TrialResult) -> int:
-    """Return N if the subcase that failed is `program=N`, and 0 if no subcase is known."""
+    """Return the number of the generated kernel that failed, which is N in the subcase `program=N`.
+
+    Return 0 if no subcase is known.
+    """
     if not result.subcase:
         return 0
     _, _, number = result.subcase.rpartition("=")
@@ -306,7 +309,11 @@ def _fails_as_before(smaller: Trace, failure: Trace) -> bool:
 
 
 def _check_of_replay(failure: Trace, replayed: Trace) -> Check | None:
-    """Return the check that failed in a replay, pointing at the buffer of the replayed trace."""
+    """Return the check that `failure` recorded, changed to refer to the buffer of `replayed`.
+
+    `failure` is the trace that came from running the launches of `replayed` again. Return None if
+    either trace has no check.
+    """
     if not replayed.check or not failure.check:
         return None
     return replace(failure.check, memory=replayed.check.memory)

@@ -56,6 +56,9 @@ def write_reproducer(
 
     Return that reproducer's source, whether it showed the failure, and a remark for the user.
     If none shows the failure, return the first that built, or else the first of all.
+
+    `small` is the shrunk trace of the failure, `whole` is the fallback, and `name` is the source
+    file's name in the build command.
     """
     misses = []
     for reproducer in _reproducers(failure, small, whole):
@@ -84,7 +87,10 @@ def _describe_miss(attempt: _BuildAndRun) -> str:
 
 
 def _reproducers(failure: BugReport, small: Trace, whole: Trace) -> Iterator[Reproducer]:
-    """Yield the reproducers to try, in order: the small trace pruned, then the whole one."""
+    """Yield the standalone C++ programs that might show the failure, in the order to try them.
+
+    First come those of the `small` trace, without unused source code. Last is that of `whole`.
+    """
     runs = 1
     if failure.runs_per_failure is not None:
         power_of_ten = math.ceil(math.log10(_EXPECTED_FAILURES * failure.runs_per_failure))
@@ -93,7 +99,10 @@ def _reproducers(failure: BugReport, small: Trace, whole: Trace) -> Iterator[Rep
         small = replace(small, check=small.check.narrowed(_ELEMENTS_CHECKED))
 
     def reproducer(trace: Trace, at_run_time: bool, prune: bool) -> Reproducer:
-        """Return a reproducer of the trace, for the failure's device and flags."""
+        """Return a C++ program that repeats the trace with the failure's device and flags.
+
+        `at_run_time` has it compile its kernels as it runs. `prune` leaves out unused source code.
+        """
         alarm = math.ceil(failure.hung_after)
         return Reproducer(trace, failure.device, failure.flags, at_run_time, prune, runs, alarm)
 
@@ -190,7 +199,9 @@ def _shows_failure(failure: BugReport, attempt: _BuildAndRun) -> bool:
 def _build_and_run(text: str, trace: Trace, compiler: str | None, flags: list[str]) -> _BuildAndRun:
     """Build C++ source in a temporary folder, and run it with the trace's runtime and drivers.
 
-    With no SYCL compiler, use g++. A program that compiles its kernels as it runs is plain C++.
+    Return whether it built, with the exit code and output of the last step. If `compiler` is None,
+    build with g++. The caller then passes only a program that holds its kernels as a string and
+    compiles them as it runs, and such a program needs no SYCL compiler.
     """
     libraries = trace.libraries
     with tempfile.TemporaryDirectory(prefix="sycl-e2e-") as folder:

@@ -36,7 +36,10 @@ def encode(baseline: Baseline) -> bytes:
 
 
 def _rows(digests: Collection[str]) -> list[list[str]]:
-    """Divide digests into lines by their first digits, so that a new case changes one line."""
+    """Group the hashes of passing cases into the lines of a baseline file.
+
+    Hashes share a line if their first digits agree, so that a new case changes only one line.
+    """
     digits = 0
     while len(digests) > _DIGESTS_PER_LINE * 16**digits:
         digits += 1

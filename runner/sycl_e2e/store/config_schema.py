@@ -46,7 +46,11 @@ def _converter(kind: Any) -> _Converter:
 
 
 def _convert_union(options: list[_Converter], node: Node, label: str, offset: int) -> Any:
-    """Convert a node to `T | None` or `T | list[T]`. The list must be the last option."""
+    """Convert a YAML node to `T | None` or `T | list[T]`, with one of the converters in `options`.
+
+    A YAML list gets the last converter, and anything else the first. `label` and `offset` are the
+    name and the place in the file that an error message gives.
+    """
     if node.id == "sequence":
         return options[-1](node, label, offset)
     return options[0](node, label, offset)
@@ -110,7 +114,10 @@ def _convert_scalar(kind: Any, node: Node, label: str, offset: int) -> Any:
 
 
 def _with_cure(error: str, label: str, kind: Any) -> str:
-    """Return msgspec's error message, followed by its cure if one is known."""
+    """Return msgspec's error message for a config value, followed by how to mend it if known.
+
+    `label` is the name of the value's key, and `kind` is the type that the value must have.
+    """
     choices = list(kind) if isinstance(kind, enum.EnumType) else typing.get_args(kind)
     cures = {
         "Expected `str`, got": "put it in quotes",

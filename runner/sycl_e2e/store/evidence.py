@@ -97,7 +97,10 @@ def digest(inputs: list[Array]) -> str:
 
 
 def pack(evidence: Evidence, arrays: dict[str, Array]) -> bytes:
-    """Return the bytes of an archive. It holds the first arrays, and of a large one the start."""
+    """Return the bytes of an .npz file that holds a failure's description and its arrays.
+
+    Only the first few arrays are kept, and only the start of a large one.
+    """
     kept = dict(list(arrays.items())[:_ARRAYS])
     for name, array in kept.items():
         if array.nbytes > _BYTES_PER_ARRAY:
@@ -109,13 +112,19 @@ def pack(evidence: Evidence, arrays: dict[str, Array]) -> bytes:
 
 
 def save(evidence: Evidence, arrays: dict[str, Array]) -> Path:
-    """Write an archive whose name is a hash of the evidence, and return its path."""
+    """Write a failure's description and arrays to an .npz file, and return the file's path.
+
+    The file's name is a hash of the description.
+    """
     key = hashlib.sha256(msgspec.json.encode(evidence)).hexdigest()[:12]
     return _store(key, pack(evidence, arrays))
 
 
 def receive(outcome: Outcome, packed: bytes) -> None:
-    """Save evidence that another host has sent, under the name that the outcome gives."""
+    """Save the evidence file that another host has sent, as `packed`, for a failed case's outcome.
+
+    The file keeps the name that the outcome gives.
+    """
     try:
         _store(Path(outcome.evidence).stem, packed)
     except OSError as problem:
@@ -123,7 +132,10 @@ def receive(outcome: Outcome, packed: bytes) -> None:
 
 
 def _store(key: str, packed: bytes) -> Path:
-    """Write an archive, delete the oldest ones beyond the limit, and return the new path."""
+    """Write the bytes as the evidence file `KEY.npz`, and return its path.
+
+    Delete the oldest evidence files if there are too many.
+    """
     path = FOLDER / f"{key}.npz"
     partial = FOLDER / f"{key}.partial"
     FOLDER.mkdir(parents=True, exist_ok=True)
@@ -144,7 +156,10 @@ def newest_first() -> list[Path]:
 
 
 def load(path: Path) -> Evidence:
-    """Read an archive's description, without its arrays. Raise a UsageError for a bad file."""
+    """Read the description of a failure from an evidence file, without the saved arrays.
+
+    Raise a UsageError for a bad file.
+    """
     try:
         with zipfile.ZipFile(path) as archive, archive.open("about.npy") as about:
             evidence = msgspec.json.decode(np.load(about).tobytes(), type=Evidence)

@@ -63,7 +63,10 @@ def restore(before: str, after: str) -> str:
 
 
 def _places(old: list[_Line], new: list[_Line]) -> list[int]:
-    """Return, for each old line, the number of the new line that its comment belongs above."""
+    """Return, for each line of a YAML file, where its comment belongs after a rewrite.
+
+    That is the index of the line in `new` above which the comment of the `old` line goes.
+    """
     numbers = [number for number, line in enumerate(old) if line.has_code]
     matcher = difflib.SequenceMatcher(
         None, [_content(old[number]) for number in numbers], [_content(line) for line in new]

@@ -91,7 +91,10 @@ def _compose_with_ruamel(text: str, refusal: yaml.MarkedYAMLError) -> list[Node]
 
 
 def _syntax_cure(context: str, text: str, offset: int) -> str:
-    """Return the likeliest cure for a syntax error at an offset in the text."""
+    """Return advice on how to mend a YAML syntax error at an offset in the text.
+
+    `context` is PyYAML's description of what it was parsing.
+    """
     if "alias" in context:
         return _QUOTE_A_STAR
     if text.startswith("\t", offset):

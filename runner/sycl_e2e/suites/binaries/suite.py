@@ -55,7 +55,10 @@ class BinarySuite(Suite):
         return Found(list(map(self._list, inside)), path)
 
     def _list(self, declared: _Declared) -> list[Case]:
-        """Return the cases that a program selects by itself. Each program is asked only once."""
+        """Return the cases that a GoogleTest or Catch2 program lists.
+
+        Each program is asked only once.
+        """
         from sycl_e2e.programs import binary, framework
 
         path = declared.path

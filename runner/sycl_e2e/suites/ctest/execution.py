@@ -28,7 +28,10 @@ class Executor:
         self._resources = resources
 
     def command(self, entry: Entry) -> Command:
-        """Return a test's command, before it has any resources. Raise `BrokenTestError`."""
+        """Return the command, variables and folder of a CTest test, without any RESOURCE_GROUPS.
+
+        Raise `BrokenTestError` if the test's ENVIRONMENT_MODIFICATION is not valid.
+        """
         variables = environment_of(entry, self.folder.environment)
         variables.pop(GROUP_COUNT, None)
         if self._resources:
@@ -92,7 +95,11 @@ class Executor:
         expressions: dict[str, list[str]],
         saved: SavedOutput | None,
     ) -> Outcome:
-        """Return a test's outcome. No property can make up for a timeout or a signal."""
+        """Return a CTest test's outcome, from how its process ended and from its `saved` output.
+
+        `expressions` has the patterns of properties such as PASS_REGULAR_EXPRESSION, by property. A
+        timeout or a signal fails the test whatever its properties say.
+        """
         if ending.timed_out:
             return Outcome(Verdict.TIMEOUT, Reason.TIMEOUT, ending.sentence("the program"))
         if ending.signalled:

@@ -43,9 +43,10 @@ class SavedOutput:
             self._file.write(chunk)
 
     def matching(self, expressions: Mapping[str, Sequence[str]], ctest: str) -> set[str]:
-        """Return the names of the properties that have an expression which the output matches.
+        """Return which CTest properties, such as PASS_REGULAR_EXPRESSION, match this saved output.
 
-        Raise `BrokenTestError` if that cannot be told.
+        `expressions` has each property's patterns. The program `ctest` judges those that are not
+        plain text. Raise `BrokenTestError` if the output cannot be searched.
         """
         if self._is_too_long:
             raise BrokenTestError(
@@ -74,7 +75,11 @@ class SavedOutput:
             return output.find(text) >= 0
 
     def _ask_ctest(self, expressions: Mapping[str, Sequence[str]], ctest: str) -> set[str]:
-        """Give ctest one test for each property, which prints the output and fails on a match."""
+        """Have the program `ctest` find which properties have a pattern that matches this output.
+
+        Give ctest one test for each property, which prints the output and fails on a match. Return
+        the names of the properties that match.
+        """
         script = ""
         for name, alternatives in expressions.items():
             script += f"add_test({name} cat {quoted(self._file.name)})\n"

@@ -24,9 +24,11 @@ class Fixtures:
         self._owed: set[str] = set()  # the helpers that have not had their turn
 
     def run(self, names: Sequence[str], execute: Execute) -> Iterator[Outcome]:
-        """Yield the outcome of each named test, and run the helpers before, between and after.
+        """Run the named CTest tests with their fixtures, and yield each named test's outcome.
 
-        For a retry, the caller stops reading, and calls again from the test that failed.
+        `execute` runs one test. The fixtures' set-up and clean-up tests run before, between and
+        after the named ones. For a retry, the caller stops reading, and calls again from the test
+        that failed.
         """
         self._owed |= self._helpers(names)
         wanted = self._owed | set(names)
@@ -43,7 +45,7 @@ class Fixtures:
             yield outcome
 
     def _helpers(self, names: Sequence[str]) -> set[str]:
-        """Return the other tests that still have to run for the named ones, however indirectly."""
+        """Return the fixtures' set-up and clean-up tests that the named tests still need."""
         found = set(names)
         unvisited = list(names)
         visited_fixtures = set()
@@ -62,14 +64,21 @@ class Fixtures:
         return found - set(names)
 
     def _run_helper(self, name: str, execute: Execute) -> str:
-        """Run a helper, and return its failure if it is a clean-up. A set-up fails its users."""
+        """Run a fixture's set-up or clean-up test through `execute`.
+
+        Return a message if a clean-up test failed, and otherwise "". A failed set-up is reported by
+        the tests that need it.
+        """
         outcome = self._run_test(name, execute)
         if outcome.verdict.failed and self._group[name].values("FIXTURES_CLEANUP"):
             return f"\nthe clean-up {name} failed:\n{outcome.output}"
         return ""
 
     def _run_test(self, name: str, execute: Execute) -> Outcome:
-        """Run a test unless one of its set-ups has failed, and note what it does to fixtures."""
+        """Run a CTest test through `execute`, unless the set-up of one of its fixtures has failed.
+
+        Return the outcome, and remember which fixtures the test sets up or cleans up.
+        """
         entry = self._group[name]
         self._owed.discard(name)
         outcome = self._failed_set_up(entry) or execute(name)

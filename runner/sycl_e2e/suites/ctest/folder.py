@@ -60,7 +60,10 @@ class BuildFolder:
         return self._completed(self._lister.entries(self.start))
 
     def _completed(self, listed: list[Entry]) -> dict[str, Entry]:
-        """Add the tests that ctest does not list, and mark the tests that we cannot run."""
+        """Return, by unique name, the tests that ctest has `listed` and those that it leaves out.
+
+        Set `defect` on each test that we cannot run.
+        """
         findings = self._findings
         for entry in listed:
             names = [*entry.properties, *findings.unlisted_properties.get(entry.name, ())]

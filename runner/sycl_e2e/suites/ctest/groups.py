@@ -62,7 +62,10 @@ class Group:
         return self.entries[self.names[case.id]]
 
     def rule(self, name: str) -> Rule:
-        """Merge the config's rules for one member: those for its id, and those for the group."""
+        """Return the config's settings, such as the timeout, for one CTest test of this group.
+
+        They are merged from the rules that match the test's id, and those that match the group.
+        """
         case_id = _case_id(self.folder, name)
         own = []
         for rule in self._config.tests:
@@ -90,7 +93,11 @@ class Group:
 
 
 def find_groups(executor: Executor, config: Config) -> Iterator[Group]:
-    """Yield groups that hold each test of the executor's folder once."""
+    """Divide the tests of a CTest build folder into groups, and yield each group.
+
+    A group holds tests that depend on each other, tests that can share one GoogleTest process, or a
+    single test.
+    """
     folder = executor.folder
     order = Order(folder.entries)
     single = []
@@ -106,7 +113,11 @@ def find_groups(executor: Executor, config: Config) -> Iterator[Group]:
 def _by_process(
     names: list[str], folder: BuildFolder, config: Config
 ) -> Iterator[tuple[Tie, list[str]]]:
-    """Yield the independent tests, with those that can share a process in one list."""
+    """Group the named CTest tests, none of which depends on another, by the process they can share.
+
+    Yield each list of names with what holds it together: `Tie.PROGRAM` for cases of one GoogleTest
+    program, or `Tie.NOTHING` for a single test.
+    """
     alike: dict[object, list[str]] = defaultdict(list)
     registrations = Counter[object]()
     for name in names:

@@ -115,7 +115,10 @@ class Lister(NamedTuple):
 
 
 def by_unique_name(entries: Iterable[Entry]) -> dict[str, Entry]:
-    """Name the tests alike on every machine. Number those that CTest gives the same name."""
+    """Return the CTest tests by names that are unique, and the same on every machine.
+
+    Memory addresses are taken out of a name, and a repeated name gets " (2)", " (3)" and so on.
+    """
     named: dict[str, Entry] = {}
     counts = Counter[str]()
     for entry in entries:
@@ -128,7 +131,10 @@ def by_unique_name(entries: Iterable[Entry]) -> dict[str, Entry]:
 
 
 def _without_addresses(entry: Entry) -> str:
-    """Return the test's name, with the number of its parameter in place of any address."""
+    """Return a CTest test's name, with any memory address replaced by its parameter's number.
+
+    GoogleTest prints a pointer parameter as an address, which differs from run to run.
+    """
     case = entry.discovered_case()
     if not case:
         return entry.name

@@ -22,7 +22,10 @@ class Order:
             self._add_after_its_prerequisites(name)
 
     def tied_tests(self) -> list[list[str]]:
-        """Return each test once, in a list with all the tests that are tied to it, in order."""
+        """Return the tests' names, in groups that depend on each other, directly or not.
+
+        Each group is in running order. A test with no dependencies is a group of its own.
+        """
         neighbours = {name: list(earlier) for name, earlier in self._before.items()}
         for name, earlier in self._before.items():
             for other in earlier:

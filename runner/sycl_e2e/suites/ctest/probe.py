@@ -80,7 +80,11 @@ def refuse_hooks(lister: Lister) -> None:
 
 
 def probe(lister: Lister) -> Findings:
-    """Return the findings on a build folder."""
+    """Ask ctest, through scripts of our own, what its listing of a build folder leaves out.
+
+    Return the variables that tests get, the resource file, the tests that are not available, and
+    the properties that are not listed.
+    """
     custom = _custom_file(lister.folder)
     with tempfile.TemporaryDirectory() as name:
         answers = Path(name)
@@ -112,7 +116,10 @@ def _custom_file(folder: Path) -> Path | None:
 
 
 def _variables(folder: Path, custom: Path | None, answers: Path) -> str:
-    """Return the lines that give our scripts their variables."""
+    """Return the CMake `set` lines that begin the scripts with which we inspect a build `folder`.
+
+    `custom` is the build's CTestCustom file, if any. The scripts write into the folder `answers`.
+    """
     values: dict[str, str | Path] = {
         "_probe_folder": folder,
         "_probe_custom": custom or "",
@@ -135,7 +142,7 @@ def _check_hooks(custom: Path, answers: Path) -> None:
 
 
 def _answer(answers: Path, name: str) -> str:
-    """Return the text of a file that one of our scripts has written, or "" if it has not."""
+    """Return the text of the file that our CMake scripts wrote in the folder `answers`, or ""."""
     if not (answers / name).exists():
         return ""
     return os.fsdecode((answers / name).read_bytes())

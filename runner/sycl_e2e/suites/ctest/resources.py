@@ -67,7 +67,10 @@ class Resources:
 
     @contextlib.contextmanager
     def holding(self, groups: list[Any]) -> Iterator[dict[str, str]]:
-        """Wait for a test's RESOURCE_GROUPS, and give the variables that tell it what it holds."""
+        """Reserve the resources that a test's RESOURCE_GROUPS ask for, until the `with` block ends.
+
+        Wait until they are free. Yield the environment variables that tell the test what it got.
+        """
         needs = []
         for number, group in enumerate(groups):
             needs += [_Need(number, one[".type"], one["slots"]) for one in group["requirements"]]
@@ -80,7 +83,10 @@ class Resources:
             yield _variables(len(groups), needs, places)
 
     def _take(self, needs: list[_Need], file: IO[bytes]) -> list[_Key] | None:
-        """Lock slots for all the needs and return their resources, or lock none and return None."""
+        """Reserve slots of a CTest resource for each need, by locking bytes of a shared `file`.
+
+        Return the resource that each need got. If not all can be met, lock nothing and return None.
+        """
         with files.locked(self._lock_file.parent):
             # The only way to see whether a slot is free is to lock it.
             spare = {}
@@ -97,7 +103,10 @@ class Resources:
 
 
 def _place(needs: Sequence[_Need], free: Mapping[_Key, int]) -> list[_Key] | None:
-    """Return a resource for each need, or None if the free slots cannot hold them all."""
+    """Choose a CTest resource, such as a GPU, for each of a test's needs, or return None.
+
+    `free` has the number of free slots of each resource. None means that they are too few.
+    """
     chosen: dict[int, _Key] = {}
     for resource_type in {need.type for need in needs}:
         positions = [n for n, need in enumerate(needs) if need.type == resource_type]
@@ -111,7 +120,10 @@ def _place(needs: Sequence[_Need], free: Mapping[_Key, int]) -> list[_Key] | Non
 
 
 def _pack(sizes: list[int], free: dict[_Key, int]) -> list[_Key] | None:
-    """Return a resource for each size, or None. Try every way, the emptiest resource first."""
+    """Choose a resource for each of the `sizes`, so that none gets more than its `free` slots.
+
+    Try every way, the emptiest resource first. Return None if there is no way.
+    """
     if not sizes:
         return []
     if sum(sizes) > sum(free.values()):
@@ -128,7 +140,10 @@ def _pack(sizes: list[int], free: dict[_Key, int]) -> list[_Key] | None:
 
 
 def _variables(count: int, needs: list[_Need], places: list[_Key]) -> dict[str, str]:
-    """Return the variables in which CTest tells a test what each of its groups holds."""
+    """Return the CTEST_RESOURCE_GROUP variables that tell a test which resources it was given.
+
+    The test has `count` groups. `places` has the resource that was chosen for each of the `needs`.
+    """
     variables = {GROUP_COUNT: str(count)}
     for number in range(count):
         held = defaultdict(list)

@@ -26,7 +26,10 @@ _VARIABLE = re.compile(
 
 
 def likeness(entry: Entry) -> str | None:
-    """Return a text that tests must have in common to share a process, or None if this cannot."""
+    """Return a key that is equal for the CTest tests which can run in one GoogleTest process.
+
+    Return None if this test needs a process of its own.
+    """
     case = entry.discovered_case()
     if not case or entry.defect or re.search("[-:*?]|^$", case.name):
         return None

@@ -87,7 +87,10 @@ class Buffer:
         return self.last_read is not None and np.may_share_memory(self.last_read, values)
 
     def _check_guard_band(self, band: Array, side: str) -> None:
-        """Raise AssertionError if a guard band, given from the buffer outwards, has changed."""
+        """Raise AssertionError if a kernel has changed the padding on one `side` of the buffer.
+
+        `band` has the padding's present bytes, in order from the buffer outwards.
+        """
         if band.tobytes() == bytes([self.poison]) * GUARD:
             return
         first_changed_byte = np.flatnonzero(band != self.poison)[0]
@@ -98,5 +101,5 @@ class Buffer:
         )
 
     def _interior(self, image: Array) -> Array:
-        """Return the bytes between the guard bands, as an array of the buffer's type and shape."""
+        """Return the buffer's elements in its type and shape, from its padded bytes `image`."""
         return image[GUARD:-GUARD].view(self.dtype).reshape(self.shape)

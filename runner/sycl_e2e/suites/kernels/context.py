@@ -51,7 +51,11 @@ class Context:
         announce: Callable[[str], object],
         resume_after: Sequence[str] = (),
     ) -> None:
-        """Prepare to run all subcases, or `only` one, or the ones after `resume_after`."""
+        """Prepare the `ctx` of one case, whose compiled kernels or host functions are in `code`.
+
+        Run all subcases, or `only` one, or the ones after `resume_after`. `announce` is called with
+        each subcase's name as that subcase begins.
+        """
         self._queue = queue
         self._seed = seed
         self._announce = announce  # is told each subcase's name, in case the process dies in it
@@ -153,11 +157,19 @@ class Context:
         return self._buffer("inout", values.shape, values.dtype, memory, values)
 
     def output(self, shape: Shape, dtype: Element, memory: str = "device") -> Buffer:
-        """Return a buffer full of poison, for results. The test must check or read the buffer."""
+        """Return a buffer for results, which the test must check or read.
+
+        The buffer starts full of poison: a marker byte that shows which elements were never
+        written.
+        """
         return self._buffer("output", shape, dtype, memory, None)
 
     def scratch(self, shape: Shape, dtype: Element, memory: str = "device") -> Buffer:
-        """Return a buffer full of poison, for the kernels' own use. The test need not check it."""
+        """Return a buffer for the kernels' own use, which the test need not check.
+
+        The buffer starts full of poison: a marker byte that shows which elements were never
+        written.
+        """
         return self._buffer("scratch", shape, dtype, memory, None)
 
     def local(self, count: int, dtype: Element) -> object:
@@ -263,13 +275,19 @@ class Context:
         return not np.may_share_memory(values, expected.value)
 
     def _reseed(self, subcase: str) -> None:
-        """Announce that a subcase begins, and give it its own `rng` and poison byte."""
+        """Announce that a subcase begins.
+
+        Give it its own `rng`, and its own byte to fill outputs with.
+        """
         self._announce(subcase)
         self._checked_since_launch = True
         self.rng, self._poison = self._rng_and_poison(subcase)
 
     def _rng_and_poison(self, name: str) -> tuple[np.random.Generator, int]:
-        """Return a random generator and a poison byte that depend only on the seed and `name`."""
+        """Return a random generator, and the poison byte that fills memory which has no values yet.
+
+        Both depend only on the seed and `name`.
+        """
         text = f"{self._seed}\0{name}"
         digest = hashlib.blake2b(text.encode(), digest_size=_SEED_BYTES + 1).digest()
         rng = np.random.Generator(np.random.SFC64(np.frombuffer(digest[:_SEED_BYTES], np.uint32)))
@@ -279,7 +297,10 @@ class Context:
     def _buffer(
         self, role: str, shape: Shape, dtype: Element, memory: str, values: Array | None
     ) -> Buffer:
-        """Allocate a buffer that holds `values`, or else poison, and remember it for checking."""
+        """Allocate a buffer that holds `values`, or else a marker byte, and keep it for checking.
+
+        `role` is "input", "inout", "output" or "scratch". `memory` is "device", "shared" or "host".
+        """
         name = f"buffer {len(self._buffers) + 1} ({role})"
         buffer = Buffer(
             self._queue, name, _as_tuple(shape), _numpy(dtype), memory, self._poison, values

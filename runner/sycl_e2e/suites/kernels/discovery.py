@@ -124,7 +124,11 @@ def _kept_elsewhere(definition: Definition, module: dict[str, Any]) -> bool:
 
 
 def _beside(path: Path, definition: Definition) -> Definition:
-    """Look for a missing source beside the test's file, as a shared decorator can misplace it."""
+    """Return the test's definition, with its kernel source found beside `path` if it is missing.
+
+    `path` is the test's Python file. A decorator that is shared between folders can make the
+    source's path point into the wrong folder.
+    """
     if not definition.source:
         return definition
     beside = path.parent / definition.source.name

@@ -22,7 +22,10 @@ class Origin(NamedTuple):
 
 
 def _keeping_origin(name: str) -> Callable[..., Any]:
-    """Return a version of the named ndarray method whose result still knows its origin."""
+    """Return a version of the named ndarray method that tracks where each value came from.
+
+    The result of the method knows each value's index in the device buffer that it was read from.
+    """
 
     def method(self: "TrackedArray", *args: Any, **kwargs: Any) -> Any:
         """Apply the ndarray method to the values, and likewise to their indices in the buffer."""
@@ -50,9 +53,10 @@ class TrackedArray(np.ndarray[Any, Any]):
 
 
 def failed_check(origin: Origin, error: WrongResultError) -> Check | None:
-    """Return the run of adjacent buffer elements that was checked around the first wrong one.
+    """Return a `Check` of the adjacent buffer elements around the first wrong one in `error`.
 
-    Return None if the test changed the values after it read them from the buffer.
+    `origin` says from which buffer, and which indices, the checked values were read. Return None if
+    the test changed the values after it read them.
     """
     got = error.got
     expected = error.expected

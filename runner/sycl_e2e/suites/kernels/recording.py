@@ -35,7 +35,7 @@ class _WatchedIntegers(np.random.Generator):
     """A random generator whose arrays of integers `shrink` can replace with simpler values."""
 
     def integers(self, low: Any, high: Any = None, *args: Any, **kwargs: Any) -> Any:
-        """Draw random integers as numpy does, but let the trial replace an array of them.
+        """Draw random integers as numpy does, but let `shrink` replace an array by simpler values.
 
         The replacement is clipped to the range of the values that were drawn.
         """
@@ -64,7 +64,7 @@ class Recording(Context):
     def generated(
         self, count: int, draw: Callable[[np.random.Generator], AnyGenerated]
     ) -> Iterator[AnyGenerated]:
-        """Yield the trial's generated kernels if it has any, and otherwise draw them as usual."""
+        """Yield the kernels that `shrink` wants to try, if any, or else draw as `Context` does."""
         given = iter(self.trial.programs)
         if self.trial.programs:
             return super().generated(len(self.trial.programs), lambda _: next(given))
@@ -142,7 +142,10 @@ class Recording(Context):
         self.rng = _WatchedIntegers(self.rng.bit_generator)
 
     def _drawn(self, values: Array) -> Array:
-        """Record an array of random values, and return it or the trial's replacement for it."""
+        """Record an array of random values.
+
+        Return it, or the simpler one that `shrink` wants to try.
+        """
         number = len(self._draws)
         if number < len(self.trial.draws):
             replacement = self.trial.draws[number]
@@ -190,7 +193,7 @@ class Recording(Context):
         self._refusal = "what fails is an `assert` or a launch, and not a `ctx.check`"
 
     def _save(self) -> None:
-        """Write a `Trace` of what the case has done so far to the trial's journal file."""
+        """Write the case's buffers, launches and failed check so far to a file, for `shrink`."""
         program = self._programs.get(self._subcase or "")
         if not program and len(self._programs) == 1:
             (program,) = self._programs.values()
@@ -242,7 +245,10 @@ class Recording(Context):
         return Launch(name, args, launch.items, launch.group)
 
     def _traced_argument(self, arg: object, sent: Argument) -> Memory | LocalMemory | np.generic:
-        """Convert a kernel's argument to the form that a `Trace` stores."""
+        """Convert a kernel's argument to the form that a `Trace` stores.
+
+        `arg` is the argument as the test gave it, and `sent` is what the runtime received.
+        """
         if isinstance(arg, Buffer):
             return self._memories[arg]
         if isinstance(arg, LocalMemory | np.generic):

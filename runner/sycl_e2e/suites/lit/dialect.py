@@ -146,7 +146,7 @@ class SyclTest(lit.formats.ShTest):  # type: ignore[misc]
     def _choose(self, test: Any, asked: Directives, installation: Installation) -> _Choice:
         """Choose the devices and build targets that the test's REQUIRES and other rules allow.
 
-        Raise _ExcludedError if the rules allow none.
+        `asked` has the directives in the test's file. Raise _ExcludedError if they allow none.
         """
         config = test.config
         requires = [*config.required_features, *asked.requires]
@@ -206,7 +206,10 @@ class SyclTest(lit.formats.ShTest):  # type: ignore[misc]
         return _ExcludedError(f"Ran on no device: {details}")
 
     def _substitutions(self, test: Any, choice: _Choice) -> _Substitutions:
-        """Return the substitutions for one test. The suite's own come first, and so they win."""
+        """Return lit's substitutions for one test, given the devices and build targets in `choice`.
+
+        The suite's own substitutions come first, and so they win.
+        """
         architecture = devices.amd_architecture(choice.devices, self._options)
         amd_flags = ""
         if "amd" in choice.targets:

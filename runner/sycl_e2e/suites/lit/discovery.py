@@ -135,7 +135,7 @@ class LitDiscovery:
         return tests, None
 
     def site_folder(self, test: LitTest) -> Path | None:
-        """Return the test's build folder if `llvm-lit` has mapped its source path there."""
+        """Return the test's build folder if `llvm-lit` maps its source folder there."""
         if "config_map" in self._lit.params:
             return Path(test.cases[0].test.runtime)
         return None
@@ -190,7 +190,10 @@ class LitDiscovery:
         return ()
 
     def _warn_of_named_statements(self, name: CaseId) -> None:
-        """Warn of what names only statements of a test that runs whole, and so excuses nothing."""
+        """Warn if a flag or a config entry names single cases of a test that is not split.
+
+        Such a flag or entry has no effect.
+        """
         source = self.marks.flag_for_a_statement(name)
         for entry in (*self._config.known_failures, *self._config.quarantine):
             if entry.names_only_parts_of(name):
@@ -217,7 +220,10 @@ class LitDiscovery:
 
 
 def _traits(found: Any, split: Split | None, joined: Joined | None) -> Traits:
-    """Return a test's traits, with a default timeout that is at least the suite's own."""
+    """Return the settings by which the engine runs the lit test `found`: whole, split or joined.
+
+    The default timeout is at least the suite's own.
+    """
     traits = WHOLE
     if split:
         traits = SPLIT

@@ -12,9 +12,10 @@ _TEMPORARY = ("TMP", "TMPDIR", "TEMP", "TEMPDIR")
 
 
 def temporary_variables(listings: dict[str, Any]) -> dict[str, str]:
-    """Return the variables that point a run's tests to a temporary folder of their own.
+    """Return TMPDIR and similar variables, set to a temporary folder for this run's tests.
 
-    The folder is noted in `listings`, so that a worker that starts afresh uses the same one.
+    The folder's path is stored in `listings`, a dictionary that a restarted worker also gets, so
+    that all workers use the same folder.
     """
     if "LIT_PRESERVES_TMP" in os.environ:
         return {}

@@ -62,7 +62,7 @@ class LitTest:
 
     @property
     def base(self) -> str:
-        """Return the path that lit makes the test's `%t` from."""
+        """Return the path to which lit adds ".tmp" to make the test's temporary path, `%t`."""
         return str(lit.TestRunner.getTempPaths(self._test)[1])
 
     @property
@@ -124,7 +124,10 @@ class LitTest:
         return self._execute(piece, target, conditions)
 
     def run_built(self, target: Target, conditions: Conditions) -> Outcome:
-        """Run all the test's commands but the first build, whose program is in its place."""
+        """Run a joined test whose program has been built already, and return its outcome.
+
+        Skip the test's first compile command, and run all its other commands.
+        """
         return self._execute(None, target, conditions, is_built=True)
 
     def rehearse(self, target: Target) -> tuple[Verdict, list[str]]:
@@ -157,7 +160,7 @@ class LitTest:
         return outcome
 
     def _why_whole(self, piece: Piece, target: Target) -> str | None:
-        """Return why the test must run whole on this target, or None if its pieces can run."""
+        """Return why a split test must run whole on this target, or None if `piece` can run."""
         config = self._test.config
         verdict, lines = self.rehearse(target)
         if verdict is Verdict.XFAIL:
@@ -201,7 +204,11 @@ class LitTest:
         *,
         is_built: bool = False,
     ) -> Outcome:
-        """Have the test's format run it once. `run_script` replaces the running of RUN lines."""
+        """Run the test once through lit, and return the outcome.
+
+        `piece` is the part of a split test to build or run, or None for the whole test. `is_built`
+        skips the first compile command. `run_script` replaces the running of the RUN lines.
+        """
         script = Script(piece, conditions, is_built=is_built)
         test = self._fresh_test(target, conditions, only_builds=script.only_builds)
         with (

@@ -67,7 +67,10 @@ def add_lit_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def _kept(value: str | None) -> dict[str, Any]:
-    """Return argparse's options for a flag that is only kept. `value` names its value, if any."""
+    """Return `add_argument`'s options for one of lit's flags, which is stored to pass on to lit.
+
+    `value` is the name of the flag's value in the help, or None if the flag takes no value.
+    """
     if value:
         return {"action": _Keep, "default": [], "metavar": value}
     return {"action": _Keep, "default": [], "nargs": 0}

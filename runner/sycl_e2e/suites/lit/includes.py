@@ -40,7 +40,7 @@ class HeaderSearch:
         return beside or _existing(folder / name for folder in self.folders)
 
     def included_by(self, file: Path) -> list[list[Path]]:
-        """Return what `find` says of each #include in a file."""
+        """Return, for each #include in a file, the list of the headers that it may mean."""
         return [
             self.find(file, os.fsdecode(name), quoted=bracket == b'"')
             for bracket, name in _INCLUDE.findall(file.read_bytes())
@@ -56,11 +56,17 @@ class HeaderSearch:
 
 
 def header_search(test: Path, lines: list[str], working_folder: Path) -> HeaderSearch:
-    """Read the include folders from a test's `directives`, which run in the working folder."""
+    """Return a `HeaderSearch` over the include folders that a test's RUN and DEFINE `lines` name.
+
+    Those commands run in `working_folder`.
+    """
     commands = _with_definitions(_CONTINUATION.sub("", "\n".join(lines)))
 
     def paths(word: str) -> list[Path]:
-        """Return what a word may mean. A relative path may follow a `cd %S`."""
+        """Return the paths that a word of a RUN line may mean.
+
+        A relative path may start at the working folder, or at the test's folder after a `cd %S`.
+        """
         word = _SOURCE_FOLDER.sub(lambda _: os.path.abspath(test.parent), word.strip("\"'"))
         return [working_folder / word, test.parent / word]
 

@@ -51,7 +51,10 @@ class IndirectCallGraph(CallGraph):
                 self._classes.setdefault(field_text(alias, "name"), name)
 
     def candidates(self) -> list[Candidate]:
-        """Return the candidates, without those in a macro, whose text a piece does not edit."""
+        """Return the functions whose statements could become cases, without those that are macros.
+
+        Splitting a test does not edit the text of a macro.
+        """
         return [found for found in super().candidates() if found.function not in self._macros]
 
     def _called_names(self, root: Node) -> Iterator[str]:

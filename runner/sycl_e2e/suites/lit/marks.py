@@ -53,7 +53,10 @@ class Marks:
 
 
 def _is_named(case: Case, names: set[str]) -> bool:
-    """Return whether the names hold the case or its test. lit itself marks an undivided test."""
+    """Return whether `names` holds the id of a case, or the name of the test that it is part of.
+
+    Return False for a case that is a whole lit test, because lit applies its flags to those.
+    """
     if case.id == case.test.name:
         return False
     spellings = (case.id, case.id.in_suite, case.test.name, case.test.name.in_suite)

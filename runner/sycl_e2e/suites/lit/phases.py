@@ -30,7 +30,10 @@ class FirstBuild(NamedTuple):
 
 
 def first_build(script: list[str], temporary: str) -> FirstBuild | None:
-    """Return a script's first command, if it is a compiler's that writes under `temporary`."""
+    """Return the first command of a test's RUN lines, with its output file and the other commands.
+
+    Return None unless that command is a compiler's that writes under the path `temporary`.
+    """
     rest = list(itertools.dropwhile(lambda line: not _label_and_command(line)[1].strip(), script))
     if not rest:
         return None

@@ -97,7 +97,10 @@ def _outside_classes(root: Node) -> Iterator[Node]:
 
 
 def _definitions(header: Source, names: _OwnNames) -> Iterator[_Definition]:
-    """Yield the free functions of a header that have no effect unless some code names them."""
+    """Yield the free functions of a header that have no effect unless some code names them.
+
+    `names` has what the test's own files define, such as their macros.
+    """
     for outer in _outside_classes(header.root):
         function = outer
         if outer.type == "template_declaration":
@@ -128,9 +131,10 @@ def _plain_name(function: Node) -> str | None:
 
 
 def _is_doubtful(outer: Node, function: Node, header: Source, names: _OwnNames) -> bool:
-    """Return whether a definition is not fully understood, is exported or has static data.
+    """Return whether a header's function may matter to a test even if no code calls it.
 
-    `outer` is the function with its `template <...>`, if it has one.
+    That is so if its definition is not fully understood, is exported or has static data. `outer` is
+    the function with its `template <...>`, if it has one.
     """
     body = function.child_by_field_name("body")
     previous = outer.prev_sibling

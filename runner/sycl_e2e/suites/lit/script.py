@@ -74,7 +74,11 @@ class Script:
         self._jit_cache: str | None = None
 
     def run(self, test: Any, lit_config: Any, external: bool, lines: list[str], base: str) -> Any:
-        """Build what has not been built, and run the other RUN lines. Return lit's result."""
+        """Run a test's RUN `lines` in place of lit's `_runShTest`, and return lit's result.
+
+        Skip a build that has been done already. `external` asks for the system's shell and not
+        lit's own. `base` is the path from which lit makes `%t`.
+        """
         self._call = _Call(test, lit_config, external, lines, base)
         self.retries = test.allowed_retries
         test.allowed_retries = 0  # the engine retries
@@ -87,7 +91,10 @@ class Script:
         return self._run_timing_the_build(first)
 
     def _run_timing_the_build(self, first: FirstBuild) -> Any:
-        """Run a script, and take as its time of compiling the CPU time of only its first build."""
+        """Run a test's `first` compile command and then its other commands. Return lit's result.
+
+        Set `compile_seconds` to the CPU time of that first command only.
+        """
         before = os.times()
         result = self._execute([first.line], self._call.base)
         after = os.times()
@@ -122,7 +129,11 @@ class Script:
         return result
 
     def _run_rest(self, phases: Phases, products: list[str], built_at: str) -> Any:
-        """Run the lines that follow the build, and return lit's result."""
+        """Run the RUN lines that follow the compile commands, and return lit's result.
+
+        `products` are the files that were built, and `built_at` is the path from which their `%t`
+        was made. A run that needs its own copy of those files copies them first.
+        """
         run_at = built_at
         can_copy = phases.build or mode(self._call.test.config) != "run-only"
         if self._conditions.copy is not None and can_copy:
@@ -139,7 +150,10 @@ class Script:
             return self._run_statement(self._piece, phases.rest, run_at)
 
     def _execute(self, lines: list[str], base: str, observer: Observer | None = None) -> Any:
-        """Have lit run some RUN lines with the `%t` of `base`, and return lit's result."""
+        """Have lit run some RUN lines, with `%t` made from the path `base`. Return lit's result.
+
+        An `observer` records the kernels that are launched and the lines that are printed.
+        """
         call = self._call
         moved = _moved(lines, call.base, base)
         with Commands(call.test.config.environment, base, self._jit_cache, observer) as commands:
@@ -156,7 +170,11 @@ class Script:
         return result
 
     def _run_statement(self, piece: Piece, lines: list[str], base: str) -> Any:
-        """Run one statement of a split test. It passes only if the program says that it ran."""
+        """Run one case of a split test through the RUN `lines`, and return lit's result.
+
+        The case is the statement `piece.running`, and passes only if the program reports that this
+        statement ran. `base` is the path from which `%t` is made.
+        """
         config = self._call.test.config
         environment = config.environment
         number = piece.split.number(piece.running)
@@ -187,7 +205,11 @@ class Script:
         return Observer(self._observation.folder, case)
 
     def _with_piece(self, piece: Piece, phases: Phases) -> tuple[Phases, str]:
-        """Write a piece's sources. Return the script that compiles them, and the piece's base."""
+        """Write the source files of one piece of a split test, which hold only some of its cases.
+
+        Return the test's commands, changed to compile those files, and the path from which the
+        piece's own `%t` is made.
+        """
         base = self._call.base
         split = piece.split
         commands = " ".join(phases.build + phases.rest)
@@ -213,7 +235,11 @@ class Script:
     def _statements_to_compile(
         self, piece: Piece, phases: Phases, commands: str
     ) -> tuple[list[str], str]:
-        """Return the statements that a piece's source keeps, and the suffix of the piece's base."""
+        """Return which statements of a split test stay in the source that is compiled for a piece.
+
+        Also return the suffix that makes the piece's temporary path unique. All statements stay if
+        the flags in `commands` make unused code an error.
+        """
         kept = piece.statements
         if not phases.build:  # a binary serves several cases only if building is a step of its own
             kept = [piece.running or ""]
@@ -226,7 +252,11 @@ class Script:
         return kept, suffix
 
     def _build_once(self, base: str, products: list[str], lines: list[str]) -> Any:
-        """Run a build's lines, unless this run has done so. Return lit's result if they fail."""
+        """Run the compile `lines`, unless this run has already built their `products`.
+
+        `base` is the path from which `%t` is made. Return lit's result if the lines fail, or else
+        None.
+        """
         began = time.perf_counter()
         marker = Path(f"{base}.built", "run")
         marker.parent.mkdir(parents=True, exist_ok=True)
@@ -262,7 +292,10 @@ def _with_source(lines: list[str], old: Path, new: Path) -> list[str]:
 
 
 def _turn(base: str, *, exclusive: bool) -> contextlib.AbstractContextManager[None]:
-    """Return a lock that makes pieces take turns, for those that write one file outside %t."""
+    """Return a lock that lets only one piece of a split test run at a time, if `exclusive`.
+
+    The lock is for pieces that all write the same file. `base` is the test's temporary path.
+    """
     if not exclusive:
         return contextlib.nullcontext()
     os.makedirs(f"{base}.turn", exist_ok=True)
@@ -275,12 +308,16 @@ def mode(config: Any) -> str:
 
 
 def uses_earlier_build(split: Split, config: Any, commands: str) -> bool:
-    """Return whether the commands compile nothing, and run what a build-only run has left."""
+    """Return whether a split test's commands only run what a build-only run has compiled."""
     return mode(config) == "run-only" and str(split.path) not in commands
 
 
 def last_built(piece: Piece, base: str) -> str | None:
-    """Return the base of the built piece that holds the case, unless a whole build is newer."""
+    """Return the temporary path of the latest build of a piece that holds the running case.
+
+    `base` is the whole test's temporary path. Return None if no such piece was built, or if the
+    whole test was built later.
+    """
     pointer = _pointer(piece.split, piece.running, base)
     if not pointer.exists():
         return None
@@ -291,7 +328,10 @@ def last_built(piece: Piece, base: str) -> str | None:
 
 
 def _pointer(split: Split, statement: str | None, base: str) -> Path:
-    """Return the file that says which piece holds a statement, for a later run-only run to read."""
+    """Return the path of the file that says which built piece of a split test holds a statement.
+
+    A later run-only run reads that file. `base` is the whole test's temporary path.
+    """
     return Path(f"{base}.pieces", f"{split.digest}-{split.number(statement)}")
 
 
@@ -310,5 +350,5 @@ def _minds_unused_code(commands: str) -> bool:
 
 
 def _moved(lines: list[str], old: str, new: str) -> list[str]:
-    """Return the lines with the `%t` of the base `old` changed to that of the base `new`."""
+    """Return the RUN lines with each temporary path, `%t`, made from `new` in place of `old`."""
     return [line.replace(f"{old}.tmp", f"{new}.tmp") for line in lines]

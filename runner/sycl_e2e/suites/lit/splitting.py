@@ -146,7 +146,10 @@ class _Code:
         return reached_code(whole, headers, self._lines)
 
     def check_can_edit(self, host: Source) -> None:
-        """Raise UnsafeSplitError if a piece could not have its own copy of this file."""
+        """Raise UnsafeSplitError if `host`, the file that holds the cases, cannot be safely copied.
+
+        A header cannot be copied if an #include in the test may mean more than one file.
+        """
         if host is self.graph.sources[0]:
             return
         for source in self.graph.sources:
@@ -170,12 +173,18 @@ class _CodeOfOldCut:
 
 
 def _code_of_cases(cases: list[Node]) -> list[list[bytes]]:
-    """Return each case's words. They count, as another release might find other cases."""
+    """Return the C++ tokens of each statement that is a case, to include in a split test's digest.
+
+    The digest then changes if another release of sycl-e2e picks other statements as cases.
+    """
     return [syntax.words_of(case.text or b"") for case in cases]
 
 
 def _hash(value: object) -> str:
-    """Return the hash in a digest. Configs store digests, so what they cover must not change."""
+    """Return a short SHA-256 hash of the value's `repr`.
+
+    Configs store these hashes of split tests, so what is hashed must not change between releases.
+    """
     return hashlib.sha256(repr(value).encode()).hexdigest()[:_DIGEST_LENGTH]
 
 

@@ -25,7 +25,10 @@ def is_unit_test(found: Any) -> bool:
 def list_program(
     name: CaseId, found: Any, lit_config: Any, limits: tuple[Limit, ...]
 ) -> tuple[binary.Binary, list[Case]]:
-    """Return a GoogleTest program and its cases, under the names that lit's reports give them."""
+    """Return a GoogleTest program and its cases, under the names that lit's reports give them.
+
+    `found` is lit's test for the program, `name` is its id, and `limits` bound its parallel runs.
+    """
     words = found.config.test_format.prepareCmd([found.file_path])
     if lit_config.useValgrind:
         words = lit_config.valgrindArgs + words
