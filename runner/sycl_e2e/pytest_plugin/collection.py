@@ -105,7 +105,10 @@ class Collection:
         return Catalog(project, spec_of(self._option), {HOST: None})
 
     def _ordinary_cases(self, items: list[pytest.Item]) -> list[Case]:
-        """Each worker starts a pytest of its own for these, with the arguments of this one."""
+        """Return a case for each of the selected pytest `items` that are not kernel tests.
+
+        To run those cases, each worker starts a pytest of its own, with the arguments of this one.
+        """
         if not self._collector:
             return []
         config, invocation = self._config, self._config.invocation_params
@@ -132,7 +135,11 @@ class Collection:
         return [case for case in cases if case.id not in listing.deselected]
 
     def select(self, items: list[pytest.Item]) -> None:
-        """Leaves out the tiers that were not asked for, and the other partitions."""
+        """Remove from pytest's collected `items` those that this run is not to execute.
+
+        Those are the items of other partitions, and those with an opt-in tag that was not asked
+        for.
+        """
         self._ids = {item: item.case.id for item in items if isinstance(item, CaseItem)}
         with usage_errors():
             cases = [item.case for item in items if isinstance(item, CaseItem)]
@@ -156,7 +163,10 @@ class Collection:
         self._config.hook.pytest_deselected(items=list(dropped))
 
     def _refuse_losses(self) -> None:
-        """pytest passes over some folders, such as `build`, that lit looks into."""
+        """Raise UsageError if pytest has not collected a lit test in a folder that it was given.
+
+        pytest passes over some folders, such as `build`, that lit looks into.
+        """
         option = self._option
         if option.ignore or option.ignore_glob or getattr(option, "lf", False):
             return
@@ -182,7 +192,10 @@ class Collection:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> None:
-        """Cases come first. pytest's own loop then runs any ordinary tests that are left."""
+        """Run the selected cases on our workers, or on an xdist node serve the controller.
+
+        pytest's own loop then runs any ordinary tests that are left.
+        """
         catalog, share, reporter = self._catalog, self._share, self._reporter
         if not (catalog and share and reporter):
             return

@@ -29,7 +29,11 @@ _enlisting = threading.Lock()
 
 
 def enlist(config: pytest.Config, channel: Any, announcement: bytes) -> None:
-    """Called in a thread of its own for each node. They all announce the same cases."""
+    """Make an xdist node available to the run, through its `channel`.
+
+    Each node's call has a thread of its own. The first call also runs all the cases. Those are in
+    the `announcement`, a pickle that is the same from every node.
+    """
     with _enlisting:
         if first := _CONTROLLER not in config.stash:
             config.stash[_CONTROLLER] = Controller(config)
@@ -98,7 +102,10 @@ class Controller:
         return self._lent[thread]
 
     def pytest_handlecrashitem(self, crashitem: str, report: Any, sched: Any) -> None:
-        """xdist blames an item that the node had not reached. The case in flight has failed."""
+        """Have xdist requeue the item that it blames for a node's crash, and not fail that item.
+
+        The node had not reached that item. The case that was really running is failed separately.
+        """
         if not self._ended.is_set():
             with contextlib.suppress(NotImplementedError):
                 sched.mark_test_pending(crashitem)

@@ -36,7 +36,10 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
-    """The earliest hook: an old record must go before a bad flag or conftest can end the run."""
+    """Delete the older record at the path of --sycl-record.
+
+    This is pytest's earliest hook, so a bad flag or conftest cannot leave an old record in place.
+    """
     options = early_config.known_args_namespace
     only_looking = options.collectonly or options.help
     if options.sycl_record and not only_looking and "PYTEST_XDIST_WORKER" not in os.environ:
@@ -58,7 +61,7 @@ def pytest_cmdline_main(config: pytest.Config) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    """Make cases of the ordinary tests too, if any of our options is given."""
+    """Have ordinary pytest tests run on our workers too, if any `--sycl-*` option is given."""
     if _has_our_options(config):
         _collection(config).take_ordinary_tests()
 
@@ -103,14 +106,20 @@ def _in_our_lit_suite(folder: Path, known: dict[Path, bool]) -> bool:
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
-    """Here, it comes after -k and -m, and before plugins such as pytest-split."""
+    """Remove the items of other partitions, and those with an opt-in tag that is not asked for.
+
+    This hook runs after -k and -m have been applied, and before plugins such as pytest-split.
+    """
     if _COLLECTION in config.stash:
         config.stash[_COLLECTION].select(items)
 
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_configure_node(node: Any) -> None:
-    """A line to each xdist worker, which is used only if that collects cases."""
+    """Open a channel to an xdist worker, and wait in a thread for it to announce its cases.
+
+    The channel stays unused if the worker collects none of our cases.
+    """
     channel = node.workerinput[_CHANNEL] = node.gateway.newchannel()
 
     def wait_for_cases() -> None:

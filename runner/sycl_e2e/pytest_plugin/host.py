@@ -15,7 +15,10 @@ from sycl_e2e.scheduling.partitions import Share
 
 
 def announce(channel: Any, catalog: Catalog, share: Share) -> None:
-    """The controller collects nothing. It may have the suite elsewhere, so paths are relative."""
+    """Send the project, the spec and this partition's cases from an xdist node to the controller.
+
+    The controller collects nothing itself. It may have the suite elsewhere, so paths are relative.
+    """
     project = catalog.project
     folder, *paths = (Path(os.path.relpath(path)) for path in (project.folder, *project.paths))
     channel.send(pickle.dumps((Project(folder, project.config, paths), catalog.spec, share)))
@@ -29,7 +32,10 @@ class NodeServer(Children):
         self._reporter = reporter
 
     def serve(self, channel: Any) -> None:
-        """Returns when the controller sends None, or is gone."""
+        """Answer the requests that xdist's controller sends to this node over the channel.
+
+        Return when the controller sends None, or is gone.
+        """
         inbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
 
         def receive(message: bytes | None) -> None:

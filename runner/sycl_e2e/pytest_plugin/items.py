@@ -69,7 +69,10 @@ class Reporter:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> bool | None:
-        """When pytest's own loop comes to one of these items, there is nothing left to do."""
+        """Keep pytest from running an item that our workers run, by returning True for that item.
+
+        Return None for any other item, so that pytest runs it as usual.
+        """
         return item in self._waiting or None
 
     @pytest.hookimpl(wrapper=True)
@@ -82,7 +85,10 @@ class Reporter:
 
 
 def _reports(item: pytest.Item, finished: Finished) -> CaseReports:
-    """Return the reports of an ordinary test from its worker, changed where our verdict differs."""
+    """Return pytest's reports for an ordinary test that a worker has `finished`.
+
+    They are the reports of the worker's own pytest, changed where our verdict differs.
+    """
     result = worst(finished.results)
     keywords: dict[str, Any] = dict.fromkeys(item.keywords, 1)
 

@@ -52,7 +52,11 @@ def _conclude(connection: Connection, guest: Guest, task: Conclude) -> int:
 
 
 def _run_to_the_end(guest: Guest, plugins: list[object], last_hooks: LastHooks) -> int:
-    """Return pytest's exit code. An error that a last hook raises becomes one of its remarks."""
+    """Run pytest in this process with the `plugins`, and return its exit code.
+
+    If a hook raises an error after the last test, add the traceback to `last_hooks.remarks`, the
+    text that the user is shown, and return the code for failed tests.
+    """
     try:
         code = guest.run_pytest(plugins)
     except Exception:

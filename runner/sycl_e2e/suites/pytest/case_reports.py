@@ -49,7 +49,10 @@ class CaseReports(NamedTuple):
         return cls([restore(config=config, data=data) for data in plain], recorded)
 
     def replay(self, config: pytest.Config, hook: Any) -> None:
-        """Call the hooks that pytest calls for a case, through `config.hook` or an item's own."""
+        """Report a case that ran in another process to this pytest's plugins, with its warnings.
+
+        `hook` calls the reporting hooks. It is `config.hook`, or the item's own `ihook`.
+        """
         if self.reports:
             place = {"nodeid": self.reports[0].nodeid, "location": self.reports[0].location}
             hook.pytest_runtest_logstart(**place)

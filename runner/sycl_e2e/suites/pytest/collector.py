@@ -123,7 +123,10 @@ def _unique_ids(items: list[pytest.Item]) -> list[CaseId]:
 
 
 def _parameter_indices(item: pytest.Item) -> list[tuple[str, int]]:
-    """Return what tells an item from its namesakes, in whichever order a plugin has put them."""
+    """Return the name and the position of each parameter value of a parametrised item.
+
+    These tell apart items with the same node id, in whichever order a plugin has put them.
+    """
     callspec = getattr(item, "callspec", None)
     return sorted(getattr(callspec, "indices", {}).items())
 
@@ -151,7 +154,10 @@ def _listed(name: CaseId, item: pytest.Item, ties: Ties) -> ListedItem:
 
 
 def _own_class(item: pytest.Item) -> str:
-    """Return the id of the item's class, if that has fixtures and the item needs no wider ones."""
+    """Return the node id of the item's class, if the item uses a fixture of class scope.
+
+    Return "" if it uses none, or if it also uses a fixture of module or package scope.
+    """
     fixtures = getattr(getattr(item, "_fixtureinfo", None), "name2fixturedefs", {})
     scopes = {definitions[-1].scope for definitions in fixtures.values()}
     if "class" not in scopes or "module" in scopes or "package" in scopes:

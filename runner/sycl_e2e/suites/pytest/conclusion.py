@@ -19,7 +19,12 @@ _COVERAGE_OF_A_PART = (
 
 
 def conclude(collected: Collected, farewells: list[Farewell], *, under_pytest: bool) -> Conclusion:
-    """Judge the whole run. Start one more pytest only if no process has seen all that it needs."""
+    """Return the problems and the report of the checks on a whole run, such as a coverage limit.
+
+    `farewells` are the last messages of the workers' pytest processes. Start one more pytest to
+    judge, if none of those saw all that the checks need. With `under_pytest`, the user's own pytest
+    judges, and only gets the coverage data.
+    """
     listing = collected.listing
     coverage = [farewell.coverage for farewell in farewells if farewell.coverage]
     if under_pytest:  # that pytest has had every report, and its pytest-cov is still running
@@ -54,7 +59,10 @@ def _selected_count(listing: Listing) -> int:
 
 
 def _ask_pytest(collected: Collected, task: Conclude) -> tuple[list[str], str]:
-    """Run the concluding pytest. Return its problems, and what its plugins have printed."""
+    """Start a pytest that runs no test, and have it judge the reports and coverage in `task`.
+
+    Return the problems that it finds, and what its plugins have printed.
+    """
     with tempfile.TemporaryFile() as log:
         process = start_pytest(collected.invocation_for(task), {}, log)
         try:

@@ -19,7 +19,10 @@ def expect_no_own_data(config: Any) -> None:
 
 
 def leave_beside(main_file: str, contents: Iterable[bytes]) -> None:
-    """Write data files where pytest-cov will find them, and combine them into the main file."""
+    """Write each of the `contents` as a coverage data file beside `main_file`.
+
+    pytest-cov later finds those files, and combines them into the main file.
+    """
     Path(main_file).parent.mkdir(parents=True, exist_ok=True)
     for number, content in enumerate(contents):
         Path(f"{main_file}.sycl-e2e.{os.getpid()}.{number}").write_bytes(content)

@@ -76,7 +76,10 @@ class Executor(Collector):
         return result
 
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
-        """Serve requests. The conftests' and plugins' hooks come first, as with pytest's loop."""
+        """Replace pytest's loop: run each test that the parent process asks for, until told to end.
+
+        The conftests' and plugins' own `pytest_runtestloop` hooks come first, as they usually do.
+        """
         self._begin(session)
         while (request := self._connection.recv()) != TearDown(session=True):
             if isinstance(request, Run):
@@ -125,7 +128,11 @@ class Executor(Collector):
         )
 
     def _begin(self, session: pytest.Session) -> None:
-        """Send the ids, and the files from which the suite reads a lost case's output."""
+        """Prepare to run tests, and send the ids of the collected items to the parent process.
+
+        Also send the descriptors of the files that take pytest's output. If this process dies
+        during a test, the parent reads that test's output from those files.
+        """
         self._has_begun = True
         self._items = self.by_id(session.items)
         self._next_in_order = dict(zip(session.items, session.items[1:], strict=False))
@@ -170,7 +177,10 @@ class Executor(Collector):
         return outcome
 
     def _run_protocol(self, item: pytest.Item, following: pytest.Item) -> float:
-        """Have pytest run an item. Return the seconds taken, less those in shared fixtures."""
+        """Have pytest run an item. Return the seconds taken, less those in shared fixtures.
+
+        pytest then tears down the fixtures that the `following` item does not need.
+        """
         properties = len(item.user_properties)
         shared_before = self._shared.seconds
         began = perf_counter()
@@ -183,7 +193,10 @@ class Executor(Collector):
         return max(seconds, 1e-6)
 
     def _following(self, item: pytest.Item, request: Run) -> pytest.Item:
-        """Return the item whose fixtures pytest is to keep after this one."""
+        """Return the item to give pytest as `nextitem`, when it runs `item` for this request.
+
+        pytest keeps the fixtures which that next item needs, and tears down the others.
+        """
         if request.following == request.id:
             assert item.parent
             return _StandIn.from_parent(item.parent, name="again")
@@ -194,12 +207,18 @@ class Executor(Collector):
         return self._after_file(item)
 
     def _after_file(self, item: pytest.Item) -> pytest.Item:
-        """Return a stand-in that keeps the fixtures of the item's packages and of the session."""
+        """Return a dummy next item, which makes pytest tear down the fixtures of the item's file.
+
+        The fixtures of the item's packages and of the session stay.
+        """
         folders = [node for node in item.listchain() if isinstance(node, pytest.Directory)]
         return _StandIn.from_parent([self._session, *folders][-1], name="next")
 
     def _tear_down_before(self, following: pytest.Item | None) -> None:
-        """Tear down what the following item does not need. An error there is a problem."""
+        """Tear down the fixtures that the `following` item does not need, or all if that is None.
+
+        Report an error in a teardown as a problem, which makes the run red.
+        """
         state = self._session._setupstate
         active = list(state.stack)
         if not self._latest or (following and active == following.listchain()[: len(active)]):
@@ -215,7 +234,10 @@ class Executor(Collector):
                 self._report_problem(f"a fixture's teardown failed at {where}: {error!r}")
 
     def _report_session_flags(self) -> None:
-        """Make a problem of each way in which a hook or a fixture has failed the session."""
+        """Report a problem if a hook or a fixture has told pytest's session to fail or to stop.
+
+        Then clear those flags, so that the other cases still run.
+        """
         session = self._session
         if session.testsfailed > self._failures:
             self._report_problem("a hook or a fixture failed the run through session.testsfailed")

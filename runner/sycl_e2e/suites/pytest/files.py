@@ -121,7 +121,10 @@ def _may_hold_sources(folder: Path) -> bool:
 
 
 def _folders_above(path: Path) -> list[Path]:
-    """Return the folders whose settings apply. An installed suite has none of the project's."""
+    """Return the folders above a path whose pytest settings apply to it, the nearest first.
+
+    Stop below `site-packages`, so that an installed suite gets no settings from a project.
+    """
     folders = []
     for folder in path.parents:
         if folder.name == "site-packages":

@@ -26,7 +26,10 @@ _WHOLE = replace(TRAITS, whole=True)
 
 
 def as_tests(listing: Listing, config: Config, runtime: str) -> list[list[Case]]:
-    """Return the cases of each test, in pytest's order."""
+    """Group pytest's collected items into our tests. Return each test's cases, in pytest's order.
+
+    `runtime` names the pytest invocation that the tests belong to.
+    """
     names = _TestNames(config)
     leaders = _leaders_of_tied_files(listing)
     tests: dict[CaseId, Test] = {}
@@ -46,7 +49,11 @@ def as_tests(listing: Listing, config: Config, runtime: str) -> list[list[Case]]
 
 
 def _leaders_of_tied_files(listing: Listing) -> dict[str, ListedItem]:
-    """Return, for each file that must stay whole, an item of the first file that it is tied to."""
+    """Find the files whose tests depend on each other, and so must run together in one process.
+
+    Return, by the path of each such file, one item of the first file in its group. That file gives
+    the group its name.
+    """
     samples: dict[str, ListedItem] = {}
     files_by_tie: dict[str, set[str]] = defaultdict(set)
     for item in listing.items:
@@ -76,7 +83,11 @@ class _TestNames:
         return self._name(function, item.own_class)
 
     def of_tied(self, item: ListedItem, leader: ListedItem) -> CaseId:
-        """Return the name of the leader's file. Warn if that makes the item lose its own rule."""
+        """Return the test's name for an item that must run in one process with other items.
+
+        The name is the file of `leader`, an item of the group's first file. Warn if a rule in the
+        config for the item itself then has no effect.
+        """
         name = CaseId(leader.id.file)
         own_name = self.of(item)
         if own_name not in self._warned and self._has_other_rule(own_name, name):
@@ -85,7 +96,11 @@ class _TestNames:
         return name
 
     def _find_name(self, function: str, own_class: str) -> CaseId:
-        """Return the file or class that shares a set-up, or a smaller part with its own rule."""
+        """Return the name of the test that the pytest function with this node id belongs to.
+
+        That is its file, or `own_class` if the function shares only that class's fixtures. A class
+        or a function that has its own rule in the config becomes a test of its own.
+        """
         name = CaseId(CaseId(function).file)
         if own_class and self._rule(own_class) == self._rule(name):
             name = CaseId(own_class)

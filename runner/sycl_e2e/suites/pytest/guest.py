@@ -78,7 +78,10 @@ class Guest:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_load_initial_conftests(self, early_config: Any) -> Generator[None, Any, Any]:
-        """Block our front end, which has added its options by now and must do nothing else."""
+        """Switch off sycl-e2e's own pytest plugin inside a pytest that sycl-e2e has started.
+
+        That plugin has added its options by now, and must do nothing else here.
+        """
         early_config.pluginmanager.set_blocked("sycl_e2e")
         vars(early_config.known_args_namespace).update(self._overrides)  # pytest-cov reads these
         return (yield)

@@ -88,7 +88,10 @@ def pytest_arguments(spec: RunSpec) -> list[str]:
 
 
 def file_of(case: Case) -> str:
-    """Return the path of a case's file. A test of tied files has the path of only the first."""
+    """Return the path of the file that defines a pytest case.
+
+    This may differ from `case.test.path`, because one test can hold several dependent files.
+    """
     first = case.test.name.file
     if case.id.file == first:
         return case.test.path

@@ -69,7 +69,10 @@ class LastHooks:
         self._offset = 0  # in the display
 
     def begin(self, session: pytest.Session) -> None:
-        """Prepare for the last hooks. Call this at the end of the loop over the items."""
+        """Prepare to capture what the hooks at the end of pytest's session print and read.
+
+        Call this after the last item has run.
+        """
         config = session.config
         self.have_begun = True
         self.need_reports = bool(users_hooks(config, *_JUDGING_HOOKS))
@@ -85,7 +88,7 @@ class LastHooks:
             self._watch_totals(reporter)
 
     def show_warnings(self) -> None:
-        """Add pytest's summary of the warnings to the remarks, with all the lines after it."""
+        """Set `remarks`, the text for the user, to pytest's output from its warnings summary on."""
         text = self._displayed_since(0)
         if summary := _WARNINGS_SUMMARY.search(text):
             self.remarks = [text[summary.start() :]]
@@ -104,7 +107,7 @@ class LastHooks:
         return (yield from self._keeping_output())
 
     def _keeping_output(self) -> Generator[None, Any, Any]:
-        """Wrap a hook, and add all that is displayed up to its end to the remarks."""
+        """Wrap a hook, and add what pytest has printed by its end to `remarks`, for the user."""
         try:
             return (yield)
         except pytest.exit.Exception as error:
@@ -141,5 +144,5 @@ class LastHooks:
 
 
 def _has_words(remark: str) -> bool:
-    """Return whether a piece of the display is more than the end of pytest's line of progress."""
+    """Return whether some output of pytest has a letter, and so is more than its progress line."""
     return any(character.isalpha() for character in remark)

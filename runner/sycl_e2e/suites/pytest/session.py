@@ -46,7 +46,11 @@ def start_pytest(
 
 
 def describe_verdict(ending: Ending, farewell: Farewell, when: str) -> str:
-    """Return the problem of a pytest that has failed after its loop, with the hooks to look at."""
+    """Return the message for a pytest process that exited with an error after its last test.
+
+    `farewell` is the process's last message, with its output and the user's hooks that may be at
+    fault. `when` is a phrase such as "after running 3 cases".
+    """
     text = f"{ending.sentence('pytest')} {when}"
     if farewell.hooks:
         text += f"; see {', '.join(farewell.hooks)}"
@@ -159,7 +163,10 @@ class PytestSession(Session):
                 limit = self._timeout
 
     def _see_to_its_end(self) -> Iterator[SessionEvent]:
-        """Wait for pytest's last hooks and its exit. Any exit code but 0 is a problem."""
+        """Wait for pytest to run its last hooks and exit, and yield the session's last events.
+
+        Any exit code but 0 gives a problem, which makes the run red.
+        """
         patience = self._timeout * _SHARED_FACTOR
         try:
             farewell: Farewell = self._peer.receive(patience)
@@ -179,7 +186,10 @@ class PytestSession(Session):
         yield SessionEnded(how, clean=True, native=native)
 
     def _data_for_conclusion(self, farewell: Farewell) -> bytes:
-        """Return what `Suite.conclude` needs from this process, which is most often nothing."""
+        """Return a pytest process's last message, pickled, for the verdict on the whole run.
+
+        Add the process's coverage data. Return b"" if there is nothing to judge or to show.
+        """
         if self._task.under_pytest:  # that pytest prints its own summary
             farewell = farewell._replace(remarks="")
         if self._coverage_file and self._coverage_file.exists():
@@ -201,7 +211,7 @@ class PytestSession(Session):
         return Outcome(Verdict.FAIL, Reason.CRASH, output, spoils_worker=True)
 
     def _last_output(self) -> str:
-        """Return what a lost process had printed since the latest request."""
+        """Return what pytest had printed since the latest request, before it crashed or hung."""
         pieces = [_tail(descriptor) for descriptor in self._captures]
         displayed = _tail(self._display, self._displayed)  # pytest-timeout puts its stacks here
         if b"\n" in displayed.strip():  # it is more than pytest's line of progress

@@ -29,7 +29,7 @@ class SharedFixtures:
         vars(session._setupstate)["addfinalizer"] = self._add_finalizer
 
     def take_times(self) -> SetUpTimed:
-        """Return the time that was spent since the last call."""
+        """Return the time that shared fixtures took to set up and tear down since the last call."""
         times = self._times
         self._times = SetUpTimed()
         return times
@@ -66,7 +66,11 @@ class SharedFixtures:
 
     @contextlib.contextmanager
     def _step(self, outlives_batch: bool) -> Iterator[None]:
-        """Time the `with` block, and tell the suite to allow it more time than a case."""
+        """Time a shared fixture's set-up or teardown, which the `with` block runs.
+
+        Tell the parent process to allow more time than for a case. If `outlives_batch`, the time
+        counts for the session, and otherwise for the batch.
+        """
         self._account()
         if not self._steps:
             self._tell(busy=True)
@@ -84,7 +88,7 @@ class SharedFixtures:
             self._connection.send(Sharing(busy))
 
     def _account(self) -> None:
-        """Charge the time since the last call to the innermost step in progress."""
+        """Add the time since the last call to the innermost running fixture set-up or teardown."""
         now = perf_counter()
         seconds = now - self._since
         self._since = now

@@ -181,7 +181,11 @@ class PytestSuite(Suite):
         return collected
 
     def _tests_of(self, collected: Collected) -> list[list[Case]]:
-        """Return the tests of one collection. They get a runtime of their own, the first time."""
+        """Return the cases that one pytest invocation has collected, in a list for each test.
+
+        The first call gives those tests a `runtime` name of their own, so that they share no
+        process with the tests of another invocation.
+        """
         from sycl_e2e.suites.pytest.grouping import as_tests
 
         for runtime, known in self._by_runtime.items():
@@ -206,7 +210,7 @@ class PytestSuite(Suite):
 
 
 def _only_pytests_options(collected: Collected) -> list[str]:
-    """Return the arguments of a pytest that is the front end, without its paths and our options."""
+    """Return the arguments that the user gave to pytest, without paths and `--sycl-*` options."""
     kept = []
     words = iter(collected.invocation.arguments)
     for word in words:

@@ -24,7 +24,11 @@ class Ties:
             self._crosses_files = any(map(_may_depend_on_another_file, items))
 
     def of(self, item: pytest.Item, marks: tuple[str, ...]) -> tuple[str, ...]:
-        """Return the ties of an item that has marks of these names."""
+        """Return a label for each way in which a pytest item may depend on other items.
+
+        `marks` are the names of the item's marks, such as "order" or "xdist_group". Files whose
+        items have a label in common must run in one process. An independent item has no label.
+        """
         uses_dependency = self._all_are_marked or (self._has_plugin and _can_call_depends(item))
         if not uses_dependency and _TYING_MARKS.isdisjoint(marks):
             return ()
