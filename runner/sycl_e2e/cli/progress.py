@@ -103,7 +103,10 @@ class Progress:
             say("\n".join([*lines, _RULE]))
 
     def _eta(self) -> str:
-        """Return the time left: at first as predicted, and later by the pace so far."""
+        """Return the run's remaining time as text, such as "ETA 2:05".
+
+        The estimate starts from the plan's prediction, and then follows the pace so far.
+        """
         share = min(self._done / self._total, 1) if self._total else 1.0
         elapsed = time.time() - self._record.started
         left = (1 - share) * ((1 - share) * self._record.predicted_seconds + elapsed)

@@ -115,7 +115,11 @@ class Stress:
         return True
 
     def _conditions_for(self, tally: Tally, conditions: Conditions) -> Conditions:
-        """Return the conditions of a case's next run: its seed, and whether to save evidence."""
+        """Return the conditions for the next repeat of the tally's case in a stress run.
+
+        Each repeat gets a new seed, unless the inputs are to stay the same. No more evidence is
+        saved once the case has failed a few times.
+        """
         seed = conditions.spec.seed
         if not self._repeats.same_inputs:
             seed += tally.started - 1

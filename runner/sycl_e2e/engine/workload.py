@@ -67,6 +67,8 @@ class Workload:
         """Return a function that gives the places at which this site can do a given work.
 
         A site's target will do if it can run every case that one of the planned targets can.
+
+        With `any_device`, that target may be another device than the planned one.
         """
 
         @functools.cache
@@ -84,7 +86,10 @@ class Workload:
 
 
 def ask_devices(cases: Sequence[Case], worker: Worker, conditions: Conditions) -> SiteDevices:
-    """Have a worker start the runtime of each case, and say what each device cannot run."""
+    """Return the devices that a worker sees, and for each the cases that it cannot run.
+
+    To find that out, the worker starts the runtime that each of the cases needs.
+    """
     site = SiteDevices(bool(conditions.spec.pool))
     for runtime, alike in _by_runtime(cases).items():
         targets = worker.start(alike[0].test, conditions)

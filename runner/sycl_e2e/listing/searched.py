@@ -40,9 +40,9 @@ def searched(catalog: Catalog) -> list[CaseId] | None:
 
 
 def _spelled(path: Path, file: str, source: Path) -> str | None:
-    """Return how ids spell a path at or above `source`, which they spell as `file`.
+    """Return `path`, which is a test's `source` file or a folder above it, as ids write it.
 
-    Return None if `file` is not the end of that source's path.
+    `file` is how ids write that source. Return None if `file` is not the end of its path.
     """
     if path == source and Path(file).name == source.name:
         return file

@@ -43,6 +43,8 @@ def fold(op: Op, terms: Array, rules: Rules) -> Expected:
     """Return the expected results of combining the terms along the last axis, in any order.
 
     The results keep that axis. Its length is 1 for a reduction, and is unchanged for a scan.
+
+    `rules` says which of the two this is, and what rounding the device is allowed.
     """
     if is_integral(terms.dtype):
         _refuse_overflow(op, terms)
@@ -65,7 +67,10 @@ def fold(op: Op, terms: Array, rules: Rules) -> Expected:
 
 
 def mean(terms: Array, rules: Rules) -> Expected:
-    """Return the expected mean of each row, computed as a sum in any order and then a division."""
+    """Return the expected mean of each row, computed as a sum in any order and then a division.
+
+    `rules` says what the device may do to the terms, such as reading tiny ones as 0.
+    """
     if is_complex(terms.dtype):
         return _complex_of(mean(terms.real, rules), mean(terms.imag, rules))
     form = format_of(terms.dtype)

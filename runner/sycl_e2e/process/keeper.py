@@ -99,7 +99,10 @@ def _be_the_child(main: Callable[[], None]) -> NoReturn:
 
 
 def _outlive(child: int) -> int:
-    """Wait for the child's end or for SIGTERM, kill all descendants, and return an exit code."""
+    """Wait for the process `child` to end, or kill it on SIGTERM. Then kill all descendants.
+
+    Return the exit code with which this process passes on how the child ended.
+    """
     status = None
     while status is None:
         if signal.sigwait(_WAKE_KEEPER) == signal.SIGTERM:

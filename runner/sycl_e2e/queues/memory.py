@@ -51,7 +51,10 @@ class Region:
         return contents[self.offset : self.offset + self.image.size].copy()
 
     def _ensure_block(self) -> "_Block":
-        """Return the block that holds this region. Make the block if there is none yet."""
+        """Return the device allocation that holds this region, and make it if there is none yet.
+
+        Small regions that are waiting for memory of the same kind share one allocation.
+        """
         if self.block:
             return self.block
         regions = []

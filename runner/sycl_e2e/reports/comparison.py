@@ -169,7 +169,10 @@ def _sharing_most_cases(now: Times, runs: Sequence[Times]) -> list[Times]:
 
 
 def _previous(record: Record, runs: Sequence[Times]) -> Times:
-    """Return the newest run, preferring one on the same device, and then one that finished."""
+    """Return the earlier run whose verdicts to compare with the record's.
+
+    That is the newest of `runs`, preferring one on the same device, and then one that finished.
+    """
 
     def drawbacks(run: Times) -> tuple[bool, bool]:
         return "device" in differences(run.record, record), _was_killed(run)

@@ -20,7 +20,10 @@ class Excuses:
         return any(Reason.BUILD_ERROR in entry.reasons for entry in self.known)
 
     def covering(self, outcome: Outcome) -> KnownFailure | Quarantine | None:
-        """Return the first entry that excuses this failure. No entry excuses a broken test."""
+        """Return the config's first known failure or quarantine entry that covers this failure.
+
+        Return None if there is none. No entry covers a broken test.
+        """
         if outcome.verdict not in (Verdict.FAIL, Verdict.TIMEOUT):
             return None
         reasons = {outcome.reason}

@@ -65,6 +65,8 @@ def sort_doubts(logs: Iterable[SessionLog], is_red: Callable[[CaseId, str], bool
 
     A failure that was excused or passed on a retry explains no exit code. If one of a process's
     failures is still red, the run is red anyway, and the doubt is only noted.
+
+    `is_red` says whether the case with a given id has a red result on a given device.
     """
     doubts = Doubts()
     for log in logs:

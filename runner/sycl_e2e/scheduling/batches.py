@@ -48,7 +48,7 @@ class Batch:
 
     @property
     def shortest_cut(self) -> float:
-        """Return the seconds of the longest piece when the batch is cut as finely as is allowed."""
+        """Return the seconds of the longest shard if the batch is divided as finely as allowed."""
         if self.work.pinned or len(self.positions) <= 1:
             return self.seconds / self.pieces
         longest = max(self.positions, key=self.work.seconds.__getitem__)

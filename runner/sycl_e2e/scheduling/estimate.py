@@ -38,7 +38,7 @@ class Work(Struct, gc=False):
 
     @property
     def test(self) -> Test:
-        """Return the test. The first member of a unit stands for all."""
+        """Return the test that the cases belong to. For joined tests, return the first of them."""
         return self.cases[0].test
 
     @property
@@ -146,7 +146,11 @@ class Estimator:
         )
 
     def _member_seconds(self, case: Case, own_models: list[str]) -> float:
-        """Return what a joined test adds to a unit: its seconds alone, less the headers' time."""
+        """Return the seconds that a test adds to a build that it shares with other tests.
+
+        That is its time alone, less the time of the headers that all of them share. Prefer the
+        costs that were measured on the device models in `own_models`.
+        """
         joined = case.test.joined
         assert joined
         alone = joined.build_seconds + case.test.traits.case_guess

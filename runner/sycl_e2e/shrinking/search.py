@@ -65,6 +65,8 @@ class Search:
         """Run the unchanged case until it fails, and then measure how often it fails.
 
         Return the trace of the first failure, or None if there was no failure in time.
+
+        A trace is the record of the case's buffers, launches and failed check.
         """
         self._end_of_step = _END_OF_FIRST_FAILURE
         runs = 1
@@ -140,7 +142,7 @@ class Search:
                 break
 
     def _simplify_values(self, number: int, start: int, stop: int) -> None:
-        """Replace the elements `start:stop` of one random array with a constant such as 1 or 0.
+        """Set the elements `start:stop` of the test's random array `number` to a constant, like 0.
 
         If the case then no longer fails, try each half of the span in the same way.
         """
@@ -221,7 +223,11 @@ class Search:
         return None
 
     def _usable_failure(self, trial: Trial) -> Trace | None:
-        """Run the trial if there is time. Return its failure if a program can be written for it."""
+        """Run the case with the changes in `trial`, and return the trace of its failure.
+
+        Return None if time is up, if the case passes, or if no standalone C++ program could show
+        the failure.
+        """
         if self._is_late():
             return None
         failure = self._run_until_failure(trial).failure

@@ -182,7 +182,7 @@ def _quoted(output: str) -> str:
 
 
 def _shows_failure(failure: BugReport, attempt: _BuildAndRun) -> bool:
-    """Return whether the reproducer failed in the same way as the original case."""
+    """Return whether a standalone program's build and run failed as the original case did."""
     outcome = failure.outcome
     _, _, last_line = attempt.output.rpartition("\n")
     if outcome.reason is Reason.WRONG_RESULT:

@@ -59,7 +59,10 @@ class Evidence(msgspec.Struct, kw_only=True):
 
 
 def of(case: Case, device: Device, conditions: Conditions, outcome: Outcome) -> Evidence:
-    """Describe a failed attempt, with all that is needed to run it again."""
+    """Return the `Evidence` of a failed attempt: its seed, device, compiler and message.
+
+    That is all that `replay` and `shrink` need to run the case again.
+    """
     toolchain = conditions.spec.toolchain
     compiler = None
     if toolchain.compiler:
@@ -81,7 +84,10 @@ def of(case: Case, device: Device, conditions: Conditions, outcome: Outcome) -> 
 
 
 def attach(outcome: Outcome, evidence: Evidence, arrays: dict[str, Array]) -> None:
-    """Save the evidence of a failure, and put its path or the error into the outcome."""
+    """Save a failure's description and arrays to a file, and put its path into the outcome.
+
+    If the file cannot be written, put the error into the outcome instead.
+    """
     try:
         outcome.evidence = os.path.relpath(save(evidence, arrays))
     except OSError as problem:

@@ -31,7 +31,7 @@ def rewrite(text: str, wanted: dict[str, Any]) -> str:
 
 
 def _round_trip(template: str, wanted: dict[str, Any]) -> str:
-    """Load the template, change it to hold the wanted values, and return it as text."""
+    """Return the YAML text `template`, changed through ruamel.yaml to hold the wanted values."""
     yaml = YAML()
     yaml.preserve_quotes = True
     yaml.explicit_start = re.search(r"^---", template, re.MULTILINE) is not None

@@ -101,7 +101,10 @@ class Fixtures:
 
 
 def _by_fixture(group: dict[str, Entry], role: str) -> defaultdict[str, set[str]]:
-    """Return, for each fixture, the tests that name the fixture in the property `role`."""
+    """Return, for each CTest fixture, the names of the group's tests that list that fixture.
+
+    `role` is the property to read, such as FIXTURES_SETUP.
+    """
     tests = defaultdict(set)
     for name, entry in group.items():
         for fixture in entry.values(role):

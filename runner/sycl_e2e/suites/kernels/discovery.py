@@ -75,7 +75,10 @@ def _list(path: Path, root: Path, include: tuple[Path, ...]) -> Iterator[list[tu
 
 
 def _check(name: str, point: Point) -> None:
-    """Raise a `UsageError` if a test's source, kernels or options are missing or do not fit."""
+    """Raise a `UsageError` if a test's source, kernels or options are missing or do not fit.
+
+    `point` has the axis values of one of its cases, and `name` is used in the message.
+    """
     source, kernels, functions = point.definition.source, point.kernels, point.functions
     if not source:
         if point.definition.options or kernels or functions:

@@ -60,7 +60,10 @@ class KernelSession(Session):
 def _new_context(
     case: Case, point: Point, queue: Queue, built: Builds, conditions: Conditions
 ) -> Context:
-    """Return the `ctx` that the test's function gets. Under `shrink` it records what is done."""
+    """Return the `ctx` that the test's function gets. Under `shrink` it records what is done.
+
+    `point` has the case's axis values, and `built` the compiled kernels of its batch.
+    """
     spec = conditions.spec
     trial = spec.option(Trial)
     # Not the folders in the id, which depend on where a suite without a config is entered.
@@ -82,7 +85,10 @@ def _new_context(
 def run_case(
     case: Case, point: Point, queue: Queue, built: Builds, conditions: Conditions
 ) -> Outcome:
-    """Call the test's function for one case, and turn whatever it raises into an outcome."""
+    """Call the test's function for one case, and turn whatever it raises into an outcome.
+
+    `point` has the case's axis values, and `built` the compiled kernels of its batch.
+    """
     context = _new_context(case, point, queue, built, conditions)
     try:
         try:

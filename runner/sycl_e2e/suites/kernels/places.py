@@ -81,9 +81,10 @@ def failed_check(origin: Origin, error: WrongResultError) -> Check | None:
 
 
 def damaged_element(buffer: Buffer, memory: Memory) -> Check | None:
-    """Return a check of the first element that a kernel changed though it must not, if any.
+    """Find the first element of a buffer that a kernel changed though it must not.
 
-    Such an element lies in one of the buffer's guard bands, or anywhere in an input buffer.
+    Such an element lies in the padding around the buffer, or anywhere in an input buffer. Return it
+    as a failed `Check` of `memory`, the buffer's form in a trace, or else None.
     """
     dtype = buffer.dtype
     if dtype.kind == "b":  # a poisoned bool is neither true nor false

@@ -179,7 +179,7 @@ class Recording(Context):
             self._save()
 
     def _find_damage(self) -> None:
-        """Look for a changed guard band or input, to explain a failure that no check explains.
+        """Look for a changed input or padding of a buffer, if no failed check explains a failure.
 
         Record the first damaged element, or else the reason why no reproducer can be written.
         """

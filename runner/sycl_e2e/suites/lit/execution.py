@@ -264,7 +264,11 @@ def _verdict_of(code: Any) -> Verdict:
 
 
 def _allowed_retries(verdict: Verdict, script: Script, conditions: Conditions) -> int | None:
-    """Return how often a failure may be retried. A rule in the config overrides what lit allows."""
+    """Return how often a lit test with this verdict may be retried.
+
+    A rule in the config decides, if there is one. Otherwise a timeout is never retried, and any
+    other failure as often as lit allows for the `script`.
+    """
     if conditions.rule.retries is not None:
         return conditions.rule.retries
     if verdict is Verdict.TIMEOUT:  # lit never retries a timeout

@@ -156,7 +156,10 @@ def _is_doubtful(outer: Node, function: Node, header: Source, names: _OwnNames) 
 
 
 def _may_be_called_by_a_library(name: str, function: Node, names: _OwnNames) -> bool:
-    """Return whether a library's template may find the function, as by its arguments' types."""
+    """Return whether a library's template may find the function, as by its arguments' types.
+
+    `names` has what the test's own files define, such as their types.
+    """
     if _CUSTOMISATION_POINT.fullmatch(name):
         return True
     if names.types.intersection(_WORD.findall(field_text(function, "declarator").encode())):
@@ -174,6 +177,8 @@ def _may_emit_other_code(function: Node, names: _OwnNames) -> bool:
     """Return whether a function that is no template may add a kernel or a static initialiser.
 
     The compiler instantiates what such a function uses, even if nothing calls the function.
+
+    `names` has the templates, macros and types that the test's own files define.
     """
     code = _without_comments(function.text or b"")
     words = set(_WORD.findall(code))

@@ -277,7 +277,10 @@ class Script:
 
 
 def _write_sources(split: Split, statements: list[str], folder: Path) -> None:
-    """Write the files of the piece that has these statements. Leave alone any that is right."""
+    """Write into `folder` the source of a split test, with only these statements as its cases.
+
+    Do not touch a file that already has the right content.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     with locked(folder):
         for path, text in split.piece(statements, folder).items():

@@ -168,7 +168,7 @@ class _CodeOfOldCut:
         self.graph = CallGraph(sources, functions)
 
     def digest(self, cases: list[Node]) -> str:
-        """Return a hash of all the code, and of the cases."""
+        """Return a hash of all the test's code and of its cases, as version 0.2 computed it."""
         return _hash(([source.code for source in self.graph.sources], _code_of_cases(cases)))
 
 

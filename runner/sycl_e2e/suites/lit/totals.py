@@ -24,8 +24,9 @@ _GROWING_METHODS = ("push_back", "emplace_back", "insert", "emplace", "append", 
 
 
 def check(graph: CallGraph, cases: list[Node]) -> None:
-    """Raise UnsafeSplitError if the test may compare a total of several cases with other than 0.
+    """Raise UnsafeSplitError if splitting a test could change a check on a sum over its cases.
 
+    A check such as `passed == 5` would fail in a piece, and only a comparison with 0 is safe.
     Follow the variables that the cases write, by name, through assignments, arguments and results.
     """
     callees = graph.reached(cases)
@@ -49,9 +50,10 @@ def check(graph: CallGraph, cases: list[Node]) -> None:
 
 
 def check_after(main: Function, cases: list[Node]) -> None:
-    """Raise UnsafeSplitError if `main` may judge a total of the cases that a SPLIT pattern chose.
+    """Raise UnsafeSplitError if `main` may check a sum over the cases that `// SPLIT:` chose.
 
-    No proof backs a pattern, so refuse any comparison with other than 0 after the first case.
+    No trial run checks such a split, so refuse any comparison with a value other than 0 after the
+    first case.
     """
     counters = _written_outer_names(cases)
     for statement in main.body.named_children:
