@@ -185,6 +185,18 @@ def test_the_proof_says_why_a_test_stays_alone(cli, compiler):
     assert "s :: 1.cpp stays alone, as a header has one of its names: twice" in output
 
 
+def test_a_test_that_may_be_expected_to_fail_elsewhere_is_built_alone(cli):
+    tests = {"a.cpp": source(0), "b.cpp": source(1), "c.cpp": "// XFAIL: gpu\n" + source(2)}
+    write_suite(cli, tests | {"d.cpp": "// RUN: %if gpu %{ not %t.out %}\n" + source(3)})
+    assert "3 of 4 tests can be joined" in cli("join", "s", "-j1")
+    assert findings(cli)["d.cpp"] == "it expects a failure"
+    with (cli / "s/lit.cfg.py").open("a") as config:
+        config.write("config.test_mode = 'build-only'")
+    builds(cli)
+    cli("run", "s", "-j1")
+    assert builds(cli) == ["c.cpp", "d.cpp", "unit"]
+
+
 def test_partitions_prove_a_share_each_and_their_findings_are_added_up(cli):
     write_suite(cli, {name: source(number) for number, name in enumerate(NAMES)})
     for number in (1, 2):
@@ -249,6 +261,7 @@ int main() {
 def test_sycl_tests_are_built_as_a_unit_on_one_machine_and_run_on_another(cli):
     compiler = f"-Ddpcpp_compiler={tool('DPC++', 'dpcpp/bin/icpx')}"
     config = "from sycl_e2e.lit import configure_sycl\nconfigure_sycl(config, lit_config)"
+    config = f"config.name = 'SYCL'\n{config}"  # which gives it upstream's -Werror
     cli.lit_suite({f"{n}.cpp": SYCL_TEST.replace("NUMBER", n) for n in ("3", "5")}, config)
     assert "2 of 2 tests can be joined" in cli("join", "s", "-j1", compiler)
     shutil.rmtree(cli / "s/Output")

@@ -95,6 +95,7 @@ def test_each_end_of_main_returns_zero(tmp_path):
 
 def divide(build, *rest):
     script = command.divide([build, *rest], "/s/a.cpp", "/o/a", "/o")
+    command.check_lines(script.rest)
     command.check_runs(script, "valgrind -q")
     return script
 

@@ -143,6 +143,13 @@ class LitTest:
 
         return self._execute(None, target, Conditions(), run_script=fail).verdict, lines
 
+    def may_fail_where_it_runs(self) -> bool:
+        """Return whether the test is only built here, and has an XFAIL for some device."""
+        if mode(self.config) != "build-only":
+            return False
+        has_xfail = b"XFAIL:" in Path(self._test.getSourcePath()).read_bytes()
+        return has_xfail or bool(getattr(self.config, "xfail_features", None))
+
     def _run_whole(self, target: Target, conditions: Conditions) -> Outcome:
         """Run the whole test. As lit does, retry an expected failure, which the engine does not."""
         outcome = self._execute(None, target, conditions)
@@ -165,8 +172,7 @@ class LitTest:
         verdict, lines = self.rehearse(target)
         if verdict is Verdict.XFAIL:
             return "which is expected to fail here"
-        has_xfail = b"XFAIL:" in piece.split.files[piece.split.path]
-        if mode(config) == "build-only" and (has_xfail or getattr(config, "xfail_features", None)):
+        if self.may_fail_where_it_runs():
             return "which may be expected to fail where it will run"
         commands = " ".join(lines)
         if _PIPE.search(commands):

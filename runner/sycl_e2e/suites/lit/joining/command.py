@@ -26,7 +26,7 @@ _TELLING_FLAGS = {
     "it is about device images": r"-f(no-)?sycl-.*(split|image|instrument).*|--offload-compress",
     "it is about diagnostics": r"-w|-verify.*|-R.*|-W(?!no-|error$|all$|extra$|l,).*",
 }
-_EXPECTS_A_FAILURE = re.compile(r"(^|[\s/])(not|!|crashes\.py)\s|\|\||\$\?")
+_EXPECTS_A_FAILURE = re.compile(r"(^|[\s/:{])(not|!|crashes\.py)\s|\|\||\$\?")
 _SHOWS_IMAGES = re.compile(r"\bSYCL_(DUMP_IMAGES|USE_KERNEL_SPV|CACHE_\w+)=")
 _LINKED_LIBRARY = re.compile(r"-l.*")
 _RELATIVE_FOLDER = re.compile(r"(?:^| )-(?:I|L|isystem|iquote|include) ?[^/ ]")
@@ -87,13 +87,18 @@ def divide(lines: list[str], source: str, base: str, folder: str) -> DividedScri
     return DividedScript(BuildCommand(tuple(words), folder), first.product, first.rest)
 
 
-def check_runs(script: DividedScript, launcher: str) -> None:
-    """Raise `NotJoinableError` unless the lines after the build do nothing but run the program."""
-    for line in script.rest:
+def check_lines(lines: list[str]) -> None:
+    """Raise `NotJoinableError` if a RUN line expects a failure, or asks about device images."""
+    for line in lines:
         if _EXPECTS_A_FAILURE.search(line):  # a fault of the unit could then make the test pass
             raise NotJoinableError("it expects a failure")
         if variable := _SHOWS_IMAGES.search(line):
             raise NotJoinableError("it is about device images", variable[0].rstrip("="))
+
+
+def check_runs(script: DividedScript, launcher: str) -> None:
+    """Raise `NotJoinableError` unless the lines after the build do nothing but run the program."""
+    for line in script.rest:
         for words in _commands(line):
             if script.program in words and not _runs_or_replaces(words, script.program, launcher):
                 raise NotJoinableError("a RUN line looks into its program", words[0])

@@ -14,6 +14,7 @@ _OPENED = re.compile(r"(?m)^(\.+) (.+)\n")  # as -H prints it, with a dot for ea
 _DIAGNOSTIC = re.compile(r": (?:fatal )?(?:error|warning):")
 _BEFORE_A_DIAGNOSTIC = re.compile(r": (In |At |  required )")  # gcc says where it is first
 _ERROR = re.compile(r".*: (?:fatal )?error: (.*)")
+_OF_THE_FOOTER = re.compile(r"-footer-|/sycl/detail/")  # DPC++ adds a footer to each source
 _MEMBER_NUMBER = re.compile(rf"{unit.NAMESPACE}(\d+)")
 _NOT_BUILT = "it does not build in a unit"
 _HIDES_A_NAME = "a header has one of its names"
@@ -39,6 +40,8 @@ def read_headers(log: str, directives: str) -> Headers:
             current = next((one for one in longest_first if _is_of(path, one)), None)
             if includes and current == includes[0]:  # a new pass begins
                 seen = set()
+            if not current and not _OF_THE_FOOTER.search(path):
+                raise NotJoinableError("the compiler opened a header under another name", path)
         if current and path not in seen:
             headers.effective.add(current)
         seen.add(path)

@@ -10,7 +10,7 @@ from sycl_e2e.model.cuts import Observation
 from sycl_e2e.model.joins import NotJoinableError
 from sycl_e2e.model.outcomes import Outcome, Verdict
 from sycl_e2e.model.spec import Conditions
-from sycl_e2e.suites.lit import phases
+from sycl_e2e.suites.lit import includes, phases
 from sycl_e2e.suites.lit.execution import LitTest
 from sycl_e2e.suites.lit.joining import command, member, unit
 from sycl_e2e.suites.lit.joining.builder import Applicant, BuiltUnit, Compiler, UnitBuilder
@@ -37,12 +37,15 @@ class Prepared(NamedTuple):
 def prepare(test: LitTest, target: Target) -> Prepared:
     """Read a test and its RUN lines. Raise `NotJoinableError` if the test must stay alone."""
     verdict, lines = test.rehearse(target)
-    if verdict is Verdict.XFAIL:
-        raise NotJoinableError("it expects a failure")
+    if verdict is Verdict.XFAIL or test.may_fail_where_it_runs():
+        raise NotJoinableError("it expects a failure here", only_here=True)
     if verdict is not Verdict.FAIL or not lines:
         raise NotJoinableError("it does not run here", only_here=True)
     source = test.cases[0].test.path
     script = command.divide(lines, source, test.base, test.working_folder)
+    # The lines as written also have those for other devices, and those that build-only leaves out.
+    written = includes.directives(Path(source).read_text(errors="replace"))
+    command.check_lines([*written, *script.rest])
     command.check_runs(script, getattr(test.config, "run_launcher", ""))
     compiler = Compiler(script.command, tuple(sorted(test.config.environment.items())))
     program = "/" + os.path.relpath(script.program, test.cases[0].test.runtime)
