@@ -99,12 +99,10 @@ class Joining:
                 groups[join.group] += 1
             else:
                 reasons[join.alone] += 1
-        joined = groups.total()
-        single = list(groups.values()).count(1)
-        say(
-            f"{joined} of {counted(len(tests), 'test')} can be joined, in "
-            f"{counted(len(groups), 'group')}, of which {single} have only one of these tests."
-        )
+        joined = f"{groups.total()} of {counted(len(tests), 'test')}"
+        say(f"{joined} can be joined, in {counted(len(groups), 'group')}.")
+        if single := list(groups.values()).count(1):
+            say(f"Of those, {single} would still be built alone, as no other test here is alike.")
         if reasons:
             rows = [(str(count), reason) for reason, count in reasons.most_common()]
             say(table(("Tests", "Stay alone because"), rows))

@@ -128,6 +128,7 @@ def test_run_lines_that_are_about_the_build_are_refused(lines, reason):
 
 def test_commands_are_equal_only_if_they_build_alike():
     runs = ["env -u A B=1 valgrind -q /o/a.out 2>&1 | FileCheck /s/a.cpp", f"{BUILD} -DOTHER"]
+    runs.append("true /o/a.out")
     script = divide(f"{BUILD} && /o/a.out", *runs)
     assert script.rest == [" /o/a.out", *runs]
     assert script.command == divide("icpx -o /o/a.1 /s/a.cpp -fsycl").command

@@ -124,8 +124,10 @@ def _commands(line: str) -> list[list[str]]:
 
 
 def _runs_or_replaces(words: list[str], program: str, launcher: str) -> bool:
-    """Return whether a command that names the program runs it, or builds another in its place."""
+    """Return whether a command that names the program only runs it, or replaces it."""
     before = words[: words.index(program)]
+    if words[0] in ("true", "echo"):  # older suites switch a line off in this way
+        return True
     if before[-1:] == ["-o"]:
         return phases.is_compiler(words)
     allowed = {"env", "-u", *shlex.split(launcher)}
