@@ -56,7 +56,8 @@ def retried(game: Round, difference: Difference) -> bool:
         return False
     # lit's own --max-retries-per-test, too, retries a test that is expected to fail.
     is_lits_xfail = game.suite.kind == "lit" and game.own_verdict(name) == "xfail"
-    if not (is_lits_xfail or _failed_once(game, name)):
+    is_blamed = _failed_outside(game) and game.our_verdict(name) == "FAIL"  # for a teardown
+    if not (is_lits_xfail or is_blamed or _failed_once(game, name)):
         return False
     return game.run.counts[name] <= max(game.own_count(name), 1) * _most_attempts(game, name)
 

@@ -97,7 +97,10 @@ def check_lines(lines: list[str]) -> None:
 
 
 def check_runs(script: DividedScript, launcher: str) -> None:
-    """Raise `NotJoinableError` unless the lines after the build do nothing but run the program."""
+    """Raise `NotJoinableError` unless the lines after the build do nothing but run the program.
+
+    `launcher` is a command, such as valgrind, that the suite puts before each program.
+    """
     for line in script.rest:
         for words in _commands(line):
             if script.program in words and not _runs_or_replaces(words, script.program, launcher):

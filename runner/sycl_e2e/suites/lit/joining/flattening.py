@@ -76,7 +76,7 @@ def bare(text: str) -> str:
 
 
 def without_directives(bare_text: str) -> str:
-    """Return a bare text with spaces in place of its preprocessor directives."""
+    """Return a text that `bare` has made, with spaces in place of its preprocessor directives."""
     return _DIRECTIVE.sub(lambda match: _blank(match[0]), bare_text)
 
 
