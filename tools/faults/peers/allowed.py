@@ -137,6 +137,8 @@ def failure_outside_the_cases(game: Round, difference: Difference) -> bool:
         return difference.what == "false red" or not game.run.log or _logged_outside(game)
     if difference.what.endswith("runs") and "rerunfailures" in game.suite.plugins:
         return True  # That plugin reruns whichever case is blamed.
+    if difference.what == "more runs" and game.own_verdict(name) == "beside":
+        return game.run.counts[name] == 1  # pytest gave this case the error, and never ran it.
     if not name or difference.what == "more runs":
         return False
     if game.own_verdict(name) == "beside" or game.acts_of(name) & _SPOILS_ITS_PROCESS:
