@@ -87,6 +87,7 @@ class Joining:
                 if join and join != self.joins.get(name) and self._is_current(name, join):
                     added[name] = join
         self._store(added)
+        say(f"Added {counted(len(added), 'new finding')}.", self._stream)
 
     def print_summary(self, tests: Sequence[CaseId]) -> None:
         groups = Counter[str]()
@@ -106,6 +107,7 @@ class Joining:
         if reasons:
             rows = [(str(count), reason) for reason, count in reasons.most_common()]
             say(table(("Tests", "Stay alone because"), rows))
+            say("A test is tried again when it is edited, or with --again.")
 
     def _candidates(self, tests: Sequence[CaseId], *, again: bool) -> dict[CaseId, str]:
         """Return the likeness of each test that needs a proof. Store why the others stay alone."""

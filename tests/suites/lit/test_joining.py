@@ -136,6 +136,35 @@ def test_a_new_name_in_a_header_still_clashes_with_a_tests_own(joined):
     assert verdicts(joined, code=1) == ["FAIL"] * 3
 
 
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("#pragma once", ""),  # each test includes the header twice
+        ("return 2 * x;", "return ready ? 2 * x : 0;"),  # only a.cpp's template makes it ready
+    ],
+)
+def test_a_header_that_breaks_tests_alone_breaks_them_in_a_unit(cli, old, new):
+    tests = {name: source(1, head="#include <library.hpp>") for name in NAMES}
+    write_suite(cli, tests | {"a.cpp": source(1, "use<int>();", "#include <library.hpp>")})
+    library = cli / "include/library.hpp"
+    templates = "inline int ready; template <class T> int use() { return 0; }"
+    edit(library, "{ inline", f"{{ {templates} inline")
+    assert "3 of 3 tests can be joined" in cli("join", "s", "-j1")
+    edit(library, old, new)
+    edit(library, "template <class T>", "template <class T> int once = ++ready; template <class T>")
+    edit(library, "return 0;", "return once<T>;")
+    assert verdicts(cli, code=1)[1:] == ["FAIL", "FAIL"]
+
+
+def test_a_test_never_runs_a_namesake_from_another_folder(cli):
+    write_suite(cli, {"a.cpp": source(0), "s/a.cpp": source(1), "b.cpp": source(2)})
+    assert "3 of 3 tests can be joined" in cli("join", "s", "-j1")
+    (cli / "s/Output/a.cpp.joined/state").write_text("")  # as after a full disk
+    results = cli.results("s", "-j1")
+    assert "test 0" in results["s :: a.cpp"]["output"]
+    assert "test 1" in results["s :: s/a.cpp"]["output"]
+
+
 def test_a_neighbours_include_does_not_mend_a_header_that_has_dropped_it(cli):
     tests = {name: source(0, '(void)strlen("");') for name in NAMES}
     tests |= {name: source(0, '(void)strlen("");', "#include <string.h>") for name in "de"}

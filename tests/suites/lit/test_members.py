@@ -39,6 +39,7 @@ def read(tmp_path, text, **headers):
         ("// CHECK-NOT: _ZTS3foo" + MAIN, "names of symbols"),
         ("DECLARE(a, b) {}" + MAIN, "a macro declares"),
         ("int main(); int main() {}", "plain `main`"),
+        ("bool operator==(sycl::id<1>, Other) {}" + MAIN, "operator for a library's"),
         ("void f() {}", "plain `main`"),
     ],
 )
@@ -113,6 +114,7 @@ BUILD = "icpx -fsycl /s/a.cpp -o /o/a.out"
         ([f"{BUILD} -fsycl-device-code-split=off"], "device images"),
         ([f"{BUILD} -Xclang -verify"], "diagnostics"),
         ([f"{BUILD} -Wshadow"], "diagnostics"),
+        ([f"{BUILD} -Werror -Wall"], "diagnostics"),
         ([f"{BUILD} 2>&1 | FileCheck /s/a.cpp"], "not a plain build"),
         (["mkdir /o/d", BUILD], "not a plain build"),
         ([BUILD, "not --crash /o/a.out"], "expects a failure"),
@@ -135,6 +137,20 @@ def test_commands_are_equal_only_if_they_build_alike():
     assert script.command.words[-1] == "-fsycl-device-code-split=per_kernel"
     assert divide(f"{BUILD} -lx").command != divide(BUILD.replace("-fsycl", "-fsycl -lx")).command
     assert (divide(f"{BUILD} -I .").command.folder, script.command.folder) == ("/o", "")
+
+
+def test_a_static_library_is_refused_and_a_shared_one_is_not(tmp_path):
+    (tmp_path / "libx.a").touch()
+    with pytest.raises(NotJoinableError, match=r"libx\.a"):
+        divide(f"{BUILD} -L {tmp_path} -lx")
+    (tmp_path / "libx.so").touch()
+    assert "-lx" in divide(f"{BUILD} -L{tmp_path} -lx").command.words
+
+
+def test_only_standard_headers_may_change_their_order(tmp_path):
+    text = "#include <widget.h>\n#include <math.h>\n#include <base.h>\nstruct A {};"
+    found = read(tmp_path, text + "bool operator<(const A &, int);" + MAIN)
+    assert found.source.prefix == ["#include <widget.h>", "#include <base.h>"]
 
 
 def test_a_kernel_has_the_same_plain_name_in_a_unit():

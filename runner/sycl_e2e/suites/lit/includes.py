@@ -85,7 +85,7 @@ def header_search(test: Path, lines: list[str], working_folder: Path) -> HeaderS
 
 def files_of(test: Path) -> list[Path]:
     """Return a test's file, and after it all the suite's files that the test compiles."""
-    if not test.is_file():
+    if not (test.is_file() and os.access(test, os.R_OK)):
         return [test]
     search = header_search(test, directives(test.read_text(errors="replace")), test.parent)
     return search.with_headers([test, *search.other_sources])

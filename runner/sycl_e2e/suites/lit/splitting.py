@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import os
 import re
 from collections.abc import Container, Iterator
 from functools import cached_property
@@ -53,7 +54,7 @@ def patterns(path: Path, configured: str | None) -> list[str]:
 
 
 def _is_c_or_cpp_file(path: Path) -> bool:
-    return path.suffix in SUFFIXES and path.is_file()
+    return path.suffix in SUFFIXES and path.is_file() and os.access(path, os.R_OK)
 
 
 @contextlib.contextmanager

@@ -15,6 +15,10 @@ from sycl_e2e.suites.lit.joining.command import BuildCommand
 from sycl_e2e.suites.lit.joining.member import Member
 
 _GCC = re.compile(r"(g\+\+|gcc|(?<!clang)\+\+|cc)(-[\d.]+)?$")
+# mold writes a new program into the old one's file, which would change every link to that file.
+_MADE_BY_MOLD = b"compatible with GNU ld)"
+# The guard of a template's variable that is set up before `main`, for one member and so for all.
+_TEMPLATE_INITIALISER = re.compile(rb"\0(_ZGV(?!Z|N?St)\w*I\w*E\w*)\0")
 _MEMBERS_PER_FAILED_BUILD = 5  # a run allows one failed build for this many members, and two more
 
 
@@ -52,6 +56,7 @@ class BuiltUnit(NamedTuple):
     binary: Path
     source: Path
     size: int
+    may_be_linked: bool  # whether its members' programs may be hard links to one file
 
 
 Deliver = Callable[[Applicant, BuiltUnit], None]
@@ -75,7 +80,7 @@ class UnitBuilder:
         self._failures_left = 2 + len(applicants) // _MEMBERS_PER_FAILED_BUILD
         if self._proving:
             self._failures_left += 2 * len(applicants)
-        pending = [applicants]
+        pending = _with_distinct_paths(applicants)
         while pending:
             some = pending.pop()
             # A unit of one saves nothing, but it does prove that its member can be in a unit.
@@ -90,20 +95,35 @@ class UnitBuilder:
         # A cache such as ccache finds a unit again only under the same path.
         source = self._folder / f"unit-{hashlib.sha256(content).hexdigest()[:16]}.cpp"
         with tempfile.TemporaryDirectory(dir=self._folder) as scratch:
-            built = BuiltUnit(Path(scratch, "unit"), Path(scratch, "unit.cpp"), len(applicants))
-            built.source.write_bytes(content)
+            binary = Path(scratch, "unit")
             source.write_bytes(content)
             try:
-                succeeded, log = self._compiler.run(source, str(built.binary))
+                succeeded, log = self._compiler.run(source, str(binary))
             finally:
                 source.unlink(missing_ok=True)
             if not succeeded:
-                return self._after_failure(applicants, log)
+                blamed = compiler_log.blamed(log, members)
+                return self._after_failure(applicants, blamed, compiler_log.first_error(log))
+            program = binary.read_bytes()
+            if guard := _TEMPLATE_INITIALISER.search(program):
+                why = NotJoinableError("it has a static initialiser", guard[1].decode())
+                return self._after_failure(applicants, {}, why)
+            may_be_linked = _MADE_BY_MOLD not in program
+            built = BuiltUnit(binary, Path(scratch, "unit.cpp"), len(applicants), may_be_linked)
+            built.source.write_bytes(content)
             return self._after_success(applicants, built, log)
 
-    def _after_failure(self, applicants: list[Applicant], log: str) -> list[list[Applicant]]:
+    def _after_failure(
+        self,
+        applicants: list[Applicant],
+        blamed: dict[int, NotJoinableError],
+        why_all: NotJoinableError,
+    ) -> list[list[Applicant]]:
+        """Refuse the `blamed` applicants, by number, and return the others for another try.
+
+        If none is blamed, return two halves. With no try left, refuse all for the reason `why_all`.
+        """
         self._failures_left -= 1
-        blamed = compiler_log.blamed(log, [applicant.member for applicant in applicants])
         for number, why in blamed.items():
             self.refused[applicants[number].name] = why
         others = [one for number, one in enumerate(applicants) if number not in blamed]
@@ -113,7 +133,7 @@ class UnitBuilder:
         if self._failures_left > 0 and middle:
             return [others[:middle], others[middle:]]
         for applicant in others:
-            self.refused[applicant.name] = compiler_log.first_error(log)
+            self.refused[applicant.name] = why_all
         return []
 
     def _after_success(
@@ -139,6 +159,19 @@ class UnitBuilder:
             else:
                 self._deliver(applicant, built)
         return list(with_other_headers.values())
+
+
+def _with_distinct_paths(applicants: list[Applicant]) -> list[list[Applicant]]:
+    """Divide the applicants so that in each list, no program's path is the end of another's."""
+    divided: list[list[Applicant]] = []
+    for applicant in sorted(applicants, key=lambda one: one.program.count("/")):
+        for some in divided:
+            if not any(applicant.program.endswith(other.program) for other in some):
+                some.append(applicant)
+                break
+        else:
+            divided.append([applicant])
+    return divided
 
 
 def _order_matters(

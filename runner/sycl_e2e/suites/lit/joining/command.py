@@ -1,8 +1,10 @@
 """Reads a test's RUN lines: the build that a unit could replace, and the lines that would stay."""
 
+import itertools
 import os
 import re
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,7 +22,7 @@ _TELLING_FLAGS = {
         r"|-fsycl-targets=.*spir64_(gen|x86_64|fpga).*|-fintelfpga"
     ),
     "it is about linking": (
-        r"-shared|-Wl,(?!-rpath).*|-Xlinker|-f(no-)?sycl-.*(link|lib|rdc).*|-flto.*"
+        r"-shared|-static|-Wl,(?!-rpath).*|-Xlinker|-f(no-)?sycl-.*(link|lib|rdc).*|-flto.*"
         r"|[^-].*\.(o|a|so|dll|c|cc|cpp|cxx|spv|bc)"
     ),
     "it is about device images": r"-f(no-)?sycl-.*(split|image|instrument).*|--offload-compress",
@@ -39,15 +41,11 @@ class BuildCommand(NamedTuple):
     words: tuple[str, ...]
     folder: str  # where the command must run, or "" if that does not matter
 
-    def own_folders(self, suite: Path) -> list[Path]:
-        """Return the -I folders that are in the suite, up to the first that is not."""
-        named = re.findall(r"\0-I\0?([^\0]+)", "\0".join(self.words))
-        folders = []
-        for folder in (Path(self.folder, name) for name in named):
-            if not folder.resolve().is_relative_to(suite.resolve()):
-                break
-            folders.append(folder)
-        return folders
+    def own_folders(self, of_the_test: Sequence[Path]) -> list[Path]:
+        """Return the first -I folders, for as long as they are among the test's own folders."""
+        own = {folder.resolve() for folder in of_the_test}
+        folders = (Path(self.folder, name) for name in _values_of("-I", self.words))
+        return list(itertools.takewhile(lambda folder: folder.resolve() in own, folders))
 
     def for_files(self, source: str, output: str) -> list[str]:
         """Return the words that build a program from a source."""
@@ -77,6 +75,11 @@ def divide(lines: list[str], source: str, base: str, folder: str) -> DividedScri
         for word in words[1:]:
             if re.fullmatch(pattern, word):
                 raise NotJoinableError(reason, os.path.basename(word))
+    if "-Werror" in words and not {"-Wall", "-Wextra"}.isdisjoint(words):
+        # What is unused in one member may be used by another.
+        raise NotJoinableError("it is about diagnostics", "-Werror with -Wall")
+    if archive := _static_library(words, folder):  # one member would pull in code for all
+        raise NotJoinableError("it is about linking", archive)
     if not any(map(_LINKED_LIBRARY.fullmatch, words[: words.index(_SOURCE)])):
         words.remove(_SOURCE)  # its place does not matter, so let more commands be equal
         words.insert(_first_flag(words), _SOURCE)
@@ -105,6 +108,22 @@ def check_runs(script: DividedScript, launcher: str) -> None:
         for words in _commands(line):
             if script.program in words and not _runs_or_replaces(words, script.program, launcher):
                 raise NotJoinableError("a RUN line looks into its program", words[0])
+
+
+def _values_of(flag: str, words: Sequence[str]) -> list[str]:
+    """Return the value of each use of a flag, whether it is written as `-Ia` or as `-I a`."""
+    return re.findall(rf"\0{flag}\0?([^\0]+)", "\0".join(words))
+
+
+def _static_library(words: list[str], working_folder: str) -> str | None:
+    """Return the name of a library that a command links, if its -L folder has only an archive."""
+    for name in _values_of("-l", words):
+        for folder in _values_of("-L", words):
+            if Path(working_folder, folder, f"lib{name}.so").exists():
+                break
+            if Path(working_folder, folder, f"lib{name}.a").exists():
+                return f"lib{name}.a"
+    return None
 
 
 def _first_flag(words: list[str]) -> int:

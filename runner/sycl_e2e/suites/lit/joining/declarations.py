@@ -38,7 +38,19 @@ def declarations(text: str) -> Declarations:
     # With no directives, the declarations of all branches of an #if follow one another.
     source = syntax.Source(Path(), macros.expanded_code(text).encode(errors="replace"))
     reader.read_scope(source.root, is_visible=True)
+    for operator in reader.operators:
+        # It would hide a header's operator, and no check of names can look for that.
+        if reader.names.isdisjoint(_types_in(operator)):
+            raise NotJoinableError(
+                "it has an operator for a library's types", syntax.text(operator)
+            )
     return Declarations(reader.names - {"main"}, _of_libraries(used, bare), reader.doubtful)
+
+
+def _types_in(node: Node) -> set[str]:
+    """Return the names of the types and namespaces that some code mentions."""
+    wanted = ("type_identifier", "namespace_identifier")
+    return {syntax.text(inner) for inner in syntax.descendants(node) if inner.type in wanted}
 
 
 def _of_libraries(used: list[str], bare: str) -> list[str]:
@@ -60,6 +72,7 @@ class _Reader:
     def __init__(self, used_namespaces: set[str]) -> None:
         self._used_namespaces = used_namespaces
         self.names: set[str] = set()
+        self.operators: list[Node] = []  # their declarators
         self.doubtful = ""
 
     def read_scope(self, scope: Node, *, is_visible: bool) -> None:
@@ -113,6 +126,8 @@ class _Reader:
                 if not specifier:
                     raise NotJoinableError("a macro declares things", syntax.text(node)[:60])
                 names.append(syntax.text(innermost))
+            elif innermost.type == "operator_name":
+                self.operators.append(declarator)
             if node.type == "declaration" and _may_run_code(node, declarator):
                 self.doubtful = syntax.text(innermost)
         return names

@@ -19,7 +19,10 @@ _COMMENT_OR_LITERAL = re.compile(
 )
 _DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*(?P<word>\w*)(?:\\\n|[^\n])*", flags=re.MULTILINE)
 _HEADER = re.compile(r'<([^>]+)>|"([^"]+)"')
-_STANDARD_HEADER = re.compile(r"[a-z_]+(\.h)?|sys/\w+\.h")
+_STANDARD_HEADER = re.compile(
+    r"[a-z_]+|sys/\w+\.h|(assert|complex|ctype|errno|fcntl|fenv|float|inttypes|limits|locale|malloc"
+    r"|math|pthread|signal|stdarg|stdbool|stddef|stdint|stdio|stdlib|string|time|unistd|wchar)\.h"
+)
 _SETTING = re.compile(r"_.*|CL_.*|.*(SYCL|ESIMD).*")  # a macro that is meant for a library
 _LOCAL_PRAGMA = re.compile(
     r"(no)?unroll|ivdep|clang loop"
@@ -51,6 +54,7 @@ class Flattened:
     # The other headers that the test includes. A unit may include them in any order.
     standard: list[str] = field(default_factory=list)
     late: set[str] = field(default_factory=set)  # those that are not standard, and follow code
+    repeated: set[str] = field(default_factory=set)  # the libraries' that it includes twice
     macros: set[str] = field(default_factory=set)  # that `text` defines or undefines
     early_macros: set[str] = field(default_factory=set)  # those that a header would have seen
 
@@ -139,7 +143,7 @@ class _Flattener:
         self._folders = folders
         self._open_files: list[Path] = []
         self._done_files: set[Path] = set()  # a second #include of these would add nothing
-        self._included: set[str] = set()  # the names of the headers that were lifted out
+        self._included: dict[str, str] = {}  # the #includes that were lifted out, by name
         self._settings: list[str] = []  # for the prefix, if another #include follows
         self._if_depth = 0
         self._brace_depth = 0
@@ -238,6 +242,8 @@ class _Flattener:
         if self._brace_depth or name.endswith((".def", ".inc")):
             raise NotJoinableError("it includes a library's file as a part of its code", name)
         if name in self._included:
+            if not _STANDARD_HEADER.fullmatch(name):
+                self.result.repeated.add(self._included[name])
             return ""
         if self._if_depth:  # harmless only if the preprocessor leaves this branch out
             return f"#error it includes a header under an #if: {directive.rest}"
@@ -247,7 +253,7 @@ class _Flattener:
     def _lift(self, name: str, include: str) -> None:
         """Move an #include out of the test's text, with the settings that the test made for it."""
         result = self.result
-        self._included.add(name)
+        self._included[name] = include
         if self._settings:
             result.prefix += [*result.standard, *self._settings]
             result.standard = []

@@ -3,6 +3,7 @@
 This is on disk, because a member that hangs takes its worker with it.
 """
 
+import contextlib
 import os
 import shutil
 from enum import StrEnum
@@ -45,9 +46,8 @@ class Handover:
 
     @property
     def state(self) -> State:
-        file = self._folder / "state"
-        if file.exists():
-            state = msgspec.json.decode(file.read_bytes(), type=State)
+        with contextlib.suppress(FileNotFoundError, msgspec.DecodeError):
+            state = msgspec.json.decode((self._folder / "state").read_bytes(), type=State)
             if state.run_id == self._run_id:
                 return state
         return State(self._run_id, Stage.NEW)
@@ -56,8 +56,8 @@ class Handover:
         """Keep a unit for the member, unless another worker has been quicker."""
         with locked(self._folder):
             if self.state.stage is Stage.NEW:
-                _link(built.binary, self._folder / "binary")
-                _link(built.source, self.unit_source)
+                _give_name(built.binary, self._folder / "binary", by_link=built.may_be_linked)
+                _give_name(built.source, self.unit_source, by_link=True)
                 self._save(State(self._run_id, Stage.READY, program, built.size))
 
     def refuse(self, reason: str, detail: str = "", *, is_surprise: bool = False) -> None:
@@ -82,10 +82,11 @@ class Handover:
         write(self._folder / "state", msgspec.json.encode(state))
 
 
-def _link(existing: Path, new: Path) -> None:
-    """Give a file a second name, or copy it if the file system cannot do that."""
+def _give_name(existing: Path, new: Path, *, by_link: bool) -> None:
+    """Give a file a second name: by a hard link if that is wanted and possible, or by a copy."""
     new.unlink(missing_ok=True)
-    try:
-        os.link(existing, new)
-    except OSError:
+    if by_link:
+        with contextlib.suppress(OSError):
+            os.link(existing, new)
+    if not new.exists():
         shutil.copy2(existing, new)

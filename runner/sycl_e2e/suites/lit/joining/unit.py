@@ -33,7 +33,9 @@ def headers(members: Sequence[Member]) -> str:
     """Return the directives with which a unit begins: the prefix, and then all other headers."""
     counts = Counter(include for member in members for include in member.source.standard)
     commonest_first = sorted(counts, key=lambda include: (-counts[include], include))
-    return "\n".join([*members[0].source.prefix, *commonest_first, ""])
+    # A header that has lost its guard must fail here, if it would fail in a member.
+    repeated = set[str]().union(*(member.source.repeated for member in members))
+    return "\n".join([*members[0].source.prefix, *commonest_first, *sorted(repeated), ""])
 
 
 def _wrapped(member: Member, namespace: str) -> list[str]:
@@ -67,8 +69,7 @@ def _name_check(member: Member, namespace: str) -> list[str]:
 def _dispatcher(programs: Sequence[str]) -> str:
     """Return the unit's `main`, which calls the `main` of the member that its path names."""
     calls = []
-    # One path can be the end of another, so the longest is tried first.
-    for number, program in sorted(enumerate(programs), key=lambda pair: -len(pair[1])):
+    for number, program in enumerate(programs):
         calls.append(f"if (sycl_e2e_unit::is_own_path({_literal(program)}))")
         calls.append(f"  return sycl_e2e_unit::call({NAMESPACE}{number}::main, argc, argv, envp);")
     template = Path(__file__).with_name("dispatch.cpp").read_text()

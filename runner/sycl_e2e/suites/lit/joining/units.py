@@ -1,5 +1,6 @@
 """Builds a batch of lit's tests as units, and runs each member in its own process."""
 
+import contextlib
 import os
 from collections import defaultdict
 from pathlib import Path
@@ -37,7 +38,7 @@ class Prepared(NamedTuple):
 def prepare(test: LitTest, target: Target) -> Prepared:
     """Read a test and its RUN lines. Raise `NotJoinableError` if the test must stay alone."""
     verdict, lines = test.rehearse(target)
-    if verdict is Verdict.XFAIL or test.may_fail_where_it_runs():
+    if verdict is Verdict.XFAIL or (lines and test.may_fail_where_it_runs()):
         raise NotJoinableError("it expects a failure here", only_here=True)
     if verdict is not Verdict.FAIL or not lines:
         raise NotJoinableError("it does not run here", only_here=True)
@@ -49,7 +50,9 @@ def prepare(test: LitTest, target: Target) -> Prepared:
     command.check_runs(script, getattr(test.config, "run_launcher", ""))
     compiler = Compiler(script.command, tuple(sorted(test.config.environment.items())))
     program = "/" + os.path.relpath(script.program, test.cases[0].test.runtime)
-    as_member = member.read(Path(source), script.command.own_folders(test.folders[0]))
+    # Only the folders that the test itself names are in its digest.
+    search = includes.header_search(Path(source), written, Path(source).parent)
+    as_member = member.read(Path(source), script.command.own_folders(search.own_folders))
     return Prepared(compiler, Applicant(test.name, as_member, program), script)
 
 
@@ -57,6 +60,8 @@ def build(tests: list[LitTest], target: Target, conditions: Conditions) -> None:
     """Build as many of the tests in units as can be. The others will build themselves."""
     proving = _is_proof(conditions)
     if conditions.copy is not None or (len(tests) < 2 and not proving):
+        return
+    if not all(map(_can_write, tests)):  # lit will report that, for each test
         return
     handovers = {str(test.name): Handover(test.base, conditions.run_id) for test in tests}
     alike: dict[tuple[Compiler, tuple[str, ...]], list[Applicant]] = defaultdict(list)
@@ -75,8 +80,7 @@ def build(tests: list[LitTest], target: Target, conditions: Conditions) -> None:
     def deliver(applicant: Applicant, built: BuiltUnit) -> None:
         handovers[applicant.name].offer(built, programs[applicant.name])
 
-    folder = Path(tests[0].cases[0].test.runtime, "Output")
-    folder.mkdir(parents=True, exist_ok=True)
+    folder = Path(tests[0].base).parent
     for (compiler, _), applicants in alike.items():
         builder = UnitBuilder(compiler, folder, deliver, proving=proving)
         builder.build(applicants)
@@ -90,6 +94,8 @@ def run(test: LitTest, target: Target, conditions: Conditions) -> Outcome:
     """Run a test from its unit if this is the first attempt, and otherwise as it is written."""
     joined = test.cases[0].test.joined
     assert joined
+    if not _can_write(test):
+        return test.run(test.cases[0], target, conditions)
     handover = Handover(test.base, conditions.run_id)
     state = handover.begin_attempt()
     if state.stage is Stage.READY:
@@ -131,6 +137,14 @@ def _surprise(name: str, state: State, unit_source: Path) -> str:
             "prove the test with `sycl-e2e join --again`"
         )
     return ""
+
+
+def _can_write(test: LitTest) -> bool:
+    """Return whether the test's `Output` folder can be written, after making it if need be."""
+    folder = os.path.dirname(test.base)
+    with contextlib.suppress(OSError):
+        os.makedirs(folder, exist_ok=True)
+    return os.access(folder, os.W_OK)
 
 
 def _is_proof(conditions: Conditions) -> bool:
