@@ -35,6 +35,8 @@ def pytest_runtest_logreport(report: pytest.TestReport) -> None:
         _verdicts.append("flaky")
     elif is_subtest:
         return
+    elif report.skipped and report.when == "teardown" and "OutsideTheCases" in report.longreprtext:
+        return  # An xfail mark has swallowed a shared fixture's error. That is not the case's own.
     elif report.skipped and hasattr(report, "wasxfail"):
         _verdicts.append("xfail")
     elif report.skipped:
