@@ -1,9 +1,12 @@
 """What can be told of a test from its text and its RUN lines, with no compiler."""
 
+import os
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from conftest import tool
 from sycl_e2e.model import cases
 from sycl_e2e.model.config import Config, Rule
 from sycl_e2e.model.ids import CaseId
@@ -11,6 +14,8 @@ from sycl_e2e.model.joins import NotJoinableError
 from sycl_e2e.scheduling.units import MOST_MEMBERS, by_unit
 from sycl_e2e.suites.lit.discovery import JOINED
 from sycl_e2e.suites.lit.joining import command, comparison, member, stored
+from sycl_e2e.suites.lit.joining.builder import Compiler
+from sycl_e2e.suites.lit.joining.default_flags import without_default_flags
 
 MAIN = "\nint main() {}\n"
 
@@ -179,3 +184,14 @@ def test_units_hold_each_test_once_and_keep_groups_rules_and_limits(tests):
         assert len({(c.test.joined.group, c.id.file.startswith("1")) for c in unit}) == 1
         assert len(unit) <= MOST_MEMBERS
         assert sum(case.test.joined.build_seconds - 5 for case in unit) <= 12 * 5 + 1e-6
+
+
+def test_a_flag_is_dropped_only_if_the_driver_ignores_it():
+    icpx = tool("DPC++", "dpcpp/bin/icpx")
+
+    def kept(flags):
+        built = divide(f"{icpx} -fsycl {flags} /s/a.cpp -o /o/a.out").command
+        return without_default_flags(Compiler(built, tuple(os.environ.items()))).command.words
+
+    assert kept("-fsycl-unnamed-lambda -fsycl-targets=spir64") == kept("")
+    assert "-std=c++17" in kept("-std=c++20 -std=c++17")

@@ -9,6 +9,7 @@ from pathlib import Path
 from sycl_e2e.suites.lit.joining.flattening import line_directive
 from sycl_e2e.suites.lit.joining.member import Member
 
+DISPATCHER = Path(__file__).with_name("dispatch.cpp")
 NAMESPACE = "sycl_e2e_test_"  # and a member's number
 NAME_CHECK = "the names of "  # and a member's namespace; the file name of those lines
 SIGNATURE = b"sycl-e2e: this program holds several tests"  # is in the binary of every unit
@@ -72,7 +73,7 @@ def _dispatcher(programs: Sequence[str]) -> str:
     for number, program in enumerate(programs):
         calls.append(f"if (sycl_e2e_unit::is_own_path({_literal(program)}))")
         calls.append(f"  return sycl_e2e_unit::call({NAMESPACE}{number}::main, argc, argv, envp);")
-    template = Path(__file__).with_name("dispatch.cpp").read_text()
+    template = DISPATCHER.read_text()
     return template.replace("/* MEMBERS */", "\n  ".join(calls))
 
 

@@ -15,6 +15,7 @@ from sycl_e2e.suites.lit import includes, phases
 from sycl_e2e.suites.lit.execution import LitTest
 from sycl_e2e.suites.lit.joining import command, member, unit
 from sycl_e2e.suites.lit.joining.builder import Applicant, BuiltUnit, Compiler, UnitBuilder
+from sycl_e2e.suites.lit.joining.default_flags import without_default_flags
 from sycl_e2e.suites.lit.joining.handover import Handover, Stage, State
 
 _NOT_CONFIRMED = (
@@ -48,7 +49,8 @@ def prepare(test: LitTest, target: Target) -> Prepared:
     written = includes.directives(Path(source).read_text(errors="replace"))
     command.check_lines([*written, *script.rest])
     command.check_runs(script, getattr(test.config, "run_launcher", ""))
-    compiler = Compiler(script.command, tuple(sorted(test.config.environment.items())))
+    environment = tuple(sorted(test.config.environment.items()))
+    compiler = without_default_flags(Compiler(script.command, environment))
     program = "/" + os.path.relpath(script.program, test.cases[0].test.runtime)
     # Only the folders that the test itself names are in its digest.
     search = includes.header_search(Path(source), written, Path(source).parent)
