@@ -154,6 +154,15 @@ def failure_outside_the_cases(game: Round, difference: Difference) -> bool:
     return ours == "UNRESOLVED"
 
 
+def teardown_is_not_rerun(game: Round, difference: Difference) -> bool:
+    """pytest-rerunfailures runs a case again for a shared fixture's failed teardown. We are red."""
+    if "rerunfailures" not in game.suite.plugins or game.run.code != 1:
+        return False
+    if not _logged_outside(game) or "a fixture's teardown failed" not in game.run.output:
+        return False
+    return difference.what == "false red" or game.own_verdict(difference.case) == "flaky"
+
+
 def state_of_another_process(game: Round, difference: Difference) -> bool:
     """A verdict depends on what another case left, and our header tells of other processes."""
     if "processes" not in game.run.header.lower():
@@ -223,6 +232,7 @@ RULES: list[Callable[[Round, Difference], bool]] = [
     fixture_test_runs_unselected,
     goes_on_after_a_death,
     failure_outside_the_cases,
+    teardown_is_not_rerun,
     state_of_another_process,
     passed_too_late,
     nothing_but_skips,
