@@ -53,6 +53,7 @@ WITH_A_SUITE = {
     "pieces": upstream.pieces,
     "planted": upstream.planted,
     "joined": joining.against_lit,
+    "units": joining.largest_units,
     "joined-faults": joined_faults.planted,
     "dialect": upstream.dialect,
 }

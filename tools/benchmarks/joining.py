@@ -13,6 +13,7 @@ from pathlib import Path
 
 from benchmarks.measure import Options, show, timed
 from benchmarks.scripts import SYCL
+from sycl_e2e.listing import config as config_file
 from sycl_e2e.store import records
 
 _SAMPLE_SIZE = 120
@@ -87,6 +88,18 @@ def against_lit(options: Options) -> None:
     show("their share of lit's time", [under_lit / sum(seconds for _, seconds in by_lit.values())])
     show("their time / their time under lit", [(building + running) / under_lit])
     show("their compile time / that under lit", [building / (under_lit - running)], at_most=0.25)
-    units = {case.shard for case in record.cases if case.spared_build_seconds}
-    peak = max(shard.peak_memory_mb for shard in record.shards if shard.index in units)
-    show("most memory in a shard with a unit", [peak], "MB", at_most=2048)
+
+
+def largest_units(options: Options) -> None:
+    """Builds the joined tests of the sample on one worker, which makes the largest units."""
+    sample = prepare(options)
+    joins = config_file.load(Path("s/shard_config.yaml")).joins
+    joined = [path for path in sample if joins[path.replace("/", " :: ", 1)].group]
+    flags = [f"-Dcxx_flags={options.cxx_flags}", "-Dtest-mode=build-only"]
+    timed("sycl-e2e", "run", "-j1", *flags, *joined)
+    record = next(records.history())
+    for shard in record.shards:
+        if len(shard.builds) > 1:
+            print(f"  {len(shard.builds):3} tests in {shard.cpu_seconds:.0f} CPU seconds")
+    peak = max(shard.peak_memory_mb for shard in record.shards)
+    show("most memory of any compiler", [peak], "MB", at_most=2048)
