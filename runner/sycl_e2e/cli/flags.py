@@ -1,45 +1,16 @@
 """Every flag of every subcommand. Imports nothing heavy, so that `--help` is instant."""
 
 import argparse
-import math
 import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from sycl_e2e.cli.numbers import COUNT, NATURAL, SECONDS, WORKERS, number, rate
 from sycl_e2e.results import SUBJECTS
 from sycl_e2e.suites import KINDS
 
 Parser = argparse.ArgumentParser
-
-
-def _number(kind: type, low: float, high: float = math.inf) -> Callable[[str], float]:
-    """Return a parser of a flag's value, which must be an int or a float from `low` to `high`."""
-
-    def parse(text: str) -> float:
-        try:
-            value: float = kind(text)
-        except ValueError:
-            value = math.nan
-        if not low <= value <= high:
-            noun = "whole number" if kind is int else "number"
-            limits = f"of at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
-            raise argparse.ArgumentTypeError(f"'{text}' is not a {noun} {limits}")
-        return value
-
-    return parse
-
-
-_COUNT, _NATURAL, _WORKERS = _number(int, 1), _number(int, 0), _number(int, 1, 10_000)
-_SECONDS = _number(float, 0, 1e6)
-
-
-def _rate(text: str) -> float:
-    """Parse a rate that is written as a number or as FAILURES/RUNS."""
-    failures, _, runs = text.partition("/")
-    if runs:
-        text = str(_COUNT(failures) / _COUNT(runs))
-    return _number(float, 1e-12, 1)(text)
 
 
 def _selection(parser: Parser) -> None:
@@ -49,6 +20,10 @@ def _selection(parser: Parser) -> None:
     )
     add("--filter", metavar="RE", default=os.getenv("LIT_FILTER"), help="only ids that match")
     add("--filter-out", metavar="RE", default=os.getenv("LIT_FILTER_OUT"), help="no ids that match")
+    hint = "only cases with such a label: CTest's, a Catch2 tag, or a tag of ours"
+    add("-L", "--label-regex", action="append", default=[], metavar="RE", help=hint)
+    hint = "no cases with such a label"
+    add("-LE", "--label-exclude", action="append", default=[], metavar="RE", help=hint)
     add("--tag", action="append", default=[], help="add an opt-in tier, or 'all'")
     _params(parser)
 
@@ -77,12 +52,12 @@ def _whole(add: Callable[..., object]) -> None:
 def _execution(parser: Parser) -> None:
     add = parser.add_argument_group("execution").add_argument
     hint = "default: what cores and memory allow"
-    add("-j", "--workers", "--threads", type=_WORKERS, metavar="N", help=hint)
+    add("-j", "--workers", "--threads", type=WORKERS, metavar="N", help=hint)
     _devices(add, "such as opencl:cpu")
     _compiler(add)
     add("--pool", metavar="PATTERN", help="spread the cases over all devices that match")
-    add("--timeout", type=_SECONDS, metavar="S", help="per case; 0 for none")
-    add("--seed", type=_NATURAL, default=0, metavar="N", help="for the inputs (default: 0)")
+    add("--timeout", type=SECONDS, metavar="S", help="per case; 0 for none")
+    add("--seed", type=NATURAL, default=0, metavar="N", help="for the inputs (default: 0)")
     add("--subcase", metavar="NAME", help="only this subcase, as a failure names it")
     hint = "give each case, or each test, a fresh process"
     add("--isolate", choices=("case", "test", "none"), default="none", help=hint)
@@ -94,14 +69,14 @@ def _cluster(parser: Parser) -> None:
     add = parser.add_argument_group("cluster").add_argument
     add("--cluster", metavar="ADDRESS", help="a Dask scheduler, or its file; -j is then per host")
     hint = "for a worker, when none is there (default: 300)"
-    add("--cluster-wait", type=_SECONDS, metavar="S", help=hint)
+    add("--cluster-wait", type=SECONDS, metavar="S", help=hint)
 
 
 def _partitions(parser: Parser) -> None:
     add = parser.add_argument_group("partitions").add_argument
     add("--partition", metavar="K/M", help="one machine's share")
-    add("--num-shards", type=_WORKERS, metavar="M", default=os.getenv("LIT_NUM_SHARDS") or None)
-    add("--run-shard", type=_WORKERS, metavar="K", default=os.getenv("LIT_RUN_SHARD") or None)
+    add("--num-shards", type=WORKERS, metavar="M", default=os.getenv("LIT_NUM_SHARDS") or None)
+    add("--run-shard", type=WORKERS, metavar="K", default=os.getenv("LIT_RUN_SHARD") or None)
 
 
 def output_flags(parser: Parser) -> None:
@@ -110,6 +85,7 @@ def output_flags(parser: Parser) -> None:
     add("--xunit-xml-output", type=Path, metavar="FILE", help="JUnit XML")
     add("--record", type=Path, metavar="FILE", help="the record, for merge, report and rebalance")
     add("--time-trace-output", type=Path, metavar="FILE", help="a timeline for Perfetto")
+    add("--opencl-cts-results", type=Path, metavar="FOLDER", help="OpenCL-CTS's own JSON")
     parser.add_argument("--fail-on-flaky", action="store_true", help="exit 1 on a FLAKYPASS")
 
 
@@ -133,13 +109,13 @@ def _run(parser: Parser) -> None:
     add("--time-tests", action="store_true", help="list the slowest cases")
     add(
         "--max-time",
-        type=_number(float, 0.001, 1e6),
+        type=number(float, 0.001, 1e6),
         metavar="S",
         help="stop, and fail, after this",
     )
-    add("--max-failures", type=_COUNT, metavar="N", help="stop after this many")
-    add("--max-retries-per-test", type=_NATURAL, default=0, metavar="N", help="for a failed case")
-    add("--max-tests", type=_COUNT, metavar="N", help="only the first cases")
+    add("--max-failures", type=COUNT, metavar="N", help="stop after this many")
+    add("--max-retries-per-test", type=NATURAL, default=0, metavar="N", help="for a failed case")
+    add("--max-tests", type=COUNT, metavar="N", help="only the first cases")
 
 
 def _list(parser: Parser) -> None:
@@ -151,8 +127,8 @@ def _list(parser: Parser) -> None:
 def _plan(parser: Parser) -> None:
     _selection(parser)
     add = parser.add_argument
-    add("-j", "--workers", type=_WORKERS, metavar="N", help="on each machine")
-    add("--num-shards", type=_WORKERS, default=1, metavar="M", help="machines")
+    add("-j", "--workers", type=WORKERS, metavar="N", help="on each machine")
+    add("--num-shards", type=WORKERS, default=1, metavar="M", help="machines")
     add("--timings", type=Path, metavar="FILE", help="plan another tool's timings, with no suite")
     _devices(add, "open it, to plan for what it supports")
     _whole(add)
@@ -167,7 +143,7 @@ def _rebalance(parser: Parser) -> None:
     add(
         "-j",
         "--workers",
-        type=_WORKERS,
+        type=WORKERS,
         metavar="N",
         help="default: as last time, or this machine's",
     )
@@ -182,9 +158,9 @@ def _rebalance(parser: Parser) -> None:
 def _split(parser: Parser) -> None:
     _selection(parser)
     add = parser.add_argument
-    add("-j", "--workers", type=_WORKERS, metavar="N", help="pieces that run at once")
-    add("--pieces", type=_number(int, 2), default=4, metavar="N", help="in the proof (default: 4)")
-    add("--timeout", type=_SECONDS, metavar="S", help="per case; 0 for none")
+    add("-j", "--workers", type=WORKERS, metavar="N", help="pieces that run at once")
+    add("--pieces", type=number(int, 2), default=4, metavar="N", help="in the proof (default: 4)")
+    add("--timeout", type=SECONDS, metavar="S", help="per case; 0 for none")
     _devices(add, "such as opencl:cpu")
     _compiler(add)
     add("--json", action="store_true")
@@ -193,12 +169,12 @@ def _split(parser: Parser) -> None:
 def _join(parser: Parser) -> None:
     _selection(parser)
     add = parser.add_argument
-    add("-j", "--workers", type=_WORKERS, metavar="N", help="builds that run at once")
+    add("-j", "--workers", type=WORKERS, metavar="N", help="builds that run at once")
     add("--partition", metavar="K/M", default="1/1", help="prove only one machine's share")
     hint = "prove nothing, but copy the findings of a partition's config"
     add("--add", type=Path, action="append", metavar="CONFIG", help=hint)
     add("--again", action="store_true", help="also prove the tests that have not been edited")
-    add("--timeout", type=_SECONDS, metavar="S", help="per case; 0 for none")
+    add("--timeout", type=SECONDS, metavar="S", help="per case; 0 for none")
     _devices(add, "such as opencl:cpu")
     _compiler(add)
     add("--json", action="store_true")
@@ -251,7 +227,7 @@ def _report(parser: Parser) -> None:
     )
     add(
         "--fail-if-slower",
-        type=_number(float, 1, 1e6),
+        type=number(float, 1, 1e6),
         metavar="RATIO",
         help="exit 1 if compiling or running takes this many times as long",
     )
@@ -264,9 +240,9 @@ def _stress(parser: Parser) -> None:
     _execution(parser)
     _cluster(parser)
     length = parser.add_mutually_exclusive_group(required=True).add_argument
-    length("--count", type=_COUNT, metavar="N", help="runs of each case")
+    length("--count", type=COUNT, metavar="N", help="runs of each case")
     length(
-        "--duration", type=_number(float, 0.001, 1e6), metavar="S", help="not counting compilation"
+        "--duration", type=number(float, 0.001, 1e6), metavar="S", help="not counting compilation"
     )
     add = parser.add_argument
     add("--until-fail", action="store_true", help="stop at the first failure")
@@ -277,7 +253,7 @@ def _stress(parser: Parser) -> None:
 def _replay(parser: Parser) -> None:
     add = parser.add_argument
     add("evidence", nargs="?", type=Path, metavar="FILE", help="default: the latest evidence")
-    add("--count", type=_COUNT, default=100, metavar="N", help="runs (default: 100)")
+    add("--count", type=COUNT, default=100, metavar="N", help="runs (default: 100)")
     _devices(add, "default: the same one")
     _compiler(add)
 
@@ -286,7 +262,7 @@ def _shrink(parser: Parser) -> None:
     add = parser.add_argument
     add("evidence", nargs="?", type=Path, metavar="EVIDENCE", help="default: the latest evidence")
     add("-o", "--output", type=Path, required=True, metavar="FILE.cpp", help="the program to write")
-    seconds = _number(float, 0.001, 1e6)
+    seconds = number(float, 0.001, 1e6)
     add("--max-time", type=seconds, default=80, metavar="S", help="for the search (default: 80)")
     _devices(add, "default: the same one")
     _compiler(add)
@@ -316,7 +292,7 @@ def _quarantine(parser: Parser) -> None:
     add("case", metavar="CASE", help="an id, or a pattern with *")
     add("--tracker", required=True, help="the bug's URL or number")
     add("--reason", required=True)
-    add("--rate", type=_rate, required=True, help="as stress measured it: 0.0001 or 3/30000")
+    add("--rate", type=rate, required=True, help="as stress measured it: 0.0001 or 3/30000")
     add("--device", metavar="PATTERN", help="default: all")
     add("--subcase", metavar="NAME", help="the subcase that the rate was measured on")
     add(
@@ -334,8 +310,8 @@ def _quarantine(parser: Parser) -> None:
     )
     add = verifying.add_argument
     add("case", nargs="?", metavar="CASE", help="default: every entry")
-    add("--count", type=_COUNT, metavar="N", help="at most this many runs of each case now")
-    add("--duration", type=_number(float, 0.001, 1e6), metavar="S", help="at most this long")
+    add("--count", type=COUNT, metavar="N", help="at most this many runs of each case now")
+    add("--duration", type=number(float, 0.001, 1e6), metavar="S", help="at most this long")
     _execution(verifying)
     for action in (adding, listing, verifying):
         action.add_argument("--suite", action="append", default=[], metavar="PATH")

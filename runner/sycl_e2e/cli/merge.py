@@ -17,7 +17,7 @@ from sycl_e2e.text import counted
 
 
 def main(args: Namespace) -> int:
-    files.refuse_to_overwrite([args.baseline], specs.outputs(args))
+    files.refuse_to_overwrite([args.baseline], specs.outputs(args).files)
     outputs.clear(specs.outputs(args), sparing=args.records)
     whole = _merged(args)
     for note in whole.notes:

@@ -19,7 +19,7 @@ from sycl_e2e.store.files import note, refuse_to_overwrite, warn
 
 
 def main(args: Namespace) -> int:
-    refuse_to_overwrite([args.baseline], specs.outputs(args))
+    refuse_to_overwrite([args.baseline], specs.outputs(args).files)
     outputs.clear(specs.outputs(args))
     which = specs.partition(args)
     if args.idle:

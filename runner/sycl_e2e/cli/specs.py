@@ -58,11 +58,24 @@ def toolchain(args: Namespace) -> Toolchain:
 def outputs(args: Namespace) -> Outputs:
     if "record" not in args:
         return Outputs()
-    return Outputs(args.record, args.output, args.xunit_xml_output, args.time_trace_output)
+    return Outputs(
+        args.record,
+        args.output,
+        args.xunit_xml_output,
+        args.time_trace_output,
+        args.opencl_cts_results,
+    )
 
 
 def selection(args: Namespace) -> Selection:
-    return Selection(args.targets, args.filter, args.filter_out, args.tag)
+    return Selection(
+        args.targets,
+        args.filter,
+        args.filter_out,
+        args.tag,
+        labels=list(filter(None, args.label_regex)),
+        labels_out=list(filter(None, args.label_exclude)),
+    )
 
 
 def partition(args: Namespace) -> tuple[int, int]:

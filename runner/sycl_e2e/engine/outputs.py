@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sycl_e2e.model.spec import Outputs
-from sycl_e2e.reports import formats, junit
+from sycl_e2e.reports import formats, junit, opencl_cts
 from sycl_e2e.results.record import Record
 from sycl_e2e.store import files, records
 
@@ -15,14 +15,23 @@ def clear(outputs: Outputs, sparing: Sequence[Path] = ()) -> None:
 
     This keeps the files in `sparing`.
     """
-    files.reserve(outputs, sparing)
+    older: list[Path] = []
+    if folder := outputs.opencl_cts:
+        # The last one need not exist: it shows whether the folder can be written.
+        older = list({*folder.glob(f"*{opencl_cts.SUFFIX}"), folder / opencl_cts.SUFFIX})
+    files.reserve([*outputs.files, *older], sparing)
 
 
 def write(outputs: Outputs, record: Record) -> None:
     """Write the record in each format that has a path. One failure does not stop the others."""
     renderers = (records.encode, formats.lit_json, junit.junit, formats.trace)
-    files.for_each(
-        functools.partial(files.write, path, render(record))
-        for path, render in zip(outputs, renderers, strict=True)
+    contents = [
+        (path, render(record))
+        for path, render in zip(outputs.files, renderers, strict=True)
         if path
-    )
+    ]
+    if folder := outputs.opencl_cts:
+        contents += [
+            (folder / name, data) for name, data in opencl_cts.result_files(record).items()
+        ]
+    files.for_each(functools.partial(files.write, path, data) for path, data in contents)

@@ -18,6 +18,7 @@ from sycl_e2e.store.files import note
 from sycl_e2e.suites import KINDS, suite_root
 from sycl_e2e.text import counted
 
+_SHOWN_LABELS = 30
 _BUILTIN_IS_USED = (
     "there is no suite in this folder, so the built-in one is used; give a PATH for yours"
 )
@@ -32,6 +33,8 @@ class Selection:
     filter_out: str | None = None
     tags: Sequence[str] = ()
     narrow: Callable[[list[Case]], list[Case]] = list  # a front end's own filters
+    labels: Sequence[str] = ()  # patterns; a case is kept if each fits one of its labels
+    labels_out: Sequence[str] = ()  # the same, for the cases that are left out
 
 
 def parse_params(words: Iterable[str]) -> dict[str, str]:
@@ -54,7 +57,8 @@ def select(selection: Selection, spec: RunSpec) -> tuple[Catalog, list[Case]]:
     groups = _group_for_each_target(catalog, paths or [(project.root, "")], ids)
     wanted = [case for group in groups for case in group if case.id not in catalog.deselected]
     if catalog.deselected and not wanted:
-        raise UsageError("pytest's arguments deselect every case")
+        raise UsageError("pytest's arguments, or the preset, deselect every case")
+    wanted = _labelled(wanted, selection, catalog)
     kept = {case.id for case in selection.narrow(filtered(wanted, selection))}
     chosen = set()
     for group in groups:
@@ -103,7 +107,7 @@ def _list(catalog: Catalog, path: Path) -> list[Case]:
     if not cases:
         raise UsageError(
             f"no tests in {path}: expected test_*.py files, tests of a lit suite or a CMake build "
-            "folder. A test program needs --gtest or --catch2."
+            "folder. A test program needs --gtest, --catch2, --opencl-cts or `harnesses`."
         )
     return cases
 
@@ -130,6 +134,32 @@ def filtered(cases: list[Case], selection: Selection) -> list[Case]:
     if not kept:
         raise NothingSelectedError(f"the filter matches none of {counted(len(cases), 'case')}")
     return kept
+
+
+def _labelled(cases: list[Case], selection: Selection, catalog: Catalog) -> list[Case]:
+    """Return the cases that pass -L and -LE, as ctest applies those, or raise an error."""
+    if not (selection.labels or selection.labels_out):
+        return cases
+    wanted = [_compiled("-L", pattern) for pattern in selection.labels]
+    unwanted = [_compiled("-LE", pattern) for pattern in selection.labels_out]
+    kept = []
+    known: set[str] = set()
+    for case in cases:
+        labels = list(catalog.suite_of(case.test.name).labels(case))
+        known.update(labels)
+        is_left_out = unwanted and _all_fit(unwanted, labels)
+        if _all_fit(wanted, labels) and not is_left_out:
+            kept.append(case)
+    if not kept:
+        raise NothingSelectedError(
+            f"-L and -LE leave none of {counted(len(cases), 'case')}, whose labels are: "
+            f"{', '.join(sorted(known)[:_SHOWN_LABELS]) or 'none'}"
+        )
+    return kept
+
+
+def _all_fit(patterns: list[re.Pattern[str]], labels: list[str]) -> bool:
+    return all(any(map(pattern.search, labels)) for pattern in patterns)
 
 
 def in_tiers(
@@ -165,7 +195,11 @@ def _path_and_selector(target: str) -> tuple[Path, str]:
 def _regex(flag: str, pattern: str | None) -> re.Pattern[str] | None:
     if not pattern:
         return None
+    return _compiled(flag, pattern, re.IGNORECASE)  # as in lit
+
+
+def _compiled(flag: str, pattern: str, options: int = 0) -> re.Pattern[str]:
     try:
-        return re.compile(pattern, re.IGNORECASE)  # as in lit
+        return re.compile(pattern, options)
     except re.error as error:
         raise UsageError(f"{flag} '{pattern}' is not a regular expression: {error}") from None

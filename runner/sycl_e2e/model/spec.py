@@ -36,6 +36,11 @@ class Outputs(NamedTuple):
     lit_json: Path | None = None
     junit: Path | None = None
     trace: Path | None = None
+    opencl_cts: Path | None = None  # a folder, which gets a file for each program
+
+    @property
+    def files(self) -> tuple[Path | None, ...]:
+        return self.record, self.lit_json, self.junit, self.trace
 
 
 class RunSpec(Struct, frozen=True, kw_only=True):

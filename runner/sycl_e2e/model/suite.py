@@ -58,6 +58,10 @@ class Suite(ABC):
         """Return the module that this suite imports from a Python file, if there is one."""
         return None
 
+    def labels(self, case: Case) -> Iterable[str]:
+        """Return the words by which -L and -LE select the case."""
+        return case.tags
+
     def advice(self, case: Case) -> str | None:
         """Return a sentence on how the user could divide a case that takes too long, if any."""
         return None

@@ -1,8 +1,8 @@
-"""Runs many cases of a GoogleTest or Catch2 program in one process."""
+"""Runs the cases of a test program, many in one process if its harness can."""
 
 import tempfile
 import time
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,16 +21,16 @@ from sycl_e2e.model.spec import Conditions
 from sycl_e2e.process.commands import UNTIL_OUTPUT_CLOSES, Command, RunningCommand
 from sycl_e2e.process.ending import Ending
 from sycl_e2e.programs import environment, targets
-from sycl_e2e.programs.framework import Framework
-from sycl_e2e.programs.transcript import Transcript
+from sycl_e2e.programs.harness import Follower, Harness
 from sycl_e2e.text import counted
 
+_TIMEOUT = 1200.0
 _LONGEST_FILTER = 100_000  # bytes; one argument may have 128 KB
 _MOST_SILENT_DEATHS = 8  # of single cases, before a program that has ended no case is given up
 
 
 def traits(kind: str, *, confirms_alone: bool = False) -> Traits:
-    """Return the settings by which the engine runs the cases of a GoogleTest or Catch2 program.
+    """Return the settings by which the engine runs many cases of a program in one process.
 
     `kind` names the kind of test that listed the program. With `confirms_alone`, a failed case runs
     again in a process of its own.
@@ -38,7 +38,7 @@ def traits(kind: str, *, confirms_alone: bool = False) -> Traits:
     return Traits(
         name="program",
         kind=kind,
-        timeout=1200,
+        timeout=_TIMEOUT,
         case_guess=0.01,
         launch_guess=0.2,
         ordered=True,
@@ -49,19 +49,35 @@ def traits(kind: str, *, confirms_alone: bool = False) -> Traits:
     )
 
 
-class Binary(NamedTuple):
-    """A program, the framework that it is written in, and its cases."""
+def separate_traits(kind: str) -> Traits:
+    """Return the settings for a program each of whose cases needs a process of its own."""
+    return Traits(name="program", kind=kind, timeout=_TIMEOUT, case_guess=0.2, times_itself=True)
 
-    framework: Framework
+
+class Binary(NamedTuple):
+    """A program, the harness that it is written in, and its cases."""
+
+    harness: Harness
     command: Command
     names: Mapping[CaseId, str]  # of the cases, as the program spells them and in its order
     default_timeout: float
     own_timeout: float | None = None  # from the suite that holds the program
     linger: float = UNTIL_OUTPUT_CLOSES  # seconds to wait for the output of its children
 
+    def labels(self, case_id: CaseId) -> Sequence[str]:
+        return self.harness.labels(self.command, self.names[case_id])
+
     def open_session(self, target: Target) -> Session:
+        return BinarySession(self._on(target))
+
+    def run_alone(self, case: Case, target: Target, conditions: Conditions) -> list[SessionEvent]:
+        """Run a case in a process of its own. Its outcome says all about that process's end."""
+        events = _Batch(self._on(target), {self.names[case.id]: case.id}, conditions).events()
+        return [event for event in events if isinstance(event, CaseEnded | ProblemFound)]
+
+    def _on(self, target: Target) -> "Binary":
         command = environment.for_a_batch(self.command).with_variables(targets.variables(target))
-        return BinarySession(self._replace(command=command))
+        return self._replace(command=command)
 
 
 class BinarySession(Session):
@@ -87,7 +103,7 @@ class BinarySession(Session):
         chosen: set[CaseId] = set()
         size = 0
         for case in cases:
-            size += len(self._binary.framework.pattern(names[case.id]).encode()) + 1
+            size += len(self._binary.harness.pattern(names[case.id]).encode()) + 1
             if chosen and size > _LONGEST_FILTER:
                 break
             chosen.add(case.id)
@@ -121,15 +137,14 @@ class _Batch:
 
         If it died without saying in which case, run the suspected cases again in halves.
         """
-        transcript = Transcript(self._binary.framework, names)
-        ending = yield from self._run_process(names, transcript)
-        suspects = transcript.suspects
+        follower, ending = yield from self._run_process(names)
+        suspects = follower.suspects
         if not suspects:
-            if transcript.has_died:
+            if follower.has_died:
                 self._silent_deaths += 1
             else:
                 self._has_ended_a_case = True
-            return transcript.has_died
+            return follower.has_died
         first_id = self._ids[suspects[0]]
         self._note = "This case ran again, as the program had died without naming a case."
         began = time.monotonic()
@@ -137,7 +152,7 @@ class _Batch:
         died_again = False
         for half in (suspects[:middle], suspects[middle:]):
             if self._silent_deaths >= _MOST_SILENT_DEATHS and not self._has_ended_a_case:
-                why = f"{transcript.last_words}, and so did each case that was then run alone"
+                why = f"{follower.last_words}, and so did each case that was then run alone"
                 yield from self._give_up(half, why)
             else:
                 died_again |= yield from self._run_and_search(half)
@@ -147,47 +162,47 @@ class _Batch:
             yield ProblemFound(
                 f"a program died in one of {counted(len(suspects), 'case')}, from "
                 f"{first_id} on, and not when they ran again in halves:\n"
-                f"{transcript.last_words}"
+                f"{follower.last_words}"
             )
         return True
 
     def _run_process(
-        self, names: list[str], transcript: Transcript
-    ) -> Generator[SessionEvent, None, Ending]:
+        self, names: list[str]
+    ) -> Generator[SessionEvent, None, tuple[Follower, Ending]]:
         """Run the named cases in one process, and yield their results.
 
-        Return how the process ended.
-
-        `transcript` reads the program's output, and judges the cases from that.
+        Return what has read the program's output, and how the process ended.
         """
-        framework = self._binary.framework
+        harness = self._binary.harness
         began = time.monotonic()
-        with tempfile.NamedTemporaryFile(suffix=".json") as file:
-            report = Path(file.name)
-            command = framework.command(self._binary.command, names, report, self._seed)
+        with tempfile.TemporaryDirectory(prefix="sycl-e2e-") as folder:
+            report = Path(folder, harness.report_name)
+            report.touch()
+            command = harness.command(self._binary.command, names, report, self._seed)
+            follower = harness.follow(command, names)
             program = RunningCommand(command, self._timeout, self._binary.linger)
             for chunk in program.output():
-                got_further = transcript.read(chunk)
-                if transcript.refusal:
+                got_further = follower.read(chunk)
+                if follower.refusal:
                     break  # which kills the program
-                yield from self._judged_cases(transcript)
+                yield from self._judged_cases(follower)
                 if got_further:
                     program.deadline.restart()
-            is_clean = transcript.close(program.ending, framework.read_report(report))
-        yield from self._judged_cases(transcript)
-        if transcript.strangers:
+            is_clean = follower.close(program.ending, harness.read_report(report))
+        yield from self._judged_cases(follower)
+        if follower.strangers:
             yield ProblemFound(
-                f"{command.words[0]} ran {counted(len(transcript.strangers), 'case')} twice, or "
-                f"against the filter on its command line, such as {transcript.strangers[0]}"
+                f"{command.words[0]} ran {counted(len(follower.strangers), 'case')} twice, or "
+                f"against the filter on its command line, such as {follower.strangers[0]}"
             )
-        if transcript.first_began and not self._note:
-            yield SetUpTimed(batch_seconds=transcript.first_began - began)
-        if self._end.clean and len(transcript.suspects) < len(names):
+        if follower.first_began and not self._note:
+            yield SetUpTimed(batch_seconds=follower.first_began - began)
+        if self._end.clean and len(follower.suspects) < len(names):
             self._end = SessionEnded(program.ending.sentence("the program"), is_clean)
-        return program.ending
+        return follower, program.ending
 
-    def _judged_cases(self, transcript: Transcript) -> Iterator[CaseEnded]:
-        for name, outcome in transcript.take_outcomes().items():
+    def _judged_cases(self, follower: Follower) -> Iterator[CaseEnded]:
+        for name, outcome in follower.take_outcomes().items():
             if self._note:
                 outcome.output = f"{self._note}\n{outcome.output}".strip()
             yield CaseEnded(self._ids.pop(name), outcome)

@@ -13,7 +13,8 @@ from sycl_e2e.model.outcomes import Verdict
 from sycl_e2e.process.commands import Command
 from sycl_e2e.programs import catch2_filters, catch2_v2, environment, framework
 from sycl_e2e.programs.catch2_filters import ListedCase, Selector
-from sycl_e2e.programs.framework import Event, Framework, Listing, Mark, ReportedCase
+from sycl_e2e.programs.framework import Event, Framework, Listing, Mark
+from sycl_e2e.programs.harness import ReportedCase
 
 _SEEDS = 2**32
 _REPORTERS = (
@@ -52,6 +53,9 @@ class Catch2(Framework):
 
     def printed_name(self, name: str) -> str:
         return self._selectors[name].printed_name
+
+    def labels(self, program: Command, name: str) -> Sequence[str]:
+        return self._selectors[name].tags
 
     def command(self, program: Command, names: Sequence[str], report: Path, seed: int) -> Command:
         flags = dict(self._flags)

@@ -27,6 +27,7 @@ class Selector(NamedTuple):
 
     pattern: str
     printed_name: str
+    tags: tuple[str, ...]
 
 
 def selectors(program: Command, cases: Sequence[ListedCase]) -> dict[str, Selector]:
@@ -52,7 +53,7 @@ def selectors(program: Command, cases: Sequence[ListedCase]) -> dict[str, Select
         name = case.name
         if counts[name] > 1 and case.tags:
             name += " " + "".join(f"[{tag}]" for tag in case.tags)
-        found[name] = Selector(pattern, case.name)
+        found[name] = Selector(pattern, case.name, case.tags)
     return found
 
 

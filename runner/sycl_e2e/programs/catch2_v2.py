@@ -18,6 +18,8 @@ _ELEMENTS = (
 _TAG = re.compile(
     rf'\s*<(?P<slash>/?)(?P<element>{_ELEMENTS})(?P<attributes>(?: [\w-]+="[^"]*")*)/?>\s*'
 )
+# In --list-tests, a name has two spaces before it, its further lines four, and its tags six.
+_LISTED_CASE = re.compile(r"(?m)^  \S.*\n(?:    \S.*\n)*((?:      \S.*\n)*)")
 _BREAK = "\0"  # stands for a line break, so that those of neighbouring tags can be joined
 
 
@@ -36,9 +38,20 @@ class Catch2Version2(Framework):
 
     def __init__(self, selectors: dict[str, Selector]) -> None:
         self._selectors = selectors
+        self._tags: dict[str, list[str]] = {}  # by case, once they have been asked for
 
     def pattern(self, name: str) -> str:
         return self._selectors[name].pattern
+
+    def labels(self, program: Command, name: str) -> Sequence[str]:
+        if not self._tags:
+            listing = framework.ask(program, "--list-tests")
+            entries = _LISTED_CASE.findall(listing.output)
+            if len(entries) != len(self._selectors):
+                raise framework.not_listed(program, "Catch2", listing)
+            for own_name, tag_lines in zip(self._selectors, entries, strict=True):
+                self._tags[own_name] = re.findall(r"\[(.*?)\]", " ".join(tag_lines.split()))
+        return self._tags[name]
 
     def command(self, program: Command, names: Sequence[str], report: Path, seed: int) -> Command:
         wanted = ",".join(map(self.pattern, names))

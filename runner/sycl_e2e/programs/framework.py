@@ -1,16 +1,16 @@
 """What differs between C++ test frameworks."""
 
 import re
-from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from abc import abstractmethod
+from collections.abc import Sequence
 from enum import Enum, auto
-from pathlib import Path
 from typing import NamedTuple
 
 from sycl_e2e.errors import UsageError
 from sycl_e2e.model.outcomes import Verdict
 from sycl_e2e.process.commands import Command, RunningCommand
 from sycl_e2e.process.ending import Ending
+from sycl_e2e.programs.harness import Follower, Harness, ReportedCase
 from sycl_e2e.text import shell_command, shortened
 
 NO_SUCH_CASE = "sycl_e2e_asks_for_no_case"  # a filter that shows whether a program obeys filters
@@ -45,39 +45,17 @@ class Mark(NamedTuple):
     hidden_line: str = ""  # of an `END` that is not shown, in case it was the case's own output
 
 
-class ReportedCase(NamedTuple):
-    """What a program's report file says of one case."""
-
-    verdict: Verdict
-    seconds: float
-    output: str
-    line: int | None  # where the case is declared
-
-
-class Report(NamedTuple):
-    """The file that a program writes after its last case."""
-
-    cases: Mapping[str, ReportedCase]
-    failures_outside: str
-
-
-class Framework(ABC):
-    """How to ask a program for some of its cases, and how to read what the program prints."""
+class Framework(Harness):
+    """A harness that marks each event in its output, so that each case is judged at once."""
 
     marks: re.Pattern[bytes]
     # If False, a `SEED` or an `END` means that the next case, in the listing's order, begins.
     announces_cases = True
 
-    @abstractmethod
-    def pattern(self, name: str) -> str:
-        """Return the part of a filter that selects the named case and no other."""
+    def follow(self, command: Command, names: Sequence[str]) -> Follower:
+        from sycl_e2e.programs.transcript import Transcript  # which imports this module
 
-    @abstractmethod
-    def command(self, program: Command, names: Sequence[str], report: Path, seed: int) -> Command:
-        """Return the command that runs only the named cases, and writes its results to `report`.
-
-        `seed` is the value of `--seed`.
-        """
+        return Transcript(self, names)
 
     @abstractmethod
     def mark(self, match: re.Match[bytes]) -> Mark:
@@ -108,10 +86,6 @@ class Framework(ABC):
     def skipped_itself(self, output: str, reported: ReportedCase | None) -> bool:
         """Return whether a skipped case's output proves that the case began and chose to skip."""
         return True
-
-    def read_report(self, path: Path) -> Report | None:
-        """Return the report that the program has written, or None if there is no valid one."""
-        return None
 
     def without_summary(self, output: str) -> str:
         """Return what a program printed after its last case, less the framework's own totals."""

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from sycl_e2e.model.outcomes import Verdict
-from sycl_e2e.programs.framework import Report, ReportedCase
+from sycl_e2e.programs.harness import Report, ReportedCase
 
 _SECONDS = re.compile(r"\d{1,9}(\.\d*)?s")
 

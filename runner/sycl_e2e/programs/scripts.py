@@ -1,16 +1,13 @@
 """Finds the test programs that a script starts, so that `merge` can compare them too."""
 
-import contextlib
-import mmap
 import os
 import re
 import tempfile
 from pathlib import Path
 
 from sycl_e2e.process.commands import Command
-from sycl_e2e.programs import framework
+from sycl_e2e.programs import framework, recognition
 
-_NAMESPACES = (b"N7testing", b"N5Catch")  # of GoogleTest and Catch2, as a program spells them
 _STARTED = re.compile(r"transferring control: (.+)")
 _WORD = re.compile(r"[\w./+-]+")
 
@@ -33,7 +30,7 @@ def programs_behind(listing: Command) -> list[Path]:
     paths = [folder / name for name in _loaded_programs(listing) for folder in folders]
     paths += [start / word for start in starts for word in words]
     files = dict.fromkeys(path.resolve() for path in paths if os.path.isfile(path))
-    return list(filter(_is_test_program, files))
+    return list(filter(recognition.framework_of, files))  # a tool such as the shell may differ
 
 
 def _loaded_programs(command: Command) -> list[str]:
@@ -43,14 +40,3 @@ def _loaded_programs(command: Command) -> list[str]:
         framework.ask(command.with_variables(variables))
         logs = [log.read_text(errors="surrogateescape") for log in Path(folder).iterdir()]
     return sorted(set(_STARTED.findall("".join(logs))))
-
-
-def _is_test_program(path: Path) -> bool:
-    """Tell a test program from a tool such as the shell, which may differ between machines."""
-    with (
-        contextlib.suppress(OSError, ValueError),
-        path.open("rb") as file,
-        mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as content,
-    ):
-        return content[:4] == b"\x7fELF" and any(content.find(name) >= 0 for name in _NAMESPACES)
-    return False

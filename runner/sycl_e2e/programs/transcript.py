@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 
 from sycl_e2e.model.outcomes import Outcome, Reason, Verdict
 from sycl_e2e.process.ending import Ending
-from sycl_e2e.programs.framework import Event, Framework, Mark, Report
+from sycl_e2e.programs.framework import Event, Framework, Mark
+from sycl_e2e.programs.harness import Follower, Report, reason_of_death
 from sycl_e2e.text import Capture
 
 _LONGEST_MARK = 4096  # bytes
@@ -26,26 +27,19 @@ class _Current:
     hidden_line: str = ""  # the one that gave the outcome
 
 
-class Transcript:
+class Transcript(Follower):
     """Follows one process. A case is judged once the program has moved on, or has ended.
 
     So a case that prints something like a verdict is overruled by the real one, or by its crash.
-    A case that gets no outcome, and is not in `suspects`, has not run and needs another process.
     """
 
     def __init__(self, framework: Framework, names: Sequence[str]) -> None:
-        self.first_began: float | None = None
-        self.refusal = ""  # why the process must be stopped
-        self.strangers: list[str] = []  # cases that ran twice, or without being asked for
-        self.suspects: list[str] = []  # the process died in one of these, and did not say which
-        self.has_died = False  # whether the process ended before the end of its cases
-        self.last_words = ""  # what the process printed last, and how it ended
+        super().__init__()
         self._framework = framework
         self._waiting = dict.fromkeys(names)
         self._by_printed_name = defaultdict(list)
         for name in names:
             self._by_printed_name[framework.printed_name(name)].append(name)
-        self._outcomes: dict[str, Outcome] = {}
         self._doubtful_skips: dict[str, Outcome] = {}  # the framework may have passed over these
         self._unread = b""
         self._text = Capture()
@@ -63,7 +57,6 @@ class Transcript:
         self._global_set_ups: int | None = None  # how many of those are the program's
 
     def read(self, chunk: bytes) -> bool:
-        """Read more of the test program's output. Return whether a case began or ended in it."""
         data = self._unread + chunk
         position = 0
         steps_before = self._steps
@@ -80,17 +73,7 @@ class Transcript:
         self._unread = data[keep:]
         return self._steps > steps_before
 
-    def take_outcomes(self) -> dict[str, Outcome]:
-        """Return the outcomes of the cases that were judged since the last call, by name."""
-        outcomes = self._outcomes
-        self._outcomes = {}
-        return outcomes
-
     def close(self, ending: Ending, report: Report | None) -> bool:
-        """Judge the remaining cases of a program that has ended.
-
-        Return whether it ended cleanly.
-        """
         self._text.add(self._unread)
         if self.refusal:
             self._give_up(list(self._waiting), self.refusal, Reason.BROKEN_TEST)
@@ -253,7 +236,7 @@ class Transcript:
         if self._has_failure:
             explained += self._framework.failure_codes()
         if ending.signalled or ending.timed_out:
-            self._spoil_current(f"{self.last_words} after this case", _reason_of(ending))
+            self._spoil_current(f"{self.last_words} after this case", reason_of_death(ending))
         elif self._failed_outside or ending.code not in explained:
             self._spoil_current(f"{self.last_words} after a failure outside its cases")
         elif self._current and self._current.outcome and self._current.outcome.verdict.failed:
@@ -268,7 +251,7 @@ class Transcript:
         """Give outcomes to the cases of a program that ended before it had run them all."""
         self.has_died = True
         current = self._current
-        reason = _reason_of(ending)
+        reason = reason_of_death(ending)
         if current and self._begun_out_of_turn and self._waiting:
             self.suspects = [current.name, *self._waiting]
         elif current and (self._is_running or current.crashed):
@@ -298,7 +281,7 @@ class Transcript:
             output = f"{current.outcome.output}\n{output}"
         verdict = Verdict.TIMEOUT if ending.timed_out else Verdict.FAIL
         seconds = time.monotonic() - current.began
-        current.outcome = Outcome(verdict, _reason_of(ending), output, seconds=seconds)
+        current.outcome = Outcome(verdict, reason_of_death(ending), output, seconds=seconds)
         self._judge()
 
     def _waiting_case(self, printed_name: str) -> str | None:
@@ -391,9 +374,3 @@ class Transcript:
         output = self._framework.readable(self._text.text())
         self._text = Capture()
         return output
-
-
-def _reason_of(ending: Ending) -> Reason:
-    if ending.timed_out:
-        return Reason.TIMEOUT
-    return Reason.CRASH

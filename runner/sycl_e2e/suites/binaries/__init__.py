@@ -1,1 +1,1 @@
-"""GoogleTest and Catch2 programs that the user has named."""
+"""Test programs that the user names: GoogleTest, Catch2, OpenCL-CTS, or a described harness."""

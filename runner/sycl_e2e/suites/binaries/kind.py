@@ -1,14 +1,16 @@
-"""The flags, config keys and spellings of GoogleTest and Catch2 programs."""
+"""The flags, config keys and spellings of test programs."""
 
 from __future__ import annotations
 
 import os
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from sycl_e2e.errors import UsageError
 from sycl_e2e.model.kind import Kind
 from sycl_e2e.model.spellings import Spelling
+from sycl_e2e.suites.binaries.naming import calls
 
 if TYPE_CHECKING:
     from argparse import ArgumentParser, Namespace
@@ -21,16 +23,16 @@ if TYPE_CHECKING:
     from sycl_e2e.model.spec import RunSpec
     from sycl_e2e.model.suite import Suite, SuiteSetup
 
-import re
-
-FRAMEWORKS = ("gtest", "catch2")  # each is a flag, a config key and a key of a record's params
+OPENCL_CTS = "opencl_cts"
+# Each is a config key, a key of a record's params, and with `flag_of` a flag.
+FRAMEWORKS = ("gtest", "catch2", OPENCL_CTS)
 _ANY_CLASS = "\1"
 
 
 class NamedPrograms(NamedTuple):
     """The programs that the command line names."""
 
-    programs: tuple[tuple[str, str], ...]  # each framework and path
+    programs: tuple[tuple[str, str], ...]  # each framework, and a text for `naming.calls`
 
 
 class BinaryKind(Kind):
@@ -46,17 +48,21 @@ class BinaryKind(Kind):
 
     def add_flags(self, parser: ArgumentParser, command: str) -> None:
         add = parser.add_argument
-        add("--gtest", action="append", default=[], metavar="BINARY", help="a GoogleTest program")
+        hint = "a GoogleTest program; in quotes, its arguments may follow"
+        add("--gtest", action="append", default=[], metavar="BINARY", help=hint)
         add("--catch2", action="append", default=[], metavar="BINARY", help="a Catch2 program")
+        hint = "a program of OpenCL-CTS, or one of its CSV lists"
+        add("--opencl-cts", action="append", default=[], metavar="PATH", help=hint)
 
     def options_from_flags(self, flags: Namespace) -> NamedPrograms | None:
         programs = []
         for framework in FRAMEWORKS:
-            for path in getattr(flags, framework):
-                if not os.path.isfile(path):
+            for text in getattr(flags, framework):
+                found = calls(text, Path())
+                if not found:
                     cure = "build the program first"
-                    raise UsageError(f"--{framework}: '{path}' is not a file; {cure}")
-                programs.append((framework, os.path.relpath(path)))
+                    raise UsageError(f"{flag_of(framework)}: '{text}' is not a file; {cure}")
+                programs += [(framework, call.spelled()) for call in found]
         return NamedPrograms(tuple(programs)) if programs else None
 
     def options_from_record(self, params: Mapping[str, str]) -> NamedPrograms | None:
@@ -72,7 +78,10 @@ class BinaryKind(Kind):
         return {framework: "\n".join(some) for framework, some in paths.items()}
 
     def paths_in_spec(self, spec: RunSpec) -> list[str]:
-        return [path for _, path in named_programs(spec)]
+        paths = []
+        for _, text in named_programs(spec):
+            paths += [str(call.path) for call in calls(text, Path())] or [text]
+        return paths
 
     def config_keys(self) -> type[Struct]:
         from sycl_e2e.suites.binaries.config import ProgramKeys
@@ -82,15 +91,18 @@ class BinaryKind(Kind):
     def check_config(self, config: Config, root: Path) -> str | None:
         from sycl_e2e.suites.binaries.config import configured_programs
 
-        for framework, path in configured_programs(config):
-            if not (root / path).is_file():
-                return f"'{framework}' names {path}; build it first"
+        for key, text, description in configured_programs(config):
+            if description and (fault := description.fault()):
+                return f"the entry of 'harnesses' for {text}: {fault}"
+            if not calls(text, root):
+                return f"'{key}' names {text}; build it first"
         return None
 
     def paths_in_config(self, config: Config, root: Path) -> list[Path]:
         from sycl_e2e.suites.binaries.config import configured_programs
 
-        return [root / path for _, path in configured_programs(config)]
+        texts = [configured.text for configured in configured_programs(config)]
+        return list(dict.fromkeys(call.path for text in texts for call in calls(text, root)))
 
     def spellings(self, case: Case) -> Iterator[Spelling]:
         name = case.id.selector
@@ -105,7 +117,11 @@ class BinaryKind(Kind):
                 yield f"{outer[: dot.start()]}.{_ANY_CLASS}::{inner[: end.start()]}"
 
 
+def flag_of(framework: str) -> str:
+    return f"--{framework.replace('_', '-')}"
+
+
 def named_programs(spec: RunSpec) -> Sequence[tuple[str, str]]:
-    """Return the framework and the path of each program that the command line names."""
+    """Return the framework and the text of each program that the command line names."""
     options = spec.option(NamedPrograms)
     return options.programs if options else ()

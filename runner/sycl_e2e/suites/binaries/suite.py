@@ -1,33 +1,35 @@
-"""GoogleTest and Catch2 programs as a `Suite`."""
+"""Test programs as a `Suite`."""
 
+import functools
 import os
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from sycl_e2e.errors import UsageError
-from sycl_e2e.model.cases import Case, Target, Test
+from sycl_e2e.model.cases import Case, CaseProcess, Target, Test
 from sycl_e2e.model.ids import CaseId
-from sycl_e2e.model.session import Session
+from sycl_e2e.model.session import Session, SessionEvent
 from sycl_e2e.model.spec import Conditions
 from sycl_e2e.model.suite import Found, Suite, SuiteSetup
 from sycl_e2e.programs import targets
 from sycl_e2e.suites.binaries.config import configured_programs
-from sycl_e2e.suites.binaries.kind import BinaryKind, named_programs
+from sycl_e2e.suites.binaries.kind import OPENCL_CTS, BinaryKind, flag_of, named_programs
 from sycl_e2e.text import one_line
 
+# These are imported late, since every command makes this suite and few use it.
 if TYPE_CHECKING:
-    from sycl_e2e.process.commands import Command
     from sycl_e2e.programs.binary import Binary
-    from sycl_e2e.programs.framework import Framework
-
-_LISTING_FLAGS = {"gtest": "--gtest_list_tests", "catch2": "--list-tests"}
+    from sycl_e2e.suites.binaries.declared import Declared
 
 
-class _Declared(NamedTuple):
-    """A program that a flag or the config names."""
+class _Listed(NamedTuple):
+    """A program that has been asked for its cases."""
 
-    framework: str
-    path: Path
+    origin: "Declared"  # what the user has named: the program, or a list that holds it
+    program: "Declared"
+    binary: "Binary"
+    cases: list[Case]
 
 
 class BinarySuite(Suite):
@@ -35,85 +37,102 @@ class BinarySuite(Suite):
 
     def __init__(self, setup: SuiteSetup) -> None:
         super().__init__(setup)
-        paths = [(name, setup.root / path) for name, path in configured_programs(setup.config)]
-        paths += [(name, Path(path)) for name, path in named_programs(setup.spec)]
-        self._declared = {
-            path.resolve(): _Declared(framework, path.parent.resolve() / path.name)
-            for framework, path in paths
-        }
-        self._cases: dict[Path, list[Case]] = {}
-        self._binaries: dict[str, Binary] = {}  # by test
+        self._listed: dict[str, _Listed] = {}  # by test
+
+    @functools.cached_property
+    def _declared(self) -> "dict[Path, list[Declared]]":
+        setup = self._setup
+        if not (any(configured_programs(setup.config)) or named_programs(setup.spec)):
+            return {}
+        from sycl_e2e.suites.binaries.declared import by_file
+
+        return by_file(setup.config, setup.root, setup.spec)
 
     def discover(self, path: Path, *, named: bool) -> Found | None:
         if not (named and self._declared):
             return None
         if declared := self._declared.get(path.resolve()):
-            return Found([self._list(declared)])
-        inside = [one for one in self._declared.values() if one.path.is_relative_to(path)]
+            return Found(list(self._tests_of(declared)))
+        everything = [one for some in self._declared.values() for one in some]
+        inside = [one for one in everything if one.call.path.is_relative_to(path)]
         if not inside:
             return None
-        return Found(list(map(self._list, inside)), path)
+        return Found(list(self._tests_of(inside)), path)
 
-    def _list(self, declared: _Declared) -> list[Case]:
-        """Return the cases that a GoogleTest or Catch2 program lists.
+    def _tests_of(self, origins: "list[Declared]") -> Iterator[list[Case]]:
+        """Yield the cases of each program. A program is asked only once."""
+        for origin in origins:
+            for program in origin.with_rows_of_list():
+                name = program.test_name(self._setup.root)
+                if name not in self._listed:
+                    self._listed[name] = self._list(origin, program, name)
+                yield self._listed[name].cases
 
-        Each program is asked only once.
-        """
+    def _list(self, origin: "Declared", program: "Declared", name: str) -> _Listed:
         from sycl_e2e.programs import binary, framework
 
-        path = declared.path
-        if path in self._cases:
-            return self._cases[path]
-        command, its_framework, own_names = _load(declared, self._setup.spec.seed)
-        file = one_line(os.path.relpath(path, self._setup.root))
-        test = Test(CaseId(file), str(path), binary.traits(BinaryKind.name), "binaries")
-        names = {CaseId.of("", file, one_line(name)): name for name in own_names}
+        command, harness, own_names = program.load(self._setup.spec.seed)
+        traits = binary.separate_traits(BinaryKind.name)
+        if harness.runs_many:
+            traits = binary.traits(BinaryKind.name)
+        test = Test(CaseId(name), str(program.call.path), traits, "binaries")
+        names = {CaseId.of("", name, one_line(own_name)): own_name for own_name in own_names}
         # A shell does not wait for a program's children, so one that stays is no failure.
-        self._binaries[test.name] = binary.Binary(
-            its_framework, command, names, test.traits.timeout, linger=framework.LATE_OUTPUT_SECONDS
-        )
-        self._cases[path] = [Case(case_id, test) for case_id in names]
-        return self._cases[path]
+        linger = framework.LATE_OUTPUT_SECONDS
+        listed = binary.Binary(harness, command, names, traits.timeout, linger=linger)
+        return _Listed(origin, program, listed, [Case(case_id, test) for case_id in names])
 
-    def fingerprint(self, test: Test) -> list[Path]:
+    def labels(self, case: Case) -> Iterable[str]:
+        return [*case.tags, *self._listed[case.test.name].binary.labels(case.id)]
+
+    def fingerprint(self, test: Test) -> list[Path | str]:
         from sycl_e2e.programs import scripts
 
-        path = Path(test.path)
-        listing_flag = _LISTING_FLAGS[self._declared[path.resolve()].framework]
-        listing = self._binaries[test.name].command.with_arguments([listing_flag])
-        return [path, *scripts.programs_behind(listing)]
+        _, program, binary, _ = self._listed[test.name]
+        path = program.call.path
+        if not path.is_file():  # a list may name a program that has not been built
+            return []
+        listing = binary.command.with_arguments(program.listing_arguments())
+        parts: list[Path | str] = [path, *scripts.programs_behind(listing)]
+        if program.description:
+            parts.append(repr(program.description))
+        return parts
 
     def targets(self, test: Test, conditions: Conditions) -> list[Target]:
+        is_told = conditions.spec.devices or conditions.spec.pool
+        if is_told and any(one.program.key == OPENCL_CTS for one in self._listed.values()):
+            raise UsageError(
+                "--device and --pool cannot choose for a program of OpenCL-CTS; set "
+                "CL_PLATFORM_INDEX, CL_DEVICE_INDEX or CL_DEVICE_TYPE"
+            )
         return targets.targets(self._setup.config, conditions)
 
     def open_session(self, test: Test, target: Target, conditions: Conditions) -> Session:
-        return self._binaries[test.name].open_session(target)
+        if test.traits.process is CaseProcess.OWN:
+            return _SeparateSession(self._listed, target)
+        return self._listed[test.name].binary.open_session(target)
 
     def reproducer(
         self, case: Case, target: Target, conditions: Conditions, subcase: str | None
     ) -> list[str]:
-        framework = self._declared[Path(case.test.path).resolve()].framework
-        path = os.path.relpath(case.test.path)
-        case_id = CaseId.of("", path, case.id.selector)
-        return [f"--{framework}={path}", case_id, *targets.flags(target)]
+        origin, program, _, _ = self._listed[case.test.name]
+        path = os.path.relpath(origin.call.path)
+        selection: list[str] = [CaseId.of("", path, case.id.selector)]
+        if program.call.arguments or program != origin:  # then the id does not begin with a path
+            selection = [path, case.id]
+        if program.description:
+            return [*selection, *targets.flags(target)]
+        flag = f"{flag_of(origin.key)}={origin.call.spelled()}"
+        return [flag, *selection, *targets.flags(target)]
 
 
-def _load(declared: _Declared, seed: int) -> "tuple[Command, Framework, list[str]]":
-    """Ask a program for its cases. Return its command, its framework and the cases' names."""
-    from sycl_e2e.process.commands import Command
-    from sycl_e2e.programs import catch2, environment, gtest
+class _SeparateSession(Session):
+    """Runs each case in a process of its own."""
 
-    command = Command([str(declared.path)], environment.for_programs())
-    environment.refuse_unsupported(command.environment, declared.framework)
-    framework: Framework
-    if declared.framework == "gtest":
-        framework = gtest.GoogleTest()
-        names = framework.names(command)
-    else:
-        framework, names = catch2.load(command, seed)
-    if not names:
-        raise UsageError(
-            f"{declared.path} lists no cases for {_LISTING_FLAGS[declared.framework]}. Is it a "
-            f"program for --{declared.framework}, and does its own filter leave any case?"
-        )
-    return command, framework, names
+    def __init__(self, listed: Mapping[str, _Listed], target: Target) -> None:
+        self._listed = listed
+        self._target = target
+
+    def run(self, cases: list[Case], conditions: Conditions) -> Iterator[SessionEvent]:
+        for case in cases:
+            yield from self._listed[case.test.name].binary.run_alone(case, self._target, conditions)

@@ -20,6 +20,19 @@ from sycl_e2e.text import Capture
 _NO_CASE_RAN = "Running 0 tests from 0 test"
 
 
+class Listener:
+    """Is told what a test's process prints, and how the process ends. This one does nothing."""
+
+    def read(self, chunk: bytes) -> None:
+        """Take more of the output."""
+
+    def end(self, ending: Ending) -> None:
+        """Take the end of the process."""
+
+
+_NOBODY = Listener()
+
+
 class Executor:
     """Runs the tests of one build folder."""
 
@@ -38,7 +51,13 @@ class Executor:
             variables[GROUP_COUNT] = "0"
         return Command(entry.command, variables, str(self.folder.working_directory(entry)))
 
-    def run(self, entry: Entry, variables: Mapping[str, str], timeout: float) -> Outcome:
+    def run(
+        self,
+        entry: Entry,
+        variables: Mapping[str, str],
+        timeout: float,
+        listener: Listener = _NOBODY,
+    ) -> Outcome:
         """Run a test with some more variables, and return its outcome."""
         if entry.is_disabled:
             return Outcome(Verdict.UNSUPPORTED, output="it is disabled")
@@ -53,13 +72,15 @@ class Executor:
         try:
             command = self.command(entry).with_variables(variables)
             if not (self._resources and groups):
-                return self._run_command(entry, command, timeout)
+                return self._run_command(entry, command, timeout, listener)
             with self._resources.holding(groups) as given:
-                return self._run_command(entry, command.with_variables(given), timeout)
+                return self._run_command(entry, command.with_variables(given), timeout, listener)
         except (BrokenTestError, OSError) as error:
             return _broken(str(error))
 
-    def _run_command(self, entry: Entry, command: Command, timeout: float) -> Outcome:
+    def _run_command(
+        self, entry: Entry, command: Command, timeout: float, listener: Listener
+    ) -> Outcome:
         expressions = {name: entry.values(name) for name in EXPRESSIONS if entry.values(name)}
         shown = Capture()
         with contextlib.ExitStack() as stack:
@@ -70,9 +91,11 @@ class Executor:
             process = _start(command, timeout)
             for chunk in process.output():
                 shown.add(chunk)
+                listener.read(chunk)
                 if saved:
                     saved.add(chunk)
             seconds = time.monotonic() - began
+            listener.end(process.ending)
             outcome = self._judge(entry, process.ending, expressions, saved)
 
         printed = shown.text()

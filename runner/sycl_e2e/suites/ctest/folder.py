@@ -9,18 +9,25 @@ from sycl_e2e.process.own import users_environment
 from sycl_e2e.suites.ctest import properties
 from sycl_e2e.suites.ctest.kind import CONFIGURATION
 from sycl_e2e.suites.ctest.listing import Entry, Lister, by_unique_name
+from sycl_e2e.suites.ctest.presets import Preset
 from sycl_e2e.suites.ctest.probe import probe, refuse_hooks
 
 DEFAULT_TIMEOUT = 1500.0  # as in a project that has `include(CTest)`
 _CACHE = "CMakeCache.txt"
+_LAUNCHERS = ("CMAKE_TEST_LAUNCHER", "CMAKE_CROSSCOMPILING_EMULATOR")
 _UNAVAILABLE = f"it is not available in this configuration; give -D {CONFIGURATION}=NAME"
 
 
 class BuildFolder:
     """A folder with a CTestTestfile.cmake, which may be below the top of its build."""
 
-    def __init__(self, path: Path, configuration: str | None) -> None:
+    def __init__(self, path: Path, configuration: str | None, preset: Preset | None) -> None:
         self.path = path
+        self._preset = preset
+        environment = dict(users_environment())
+        if preset:
+            environment |= preset.environment
+            configuration = configuration or preset.configuration
         self.top = _top_of_build(path.absolute())
         cache = _read_settings(self.top / _CACHE, r"(\w+):[A-Z]+=(.*)")
         _check_configuration(path, cache, configuration)
@@ -28,32 +35,47 @@ class BuildFolder:
         self.name = cache.get("CMAKE_PROJECT_NAME", "").replace("::", ".") or "ctest"
         self.sources = Path(cache.get("CMAKE_HOME_DIRECTORY") or self.top)
         self.ctest = _find_ctest(path, cache)
+        self.launchers = [Path(cache.get(key, "").partition(";")[0]).name for key in _LAUNCHERS]
         self._documented = _documented_properties(cache)
 
         settings = _ctest_settings(path)
         self.timeout = DEFAULT_TIMEOUT
         if seconds := re.match(r"\d{1,9}", settings.get("TimeOut", "")):
             self.timeout = float(seconds[0])
+        if preset and preset.timeout:
+            self.timeout = preset.timeout
         # Where ctest works. A relative path in a property starts here.
         self.start = path.absolute() / settings.get("BuildDirectory", "")
 
-        self._lister = Lister(self.ctest, self.start, configuration, users_environment())
+        self._lister = Lister(self.ctest, self.start, configuration, environment)
         refuse_hooks(self._lister)
         # List before the probe, so that errors are of the user's scripts.
         listed = self._lister.entries(self.start)
+        self._listed_names = {entry.name for entry in listed}
         self._findings = probe(self._lister)
         self.environment = self._findings.environment
         self.entries = self._completed(listed)
 
     @property
     def resource_file(self) -> Path | None:
-        """Return the file that the build names in CTEST_RESOURCE_SPEC_FILE, if it names one."""
+        """Return the file of resources that the preset names, or else the build, if any."""
+        if self._preset and self._preset.resource_file:
+            return self.start / self._preset.resource_file
         if not self._findings.resource_file:
             return None
         return self.start / self._findings.resource_file
 
     def working_directory(self, entry: Entry) -> Path:
         return self.start / str(entry.properties.get("WORKING_DIRECTORY", ""))
+
+    def left_out_by_preset(self) -> set[str]:
+        """Return CTest's names of the tests that the preset's filter does not select."""
+        if not self._preset:
+            return set()
+        lister = self._lister._replace(environment=users_environment())
+        chosen = lister.entries(self._preset.sources, "--preset", self._preset.name)
+        # ctest does not list a test that is not available, so its filter cannot be known here.
+        return self._listed_names - {entry.name for entry in chosen}
 
     def list_again(self) -> dict[str, Entry]:
         """Return the tests as they are now, with the programs that were built meanwhile."""

@@ -43,6 +43,14 @@ class Entry(Struct):
         return bool(self.properties.get("DISABLED"))
 
     @property
+    def locks(self) -> set[str]:
+        return {f"lock {lock}" for lock in self.values("RESOURCE_LOCK")}
+
+    @property
+    def runs_alone(self) -> bool:
+        return bool(self.properties.get("RUN_SERIAL") or self.properties.get("PROCESSORS", 1) > 1)
+
+    @property
     def timeout(self) -> float | None:
         """Return the test's own limit in seconds, where 0 is no limit, or None if it has none."""
         seconds: float = self.properties.get("TIMEOUT", -1)
@@ -90,9 +98,9 @@ class Lister(NamedTuple):
     configuration: str | None
     environment: Mapping[str, str]
 
-    def entries(self, start: Path) -> list[Entry]:
+    def entries(self, start: Path, *arguments: str) -> list[Entry]:
         """Return the tests that ctest lists when it is started in the folder `start`."""
-        command = [self.ctest, "--show-only=json-v1"]
+        command = [self.ctest, "--show-only=json-v1", *arguments]
         if self.configuration:
             command += ["-C", self.configuration]
         cannot_list = f"ctest could not list the tests of {self.folder}"

@@ -1,0 +1,169 @@
+"""Reads a test preset of CMakePresets.json. ctest checks the files, and applies the filter."""
+
+import json
+import os
+import platform
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from sycl_e2e.errors import UsageError
+from sycl_e2e.process.own import users_environment
+from sycl_e2e.store import files
+
+_FILES = ("CMakePresets.json", "CMakeUserPresets.json")
+_LARGEST_MEGABYTES = 8
+_MACRO = re.compile(r"\$(?P<space>env|penv|)\{(?P<name>[^}]*)\}")
+_HONOURED = ("timeout", "resourceSpecFile")
+# These say how to schedule, which is our planner's job, or could only turn a failure green.
+_WITHOUT_EFFECT = ("jobs", "scheduleRandom", "testLoad", "stopOnFailure", "noTestsAction")
+_Fields = dict[str, Any]
+
+
+class Preset(NamedTuple):
+    """What a test preset says of a run."""
+
+    name: str
+    sources: Path  # the folder of the files of presets
+    build_folder: Path
+    environment: dict[str, str]  # the variables that it adds
+    configuration: str | None
+    timeout: float | None
+    resource_file: str | None
+
+
+def load(name: str, sources: Path) -> Preset:
+    """Return the named test preset of the project in `sources`, or raise a `UsageError`."""
+    try:
+        return _load(name, sources)
+    except (AttributeError, KeyError, TypeError, ValueError, RecursionError):
+        raise UsageError(
+            f"--preset {name}: the presets in {sources} are not valid; `ctest --list-presets` "
+            "says why"
+        ) from None
+
+
+def _load(name: str, sources: Path) -> Preset:
+    present = [sources / file for file in _FILES if (sources / file).is_file()]
+    if not present:
+        raise UsageError(f"--preset: {sources} has no {_FILES[0]}; start in the project's folder")
+    documents = list(_documents(present, sources))
+    tests = _by_name(documents, "testPresets")
+    visible = [known for known, fields in tests.items() if not fields.get("hidden")]
+    if name not in visible:
+        choices = ", ".join(visible) or "none"
+        raise UsageError(f"--preset: there is no test preset '{name}'; {sources} has {choices}")
+    test = _inherited(name, tests)
+    _refuse_unsupported(name, test)
+    configure = _inherited(test["configurePreset"], _by_name(documents, "configurePresets"))
+    if "binaryDir" not in configure:
+        raise UsageError(f"--preset {name}: its configure preset needs a binaryDir")
+    generator = configure.get("generator", "")
+    build_folder = _Macros(configure, sources, generator).expand(configure["binaryDir"])
+    if test.get("inheritConfigureEnvironment", True):
+        test["environment"] = configure["environment"] | test["environment"]
+    macros = _Macros(test, sources, generator)
+    execution = test.get("execution", {})
+    resource_file = macros.expand(execution.get("resourceSpecFile", ""))
+    return Preset(
+        name,
+        sources,
+        sources / build_folder,
+        macros.environment(),
+        test.get("configuration") or None,
+        execution.get("timeout"),
+        resource_file or None,
+    )
+
+
+def _refuse_unsupported(name: str, test: _Fields) -> None:
+    unsupported = [key for key in ("overwriteConfigurationFile",) if test.get(key)]
+    for key, value in test.get("execution", {}).items():
+        if value and key not in (*_HONOURED, *_WITHOUT_EFFECT):
+            unsupported.append(f"execution.{key}")
+    if test.get("filter", {}).get("exclude", {}).get("fixtures"):
+        unsupported.append("filter.exclude.fixtures")
+    if unsupported:
+        raise UsageError(
+            f"--preset {name}: sycl-e2e cannot honour its {unsupported[0]}; use a preset without it"
+        )
+
+
+def _documents(paths: list[Path], sources: Path) -> Iterator[tuple[Path, _Fields]]:
+    """Yield each file of presets with its content, and those that it includes."""
+    seen = set()
+    while paths:
+        path = paths.pop().resolve()
+        if path in seen:
+            continue
+        seen.add(path)
+        try:
+            document = json.loads(files.read_text(path, _LARGEST_MEGABYTES))
+        except json.JSONDecodeError as error:
+            raise UsageError(f"{path}:{error.lineno}: this is not JSON: {error.msg}") from None
+        yield path, document
+        macros = _Macros({"name": "", "environment": {}, "file": path}, sources, "")
+        paths += [path.parent / macros.expand(name) for name in document.get("include", ())]
+
+
+def _by_name(documents: list[tuple[Path, _Fields]], key: str) -> dict[str, _Fields]:
+    presets = {}
+    for path, document in documents:
+        for fields in document.get(key, ()):
+            presets[fields["name"]] = fields | {"file": path}
+    return presets
+
+
+def _inherited(name: str, presets: Mapping[str, _Fields]) -> _Fields:
+    """Return a preset with what it inherits. Its own fields win, then those of its first parent."""
+    fields: _Fields = {"environment": {}, **presets[name]}
+    parents = fields.get("inherits", [])
+    if isinstance(parents, str):
+        parents = [parents]
+    for parent in parents:
+        fields = _merged(_inherited(parent, presets), fields)
+    return fields
+
+
+def _merged(weaker: _Fields, stronger: _Fields) -> _Fields:
+    merged = weaker | stronger
+    for key, value in stronger.items():
+        if isinstance(value, dict) and isinstance(weaker.get(key), dict):
+            merged[key] = _merged(weaker[key], value)
+    return merged
+
+
+class _Macros:
+    """Expands `${sourceDir}`, `$env{NAME}` and so on, for one preset."""
+
+    def __init__(self, preset: _Fields, sources: Path, generator: str) -> None:
+        self._own_variables = {
+            name: value for name, value in preset["environment"].items() if value is not None
+        }
+        self._inherited = users_environment()
+        self._constants: dict[str, str] = {
+            "sourceDir": str(sources),
+            "sourceParentDir": str(sources.parent),
+            "sourceDirName": sources.name,
+            "presetName": preset["name"],
+            "generator": generator,
+            "hostSystemName": platform.system(),
+            "fileDir": str(preset["file"].parent),
+            "dollar": "$",
+            "pathListSep": os.pathsep,
+        }
+
+    def environment(self) -> dict[str, str]:
+        return {name: self.expand(value) for name, value in self._own_variables.items()}
+
+    def expand(self, text: str) -> str:
+        return _MACRO.sub(self._value, text)
+
+    def _value(self, macro: re.Match[str]) -> str:
+        name = macro["name"]
+        if not macro["space"]:
+            return self._constants[name]
+        if macro["space"] == "env" and name in self._own_variables:
+            return self.expand(self._own_variables[name])
+        return self._inherited.get(name, "")
