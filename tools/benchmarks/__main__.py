@@ -10,6 +10,7 @@ from unittest import mock
 from benchmarks import (
     builtin,
     cluster,
+    conformance,
     joined_faults,
     joining,
     planning,
@@ -41,6 +42,7 @@ BENCHMARKS = {
     "sleeping": scripts.sleeping,
     "split": scripts.split,
     "googletest": programs.googletest,
+    "by-case": conformance.by_case,
     "cluster": cluster.stale,
     "cluster-cost": cluster.overhead,
     "shrink": shrinking.driver_bugs,
@@ -56,6 +58,7 @@ WITH_A_SUITE = {
     "units": joining.largest_units,
     "joined-faults": joined_faults.planted,
     "dialect": upstream.dialect,
+    "opencl-cts": conformance.opencl_cts,
 }
 USUAL, BENCHMARKS = list(BENCHMARKS), BENCHMARKS | WITH_A_SUITE
 
@@ -65,7 +68,7 @@ parser.add_argument("--repeats", type=int, default=3)
 parser.add_argument("--timings", type=Path, help="a folder of pytest-split files, SERIES.DATE.json")
 parser.add_argument("--keep", type=Path, help="a folder for records and proofs that are to stay")
 parser.add_argument("--device", default="", metavar="FILTER", help="for the built-in suite")
-parser.add_argument("--suite", type=Path, help="the folder of a suite in intel/llvm's dialect")
+parser.add_argument("--suite", type=Path, help="a suite in intel/llvm's dialect, or a CSV list")
 parser.add_argument("--slow", nargs="+", default=[], metavar="TEST", help="in --suite, to split")
 parser.add_argument("--cxx-flags", default="", metavar="FLAGS", help="for the tests of --suite")
 args = parser.parse_args()

@@ -1,0 +1,1 @@
+add_gtest_executable(test_gemm test_gemm.cpp REGRESSION_TEST)

@@ -1,0 +1,1 @@
+add_gtest_executable(test_reduce test_reduce.cpp SMOKE_TEST)
