@@ -104,7 +104,7 @@ def test_every_kind_of_test_ends_as_it_does_on_one_machine(cli, hosts):
             cli("run", "s", "--filter=a[12]$", hosts.flag, "--record=r.json")
             assert set(verdicts(cli).values()) == {"PASS"}
             continue
-        cli("run", "s", "--filter-out=hang|flood", hosts.flag, "--record=r.json", code=1)
+        cli("run", "s", "--filter-out=(::.*)?(hang|flood)", hosts.flag, "--record=r.json", code=1)
         cases = cli.json("r.json")["cases"]
         found = {e: (c["verdict"], c.get("reason")) for c in cases for e in ENDINGS if e in c["id"]}
         assert found == {e: end for e, end in ENDINGS.items() if e not in ("hang", "flood")}, make
