@@ -108,6 +108,8 @@ def test_a_wrong_description_shows_the_command_and_what_it_printed(cli):
         ("run: ['--only={cases}'], results: tap", "give a 'separator'"),
         ("run: ['{cases}'], results: junit", "needs {file}"),
         ("run: ['{cases}'], results: exit code", "write {case}"),
+        ("run: ['{cases}'], results: tap, skip_code: 77", "'skip_code' can judge only one"),
+        ("run: ['{case}'], results: tap, variables: {A=B: x}", "write NAME: VALUE"),
         ("run: ['{cases}'], results: lines", "a pattern for 'passed'"),
         ("run: ['{cases}'], results: lines, lines: {passed: ok}", "'passed' needs a group"),
         ("run: ['{case}'], results: tap, lines: {failed: '('}", "not a regular expression"),
@@ -118,6 +120,30 @@ def test_a_description_that_cannot_work_is_refused(cli, keys, cure):
     describe(cli, "tap", keys)
     said = cli("list", code=2)
     assert "shard_config.yaml" in said and cure in said
+
+
+def test_an_exit_code_alone_is_refused_if_a_wrong_name_gives_0_too(cli):
+    describe(cli, "code")
+    assert "pattern for 'passed'" in cli("list", env={"EXIT_CODE": "0"}, code=2)
+    describe(cli, "lines", "run: ['{case}'], results: exit code, lines: {passed: good}")
+    assert unpassed(run(cli, code=1, two="silent")[0]) == {"two": "UNRESOLVED"}
+
+
+def test_a_case_that_began_and_gave_no_result_does_not_run_again(cli):
+    keys = DESCRIPTIONS["lines"].replace("{passed", "{begin: '^this is (?P<name>.*)', passed")
+    describe(cli, "lines", keys)
+    cases, _ = run(cli, code=1, one="silent", two="silent", four="fail")
+    assert unpassed(cases) == {"one": "UNRESOLVED", "two": "UNRESOLVED", "four": "FAIL"}
+    assert len((cli / "log").read_text().splitlines()) == 4
+
+
+def test_no_program_is_dropped_for_being_named_twice_or_being_a_link(cli):
+    describe(cli, "tap")
+    (cli / "bin/check_too").symlink_to("check")
+    assert len(cli("list").splitlines()) == 8
+    with (cli / "shard_config.yaml").open("a") as config:
+        config.write(f"  - {{programs: [bin/check], {LISTING}, {DESCRIPTIONS['junit']}}}\n")
+    assert "bin/check is named with two harnesses" in cli("list", code=2)
 
 
 def read_tap(text, *names):
@@ -139,6 +165,9 @@ def test_tap_is_read_as_its_specification_says():
     assert verdicts == [Verdict.PASS, Verdict.XFAIL, Verdict.FAIL, Verdict.FAIL]
     assert "got: 1" in printout.cases["d"].text.text()
     assert not printout.tap_fault() and not printout.others
+    assert "two plans" in read_tap("1..2\nok 1 a\n1..1\n", "a").tap_fault()
+    assert "out of sequence" in read_tap("1..2\nok 1 a\nok 1 b\n", "a", "b").tap_fault()
+    assert read_tap("1..0 # SKIP no GPU\n", "a").cases["a"].verdict is Verdict.UNSUPPORTED
     assert "no plan" in read_tap("ok 1 a\n", "a").tap_fault()
     assert "1..2" in read_tap("1..2\nok 1 a\n", "a").tap_fault()
     assert "Bail out!" in read_tap("1..1\nok 1 a\nBail out! no device\n", "a").tap_fault()

@@ -41,6 +41,35 @@ def test_a_line_with_failed_fails_its_case_as_under_the_suites_own_script(cts):
     assert found == {"one": "FAIL", "two": "FAIL", "three": "PASS", "four": "PASS"}
 
 
+def test_a_total_of_failures_needs_a_failed_case(cts):
+    found = verdicts(cts, env={"SAY_one": "FAILED 1 of 5 sub-tests."}, code=1)
+    assert list(found.values()) == ["PASS", "PASS", "PASS", "UNRESOLVED"]
+
+
+@pytest.mark.parametrize(
+    ("name", "cases", "arguments"),
+    [("test_conversions", "conversions", ""), ("test_vulkan", "a b", "test_vulkan a b")],
+)
+def test_programs_that_misread_names_get_the_arguments_that_they_need(cts, name, cases, arguments):
+    cts.write(name, SCRIPT.replace("exec", 'echo "$@" > given\nexec')).chmod(0o755)
+    cts("run", f"--opencl-cts={name}", "-j1", env={"NAMES": cases})
+    assert (cts / "given").read_text().strip() == arguments
+
+
+def test_partitions_on_different_devices_do_not_merge_and_a_failure_names_its_device(cts):
+    cts.write("cts/other/test_other", SCRIPT).chmod(0o755)
+    flags = ["--opencl-cts=cts/basic/test_basic -w", "--opencl-cts=cts/other/test_other"]
+    for part in "12":
+        env = {"CL_PLATFORM_INDEX": part}
+        cts("run", *flags, f"--partition={part}/2", f"--record={part}.json", env=env)
+    assert "differ" in cts("merge", "1.json", "2.json", code=1)
+    cts("run", *flags, "--record=r.json", env=env | {"DO_one": "fail"}, code=1)
+    for case in cts.json("r.json")["cases"]:
+        if case["verdict"] == "FAIL":
+            assert case["reproducer"].startswith("env CL_PLATFORM_INDEX=2 ")
+            assert "Testing: 1 case" in cts.call(*shlex.split(case["reproducer"]))
+
+
 def test_a_list_selects_cases_and_keeps_the_other_arguments(cts):
     ids = cts("list", "--opencl-cts=cts/quick.csv", env={"CL_DEVICE_TYPE": "cpu"}).splitlines()
     assert ids == [
@@ -67,8 +96,8 @@ def test_results_are_written_as_the_harness_would_whatever_the_baseline_excuses(
     cts("run", *flags, "--baseline=baseline.txt", env=env)
     written = [json.loads(path.read_text()) for path in sorted((cts / "out").iterdir())]
     assert written == [
-        {"cmd": "basic/test_basic", "args": "", "results": {"two": "fail", "three": "skip"}},
-        {"cmd": "basic/test_basic", "args": "all 5 small", "results": {"one": "pass"}},
+        {"cmd": "test_basic", "args": "", "results": {"two": "fail", "three": "skip"}},
+        {"cmd": "test_basic", "args": "all 5 small", "results": {"one": "pass"}},
         {},
     ]
 
@@ -83,7 +112,7 @@ def test_a_program_that_is_missing_or_cannot_list_is_one_case(cts):
 def test_what_cannot_be_kept_is_refused(cts):
     program = "--opencl-cts=cts/basic/test_basic"
     assert "CL_PLATFORM_INDEX" in cts("run", program, "--device=opencl:cpu", code=2)
-    assert "use -j" in cts("list", f"{program} --num-worker-threads 2", code=2)
+    assert "end its name with .csv" in cts("list", f"--opencl-cts={cts.write('a.txt', '')}", code=2)
     assert "no test like 'x*'" in cts("list", f"{program} x*", code=2)
     cts.write("cts/quick.csv", "# one\nBasic;basic/test_basic\n")
     assert "quick.csv:2: expected `TITLE," in cts("list", "--opencl-cts=cts/quick.csv", code=2)

@@ -59,7 +59,7 @@ def _by_harness(rows: list[Row], *flags: str) -> tuple[float, Results]:
 
 
 def _read_results(folder: Path) -> Results:
-    results = {}
+    results: Results = {}
     for path in folder.glob("*.json"):
         content = json.loads(path.read_text())
         program = f"{os.path.basename(content['cmd'])} {content['args']}".strip()
@@ -73,7 +73,7 @@ def by_case(options: Options) -> None:
     settings = f"-DCMAKE_PREFIX_PATH={tools}", "-DCMAKE_BUILD_TYPE=Release"
     timed(tools / "bin/cmake", "-S", _LIBRARY, "-B", "build", *settings)
     timed(tools / "bin/cmake", "--build", "build", "-j2")
-    commands = {
+    commands: dict[str, list[object]] = {
         "ctest": [tools / "bin/ctest", "-j2", "--test-dir", "build"],
         "ours": ["sycl-e2e", "run", "-j2", "--by-case", "build"],
     }

@@ -61,7 +61,7 @@ def _add(args: Namespace, catalog: Catalog) -> int:
     if not (cases := _matching(entry, catalog)):
         raise UsageError(
             f"'{args.case}' matches no case in {catalog.project.name}; "
-            "`sycl-e2e list` prints the ids, and --suite, --gtest or --catch2 names other tests"
+            "`sycl-e2e list` prints the ids, and --suite, --gtest and so on name other tests"
         )
     if args.device and all(case.id.suite for case in cases):
         files.warn("--device applies to a lit test only if its suite calls configure_sycl")

@@ -11,6 +11,7 @@ from sycl_e2e.text import shell_command
 # Some of GoogleTest's are here too, as they decide whether a case runs, and with which seed.
 _DRIVER_VARIABLE = re.compile(
     r"(SYCL_(?!E2E_)|ONEAPI_DEVICE_|UR_|DPCPP_|CL_CONFIG_|OCL_ICD_|POCL_|IGC_|NEO_|ZE_|ZES_"
+    r"|CL_(DEVICE_TYPE|DEVICE_INDEX|PLATFORM_INDEX|WIMPY_MODE)"
     r"|GTEST_(ALSO_RUN_|RANDOM_SEED|SHUFFLE|FLAGFILE)"
     r"|HSA_|AMD_|HIP_VISIBLE_|ROCR_|(A|L|M|T|UB)SAN_OPTIONS"
     r"|CUDA_(VISIBLE_|LAUNCH_|FORCE_|DISABLE_|MODULE_|DEVICE_)|NEOReadDebugKeys).*"

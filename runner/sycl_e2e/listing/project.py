@@ -124,7 +124,7 @@ def writable(project: Project) -> Project:
             files.warn(
                 f"git ignores {os.path.relpath(project.config_path)}. To keep what is stored "
                 f"there, put a {CONFIG_FILE} among your sources that names the tests in "
-                "`suites`, `gtest` or `catch2`."
+                "`suites`, or in a list of programs such as `gtest`."
             )
         return project
     if Path(CONFIG_FILE).exists():

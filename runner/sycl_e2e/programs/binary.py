@@ -2,7 +2,7 @@
 
 import tempfile
 import time
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -78,6 +78,17 @@ class Binary(NamedTuple):
     def _on(self, target: Target) -> "Binary":
         command = environment.for_a_batch(self.command).with_variables(targets.variables(target))
         return self._replace(command=command)
+
+
+class ProcessForEachCase(Session):
+    """Runs each case with `run_alone`, which gives the case a process of its own."""
+
+    def __init__(self, run_alone: Callable[[Case, Conditions], list[SessionEvent]]) -> None:
+        self._run_alone = run_alone
+
+    def run(self, cases: list[Case], conditions: Conditions) -> Iterator[SessionEvent]:
+        for case in cases:
+            yield from self._run_alone(case, conditions)
 
 
 class BinarySession(Session):

@@ -15,7 +15,7 @@ from sycl_e2e.text import shell_command, shortened
 
 NO_SUCH_CASE = "sycl_e2e_asks_for_no_case"  # a filter that shows whether a program obeys filters
 LATE_OUTPUT_SECONDS = 2.0  # how long the children of a program may print after its end
-_LISTING_TIMEOUT = 120.0
+LISTING_TIMEOUT = 120.0
 
 
 class Event(Enum):
@@ -103,13 +103,17 @@ def ask(program: Command, *arguments: str) -> Listing:
     """Run a program with arguments that make it list its cases."""
     command = program.with_arguments(arguments)
     try:
-        process = RunningCommand(command, _LISTING_TIMEOUT, LATE_OUTPUT_SECONDS)
+        process = RunningCommand(command, LISTING_TIMEOUT, LATE_OUTPUT_SECONDS)
     except OSError as error:
-        raise UsageError(
-            f"cannot run {shell_command(program.words)}: {error.strerror}; name a built program"
-        ) from None
+        raise cannot_run(program, error) from None
     output = b"".join(process.output()).decode(errors="replace")
     return Listing(output, process.ending)
+
+
+def cannot_run(program: Command, error: OSError) -> UsageError:
+    """Return the error for a program that could not be started."""
+    command = shell_command(program.words)
+    return UsageError(f"cannot run {command}: {error.strerror}; name a built program")
 
 
 def not_listed(program: Command, framework: str, listing: Listing) -> UsageError:

@@ -9,7 +9,7 @@ import os
 import sys
 import time
 
-NAMES = ["one", "two", "three", "four"]
+NAMES = os.getenv("NAMES", "one two three four").split()
 style, *arguments = sys.argv[1:]
 if "--list" in arguments:
     print("The cases:", *(f"\t{name}" for name in NAMES), sep="\n")
@@ -20,7 +20,7 @@ for word in arguments:
         out = word.removeprefix("--out=")
 asked = [name for name in NAMES if name in ",".join(arguments).split(",")]
 others = [word for word in arguments if word not in NAMES]
-if os.getenv("IGNORE_NAMES"):
+if os.getenv("IGNORE_NAMES") or not arguments:
     asked = NAMES
 
 
@@ -71,4 +71,4 @@ if out:
         file.write(content)
 if style == "code" and list(results.values()) == ["skip"]:
     sys.exit(77)
-sys.exit(int(os.getenv("EXIT_CODE", bool(failed))))
+sys.exit(int(os.getenv("EXIT_CODE", bool(failed or not asked))))

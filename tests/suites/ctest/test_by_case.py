@@ -56,6 +56,7 @@ def test_listing_runs_no_unknown_program_and_says_why_a_known_one_stays_whole(cl
     tests = [
         f"add_test(script {cli / 'build/script'})\nadd_test(tool touch ran)\n",
         whole("google", before=cli / "build/script", test="checked"),
+        whole("google", before=f"env A=1 {cli / 'build/script'}", test="behind"),
         whole("google", "WILL_FAIL ON", test="inverted"),
         whole("catch", "DEPENDS script", test="tied"),
         whole("google", "ENVIRONMENT GTEST_REPEAT=2", test="repeated"),
@@ -96,6 +97,7 @@ TEST_PRESETS = [
         "name": "quick",
         "inherits": ["base"],
         "environment": {"B": "$env{A}-${presetName}", "EXPECTED": "a a-quick Debug"},
+        "output": {"outputJUnitFile": "${sourceDir}/junit.xml"},
         "filter": {"include": {"label": "fast|slow"}, "exclude": {"name": "^slow"}},
     },
     {
@@ -123,6 +125,9 @@ def test_labels_and_presets_select_what_ctest_selects(cli):
         ours = cli("list", "out/dev", *flags.split()).splitlines()
         assert ours == by_ctest("--test-dir=out/dev", *flags.split())
     cli.call(ctest, "--preset=quick")
-    assert cli.verdicts("--preset=quick") == dict.fromkeys(by_ctest("--preset=quick"), "PASS")
+    report = (cli / "junit.xml").read_text()
+    found = cli.verdicts("--preset=quick")
+    assert (cli / "junit.xml").read_text() == report
+    assert found == dict.fromkeys(by_ctest("--preset=quick"), "PASS")
     assert "cannot honour its execution.repeat" in cli("run", "--preset=again", code=2)
     assert "has quick, again" in cli("run", "--preset=base", code=2)

@@ -19,6 +19,7 @@ class Lines(Struct, frozen=True):
     passed: Text | None = None
     failed: Text | None = None
     skipped: Text | None = None
+    any_failed: Text | None = None  # a total, which some failed case must explain
 
 
 class JsonLayout(Struct, frozen=True):
@@ -60,6 +61,13 @@ class Description(Struct, frozen=True, kw_only=True):
                 f"'run' needs either {ALL_CASES}, for many cases to a process, or {ONE_CASE}, for "
                 "a process each"
             )
+        if self.skip_code and self.mentions(ALL_CASES):
+            return f"'skip_code' can judge only one case, so write {ONE_CASE} in 'run'"
+        for name in self.variables:
+            if not re.fullmatch(r"[^=\0]+", name):
+                return f"'{name}' is not the name of a variable; write NAME: VALUE"
+        if "\0" in "".join([*self.listing, *self.run, *self.variables.values()]):
+            return "an argument or a variable has a null byte; remove it"
         others = [word for word in self.run if word != ALL_CASES] + list(self.variables.values())
         if not self.separator and any(ALL_CASES in text for text in others):
             return f"{ALL_CASES} is not an argument of its own, so give a 'separator' such as ','"
@@ -81,12 +89,12 @@ class Description(Struct, frozen=True, kw_only=True):
         verdicts = {"passed": lines.passed, "failed": lines.failed, "skipped": lines.skipped}
         if self.mentions(ALL_CASES) and not lines.begin:  # nothing else says which case is meant
             must_name |= verdicts
-        for key, pattern in (must_name | verdicts).items():
+        for key, pattern in (must_name | verdicts | {"any_failed": lines.any_failed}).items():
             if pattern is None:
                 continue
             try:
                 groups = re.compile(pattern).groupindex
-            except re.error as error:
+            except (re.error, OverflowError) as error:
                 return f"'{key}' is not a regular expression: {error}"
             if key in must_name and "name" not in groups:
                 return f"'{key}' needs a group for the case's name, such as (?P<name>\\S+)"

@@ -1,12 +1,13 @@
 """Lists and runs a program's cases as a `Description` says."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from sycl_e2e.errors import UsageError
-from sycl_e2e.process.commands import Command
+from sycl_e2e.process.commands import Command, ToolResult, run_tool
 from sycl_e2e.programs import framework
 from sycl_e2e.programs.described import reports
 from sycl_e2e.programs.described.description import ALL_CASES, ONE_CASE, REPORT_FILE, Description
@@ -18,9 +19,15 @@ _PLACEHOLDER = re.compile("|".join(map(re.escape, (ALL_CASES, ONE_CASE, REPORT_F
 
 
 class DescribedHarness(Harness):
-    """The harness of one program, which has the `listed` cases."""
+    """The harness of a program with the `listed` cases. Each result gets the `properties`."""
 
-    def __init__(self, description: Description, listed: Iterable[str]) -> None:
+    def __init__(
+        self,
+        description: Description,
+        listed: Iterable[str],
+        properties: tuple[tuple[str, str], ...] = (),
+    ) -> None:
+        self._properties = properties
         self._description = description
         self._listed = frozenset(listed)
         self.runs_many = description.mentions(ALL_CASES)
@@ -48,7 +55,7 @@ class DescribedHarness(Harness):
         return program.with_arguments(arguments).with_variables(variables)
 
     def follow(self, command: Command, names: Sequence[str]) -> Follower:
-        return Judge(self._description, command, names, self._listed)
+        return Judge(self._description, command, names, self._listed, self._properties)
 
     def read_report(self, path: Path) -> Report | None:
         if self._description.results not in ("junit", "json"):
@@ -69,9 +76,10 @@ def list_cases(description: Description, program: Command, cure: str) -> list[st
     constants = {
         name: text for name, text in description.variables.items() if not _PLACEHOLDER.search(text)
     }
-    listing = framework.ask(program.with_variables(constants), *description.listing)
+    command = program.with_variables(constants).with_arguments(description.listing)
+    listing = _run(command)
     names = []
-    for line in listing.output.split("\n"):
+    for line in listing.text.split("\n"):  # a driver's warnings are on the other stream
         match = re.search(description.name_pattern, line.rstrip("\r"))
         if match and match["name"]:
             names.append(match["name"])
@@ -79,18 +87,43 @@ def list_cases(description: Description, program: Command, cure: str) -> list[st
     if not listing.ending.succeeded:
         fault = listing.ending.sentence("it")
     if fault:
-        command = shell_command([*program.words, *description.listing])
-        raise UsageError(
-            f"`{command}` did not list its cases, as {fault}. {cure} It printed:\n"
-            f"{shortened(listing.output)[-2000:]}"
-        )
+        raise _wrong(command, listing, f"did not list its cases, as {fault}. {cure}")
+    if description.results == "exit code" and not description.lines.passed:
+        _check_that_names_count(description, program)
     return names
+
+
+def _check_that_names_count(description: Description, program: Command) -> None:
+    """Raise a `UsageError` if a program exits with 0 for a name that selects nothing."""
+    harness = DescribedHarness(description, ())
+    command = harness.command(program, [framework.NO_SUCH_CASE], Path(os.devnull), 0)
+    done = _run(command)
+    if done.ending.succeeded:
+        why = "exits with 0, so that code cannot show that a case has run."
+        raise _wrong(command, done, f"{why} Give a pattern for 'passed' in 'lines'.")
+
+
+def _run(command: Command) -> ToolResult:
+    try:
+        return run_tool(
+            command.words,
+            environment=command.environment,
+            folder=command.folder,
+            timeout=framework.LISTING_TIMEOUT,
+        )
+    except OSError as error:
+        raise framework.cannot_run(command, error) from None
+
+
+def _wrong(command: Command, done: ToolResult, what: str) -> UsageError:
+    printed = shortened(done.text + done.error_text)[-2000:]
+    return UsageError(f"`{shell_command(command.words)}` {what} It printed:\n{printed}")
 
 
 def _fault_of_names(names: list[str], description: Description) -> str | None:
     """Return why a program's cases could not be run by these names, or else None."""
     if not names:
-        return f"no line fits the pattern {description.name_pattern}"
+        return f"no line of its standard output fits {description.name_pattern}"
     for name, count in Counter(names).items():
         if count > 1:
             return f"it names '{name}' twice"

@@ -1,6 +1,7 @@
 """The harness of Khronos's OpenCL conformance tests, and their CSV lists of programs."""
 
 import csv
+import os
 import re
 import shlex
 from collections.abc import Mapping, Sequence
@@ -14,6 +15,7 @@ from sycl_e2e.process.commands import Command
 from sycl_e2e.programs import recognition
 from sycl_e2e.programs.described.description import (
     ALL_CASES,
+    ONE_CASE,
     REPORT_FILE,
     Description,
     JsonLayout,
@@ -24,8 +26,11 @@ from sycl_e2e.store import files
 
 WHOLE = "all"  # the one case of a program that cannot list its cases
 _RESULTS_VARIABLE = "CL_CONFORMANCE_RESULTS_FILENAME"
-# The suite's run_conformance.py fails a program for any line with FAILED. The totals are left out.
-_FAILURE = r"^(?!FAILED (\d+ of \d+ )?(sub-)?tests?\.$).*FAILED|^clFinish failed"
+# These choose the device, or how much a program tests.
+SETTINGS = ("CL_DEVICE_TYPE", "CL_PLATFORM_INDEX", "CL_DEVICE_INDEX", "CL_WIMPY_MODE")
+_OWN_MAIN = ("test_spir",)  # it has --list, but neither takes names nor writes results
+# Their parsers drop argv[0], so the first argument takes its place and is not read.
+_LOSE_AN_ARGUMENT = ("test_non_uniform_work_group", "test_vulkan")
 _HARNESS = Description(
     programs=[],
     listing=["--list"],
@@ -37,12 +42,15 @@ _HARNESS = Description(
     lines=Lines(
         begin=r"^(?P<name>\S+)\.\.\.$",
         passed=r"^(?P<name>\S+) passed$",
-        failed=_FAILURE,
-        skipped=r"^(?P<name>\S+) (test not supported$|skipped \(requires)",
+        # The suite's run_conformance.py fails a program for any line with FAILED.
+        failed=r"FAILED|^clFinish failed|ERROR: +Unable to parse function name",
+        any_failed=r"^FAILED (\d+ of \d+ )?(sub-)?tests?\.$",
+        skipped=r"^(Subtest )?(?P<name>\S+) (tests? (is )?not supported|skipped \(requires)",
     ),
 )
 _OPTIONS_WITH_A_VALUE = (
     "-t",
+    "--num-worker-threads",
     "--num-threadpool-threads",
     "--compilation-mode",
     "--compilation-cache-mode",
@@ -66,77 +74,82 @@ def read_list(path: Path, environment: Mapping[str, str]) -> list[Row]:
     device_type = f"CL_DEVICE_TYPE_{device_type.removeprefix('CL_DEVICE_TYPE_')}"
     rows = []
     for number, line in enumerate(files.read_text(path, _LARGEST_LIST_MEGABYTES).split("\n"), 1):
-        fields = _fields(line)
-        if not fields or fields[0].startswith("#"):
-            continue
-        has_type = fields[0].startswith("CL_DEVICE_TYPE_")
         try:
-            if len(fields) != 2 + has_type:
-                raise ValueError("expected `TITLE,PROGRAM ARGUMENTS`, with commas between fields")
-            program, *arguments = shlex.split(fields[-1])
-        except ValueError as error:
+            wanted_type, words = _parse_line(line)
+        except (ValueError, csv.Error) as error:
             raise UsageError(f"{path}:{number}: {error}") from None
-        if has_type and fields[0] != device_type:
-            files.note(f"{path.name}: the lines for {fields[0]} need CL_DEVICE_TYPE={fields[0]}")
+        if not words:
+            continue
+        if wanted_type in (None, device_type):
+            rows.append(Row(path.parent / words[0], tuple(words[1:])))
         else:
-            rows.append(Row(path.parent / program, tuple(arguments)))
+            files.note(
+                f"{path.name}: the lines for {wanted_type} need CL_DEVICE_TYPE={wanted_type}"
+            )
     if not rows:
         raise UsageError(f"{path} names no program; expected lines like `Basic,basic/test_basic`")
     return rows
 
 
-def _fields(line: str) -> list[str]:
-    """Return the fields of a line, without the empty ones that a spreadsheet adds at its end."""
+def _parse_line(line: str) -> tuple[str | None, list[str]]:
+    """Return the type of device that a line of a list is for, if any, and its command's words."""
+    if "\0" in line:
+        raise ValueError("this is not UTF-8 text; save it as UTF-8")
     fields = [field.strip() for field in next(csv.reader([line], skipinitialspace=True), [])]
-    while fields and not fields[-1]:
+    while fields and not fields[-1]:  # a spreadsheet adds empty fields
         fields.pop()
-    return fields
+    if not fields or fields[0].startswith("#"):
+        return None, []
+    wanted_type = None
+    if fields[0].startswith("CL_DEVICE_TYPE_"):
+        wanted_type = fields.pop(0)
+    if len(fields) != 2:
+        raise ValueError("expected `TITLE,PROGRAM ARGUMENTS`, with commas between fields")
+    return wanted_type, shlex.split(fields[1])
 
 
 def load(program: Command, arguments: Sequence[str]) -> tuple[DescribedHarness, list[str]]:
     """Ask a program for its cases. Return its harness, and the cases that `arguments` select."""
-    if "--num-worker-threads" in arguments:
-        raise UsageError(f"{program.words[0]}: leave out --num-worker-threads, and use -j")
-    if not recognition.may_know_flag(Path(program.words[0]), "--list"):
-        return _as_one_case(arguments), [WHOLE]
+    path = Path(program.words[0])
+    properties = (("cmd", path.name),)
+    if path.is_file() and not os.access(path, os.X_OK):
+        raise UsageError(f"{path} is not executable; if it is a list, end its name with .csv")
+    if path.name in _OWN_MAIN or not recognition.may_know_flag(path, "--list"):
+        return DescribedHarness(_as_one_case(arguments), [WHOLE], properties), [WHOLE]
     listed = list_cases(
         _HARNESS, program, "It must be a program of OpenCL-CTS that can start here."
     )
     selectors, others = _divide(arguments, listed)
+    names = [ALL_CASES]
+    if len(listed) == 1:  # test_conversions would take its only name for that of a function
+        names = []
+    elif "--num-worker-threads" in others:  # threads would mix the output of several cases
+        names = [ONE_CASE]
+    if path.name in _LOSE_AN_ARGUMENT:
+        names.insert(0, path.name)
     # The harness takes a type of device, a size and so on only from the end of its arguments.
-    description = replace(_HARNESS, run=[ALL_CASES, *others])
-    return DescribedHarness(description, listed), _selected(program, listed, selectors)
+    description = replace(_HARNESS, run=[*names, *others])
+    return DescribedHarness(description, listed, properties), _selected(program, listed, selectors)
 
 
-def _as_one_case(arguments: Sequence[str]) -> DescribedHarness:
-    """Return a harness that runs a whole program, and judges it as run_conformance.py does."""
-    description = replace(
-        _HARNESS,
-        run=list(arguments),
-        variables={},
-        results="exit code",
-        lines=Lines(failed="FAILED"),
-    )
-    return DescribedHarness(description, [WHOLE])
+def _as_one_case(arguments: Sequence[str]) -> Description:
+    """Return how to run a whole program, and judge it as run_conformance.py does."""
+    lines = Lines(failed="FAILED")
+    return replace(_HARNESS, run=list(arguments), variables={}, results="exit code", lines=lines)
 
 
 def _divide(arguments: Sequence[str], listed: list[str]) -> tuple[list[str], list[str]]:
     """Return the arguments that select cases, and all the other arguments."""
-    plain = []  # the positions of those that are neither an option nor an option's value
+    plain = {}  # by position, those that are neither an option nor an option's value
     for position, word in enumerate(arguments):
-        is_value = position and arguments[position - 1] in _OPTIONS_WITH_A_VALUE
+        is_value = position > 0 and arguments[position - 1] in _OPTIONS_WITH_A_VALUE
         if not (is_value or word.startswith("-")):
-            plain.append(position)
-    selectors = []
-    others = []
-    for position, word in enumerate(arguments):
-        selects = word in listed or "*" in word or word == "all"
-        is_device_type = word == "all" and [position] == plain[-1:]
-        if position in plain and selects and not is_device_type:
-            selectors.append(word)
-        else:
-            others.append(word)
-    return selectors, others
+            plain[position] = word
+    if plain and plain[max(plain)] == "all":  # as the last word, that is a type of device
+        del plain[max(plain)]
+    selecting = [n for n, word in plain.items() if word in listed or word == "all" or "*" in word]
+    others = [word for position, word in enumerate(arguments) if position not in selecting]
+    return [plain[position] for position in selecting], others
 
 
 def _selected(program: Command, listed: list[str], selectors: list[str]) -> list[str]:

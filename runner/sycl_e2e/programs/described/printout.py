@@ -11,7 +11,9 @@ from sycl_e2e.programs.described.reports import worse
 from sycl_e2e.text import Capture
 
 _LONGEST_LINE = 1 << 16  # bytes
-_TAP_RESULT = re.compile(r"(?P<negation>not )?ok\b(?: +\d+(?= |$))?(?: +-)? *(?P<rest>.*)")
+_TAP_RESULT = re.compile(
+    r"(?P<negation>not )?ok\b(?: +(?P<number>\d{1,9})(?= |$))?(?: +-)? *(?P<rest>.*)"
+)
 _TAP_DIRECTIVE = re.compile(r"(?i)(?:^|\s)#\s*(?P<word>skip|todo)")
 _TAP_PLAN = re.compile(r"1\.\.(?P<count>\d{1,9})\s*(?:#.*)?")
 _TAP_DETAIL = (" ", "#")  # how a line begins that says more about the result before it
@@ -36,6 +38,7 @@ class Printout:
         self.current: str | None = None  # the latest case to begin
         self.whole = Capture()
         self.steps = 0  # how often a case has begun, or has given its first result
+        self.failed_total = ""  # the line that fits `any_failed`
         self._is_tap = description.results == "tap"
         self._lines = description.lines
         self._only_name = names[0] if len(names) == 1 else None
@@ -44,7 +47,7 @@ class Printout:
         self._explained: Printed | None = None  # the case that TAP's details are about
         self._tap_results = 0
         self._tap_plan: int | None = None
-        self._bail_out = ""
+        self._tap_fault = ""
 
     def read(self, chunk: bytes) -> None:
         self.whole.add(chunk)
@@ -62,8 +65,8 @@ class Printout:
 
     def tap_fault(self) -> str:
         """Return why a stream of TAP fails as a whole, or "" if it does not, or is not TAP."""
-        if not self._is_tap or self._bail_out:
-            return self._bail_out
+        if not self._is_tap or self._tap_fault:
+            return self._tap_fault
         if self._tap_plan is None:
             return "its TAP has no plan, such as 1..3"
         if self._tap_plan != self._tap_results:
@@ -82,23 +85,37 @@ class Printout:
             self._unclaimed.add(data + b"\n")
         if self._is_tap:
             self._read_tap(line)
-        patterns = {
-            Verdict.PASS: self._lines.passed,
+        if self._lines.any_failed and re.search(self._lines.any_failed, line):
+            self.failed_total = line
+        else:
+            self._read_verdict(line)
+
+    def _read_verdict(self, line: str) -> None:
+        patterns = {  # the first that fits the line counts
             Verdict.FAIL: self._lines.failed,
             Verdict.UNSUPPORTED: self._lines.skipped,
+            Verdict.PASS: self._lines.passed,
         }
         for verdict, pattern in patterns.items():
             if pattern and (result := re.search(pattern, line)):
                 name = result.groupdict().get("name") or self.current or self._only_name
                 self._add_result(name or line, verdict)
+                return
 
     def _read_tap(self, line: str) -> None:
         if plan := _TAP_PLAN.fullmatch(line):
+            if self._tap_plan is not None:
+                self._tap_fault = "its TAP has two plans"
             self._tap_plan = int(plan["count"])
+            if not self._tap_plan and _TAP_DIRECTIVE.search(line):  # as in `1..0 # SKIP no GPU`
+                for name in self.cases:
+                    self._add_result(name, Verdict.UNSUPPORTED)
         elif line.lower().startswith("bail out!"):
-            self._bail_out = line
+            self._tap_fault = line
         elif result := _TAP_RESULT.fullmatch(line):
             self._tap_results += 1
+            if result["number"] and int(result["number"]) != self._tap_results:
+                self._tap_fault = f"its TAP has a number out of sequence: {line}"
             name, verdict = _tap_result(result["rest"], is_ok=not result["negation"])
             name = name or self.current or self._only_name or line
             self._add_result(name, verdict)

@@ -5,6 +5,7 @@ import shlex
 from pathlib import Path
 from typing import NamedTuple
 
+from sycl_e2e.errors import UsageError
 from sycl_e2e.model.config import Config
 from sycl_e2e.model.spec import RunSpec
 from sycl_e2e.process.commands import Command
@@ -42,6 +43,15 @@ class Declared(NamedTuple):
             return ["--list"]
         return [loading.LISTING_FLAGS[self.key]]
 
+    def settings(self) -> list[str]:
+        """Return the texts, besides the program's file, that decide what its cases do."""
+        if self.description:
+            return [repr(self.description)]
+        if self.key == OPENCL_CTS:
+            variables = environment.for_programs()
+            return [f"{name}={variables.get(name)}" for name in opencl_cts.SETTINGS]
+        return []
+
     def load(self, seed: int) -> tuple[Command, Harness, list[str]]:
         """Ask the program for its cases. Return its command, its harness and the cases' names."""
         path, arguments = self.call
@@ -64,22 +74,28 @@ class Declared(NamedTuple):
         return [self._replace(call=call) for call in dict.fromkeys(programs)]
 
 
-def by_file(config: Config, root: Path, spec: RunSpec) -> dict[Path, list[Declared]]:
-    """Return what is declared for each real path. For one file, a flag replaces the config."""
-    in_config = []
-    for key, text, description in configured_programs(config):
-        in_config += [Declared(key, call, description) for call in calls(text, root)]
+def all_declared(config: Config, root: Path, spec: RunSpec) -> list[Declared]:
+    """Return each call that is declared. For one file, a flag replaces the config."""
     in_flags = []
     for key, text in named_programs(spec):
-        in_flags += [Declared(key, call) for call in calls(text, Path())]
-    return _grouped(in_config) | _grouped(in_flags)
+        in_flags += [Declared(key, _absolute(call)) for call in calls(text, Path())]
+    replaced = {program.call.path for program in in_flags}
+    in_config = []
+    for key, text, description in configured_programs(config):
+        found = map(_absolute, calls(text, root))
+        in_config += [
+            Declared(key, call, description) for call in found if call.path not in replaced
+        ]
+    by_call: dict[Call, Declared] = {}
+    for program in [*in_config, *in_flags]:
+        if by_call.setdefault(program.call, program) != program:
+            raise UsageError(
+                f"{program.call.spelled()} is named with two harnesses, so its ids would be the "
+                "same; name it once, or with different arguments"
+            )
+    return list(by_call.values())
 
 
-def _grouped(programs: list[Declared]) -> dict[Path, list[Declared]]:
-    """Group programs by their real paths. Of two with the same arguments, the later one counts."""
-    groups: dict[Path, dict[tuple[str, ...], Declared]] = {}
-    for program in programs:
-        path, arguments = program.call
-        absolute = Call(path.parent.resolve() / path.name, arguments)
-        groups.setdefault(path.resolve(), {})[arguments] = program._replace(call=absolute)
-    return {path: list(group.values()) for path, group in groups.items()}
+def _absolute(call: Call) -> Call:
+    """Return the call with the links among its folders resolved. A program may read its name."""
+    return call._replace(path=call.path.parent.resolve() / call.path.name)

@@ -25,21 +25,21 @@ if TYPE_CHECKING:
 
 OPENCL_CTS = "opencl_cts"
 # Each is a config key, a key of a record's params, and with `flag_of` a flag.
-FRAMEWORKS = ("gtest", "catch2", OPENCL_CTS)
+HARNESSES = ("gtest", "catch2", OPENCL_CTS)
 _ANY_CLASS = "\1"
 
 
 class NamedPrograms(NamedTuple):
     """The programs that the command line names."""
 
-    programs: tuple[tuple[str, str], ...]  # each framework, and a text for `naming.calls`
+    programs: tuple[tuple[str, str], ...]  # each harness, and a text for `naming.calls`
 
 
 class BinaryKind(Kind):
     """Test programs that the user has named."""
 
     name = "binaries"
-    recorded_names = FRAMEWORKS
+    recorded_names = HARNESSES
 
     def new_suite(self, setup: SuiteSetup) -> Suite:
         from sycl_e2e.suites.binaries.suite import BinarySuite
@@ -56,26 +56,28 @@ class BinaryKind(Kind):
 
     def options_from_flags(self, flags: Namespace) -> NamedPrograms | None:
         programs = []
-        for framework in FRAMEWORKS:
-            for text in getattr(flags, framework):
+        for harness in HARNESSES:
+            for text in getattr(flags, harness):
                 found = calls(text, Path())
                 if not found:
                     cure = "build the program first"
-                    raise UsageError(f"{flag_of(framework)}: '{text}' is not a file; {cure}")
-                programs += [(framework, call.spelled()) for call in found]
+                    if os.path.isdir(text):
+                        cure = "name the programs in it, as in 'FOLDER/**/test_*'"
+                    raise UsageError(f"{flag_of(harness)}: '{text}' is not a file; {cure}")
+                programs += [(harness, call.spelled()) for call in found]
         return NamedPrograms(tuple(programs)) if programs else None
 
     def options_from_record(self, params: Mapping[str, str]) -> NamedPrograms | None:
         programs = []
-        for framework in FRAMEWORKS:
-            programs += [(framework, path) for path in params.get(framework, "").splitlines()]
+        for harness in HARNESSES:
+            programs += [(harness, path) for path in params.get(harness, "").splitlines()]
         return NamedPrograms(tuple(programs)) if programs else None
 
     def recorded_params(self, spec: RunSpec) -> dict[str, str]:
         paths: dict[str, list[str]] = {}
-        for framework, path in named_programs(spec):
-            paths.setdefault(framework, []).append(path)
-        return {framework: "\n".join(some) for framework, some in paths.items()}
+        for harness, path in named_programs(spec):
+            paths.setdefault(harness, []).append(path)
+        return {harness: "\n".join(some) for harness, some in paths.items()}
 
     def paths_in_spec(self, spec: RunSpec) -> list[str]:
         paths = []
@@ -117,11 +119,11 @@ class BinaryKind(Kind):
                 yield f"{outer[: dot.start()]}.{_ANY_CLASS}::{inner[: end.start()]}"
 
 
-def flag_of(framework: str) -> str:
-    return f"--{framework.replace('_', '-')}"
+def flag_of(harness: str) -> str:
+    return f"--{harness.replace('_', '-')}"
 
 
 def named_programs(spec: RunSpec) -> Sequence[tuple[str, str]]:
-    """Return the framework and the text of each program that the command line names."""
+    """Return the harness and the text of each program that the command line names."""
     options = spec.option(NamedPrograms)
     return options.programs if options else ()

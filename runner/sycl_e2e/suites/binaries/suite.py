@@ -2,7 +2,8 @@
 
 import functools
 import os
-from collections.abc import Iterable, Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -40,21 +41,25 @@ class BinarySuite(Suite):
         self._listed: dict[str, _Listed] = {}  # by test
 
     @functools.cached_property
-    def _declared(self) -> "dict[Path, list[Declared]]":
+    def _declared(self) -> "list[Declared]":
         setup = self._setup
         if not (any(configured_programs(setup.config)) or named_programs(setup.spec)):
-            return {}
-        from sycl_e2e.suites.binaries.declared import by_file
+            return []
+        from sycl_e2e.suites.binaries.declared import all_declared
 
-        return by_file(setup.config, setup.root, setup.spec)
+        return all_declared(setup.config, setup.root, setup.spec)
 
     def discover(self, path: Path, *, named: bool) -> Found | None:
         if not (named and self._declared):
             return None
-        if declared := self._declared.get(path.resolve()):
+        real_path = path.resolve()
+        declared = [one for one in self._declared if one.call.path == path]
+        declared = declared or [
+            one for one in self._declared if one.call.path.resolve() == real_path
+        ]
+        if declared:
             return Found(list(self._tests_of(declared)))
-        everything = [one for some in self._declared.values() for one in some]
-        inside = [one for one in everything if one.call.path.is_relative_to(path)]
+        inside = [one for one in self._declared if one.call.path.is_relative_to(path)]
         if not inside:
             return None
         return Found(list(self._tests_of(inside)), path)
@@ -93,10 +98,7 @@ class BinarySuite(Suite):
         if not path.is_file():  # a list may name a program that has not been built
             return []
         listing = binary.command.with_arguments(program.listing_arguments())
-        parts: list[Path | str] = [path, *scripts.programs_behind(listing)]
-        if program.description:
-            parts.append(repr(program.description))
-        return parts
+        return [path, *scripts.programs_behind(listing), *program.settings()]
 
     def targets(self, test: Test, conditions: Conditions) -> list[Target]:
         is_told = conditions.spec.devices or conditions.spec.pool
@@ -108,8 +110,13 @@ class BinarySuite(Suite):
         return targets.targets(self._setup.config, conditions)
 
     def open_session(self, test: Test, target: Target, conditions: Conditions) -> Session:
+        from sycl_e2e.programs.binary import ProcessForEachCase
+
+        def run_alone(case: Case, conditions: Conditions) -> list[SessionEvent]:
+            return self._listed[case.test.name].binary.run_alone(case, target, conditions)
+
         if test.traits.process is CaseProcess.OWN:
-            return _SeparateSession(self._listed, target)
+            return ProcessForEachCase(run_alone)
         return self._listed[test.name].binary.open_session(target)
 
     def reproducer(
@@ -117,22 +124,10 @@ class BinarySuite(Suite):
     ) -> list[str]:
         origin, program, _, _ = self._listed[case.test.name]
         path = os.path.relpath(origin.call.path)
-        selection: list[str] = [CaseId.of("", path, case.id.selector)]
-        if program.call.arguments or program != origin:  # then the id does not begin with a path
-            selection = [path, case.id]
-        if program.description:
-            return [*selection, *targets.flags(target)]
-        flag = f"{flag_of(origin.key)}={origin.call.spelled()}"
-        return [flag, *selection, *targets.flags(target)]
-
-
-class _SeparateSession(Session):
-    """Runs each case in a process of its own."""
-
-    def __init__(self, listed: Mapping[str, _Listed], target: Target) -> None:
-        self._listed = listed
-        self._target = target
-
-    def run(self, cases: list[Case], conditions: Conditions) -> Iterator[SessionEvent]:
-        for case in cases:
-            yield from self._listed[case.test.name].binary.run_alone(case, self._target, conditions)
+        arguments: list[str] = [CaseId.of("", path, case.id.selector)]
+        if program.call.arguments or program != origin:  # then several calls may have that case
+            end_of_id = CaseId.of("", program.test_name(program.call.path.parent), case.id.selector)
+            arguments.append(f"--filter={re.escape(end_of_id)}$")
+        if not program.description:
+            arguments.insert(0, f"{flag_of(origin.key)}={origin.call.spelled()}")
+        return arguments + targets.flags(target)

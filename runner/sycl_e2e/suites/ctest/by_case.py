@@ -1,7 +1,7 @@
 """Runs the cases of a program that CTest has as one test, with that test's command and rules."""
 
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -21,7 +21,7 @@ from sycl_e2e.suites.ctest.whole_programs import Program
 from sycl_e2e.text import one_line
 
 # CTest applies these to a process, so each case needs its own.
-_NEED_OWN_PROCESS = (
+_RULES_FOR_A_PROCESS = (
     "FAIL_REGULAR_EXPRESSION",
     "SKIP_REGULAR_EXPRESSION",
     "SKIP_RETURN_CODE",
@@ -45,7 +45,7 @@ class DividedTest:
             program.framework, program.command, names, folder.timeout, entry.timeout
         )
         traits = binary.traits(CTestKind.name)
-        if any(wanted in entry.properties for wanted in _NEED_OWN_PROCESS):
+        if any(wanted in entry.properties for wanted in _RULES_FOR_A_PROCESS):
             traits = binary.separate_traits(CTestKind.name)
         limits = tuple((lock, 1) for lock in sorted(entry.locks))
         # A session serves all tests of one runtime and process, so these need their own runtime.
@@ -104,21 +104,12 @@ class _Witness(Listener):
         return Outcome(Verdict.UNRESOLVED, Reason.BROKEN_TEST, why)
 
 
-class _SeparateSession(Session):
-    """Runs each case in a process of its own."""
-
-    def __init__(self, tests: Mapping[str, DividedTest], target: Target) -> None:
-        self._tests = tests
-        self._target = target
-
-    def run(self, cases: list[Case], conditions: Conditions) -> Iterator[SessionEvent]:
-        for case in cases:
-            outcome = self._tests[case.test.name].run_alone(case, self._target, conditions)
-            yield CaseEnded(case.id, outcome)
-
-
 def open_session(tests: Mapping[str, DividedTest], test: Test, target: Target) -> Session:
     """Return a session for one of the divided `tests`, which are keyed by name."""
+
+    def run_alone(case: Case, conditions: Conditions) -> list[SessionEvent]:
+        return [CaseEnded(case.id, tests[case.test.name].run_alone(case, target, conditions))]
+
     if test.traits.process is CaseProcess.OWN:
-        return _SeparateSession(tests, target)
+        return binary.ProcessForEachCase(run_alone)
     return tests[test.name].binary.open_session(target)

@@ -21,7 +21,7 @@ _NO_CASE_RAN = "Running 0 tests from 0 test"
 
 
 class Listener:
-    """Is told what a test's process prints, and how the process ends. This one does nothing."""
+    """Receives the output and the end of a test's process. This base class ignores both."""
 
     def read(self, chunk: bytes) -> None:
         """Take more of the output."""

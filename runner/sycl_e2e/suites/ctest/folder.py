@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import tempfile
 from pathlib import Path
 
 from sycl_e2e.errors import UsageError
@@ -73,7 +74,9 @@ class BuildFolder:
         if not self._preset:
             return set()
         lister = self._lister._replace(environment=users_environment())
-        chosen = lister.entries(self._preset.sources, "--preset", self._preset.name)
+        with tempfile.TemporaryDirectory() as scratch:  # or ctest empties the preset's own reports
+            outputs = ["--output-junit", f"{scratch}/junit.xml", "--output-log", f"{scratch}/log"]
+            chosen = lister.entries(self._preset.sources, "--preset", self._preset.name, *outputs)
         # ctest does not list a test that is not available, so its filter cannot be known here.
         return self._listed_names - {entry.name for entry in chosen}
 

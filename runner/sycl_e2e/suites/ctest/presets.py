@@ -80,7 +80,7 @@ def _load(name: str, sources: Path) -> Preset:
 def _refuse_unsupported(name: str, test: _Fields) -> None:
     unsupported = [key for key in ("overwriteConfigurationFile",) if test.get(key)]
     for key, value in test.get("execution", {}).items():
-        if value and key not in (*_HONOURED, *_WITHOUT_EFFECT):
+        if value and key not in (*_HONOURED, *_WITHOUT_EFFECT, "$comment"):
             unsupported.append(f"execution.{key}")
     if test.get("filter", {}).get("exclude", {}).get("fixtures"):
         unsupported.append("filter.exclude.fixtures")

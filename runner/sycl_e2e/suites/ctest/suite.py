@@ -28,6 +28,7 @@ class CTestSuite(Suite):
     def __init__(self, setup: SuiteSetup) -> None:
         super().__init__(setup)
         self._options = options_of(setup.spec)
+        self._by_case = self._options.by_case or setup.config.keys_of(CTestKeys).by_case
         self._groups: dict[str, Group] = {}  # by test
         self._divided: dict[str, DividedTest] = {}  # by test
         self._folders: dict[str, Path] = {}  # by test
@@ -48,7 +49,7 @@ class CTestSuite(Suite):
         left_out = executor.folder.left_out_by_preset()
         keys = self._setup.config.keys_of(CTestKeys)
         divider = None
-        if self._options.by_case or keys.by_case:
+        if self._by_case:
             divider = Divider(executor, keys.launchers, self._setup.spec.seed)
         tests = []
         deselected = []
@@ -97,7 +98,7 @@ class CTestSuite(Suite):
         return case.tags
 
     def advice(self, case: Case) -> str | None:
-        if case.test.name in self._divided:
+        if self._by_case:
             return None
         return "If it is a GoogleTest or Catch2 program, give --by-case."
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -16,11 +17,16 @@ from sycl_e2e.suites.ctest.listing import Entry
 
 # Tools that run their last arguments as one process, and pass on its output and its exit code.
 _LAUNCHER = re.compile(
-    r"env|valgrind|compute-sanitizer|taskset|numactl|nice|ionice|timeout|time|stdbuf|setarch"
+    r"env|valgrind|compute-sanitizer|taskset|numactl|nice|ionice|time|stdbuf|setarch"
     r"|xvfb-run|qemu-.*|sde(64)?|cliloader|onetrace|unitrace"
 )
 _INTERPRETER = re.compile(r"(ba|da|z)?sh|python[\d.]*")
 _ABOUT_THE_WHOLE = ("WILL_FAIL", "PASS_REGULAR_EXPRESSION")
+_OWN_REPORT = re.compile(r"--gtest_output=.*|-o|--out(=.*)?|.*::out=.*")
+_NO_OWN_REPORT = (
+    "--by-case: a report file in a test's arguments is not written, or holds only some cases; "
+    "use --xunit-xml-output"
+)
 _REPEATS = re.compile(r"--gtest_repeat=(?!1$).*|--shard-count.*")
 
 
@@ -55,9 +61,13 @@ class Divider(NamedTuple):
         if not why:
             try:
                 command = self.executor.command(entry)
-                return Program(command, *loading.load(framework_name, command, self.seed))
+                program = Program(command, *loading.load(framework_name, command, self.seed))
             except (BrokenTestError, UsageError) as error:
                 why = str(error)
+            else:
+                if any(map(_OWN_REPORT.fullmatch, entry.command[position:])):
+                    note(_NO_OWN_REPORT)
+                return program
         note(f"--by-case leaves {entry.name} whole: {why}")
         return None
 
@@ -70,24 +80,35 @@ class Divider(NamedTuple):
                 return f"its {name} is about all its cases together"
         if repeat := next(filter(_REPEATS.fullmatch, entry.command), None):
             return f"it has the argument {repeat}"
-        if before and not self._is_launcher(entry, before):
-            tool = os.path.basename(before[0])
+        if tool := self._unknown_tool(entry, before):
             return f"if {tool} only starts the program, add it to `launchers` in the config"
         return None
 
-    def _is_launcher(self, entry: Entry, words: list[str]) -> bool:
-        """Return whether the words before a program run it, and do not just read or copy it."""
+    def _unknown_tool(self, entry: Entry, words: list[str]) -> str | None:
+        """Return the first of the words before a program that is a tool, and not a launcher.
+
+        Such a tool may read, copy or judge the program, so we must not run it to list cases.
+        """
         folder = self.executor.folder
-        tool = os.path.basename(words[0])
-        if _LAUNCHER.fullmatch(tool) or tool in self.launchers or tool in folder.launchers:
-            return True
-        if tool == "cmake":
-            is_assignment = [("=" in word or word == "--") for word in words[3:]]
-            return words[1:3] == ["-E", "env"] and all(is_assignment)
-        script = words[0]
-        if _INTERPRETER.fullmatch(tool) and len(words) > 1:
-            script = words[1]
-        return recognition.is_forwarding_script(folder.working_directory(entry) / script)
+        start = folder.working_directory(entry)
+        for position, word in enumerate(words):
+            name = os.path.basename(word)
+            later = words[position + 1 :]
+            is_executable = shutil.which(word) or shutil.which(start / word)
+            if position > 0 and not is_executable:
+                continue
+            if name in self.launchers or name in folder.launchers:
+                return None  # the user vouches for its arguments too
+            if _INTERPRETER.fullmatch(name) and later:
+                is_launcher = recognition.is_forwarding_script(start / later[0])
+            elif name == "cmake":
+                is_launcher = later[:2] == ["-E", "env"]
+            else:
+                is_script = recognition.is_forwarding_script(start / word)
+                is_launcher = is_script or bool(_LAUNCHER.fullmatch(name))
+            if not is_launcher:
+                return name
+        return None
 
 
 def _find_program(folder: BuildFolder, entry: Entry) -> tuple[int, str] | None:
