@@ -322,4 +322,5 @@ def _depends_on_process(game: Round, name: str) -> bool:
     acts = game.acts_of(name)
     if _is_discovered(game, name):
         return _passed_only_alone(game, name) or _passed_only_in_company(game, name)
-    return bool(acts & _NEEDS_STATE) and _is_spread(game)
+    has_new_process = _is_spread(game) or bool(game.whole.stopped_at)
+    return bool(acts & _NEEDS_STATE) and has_new_process
