@@ -13,8 +13,9 @@ from sycl_e2e.model.outcomes import Verdict
 from sycl_e2e.process.commands import Command
 from sycl_e2e.programs import catch2_filters, catch2_v2, environment, framework
 from sycl_e2e.programs.catch2_filters import ListedCase, Selector
-from sycl_e2e.programs.framework import Event, Framework, Listing, Mark
+from sycl_e2e.programs.framework import Framework, Listing
 from sycl_e2e.programs.harness import ReportedCase
+from sycl_e2e.programs.marks import Event, Mark
 
 _SEEDS = 2**32
 _REPORTERS = (

@@ -9,7 +9,8 @@ from sycl_e2e.model.outcomes import Verdict
 from sycl_e2e.process.commands import Command
 from sycl_e2e.programs import catch2_filters, framework
 from sycl_e2e.programs.catch2_filters import ListedCase, Selector
-from sycl_e2e.programs.framework import Event, Framework, Mark
+from sycl_e2e.programs.framework import Framework
+from sycl_e2e.programs.marks import Event, Mark
 
 _ELEMENTS = (
     "TestCase|Section|Expression|Original|Expanded|Info|Warning|Failure|Exception|"

@@ -9,8 +9,9 @@ from pathlib import Path
 from sycl_e2e.model.outcomes import Verdict
 from sycl_e2e.process.commands import Command
 from sycl_e2e.programs import environment, framework, gtest_report
-from sycl_e2e.programs.framework import Event, Framework, Listing, Mark
+from sycl_e2e.programs.framework import Framework, Listing
 from sycl_e2e.programs.harness import Report, ReportedCase
+from sycl_e2e.programs.marks import Event, Mark
 
 _LARGEST_SEED = 99_999  # the smallest is 1, since 0 stands for the time
 _NOT_BRIEF = "--gtest_brief=0"

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from sycl_e2e.model.outcomes import Outcome, Reason, Verdict
 from sycl_e2e.process.ending import Ending
-from sycl_e2e.programs.framework import Event, Framework, Mark
 from sycl_e2e.programs.harness import Follower, Report, reason_of_death
+from sycl_e2e.programs.marks import Event, Mark, Printer
 from sycl_e2e.text import Capture
 
 _LONGEST_MARK = 4096  # bytes
@@ -33,7 +33,7 @@ class Transcript(Follower):
     So a case that prints something like a verdict is overruled by the real one, or by its crash.
     """
 
-    def __init__(self, framework: Framework, names: Sequence[str]) -> None:
+    def __init__(self, framework: Printer, names: Sequence[str]) -> None:
         super().__init__()
         self._framework = framework
         self._waiting = dict.fromkeys(names)
