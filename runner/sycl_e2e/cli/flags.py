@@ -24,6 +24,8 @@ def _selection(parser: Parser) -> None:
     add("-L", "--label-regex", action="append", default=[], metavar="RE", help=hint)
     hint = "no cases with such a label"
     add("-LE", "--label-exclude", action="append", default=[], metavar="RE", help=hint)
+    hint = "only tests that the changes since this git revision can affect"
+    add("--changed-since", metavar="REF", help=hint)
     add("--tag", action="append", default=[], help="add an opt-in tier, or 'all'")
     _params(parser)
 
@@ -96,6 +98,8 @@ def _baseline_flag(parser: Parser) -> None:
 
 def _run(parser: Parser) -> None:
     _selection(parser)
+    hint = "build what the selected tests of a CMake build folder need, while they run"
+    parser.add_argument("--build", action="store_true", help=hint)
     _execution(parser)
     _cluster(parser)
     _partitions(parser)
@@ -122,6 +126,10 @@ def _list(parser: Parser) -> None:
     _selection(parser)
     _whole(parser.add_argument)
     _partitions(parser)
+    hint = "list as `run --build` would, with nothing built"
+    parser.add_argument("--build", action="store_true", help=hint)
+    hint = "say why --changed-since selects each case"
+    parser.add_argument("-v", "--verbose", action="store_true", help=hint)
 
 
 def _plan(parser: Parser) -> None:

@@ -33,7 +33,7 @@ def main(args: Namespace) -> int:
     code = exit_code(args, whole)
     if not code:
         ran = len({case.id for case in whole.cases if case.verdict is not Verdict.UNSUPPORTED})
-        others = len(whole.selected) - ran
+        others = len(whole.selected_cases) - ran
         rest = f" That leaves {counted(others, 'unsupported case')}." if others else ""
         say(f"\nEach of {counted(ran, 'case')} ran exactly once and is green.{rest}")
     return code

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from sycl_e2e.cli import specs, split, worth_splitting
+from sycl_e2e.cli import rebalance_unbuilt, specs, split, worth_splitting
 from sycl_e2e.cli.join import Joining
 from sycl_e2e.engine.planning import plan_works
 from sycl_e2e.errors import UsageError
@@ -36,6 +36,14 @@ def main(args: Namespace) -> int:
     if args.join and args.check:
         raise UsageError("--check writes nothing, so it cannot go with --join")
     given, imported = _read([*args.records, *args.timings])
+    latest = next(iter(given or records.history()), None)
+    if latest and not (imported or args.suite) and rebalance_unbuilt.is_unbuilt(latest):
+        if args.check or args.split or args.join:
+            raise UsageError(
+                "--check, --split and --join need a suite that is built, and its records"
+            )
+        rebalance_unbuilt.rebalance(given or list(records.history(latest.suite)))
+        return 0
     catalog = _list_suite(args, given)
     if args.join and not args.split:  # a test that is split is not joined
         _join_measured_tests(catalog, given, imported)

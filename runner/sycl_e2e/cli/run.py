@@ -31,7 +31,7 @@ def main(args: Namespace) -> int:
             raise
         note(str(error))
         return 0
-    share = catalog.project.share(cases[: args.max_tests], which)
+    share = catalog.share(cases[: args.max_tests], which)
     if args.show_tests:
         say("\n".join(case.id for case in share.cases))
         return 0
@@ -49,6 +49,8 @@ def _selection(args: Namespace) -> Selection:
     selection = specs.selection(args)
     if not args.filter_failed:
         return selection
+    if args.build:
+        raise UsageError("--filter-failed cannot know the cases of unbuilt programs; build first")
     return replace(selection, narrow=_failed_last_time, tags=[*selection.tags, "all"])
 
 
@@ -78,6 +80,9 @@ def _warn_of_idle_tiers(tags: Sequence[str], cases: Sequence[Case], record: Reco
 
 def exit_code(args: Namespace, record: Record) -> int:
     """Return 0 for a green record and 1 for a red one. A whole run that ran nothing is an error."""
+    is_filtered_away = record.fulfilled and not record.selected_cases
+    if record.green and is_filtered_away and not vars(args).get("allow_empty_runs"):
+        raise UsageError("the programs that were built have no case that is selected")
     ran_nothing = record.partition[1] == 1 and set(record.counts()) == {Verdict.UNSUPPORTED}
     if record.green and ran_nothing and not vars(args).get("allow_empty_runs"):
         why = record.cases[0].output.strip()

@@ -13,6 +13,8 @@ from msgspec.structs import replace
 
 from sycl_e2e.engine import notices, outputs
 from sycl_e2e.engine.admission import Admission
+from sycl_e2e.engine.building import Building
+from sycl_e2e.engine.dispatcher import Dispatcher
 from sycl_e2e.engine.events import CaseFinished, Event, Listener, RunFinished, RunStarted
 from sycl_e2e.engine.journal import RunJournal
 from sycl_e2e.engine.new_record import new_record, sources_identity
@@ -30,6 +32,7 @@ from sycl_e2e.errors import HostLostError, UsageError
 from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.listing.searched import left_out, searched
 from sycl_e2e.model.cases import Case
+from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.outcomes import Outcome, Verdict
 from sycl_e2e.model.spec import Conditions
 from sycl_e2e.process.forked import ChildLostError
@@ -37,6 +40,7 @@ from sycl_e2e.process.stopping import Stop, StoppedError, StopReason
 from sycl_e2e.reports.github import annotate
 from sycl_e2e.results.baseline import Baseline, compare_case, compare_listing, identity_of
 from sycl_e2e.results.record import CaseResult, Record
+from sycl_e2e.scheduling.estimate import Work
 from sycl_e2e.scheduling.nodes import Node
 from sycl_e2e.scheduling.own_order import in_own_order
 from sycl_e2e.scheduling.partitions import Share
@@ -98,21 +102,27 @@ class Coordinator:
             if not self._cluster and self._spec.workers == 1:
                 workload.works = in_own_order(workload.works, share.cases)
             plan = plan_works(self._catalog.project, workload.works, nodes)
+            building = self._building(share)
+            if building:
+                plan.workers = self._spec.workers
+                plan.seconds = building.plan.seconds / plan.workers
             record = self._begin_record(share, workload, plan.workers, plan.seconds)
             owed = workload.owed_results()
             try:
                 header = notices.on_processes(workload, self._config, self._spec, share, plan)
+                if building:
+                    header += notices.on_building(building.plan, record)
                 self._emit(RunStarted(record, plan, Counter(case.id for case, _ in owed), header))
                 if self._spec.max_time:
                     self.stop.after(self._spec.max_time - self.journal.seconds)
-                for case, target, why in workload.unsupported:
-                    unsupported = Outcome(Verdict.UNSUPPORTED, output=why)
-                    self._finish(result_of(case, target.id, unsupported))
-                works = pinned(workload.works, plan) if self._spec.uses_cache else workload.works
-                job = EachOnce(
-                    works, self._config, self._finish, self.journal.add_note, self._baseline
-                )
-                self._do(job, plan.policy)
+                if building:
+                    self._build_and_run(building, record, owed)
+                else:
+                    self._finish_unsupported(workload)
+                    works = (
+                        pinned(workload.works, plan) if self._spec.uses_cache else workload.works
+                    )
+                    self._do(self._each_once(works), plan.policy)
                 if not self.stop.reason:
                     second_runs = SecondRuns(record, workload, self._config, self.journal)
                     second_runs.settle(functools.partial(self._do, policy=plan.policy))
@@ -124,6 +134,41 @@ class Coordinator:
             finally:
                 self._close(record, owed)
         return record
+
+    def _building(self, share: Share) -> Building | None:
+        builder = self._catalog.builder()
+        if not (builder and share.cases):
+            return None
+        if self._cluster:
+            raise UsageError("--build builds on this machine, so it cannot go with --cluster")
+        return Building(self._catalog, builder, share.cases)
+
+    def _build_and_run(
+        self, building: Building, record: Record, owed: list[tuple[Case, str]]
+    ) -> None:
+        """Run each test once it is built. The cases of a promise take its place in `owed`."""
+        self._workload.works = []
+
+        def on_arrival(promises: list[CaseId], arrived: Workload) -> None:
+            with self._lock:
+                new = arrived.owed_results()
+                replaced = {*promises, *(case.id for case, _ in new)}
+                owed[:] = [result for result in owed if result[0].id not in replaced] + new
+                record.assigned = len(owed)
+                self._workload.works += arrived.works
+                self._finish_unsupported(arrived)
+
+        def build(dispatcher: Dispatcher) -> None:
+            building.run(dispatcher, self._sites[0].devices, record, self.journal, on_arrival)
+
+        self._do(self._each_once([]), Policy(), build)
+
+    def _each_once(self, works: Sequence[Work]) -> EachOnce:
+        return EachOnce(works, self._config, self._finish, self.journal.add_note, self._baseline)
+
+    def _finish_unsupported(self, workload: Workload) -> None:
+        for case, target, why in workload.unsupported:
+            self._finish(result_of(case, target.id, Outcome(Verdict.UNSUPPORTED, output=why)))
 
     def condemn(self, problem: str) -> None:
         """Add a problem, which only the front end saw, to a finished run's record.
@@ -193,12 +238,17 @@ class Coordinator:
     def _living_sites(self) -> list[OpenSite]:
         return [opened for opened in self._sites if not opened.site.lost]
 
-    def _do(self, job: Job, policy: Policy) -> None:
+    def _do(
+        self, job: Job, policy: Policy, build: Callable[[Dispatcher], None] | None = None
+    ) -> None:
         """Have the workers of all sites, and of sites that join meanwhile, do a job to its end.
 
-        `policy` tells the scheduler how to cut the job's work into shards.
+        `policy` tells the scheduler how to cut the job's work into shards. `build` runs in a thread
+        meanwhile, and adds the work.
         """
-        group = WorkerGroup(job, policy, self._config, self.journal, self.stop)
+        group = WorkerGroup(
+            job, policy, self._config, self.journal, self.stop, lambda: self._catalog.version
+        )
 
         def add_newcomer(opened: OpenSite) -> None:
             self._sites.append(opened)
@@ -206,6 +256,9 @@ class Coordinator:
             note(f"{opened.site.name} has joined")
 
         watch = None
+        if build:
+            group.dispatcher.slots = 0
+            watch = functools.partial(build, group.dispatcher)
         if self._cluster:
             watch = functools.partial(self._admission.watch, self._cluster, group, add_newcomer)
         for opened in self._living_sites() or self._sites[:1]:
@@ -267,6 +320,8 @@ class Coordinator:
         record = new_record(self._catalog, share, workload, self._conditions, self.journal)
         record.workers = workers
         record.predicted_seconds = predicted_seconds
+        if builder := self._catalog.builder():
+            record.promised = list(filter(builder.is_promise, self._catalog.tests))
         may_be_merged = self._spec.outputs.record or share.partition[1] > 1
         record.identity["settings"] |= identity_of(self._baseline)
         if may_be_merged or self._baseline:

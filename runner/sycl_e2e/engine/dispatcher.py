@@ -96,10 +96,10 @@ class WorkerThread:
         dispatcher = self._dispatcher
         with self._changed:
             while not (dispatcher.over or self._scheduler.is_gone(self.number)):
-                if shard := self._scheduler.take(self.number, dispatcher.now()):
+                if shard := dispatcher.take(self.number):
                     self._changed.notify()  # there may be more
                     return shard
-                held_back = self._scheduler.has_waiting
+                held_back = self._scheduler.has_waiting and dispatcher.slots is None
                 since = dispatcher.now()
                 self._changed.wait(_POLL)
                 if held_back:
@@ -117,6 +117,9 @@ class Dispatcher:
         self.changed = threading.Condition()
         self.partly_broken: set[str] = set()  # tests of which some cases build, and others do not
         self.waited_seconds = 0.0  # by all workers, for a limit
+        # While a build runs, more work may come, and a shard needs a slot that the build has lent.
+        self.slots: int | None = None
+        self.return_slot: Callable[[], None] = lambda: None
         self._began = time.monotonic()
         self._errors: list[BaseException] = []
         self._not_started: list[WorkerThread] = []
@@ -128,7 +131,31 @@ class Dispatcher:
 
     @property
     def over(self) -> bool:
-        return self.scheduler.done or bool(self.stop.reason)
+        return (self.scheduler.done and self.slots is None) or bool(self.stop.reason)
+
+    def take(self, worker: int) -> Shard | None:
+        """Return a worker's next shard, if one can start. Call this with the lock held."""
+        if self.slots is not None and self.slots <= self.scheduler.busy_workers:
+            return None
+        shard = self.scheduler.take(worker, self.now())
+        while not shard and self.slots and self.slots > self.scheduler.busy_workers:
+            self.slots -= 1
+            self.return_slot()
+        return shard
+
+    def add_works(self, works: Sequence[Work], *, with_a_slot: bool) -> None:
+        """Add work whose build is over, and maybe a slot that the build lends for it."""
+        with self.changed:
+            self.scheduler.add(works)
+            if with_a_slot and self.slots is not None:
+                self.slots += 1
+            self.changed.notify()
+
+    def stop_expecting(self) -> None:
+        """Say that the build is over. No more work will come, and all workers may run."""
+        with self.changed:
+            self.slots = None
+            self.changed.notify_all()
 
     def is_over_after(self, seconds: float) -> bool:
         """Sleep for some seconds, and then return whether the run is done or stopped."""
@@ -173,7 +200,7 @@ class Dispatcher:
         """
         first, *others = self._not_started
         with self.changed:
-            shard = self.scheduler.take(first.number, self.now())  # its process is already warm
+            shard = self.take(first.number)  # its process is already warm
             self._running = True
             for worker_thread in others:
                 self._spawn(worker_thread.work)

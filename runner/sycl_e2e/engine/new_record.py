@@ -48,6 +48,7 @@ def new_record(
         plan=share.plan,
         partition=share.partition,
         selected=share.selected,
+        changed_since=catalog.changes,
         pooled=bool(spec.pool),
         assigned=len(workload.owed_results()),
         devices=_devices(workload),

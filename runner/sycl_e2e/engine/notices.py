@@ -7,9 +7,12 @@ from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.model.cases import Case, CaseProcess
 from sycl_e2e.model.config import Config
 from sycl_e2e.model.spec import Isolation, RunSpec, isolation_of
+from sycl_e2e.results.record import Record
+from sycl_e2e.scheduling.builds import BuildPlan
 from sycl_e2e.scheduling.partitions import Share
 from sycl_e2e.scheduling.planner import Plan
 from sycl_e2e.store.files import warn
+from sycl_e2e.text import counted
 
 _SHARED = (
     "Processes are shared, where the suite's own runner has one for each case. A failure is "
@@ -45,6 +48,15 @@ def on_processes(
         if traits.whole and isolation is Isolation.CASE and len(work.cases) > 1:
             warn(f"the cases of {work.test.name} may depend on each other, so they share a process")
     return list(lines)
+
+
+def on_building(plan: BuildPlan, record: Record) -> list[str]:
+    """Return lines for the run's header that say what is built."""
+    targets = set[str]().union(*(bundle.targets for bundle in plan.bundles))
+    lines = [f"Building what is out of date in up to {counted(len(targets), 'target')}"]
+    if record.promised:
+        lines.append("More cases may come as programs are built, and may share processes")
+    return lines
 
 
 def warn_of_idle_options(catalog: Catalog, cases: Sequence[Case], workload: Workload) -> None:

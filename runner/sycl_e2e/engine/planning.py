@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from sycl_e2e.listing.project import Project
-from sycl_e2e.scheduling import planner
+from sycl_e2e.model.building import BuildCosts
+from sycl_e2e.scheduling import builds, planner
 from sycl_e2e.scheduling.costs import Costs, in_mode, learn, overlay
 from sycl_e2e.scheduling.estimate import Work
 from sycl_e2e.scheduling.nodes import Node
@@ -23,6 +24,12 @@ def known_costs(project: Project, *, cached: bool = False) -> Costs:
     latest = records.history(project.name, _MEGABYTES_TO_PLAN_FROM)
     learned = learn(itertools.islice(latest, _RUNS_TO_PLAN_FROM))
     return in_mode(overlay(project.stored_costs(), learned), project.mode)
+
+
+def known_build_costs(project: Project) -> BuildCosts:
+    """Return the committed costs of building, corrected by this machine's latest runs."""
+    latest = records.history(project.name, _MEGABYTES_TO_PLAN_FROM)
+    return builds.learn(project.build_costs(), list(itertools.islice(latest, _RUNS_TO_PLAN_FROM)))
 
 
 def plan_works(project: Project, works: Sequence[Work], nodes: Sequence[Node]) -> planner.Plan:

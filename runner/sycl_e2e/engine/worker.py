@@ -50,6 +50,7 @@ class Worker:
     def __init__(self, connect: Callable[[], Connection]) -> None:
         self.connect = connect
         self.startup_seconds = 0.0
+        self.version = 0  # its process has at least this version of the catalog
         self.state = ProcessState()
         self._usage = Usage()  # since the last measurement
         self._connection: Connection | None = None

@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from msgspec.structs import replace
@@ -52,8 +52,15 @@ class WorkerGroup:
     """The workers that do one job."""
 
     def __init__(
-        self, job: Job, policy: Policy, config: Config, journal: RunJournal, stop: Stop
+        self,
+        job: Job,
+        policy: Policy,
+        config: Config,
+        journal: RunJournal,
+        stop: Stop,
+        version: Callable[[], int],
     ) -> None:
+        self._version = version  # of the catalog
         self.dispatcher = Dispatcher(Scheduler((), (), policy), stop)
         self.most_workers = 0  # at any one time
         self._job = job
@@ -72,6 +79,8 @@ class WorkerGroup:
         with self.dispatcher.changed:
             works = self._job.works(node.workers, first=not self.most_workers)
             self._case_count += sum(len(work.cases) for work in works)
+            if self.dispatcher.slots is not None:  # the cases are still to come
+                self._case_count = node.workers
             workers = [site.first_worker]
             while len(workers) < min(node.workers, self._case_count):
                 workers.append(Worker(site.site.connect))
@@ -109,6 +118,9 @@ class WorkerGroup:
         attempts = Attempts(thread, shard, conditions, self._config, self._journal, result)
         try:
             with contextlib.suppress(StoppedError):
+                if thread.worker.version != self._version():  # its process lacks the newest tests
+                    self._retire(opened, thread)
+                    thread.worker.version = self._version()
                 self._job.run_shard(attempts)
         except DeviceLostError as error:
             if thread.lose_device():

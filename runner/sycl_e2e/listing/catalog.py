@@ -2,7 +2,7 @@
 
 import copy
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -11,10 +11,14 @@ from msgspec.structs import replace
 
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.project import Project
+from sycl_e2e.model.building import Builder
 from sycl_e2e.model.cases import Case, Test
+from sycl_e2e.model.changes import Since
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.spec import RunSpec
 from sycl_e2e.model.suite import Found, Suite, SuiteSetup
+from sycl_e2e.scheduling import partitions
+from sycl_e2e.scheduling.builds import BuildPlan
 from sycl_e2e.scheduling.costs import mode_of
 from sycl_e2e.store import sources
 from sycl_e2e.suites import KINDS, enclosing_root, is_free
@@ -46,6 +50,10 @@ class Catalog:
         self.listings = dict(listings or {})
         self.added: list[tuple[Path, str | None]] = []
         self.deselected: set[str] = set()  # see `Found`
+        self.version = 0  # grows when a build changes the tests, so that older workers are replaced
+        self.is_selected: Callable[[Case], bool] = lambda case: True  # for a promise's cases
+        self.changes: Since | None = None
+        self.reasons: dict[CaseId, str] = {}  # why the changes can affect each of these tests
         self.cases: dict[CaseId, Case] = {}
         self.tests: dict[CaseId, list[Case]] = {}
         free_paths = list(filter(is_free, project.paths))
@@ -94,6 +102,39 @@ class Catalog:
 
     def suite_of(self, test: CaseId) -> Suite:
         return self._suites[self.test(test).traits.kind]
+
+    def builder(self) -> Builder | None:
+        """Return what builds the tests' programs, or None if the spec does not ask for that."""
+        if not self.spec.build:
+            return None
+        kinds = {cases[0].test.traits.kind for cases in self.tests.values()}
+        builders = [self._suites[kind].builder() for kind in kinds]
+        if len(builders) != 1 or not builders[0]:
+            raise UsageError("--build is for the tests of one CMake build folder; name just that")
+        return builders[0]
+
+    def replace_promise(
+        self, promise: CaseId, tests: list[list[Case]], deselected: Iterable[str]
+    ) -> list[Case]:
+        """Put the tests of a built promise in its place. Return the selected cases."""
+        (own_case,) = self.tests.pop(promise)
+        del self.cases[own_case.id]
+        cases = [case for test in tests for case in self._add_test(test)]
+        self.version += 1
+        self.deselected.update(deselected)
+        return [case for case in cases if self.is_selected(case)]
+
+    def share(self, cases: Sequence[Case], which: tuple[int, int]) -> partitions.Share:
+        """Return the cases of partition K of M, where `which` is (K, M)."""
+        builder = self.builder()
+        if not builder or which[1] == 1:
+            return self.project.share(cases, which)
+        project = self.project
+        plan = BuildPlan(cases, builder, project.build_costs(), project.costs(), project.config)
+        parts = []
+        for tests in map(set, plan.partitions(which[1])):
+            parts.append([case for case in cases if case.test.name in tests])
+        return partitions.share_of(parts, cases, which)
 
     def fingerprint(self, ids: list[CaseId]) -> str:
         """Return a digest of the files and settings that decide what these cases do."""

@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sycl_e2e.errors import UsageError
+from sycl_e2e.model.building import BuildCosts
 from sycl_e2e.model.cases import Case
 from sycl_e2e.model.config import CONFIG_FILE, Config
 from sycl_e2e.scheduling import partitions
 from sycl_e2e.scheduling.costs import Costs, in_mode
-from sycl_e2e.store import cost_file, files
+from sycl_e2e.store import build_file, cost_file, files
 from sycl_e2e.store.sources import is_ignored
 from sycl_e2e.suites import KINDS, build_folder, source_folder, suite_root
 from sycl_e2e.text import printable
@@ -67,6 +68,9 @@ class Project:
 
     def stored_costs(self) -> Costs:
         return cost_file.load(self.folder / cost_file.NAME)
+
+    def build_costs(self) -> BuildCosts:
+        return build_file.load(self.folder / build_file.NAME)
 
     def costs(self) -> Costs:
         return in_mode(self.stored_costs(), self.mode)

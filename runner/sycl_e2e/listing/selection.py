@@ -1,5 +1,6 @@
 """Which cases a command is about."""
 
+import functools
 import os
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -12,6 +13,7 @@ from sycl_e2e.listing.filters import is_unwanted, is_wanted
 from sycl_e2e.listing.project import BUILTIN, locate
 from sycl_e2e.listing.specs import paths_in_spec
 from sycl_e2e.model.cases import Case
+from sycl_e2e.model.changes import Since
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.spec import RunSpec
 from sycl_e2e.store.files import note
@@ -58,13 +60,68 @@ def select(selection: Selection, spec: RunSpec) -> tuple[Catalog, list[Case]]:
     wanted = [case for group in groups for case in group if case.id not in catalog.deselected]
     if catalog.deselected and not wanted:
         raise UsageError("pytest's arguments, or the preset, deselect every case")
-    wanted = _labelled(wanted, selection, catalog)
-    kept = {case.id for case in selection.narrow(filtered(wanted, selection))}
+    # The cases of a promise are not known yet, so the filters cannot leave it out.
+    promises = _promises(catalog, wanted, selection)
+    kept = {case.id for case in promises} | _passing(wanted, promises, selection, catalog)
     chosen = set()
     for group in groups:
         group = [case for case in group if case.id in kept]
         chosen |= {case.id for case in in_tiers(group, project.config.opt_in, selection.tags)}
-    return catalog, [case for case in catalog.cases.values() if case.id in chosen]
+    catalog.is_selected = functools.partial(_is_selected, catalog, selection, chosen)
+    cases = [case for case in catalog.cases.values() if case.id in chosen]
+    if spec.changed_since is not None:
+        cases = _affected(catalog, cases, spec.changed_since)
+    return catalog, cases
+
+
+def _promises(catalog: Catalog, cases: list[Case], selection: Selection) -> list[Case]:
+    """Return the promises among the cases, without those whose own labels leave them out."""
+    builder = catalog.builder()
+    if not builder:
+        return []
+    promises = [case for case in cases if builder.is_promise(case.test.name)]
+    return [
+        case
+        for case in promises
+        if not builder.has_its_labels(case.test.name) or _has_labels(case, selection, catalog)
+    ]
+
+
+def _passing(
+    cases: list[Case], promises: list[Case], selection: Selection, catalog: Catalog
+) -> set[CaseId]:
+    """Return the ids that pass the labels and the filters. None need pass if there are promises."""
+    try:
+        passing = selection.narrow(filtered(_labelled(cases, selection, catalog), selection))
+    except NothingSelectedError:
+        if not promises:
+            raise
+        return set()
+    return {case.id for case in passing}
+
+
+def _is_selected(catalog: Catalog, selection: Selection, chosen: set[CaseId], case: Case) -> bool:
+    """Return whether a case is selected that a build has revealed. `chosen` has the promises."""
+    held_tags = set(catalog.project.config.opt_in) - set(selection.tags)
+    is_held = "all" not in selection.tags and not held_tags.isdisjoint(case.tags)
+    if case.id in catalog.deselected or (is_held and case.test.name not in chosen):
+        return False
+    try:
+        return bool(filtered([case], selection)) and _has_labels(case, selection, catalog)
+    except NothingSelectedError:
+        return False
+
+
+def _affected(catalog: Catalog, cases: list[Case], revision: str) -> list[Case]:
+    """Return the cases that the changes since a revision can affect, and tell the catalog why."""
+    from sycl_e2e.listing import affected
+
+    commit, reasons = affected.find(catalog, revision)
+    kept = [case for case in cases if case.test.name in reasons]
+    unaffected = {case.test.name for case in cases} - reasons.keys()
+    catalog.changes = Since(revision, commit, len(unaffected))
+    catalog.reasons = reasons
+    return kept
 
 
 def _paths_selected_whole(selection: Selection, spec: RunSpec) -> list[str]:
@@ -140,22 +197,23 @@ def _labelled(cases: list[Case], selection: Selection, catalog: Catalog) -> list
     """Return the cases that pass -L and -LE, as ctest applies those, or raise an error."""
     if not (selection.labels or selection.labels_out):
         return cases
-    wanted = [_compiled("-L", pattern) for pattern in selection.labels]
-    unwanted = [_compiled("-LE", pattern) for pattern in selection.labels_out]
-    kept = []
-    known: set[str] = set()
-    for case in cases:
-        labels = list(catalog.suite_of(case.test.name).labels(case))
-        known.update(labels)
-        is_left_out = unwanted and _all_fit(unwanted, labels)
-        if _all_fit(wanted, labels) and not is_left_out:
-            kept.append(case)
+    kept = [case for case in cases if _has_labels(case, selection, catalog)]
     if not kept:
+        known = {label for case in cases for label in catalog.suite_of(case.test.name).labels(case)}
         raise NothingSelectedError(
             f"-L and -LE leave none of {counted(len(cases), 'case')}, whose labels are: "
             f"{', '.join(sorted(known)[:_SHOWN_LABELS]) or 'none'}"
         )
     return kept
+
+
+def _has_labels(case: Case, selection: Selection, catalog: Catalog) -> bool:
+    """Return whether a case passes -L and -LE."""
+    labels = list(catalog.suite_of(case.test.name).labels(case))
+    wanted = [_compiled("-L", pattern) for pattern in selection.labels]
+    unwanted = [_compiled("-LE", pattern) for pattern in selection.labels_out]
+    is_left_out = unwanted and _all_fit(unwanted, labels)
+    return _all_fit(wanted, labels) and not is_left_out
 
 
 def _all_fit(patterns: list[re.Pattern[str]], labels: list[str]) -> bool:

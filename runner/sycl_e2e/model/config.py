@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import asdict, replace
 
 from sycl_e2e.model.cases import Device, Limit
+from sycl_e2e.model.changes import ChangeRule
 from sycl_e2e.model.cuts import Cut
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.joins import Join
@@ -143,6 +144,7 @@ class Config(Struct, frozen=True):
     quarantine_days: Count = 30
     max_shards: dict[str, Count] = {}
     tests: list[Rule] = []
+    changes: list[ChangeRule] = []
     known_failures: list[KnownFailure] = []
     quarantine: list[Quarantine] = []
     balanced: Balanced | None = None

@@ -58,6 +58,9 @@ class RunSpec(Struct, frozen=True, kw_only=True):
     retries: int = 0
     isolation: Isolation = Isolation.NONE
     whole: bool = False  # whether every test runs exactly as written, neither split nor joined
+    build: bool = False  # whether the run builds the programs that its tests need
+    changed_since: str | None = None  # a git revision; only the tests that it can affect run
+    is_partitioned: bool = False  # other machines must then select the same cases
     baseline: Path | None = None  # the file of expected results
     evidence: bool = True  # whether a failure of a kernel test is saved
 
@@ -91,6 +94,7 @@ class RunSpec(Struct, frozen=True, kw_only=True):
             and self.params == other.params
             and self.options == other.options
             and self.whole == other.whole
+            and self.build == other.build
         )
 
 

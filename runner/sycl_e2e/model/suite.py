@@ -6,7 +6,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
+from sycl_e2e.model.building import Builder
 from sycl_e2e.model.cases import Case, Target, Test
+from sycl_e2e.model.changes import Dependencies
 from sycl_e2e.model.config import Config
 from sycl_e2e.model.session import Session, SessionEnded
 from sycl_e2e.model.spec import Conditions, RunSpec
@@ -69,6 +71,18 @@ class Suite(ABC):
     @abstractmethod
     def fingerprint(self, test: Test) -> Iterable[Path | str]:
         """Return the files and texts that decide what the test does. `merge` compares them."""
+
+    def source_folder(self, test: Test) -> Path:
+        """Return a folder in the checkout that holds the test's sources."""
+        return Path(test.path).parent
+
+    def dependencies(self, test: Test) -> Dependencies:
+        """Return the files that the test reads, for --changed-since."""
+        return Dependencies(unknown="we cannot tell which sources its program is made of")
+
+    def builder(self) -> Builder | None:
+        """Return what builds the listed tests' programs, if the spec asks for that and we can."""
+        return None
 
     @abstractmethod
     def targets(self, test: Test, conditions: Conditions) -> list[Target]:

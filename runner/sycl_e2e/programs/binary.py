@@ -81,14 +81,15 @@ class Binary(NamedTuple):
 
 
 class ProcessForEachCase(Session):
-    """Runs each case with `run_alone`, which gives the case a process of its own."""
+    """Runs each case in a process of its own. `binary_of` gives the program of a test's name."""
 
-    def __init__(self, run_alone: Callable[[Case, Conditions], list[SessionEvent]]) -> None:
-        self._run_alone = run_alone
+    def __init__(self, binary_of: Callable[[CaseId], Binary], target: Target) -> None:
+        self._binary_of = binary_of
+        self._target = target
 
     def run(self, cases: list[Case], conditions: Conditions) -> Iterator[SessionEvent]:
         for case in cases:
-            yield from self._run_alone(case, conditions)
+            yield from self._binary_of(case.test.name).run_alone(case, self._target, conditions)
 
 
 class BinarySession(Session):

@@ -76,7 +76,10 @@ def measure(record: Record, earlier: Sequence[Record]) -> Bound:
         for key, work in works.items()
         if key in own_builds
     )
-    seconds = lower_bound(list(works.values()), record.workers)
+    building = sum(step.seconds for step in record.steps) / record.workers
+    running = sum(sum(work.seconds) for work in works.values()) / record.workers
+    least = building + running if record.steps else 0.0  # with the build shared by all workers
+    seconds = max(lower_bound(list(works.values()), record.workers), least)
 
     longest_test = max(works, key=lambda key: works[key].longest)
     work = works[longest_test]
@@ -89,7 +92,7 @@ def measure(record: Record, earlier: Sequence[Record]) -> Bound:
         repeated_builds=repeated_builds,
         longest=tests[longest_test][position],
         longest_seconds=longest_seconds,
-        without_longest=lower_bound(list(works.values()), record.workers),
+        without_longest=max(lower_bound(list(works.values()), record.workers), building),
     )
 
 

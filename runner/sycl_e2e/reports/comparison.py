@@ -258,6 +258,10 @@ def _paired_times(now: Times, then: Times) -> dict[tuple[str, Phase], Pair]:
     The total shows a change that is small in each test, but is in all of them.
     """
     pairs = now.against(then)
+    earlier_steps = {step.name: step.seconds for step in then.record.steps}
+    for step in now.record.steps:
+        if step.name in earlier_steps:
+            pairs[step.name, Phase.COMPILE] = earlier_steps[step.name], step.seconds
     for phase in Phase:
         tests = [pair for (_, its_phase), pair in pairs.items() if its_phase is phase]
         if len(tests) > 1:

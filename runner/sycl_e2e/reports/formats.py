@@ -1,11 +1,15 @@
 """A record in other tools' formats: lit's JSON and Chrome's trace events."""
 
+from collections.abc import Iterator, Sequence
+
 import msgspec
 
+from sycl_e2e.model.building import Step
 from sycl_e2e.results.record import CaseResult, Record, ShardResult
 from sycl_e2e.text import printable
 
 _BRIEF_LINES = 30
+_ROUNDING = 0.002  # seconds
 
 
 def details(case: CaseResult, *, brief: bool = False) -> str:
@@ -55,7 +59,25 @@ def trace(record: Record) -> bytes:
     workers = sorted({(shard.host, shard.worker) for shard in record.shards})
     events = [_naming_event(host, pids[host], worker) for host, worker in workers]
     events += [_shard_event(shard, pids[shard.host]) for shard in record.shards]
+    build = len(hosts) + 1
+    if record.steps:
+        events.append({"ph": "M", "name": "process_name", "pid": build, "args": {"name": "build"}})
+    for step, lane in in_lanes(record.steps):
+        times = {"ts": round(step.start * 1e6), "dur": round(step.seconds * 1e6)}
+        events.append({"ph": "X", "name": step.name, "pid": build, "tid": lane, **times})
     return msgspec.json.encode({"traceEvents": events})
+
+
+def in_lanes(steps: Sequence[Step]) -> Iterator[tuple[Step, int]]:
+    """Yield each step of a build with the first lane of a timeline that is free for it."""
+    ends: list[float] = []  # of each lane's latest step
+    for step in sorted(steps, key=lambda step: step.start):
+        free = [lane for lane, end in enumerate(ends) if end <= step.start + _ROUNDING]
+        if not free:
+            free = [len(ends)]
+            ends.append(0)
+        ends[free[0]] = step.start + step.seconds
+        yield step, free[0]
 
 
 def _naming_event(host: str, pid: int, worker: int) -> dict[str, object]:

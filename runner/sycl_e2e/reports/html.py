@@ -1,5 +1,6 @@
 """The report as one self-contained page. The page's script draws the parts that can be long."""
 
+import os
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,10 +12,11 @@ from sycl_e2e.model.outcomes import Verdict
 from sycl_e2e.reports import tables
 from sycl_e2e.reports.analysis import Analysis
 from sycl_e2e.reports.facts import facts, when
-from sycl_e2e.reports.formats import details
+from sycl_e2e.reports.formats import details, in_lanes
 from sycl_e2e.text import printable
 
 _MOST_IDLE_WORKERS = 128  # that get an empty row in the timeline
+_BUILD_LANES = "the build"
 _TEXTS_IN_A_CHUNK = 500
 _MOST_UNCOMPRESSED_CHARACTERS = 1_000_000
 
@@ -25,6 +27,8 @@ def page(analysis: Analysis) -> str:
         loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True
     )
     history = tables.history_tables(analysis)
+    if analysis.record.steps:
+        history.append(tables.unit_table(analysis.record))
     shards = tables.shard_table(analysis.record)
     data = _case_data(analysis)
     data["timeline"] = _timeline_data(analysis)
@@ -108,10 +112,17 @@ def _timeline_data(analysis: Analysis) -> dict[str, object]:
         times = (shard.start, shard.startup_seconds, shard.compile_seconds, shard.wall_seconds)
         rounded = [round(seconds, 4) for seconds in times]
         shards.append((printable(shard.name), row, shard.index in failing, *rounded))
+    lanes = [(printable(host), worker) for host, worker in rows]
+    for step, lane in in_lanes(record.steps):
+        if (_BUILD_LANES, lane) not in lanes:
+            lanes.append((_BUILD_LANES, lane))
+        row = lanes.index((_BUILD_LANES, lane))
+        name = printable(os.path.basename(step.name))
+        shards.append((name, row, False, step.start, 0, step.seconds, step.seconds))
     return {
         "wall": analysis.wall,
         "bound": analysis.lower_bound,
-        "lanes": [(printable(host), worker) for host, worker in rows],
+        "lanes": lanes,
         "bottleneck": _bottleneck_position(analysis),
         "shards": shards,
     }

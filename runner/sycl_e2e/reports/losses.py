@@ -50,7 +50,8 @@ def losses(record: Record, bound: Bound, wall: float) -> dict[Loss, float]:
     lost[Loss.FAILURES] = sum(spent_on_failures.values())
     lost = {loss: seconds / record.workers for loss, seconds in lost.items()}
 
-    first_start = min((shard.start for shard in record.shards), default=0)
+    starts = [shard.start for shard in record.shards] + [step.start for step in record.steps]
+    first_start = min(starts, default=0)
     lost[Loss.STARTUP] = max(lost[Loss.STARTUP] + first_start - bound.startup, 0)
     # While one worker is held up by failures, the others' idle time is due to the failures too.
     last_end = max(ends.values(), default=0)

@@ -53,6 +53,8 @@ def print_summary(
     red = sum(not case.verdict.green for case in record.cases)
     if red > 1 or (red == 1 and not repeating):
         _print_causes(record, brief)
+    if record.changed_since and (not quiet or not record.selected):
+        say(f"\n{record.changed_since.sentence(is_all=not record.selected)}")
     if not quiet:
         _print_reasons_for_skips(record)
         say(f"\nTesting Time: {record.wall_seconds or 0:.2f}s")

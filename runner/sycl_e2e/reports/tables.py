@@ -48,6 +48,14 @@ def shard_table(record: Record) -> Table:
     return Table("Shards", header, values)
 
 
+def unit_table(record: Record) -> Table:
+    """Return the table of the translation units that a run has compiled, slowest first."""
+    units = [step for step in record.steps if step.is_translation_unit]
+    units.sort(key=lambda step: -step.seconds)
+    values = [(step.seconds, step.name) for step in units]
+    return Table("Slowest translation units", ("Seconds", "Object file"), values)
+
+
 def time_table(analysis: Analysis) -> Table:
     """Return the table that divides a run's wall-clock into the lower bound and the losses."""
     parts = {"the lower bound": analysis.lower_bound}

@@ -8,7 +8,14 @@ from sycl_e2e.reports.causes import Cause
 from sycl_e2e.reports.facts import facts
 from sycl_e2e.reports.formats import details
 from sycl_e2e.reports.summary import cause_text
-from sycl_e2e.reports.tables import Table, history_tables, shard_table, time_table, trend_table
+from sycl_e2e.reports.tables import (
+    Table,
+    history_tables,
+    shard_table,
+    time_table,
+    trend_table,
+    unit_table,
+)
 from sycl_e2e.text import counted, one_line
 
 _MOST_ROWS = 30
@@ -25,6 +32,7 @@ def text(analysis: Analysis, *, everything: bool = False) -> str:
     The summary comes last, where a terminal leaves it in view.
     """
     parts = [table_text(shard_table(analysis.record), everything=everything)]
+    parts.append(table_text(unit_table(analysis.record), everything=everything))
     parts += _failure_texts(analysis.causes, everything=everything)
     for table in (*history_tables(analysis), trend_table(analysis), time_table(analysis)):
         parts.append(table_text(table, everything=everything))
@@ -67,7 +75,7 @@ def markdown(analysis: Analysis) -> str:
     if hidden > 0:
         lines += ["", f"And {counted(hidden, 'more cause')}. {_REST}"]
     tables = history_tables(analysis)
-    tables += [time_table(analysis), trend_table(analysis), shard_table(record)]
+    tables += [time_table(analysis), trend_table(analysis), unit_table(record), shard_table(record)]
     for table in tables:
         if table.values:
             lines += _table_lines(table)

@@ -253,8 +253,9 @@ def compare_listing(baseline: Baseline, record: Record) -> tuple[list[str], list
         for kind in sorted(_kinds_in(record.cases) - baseline.devices):
             problems.append(f"it was made on {known}, and says nothing of {kind}")
     notes = []
+    where = "in programs not built" if record.open_promises else "outside the paths"
     if unsearched:
-        notes.append(f"{_PREFIX}not looked for, outside the paths: {counted(unsearched, 'case')}")
+        notes.append(f"{_PREFIX}not looked for, {where}: {counted(unsearched, 'case')}")
     return [_PREFIX + problem for problem in problems], notes
 
 
@@ -275,6 +276,8 @@ def _missing_passes(baseline: Baseline, existing: Iterable[CaseId]) -> dict[Case
 
 def _was_searched(name: CaseId, record: Record) -> bool:
     """Return whether the run looked for tests in all of the file or folder that `name` is in."""
+    if record.open_promises:  # the case may be in a program that was not built
+        return False
     if record.searched is None:
         return True
     path = PurePosixPath(name.file)

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
+from sycl_e2e.model.building import Inputs, TargetInputs
 from sycl_e2e.model.outcomes import Verdict
 from sycl_e2e.results import identity
 from sycl_e2e.results.record import CaseResult, Record
@@ -67,7 +68,7 @@ def _count_cases(records: Sequence[Record], whole: Record) -> None:
         f"duplicated: {id}" for id, count in sorted(records_with.items()) if count > 1
     ]
     whole.selected = list(dict.fromkeys(id for record in records for id in record.selected))
-    missing = [id for id in whole.selected if id not in records_with]
+    missing = [id for id in whole.selected_cases if id not in records_with]
     if missing and (absent := _absent_partitions(records)):
         whole.notes.append(f"there is no record of partition {', '.join(absent)}")
     for id in missing:
@@ -92,6 +93,16 @@ def _why_stopped(record: Record) -> str:
     return record.stopped
 
 
+def _inputs(records: Sequence[Record]) -> Inputs | None:
+    by_target: dict[str, TargetInputs] = {}
+    for record in records:
+        if record.inputs:
+            by_target |= record.inputs.by_target()
+    if not by_target:
+        return None
+    return Inputs.of(by_target)
+
+
 def _joined(records: Sequence[Record]) -> Record:
     """Put the records' content into one, numbering each machine's workers and shards anew."""
     whole = replace(
@@ -109,6 +120,10 @@ def _joined(records: Sequence[Record]) -> Record:
         notes=[note for record in records for note in record.notes],
         doubts=[doubt for record in records for doubt in record.doubts],
         reports=[report for record in records for report in record.reports],
+        fulfilled={name: ids for record in records for name, ids in record.fulfilled.items()},
+        left_out=list(dict.fromkeys(name for record in records for name in record.left_out)),
+        steps=[step for record in records for step in record.steps],
+        inputs=_inputs(records),
         shards=[],
         cases=[],
     )

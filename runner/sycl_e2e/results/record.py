@@ -6,12 +6,15 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from sycl_e2e.model.building import Inputs, Step
 from sycl_e2e.model.cases import Device
+from sycl_e2e.model.changes import Since
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.outcomes import Attempt, Reason, Seconds, Verdict
 
 FORMAT = "sycl-e2e record"
 VERSION = 3
+BUILD_PARAM = "--build"
 Identity = dict[str, dict[str, str]]  # by subject, the value of each of its parts
 
 
@@ -101,6 +104,12 @@ class Record(Struct, kw_only=True):
     selected: list[CaseId] = []  # the ids in all partitions of the plan
     left_out: list[CaseId] = []  # the ids that were listed and not selected, if it may be merged
     searched: list[CaseId] | None = None  # the files and folders that were listed; None for all
+    changed_since: Since | None = None
+    # Under --build, these ids stand for cases that are known only once a program is built.
+    promised: list[CaseId] = []
+    fulfilled: dict[
+        CaseId, list[CaseId]
+    ] = {}  # the selected cases of those that this run has built
     pooled: bool = False  # each case ran on any one of the devices
     assigned: int = 0  # how many results this run owes
     devices: list[Device] = []
@@ -113,6 +122,8 @@ class Record(Struct, kw_only=True):
     notes: list[str] = []  # what a reader should know, though it makes nothing red
     doubts: list[Doubt] = []  # these matter only if their failures are excused later
     reports: list[str] = []  # what the suites' own tools say of the whole run
+    steps: list[Step] = []  # of the build
+    inputs: Inputs | None = None  # of the targets that the run needed
     shards: list[ShardResult] = []
     cases: list[CaseResult] = []  # last, so that a running record can be appended to
 
@@ -125,6 +136,20 @@ class Record(Struct, kw_only=True):
         if self.was_killed or self.problems or len(self.cases) != self.assigned:
             return False
         return all(case.verdict.green for case in self.cases)
+
+    @property
+    def has_built(self) -> bool:
+        return BUILD_PARAM in self.params
+
+    @property
+    def open_promises(self) -> set[CaseId]:
+        """Return the promises whose cases no run of this record has listed."""
+        return set(self.promised) - self.fulfilled.keys()
+
+    @property
+    def selected_cases(self) -> list[CaseId]:
+        """Return the selected ids, with the cases of each fulfilled promise in its place."""
+        return [one for name in self.selected for one in self.fulfilled.get(name, [name])]
 
     @property
     def was_killed(self) -> bool:

@@ -28,10 +28,13 @@ class Share(Struct):
 
 def share(cases: Sequence[Case], which: tuple[int, int], costs: Costs, config: Config) -> Share:
     """Divide the cases into M partitions and return partition K, where `which` is (K, M)."""
-    number, count = which
-    parts = partition(cases, count, costs, config)
+    return share_of(partition(cases, which[1], costs, config), cases, which)
+
+
+def share_of(parts: list[list[Case]], cases: Sequence[Case], which: tuple[int, int]) -> Share:
+    """Return partition K of the `parts` into which the cases were divided. `which` is (K, M)."""
     selected = [case.id for case in cases]
-    return Share(parts[number - 1], which, selected, _hash_of(parts))
+    return Share(parts[which[0] - 1], which, selected, _hash_of(parts))
 
 
 def _hash_of(parts: list[list[Case]]) -> str:

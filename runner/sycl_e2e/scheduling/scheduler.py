@@ -71,11 +71,12 @@ class Scheduler:
         return not (self._queues or self._running)
 
     @property
-    def has_waiting(self) -> bool:
-        """Return whether some batch still waits for a worker.
+    def busy_workers(self) -> int:
+        return len(self._running)
 
-        If so, a worker that was given no shard is being held back by a limit.
-        """
+    @property
+    def has_waiting(self) -> bool:
+        """Return whether some batch waits. A worker that got no shard is then held by a limit."""
         return bool(self._queues)
 
     @property
@@ -90,7 +91,7 @@ class Scheduler:
         return True
 
     def add(self, works: Sequence[Work]) -> None:
-        """Queue these works. Call this before `join` adds the workers that will run them."""
+        """Queue these works, at any time in the run."""
         # Batches share a queue if they have the same pace, and can start in the same conditions.
         groups: dict[tuple[Pace, object], list[Batch]] = defaultdict(list)
         for work in works:
@@ -148,9 +149,7 @@ class Scheduler:
             node.host.in_use[limit_name] += 1
         node.busy += 1
 
-        cases = []
-        for batch in batches:
-            cases += batch.cases
+        cases = [case for batch in batches for case in batch.cases]
         seconds = sum(batch.seconds for batch in batches)
         return Shard(self._name_shard(batches), cases, seconds, worker, backlog)
 
@@ -177,7 +176,7 @@ class Scheduler:
         lost_devices.add(device)
         for batch in backlog.abandon():
             self._requeue(batch)
-        self._queues = [queue for queue in self._queues if self._has_a_place(queue)]
+        self._queues = list(filter(self._has_a_place, self._queues))
         return is_new_loss
 
     def lose_node(self, worker: int) -> None:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from sycl_e2e.errors import UsageError
 from sycl_e2e.model.cases import Case, CaseProcess, Target, Test
 from sycl_e2e.model.ids import CaseId
-from sycl_e2e.model.session import Session, SessionEvent
+from sycl_e2e.model.session import Session
 from sycl_e2e.model.spec import Conditions
 from sycl_e2e.model.suite import Found, Suite, SuiteSetup
 from sycl_e2e.programs import targets
@@ -112,11 +112,8 @@ class BinarySuite(Suite):
     def open_session(self, test: Test, target: Target, conditions: Conditions) -> Session:
         from sycl_e2e.programs.binary import ProcessForEachCase
 
-        def run_alone(case: Case, conditions: Conditions) -> list[SessionEvent]:
-            return self._listed[case.test.name].binary.run_alone(case, target, conditions)
-
         if test.traits.process is CaseProcess.OWN:
-            return ProcessForEachCase(run_alone)
+            return ProcessForEachCase(lambda name: self._listed[name].binary, target)
         return self._listed[test.name].binary.open_session(target)
 
     def reproducer(

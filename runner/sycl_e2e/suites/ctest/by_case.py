@@ -1,15 +1,13 @@
 """Runs the cases of a program that CTest has as one test, with that test's command and rules."""
 
 import tempfile
-from collections.abc import Mapping
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from sycl_e2e.model.cases import Case, CaseProcess, Target, Test
+from sycl_e2e.model.cases import Case, Target, Test
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.outcomes import Outcome, Reason, Verdict
-from sycl_e2e.model.session import CaseEnded, Session, SessionEvent
 from sycl_e2e.model.spec import Conditions
 from sycl_e2e.process.ending import Ending
 from sycl_e2e.programs import binary, targets
@@ -48,8 +46,7 @@ class DividedTest:
         if any(wanted in entry.properties for wanted in _RULES_FOR_A_PROCESS):
             traits = binary.separate_traits(CTestKind.name)
         limits = tuple((lock, 1) for lock in sorted(entry.locks))
-        # A session serves all tests of one runtime and process, so these need their own runtime.
-        self.test = Test(name, str(folder.top), traits, "ctest by case", limits, entry.runs_alone)
+        self.test = Test(name, str(folder.top), traits, "ctest", limits, entry.runs_alone)
         labels = tuple(entry.values("LABELS"))
         self.cases = [Case(case_id, self.test, labels, position) for case_id in names]
 
@@ -102,14 +99,3 @@ class _Witness(Listener):
             return outcome
         why = f"the program did not run just this case:\n{follower.last_words}"
         return Outcome(Verdict.UNRESOLVED, Reason.BROKEN_TEST, why)
-
-
-def open_session(tests: Mapping[str, DividedTest], test: Test, target: Target) -> Session:
-    """Return a session for one of the divided `tests`, which are keyed by name."""
-
-    def run_alone(case: Case, conditions: Conditions) -> list[SessionEvent]:
-        return [CaseEnded(case.id, tests[case.test.name].run_alone(case, target, conditions))]
-
-    if test.traits.process is CaseProcess.OWN:
-        return binary.ProcessForEachCase(run_alone)
-    return tests[test.name].binary.open_session(target)

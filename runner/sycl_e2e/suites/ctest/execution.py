@@ -61,6 +61,8 @@ class Executor:
         """Run a test with some more variables, and return its outcome."""
         if entry.is_disabled:
             return Outcome(Verdict.UNSUPPORTED, output="it is disabled")
+        if entry.build_error:
+            return Outcome(Verdict.FAIL, Reason.BUILD_ERROR, entry.build_error)
         if entry.defect:
             return _broken(entry.defect)
         if not entry.command:

@@ -1,24 +1,43 @@
 """Says what decides a test's result, in a form that does not depend on the machine."""
 
+import functools
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from msgspec.structs import replace
+
+from sycl_e2e.store import sources
+from sycl_e2e.suites.ctest import cache
 from sycl_e2e.suites.ctest.folder import BuildFolder
 from sycl_e2e.suites.ctest.listing import Entry
 from sycl_e2e.suites.ctest.properties import EXPRESSIONS
 
 _SCRIPTS = (".sh", ".bash", ".py", ".cmake", ".pl", ".rb", ".lua", ".tcl", ".js")
 _DECIDE_THE_VERDICT = (*EXPRESSIONS, "WILL_FAIL", "SKIP_RETURN_CODE", "DISABLED", "TIMEOUT")
+_SOURCE = re.compile(
+    r"(?i)CMakeLists\.txt|.*\.([ch](c|h|pp|xx|\+\+)?|cuh?|hip|cl|in[cl]?|[it]pp|def|s|f(90)?|cmake)"
+)
+_COMPILER = re.compile(r"set\(CMAKE_\w+_COMPILER_(?:ID|VERSION) .*")
 _BETWEEN_PATHS = re.compile(r"""[\s=;:,"']+""")
 _FOLDER_OF_A_PATH = re.compile(r"""(?<![\w.>])/[^\s=;:,"']*/""")
 
 
-def fingerprint(folder: BuildFolder, entries: Iterable[Entry]) -> Iterator[Path | str]:
-    """Yield the tests' commands and rules, and the project's files that the commands name."""
+def fingerprint(
+    folder: BuildFolder, entries: Mapping[str, Entry], *, is_built_later: bool
+) -> Iterator[Path | str]:
+    """Yield the tests' commands and rules, and the project's files that the commands name.
+
+    If some programs are missing, or `is_built_later`, the sources and flags stand for them all.
+    """
+    is_unbuilt = is_built_later or _lacks_a_program(folder)
+    if is_unbuilt:
+        yield _sources_and_flags(folder)
     named: dict[tuple[str, str], Entry] = {}  # many discovered cases name one program
-    for entry in entries:
+    for name, entry in entries.items():
+        if is_unbuilt:
+            entry = replace(entry, command=folder.written_commands.get(name, entry.command))
         yield _without_folders(folder, _settings(entry))
         start = entry.properties.get("WORKING_DIRECTORY", "")
         for argument in entry.command:
@@ -26,8 +45,35 @@ def fingerprint(folder: BuildFolder, entries: Iterable[Entry]) -> Iterator[Path 
                 named.setdefault((start, word), entry)
     for (_, word), entry in named.items():
         path = Path(os.path.normpath(folder.working_directory(entry) / word))
-        if os.path.isfile(path) and _is_part_of_a_test(folder, path):
+        may_be_built = is_unbuilt and path.is_relative_to(folder.top)
+        if os.path.isfile(path) and _is_part_of_a_test(folder, path) and not may_be_built:
             yield path
+
+
+@functools.cache
+def _lacks_a_program(folder: BuildFolder) -> bool:
+    entries = folder.entries.values()
+    return any(not (entry.command or entry.defect or entry.is_disabled) for entry in entries)
+
+
+@functools.cache
+def _sources_and_flags(folder: BuildFolder) -> str:
+    """Return a digest of a project's source files, its options and its compilers' versions."""
+    options = cache.read(folder.top, "BOOL|STRING|UNINITIALIZED")
+    texts = [f"{name}={value}" for name, value in sorted(options.items())]
+    for file in sorted(folder.top.glob("CMakeFiles/*/CMake*Compiler.cmake")):
+        texts += _COMPILER.findall(file.read_text(errors="replace"))
+    parts: list[Path | str] = [_without_folders(folder, "\n".join(dict.fromkeys(texts)))]
+    for parent, folders, names in os.walk(folder.sources):
+        folders[:] = [name for name in sorted(folders) if _holds_sources(Path(parent, name))]
+        for name in sorted(filter(_SOURCE.fullmatch, names)):
+            parts += [os.path.relpath(Path(parent, name), folder.sources), Path(parent, name)]
+    return sources.digest([parts])
+
+
+def _holds_sources(folder: Path) -> bool:
+    is_generated = folder.name == "CMakeFiles" or os.path.exists(folder / cache.NAME)
+    return not (is_generated or folder.name.startswith("."))
 
 
 def _settings(entry: Entry) -> str:

@@ -1,37 +1,49 @@
 """A CMake build folder: its settings, and its tests as ctest would run them."""
 
+import functools
 import re
 import shutil
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from sycl_e2e.errors import UsageError
 from sycl_e2e.process.own import users_environment
+from sycl_e2e.suites.ctest import cache as cmake_cache
 from sycl_e2e.suites.ctest import properties
 from sycl_e2e.suites.ctest.kind import CONFIGURATION
 from sycl_e2e.suites.ctest.listing import Entry, Lister, by_unique_name
+from sycl_e2e.suites.ctest.preludes import SHOW_EVERY_COMMAND, as_written, skipping
 from sycl_e2e.suites.ctest.presets import Preset
 from sycl_e2e.suites.ctest.probe import probe, refuse_hooks
 
 DEFAULT_TIMEOUT = 1500.0  # as in a project that has `include(CTest)`
-_CACHE = "CMakeCache.txt"
 _LAUNCHERS = ("CMAKE_TEST_LAUNCHER", "CMAKE_CROSSCOMPILING_EMULATOR")
 _UNAVAILABLE = f"it is not available in this configuration; give -D {CONFIGURATION}=NAME"
 
 
 class BuildFolder:
-    """A folder with a CTestTestfile.cmake, which may be below the top of its build."""
+    """A folder with a CTestTestfile.cmake, which may be below the top of its build.
 
-    def __init__(self, path: Path, configuration: str | None, preset: Preset | None) -> None:
+    The tests that the `skipped_scripts` would add are left out.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        configuration: str | None,
+        preset: Preset | None,
+        skipped_scripts: Sequence[str] = (),
+    ) -> None:
         self.path = path
         self._preset = preset
         environment = dict(users_environment())
         if preset:
             environment |= preset.environment
             configuration = configuration or preset.configuration
-        self.top = _top_of_build(path.absolute())
-        cache = _read_settings(self.top / _CACHE, r"(\w+):[A-Z]+=(.*)")
-        _check_configuration(path, cache, configuration)
+        self.top = cmake_cache.top_of_build(path.absolute())
+        cache = cmake_cache.read(self.top)
+        cmake_cache.check_configuration(path, cache, configuration)
         # Not the folder's name, which differs between builds of one project.
         self.name = cache.get("CMAKE_PROJECT_NAME", "").replace("::", ".") or "ctest"
         self.sources = Path(cache.get("CMAKE_HOME_DIRECTORY") or self.top)
@@ -50,6 +62,7 @@ class BuildFolder:
 
         self._lister = Lister(self.ctest, self.start, configuration, environment)
         refuse_hooks(self._lister)
+        self._lister = self._lister._replace(prelude=skipping(skipped_scripts))
         # List before the probe, so that errors are of the user's scripts.
         listed = self._lister.entries(self.start)
         self._listed_names = {entry.name for entry in listed}
@@ -73,12 +86,19 @@ class BuildFolder:
         """Return CTest's names of the tests that the preset's filter does not select."""
         if not self._preset:
             return set()
-        lister = self._lister._replace(environment=users_environment())
+        lister = self._lister._replace(environment=users_environment(), prelude="")
         with tempfile.TemporaryDirectory() as scratch:  # or ctest empties the preset's own reports
             outputs = ["--output-junit", f"{scratch}/junit.xml", "--output-log", f"{scratch}/log"]
             chosen = lister.entries(self._preset.sources, "--preset", self._preset.name, *outputs)
         # ctest does not list a test that is not available, so its filter cannot be known here.
         return self._listed_names - {entry.name for entry in chosen}
+
+    @functools.cached_property
+    def written_commands(self) -> dict[str, list[str]]:
+        """Return each test's command as its script has it, even if the program is missing."""
+        lister = self._lister._replace(prelude=self._lister.prelude + SHOW_EVERY_COMMAND)
+        entries = by_unique_name(map(as_written, lister.entries(self.start)))
+        return {name: entry.command for name, entry in entries.items() if name in self.entries}
 
     def list_again(self) -> dict[str, Entry]:
         """Return the tests as they are now, with the programs that were built meanwhile."""
@@ -97,45 +117,18 @@ class BuildFolder:
         return by_unique_name(listed + unavailable)
 
 
-def _top_of_build(path: Path) -> Path:
-    for folder in (path, *path.parents):
-        if (folder / _CACHE).exists():
-            return folder
-    return path
-
-
-def _read_settings(file: Path, line_pattern: str) -> dict[str, str]:
-    """Return the name and value in each line that fits the pattern, or none if there is no file."""
-    if not file.is_file():
-        return {}
-    try:
-        text = file.read_text(errors="surrogateescape")
-    except OSError as error:
-        raise UsageError(f"cannot read {file}: {error.strerror}") from None
-    return {name: value.strip() for name, value in re.findall(f"(?m)^{line_pattern}$", text)}
-
-
 def _ctest_settings(path: Path) -> dict[str, str]:
     """Return the settings that `include(CTest)` has written for ctest."""
     file = path / "CTestConfiguration.ini"
     if not file.exists():
         file = path / "DartConfiguration.tcl"
-    settings = _read_settings(file, r"(\w+):(.*)")
+    settings = cmake_cache.read_settings(file, r"(\w+):(.*)")
     if settings.get("CTestTestCoverageTool") == "LLVM-COV":
         raise UsageError(
             f"{file}: sycl-e2e cannot honour CTEST_TEST_COVERAGE_TOOL; unset it, and set "
             "LLVM_PROFILE_FILE yourself"
         )
     return settings
-
-
-def _check_configuration(path: Path, cache: dict[str, str], configuration: str | None) -> None:
-    """Raise `UsageError` if the build has several configurations, and none of them is chosen."""
-    if not cache.get("CMAKE_GENERATOR", "").endswith("Multi-Config"):
-        return
-    known = cache.get("CMAKE_CONFIGURATION_TYPES", "")
-    if (configuration or "").lower() not in known.lower().split(";"):
-        raise UsageError(f"{path} has the configurations {known}; give -D {CONFIGURATION}=ONE")
 
 
 def _documented_properties(cache: dict[str, str]) -> set[str]:

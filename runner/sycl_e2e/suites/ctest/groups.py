@@ -11,13 +11,11 @@ from sycl_e2e.model.config import Config, Rule
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.programs import binary
 from sycl_e2e.suites.ctest import sharing
-from sycl_e2e.suites.ctest.by_case import DividedTest
 from sycl_e2e.suites.ctest.execution import Executor
 from sycl_e2e.suites.ctest.folder import DEFAULT_TIMEOUT, BuildFolder
 from sycl_e2e.suites.ctest.kind import CTestKind
 from sycl_e2e.suites.ctest.listing import Entry
 from sycl_e2e.suites.ctest.order import Order
-from sycl_e2e.suites.ctest.whole_programs import Divider
 from sycl_e2e.text import matches, one_line
 
 
@@ -93,30 +91,18 @@ class Group:
         return Test(name, str(self.folder.top), _TRAITS[self.tie], "ctest", limits, alone)
 
 
-def find_groups(
-    executor: Executor, config: Config, divider: Divider | None
-) -> Iterator[Group | DividedTest]:
+def find_groups(executor: Executor, config: Config) -> Iterator[Group]:
     """Divide the tests of a CTest build folder into groups, and yield each group.
 
     A group holds tests that depend on each other, tests that can share one GoogleTest process, or a
-    single test. With a `divider`, a test that runs a whole program is divided into its cases.
+    single test.
     """
     folder = executor.folder
     order = Order(folder.entries)
     single = []
     for names in order.tied_tests():
-        programs = {}
-        if divider:
-            is_tied = len(names) > 1
-            for name in names:
-                programs[name] = divider.program_of(folder.entries[name], is_tied=is_tied)
-        first = names[0]
         if len(names) > 1:
             yield Group(executor, Tie.ORDER, names, order, config)
-        elif program := programs.get(first):
-            test_name = _case_id(folder, first)
-            entry = folder.entries[first]
-            yield DividedTest(executor, test_name, entry, program, order.positions[first])
         else:
             single += names
     for tie, names in _by_process(single, folder, config):

@@ -1,6 +1,7 @@
 """Reads the list of tests that ctest prints, and gives each test a name that lasts."""
 
 import re
+import tempfile
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -12,6 +13,7 @@ from msgspec import Struct
 from sycl_e2e.errors import UsageError
 from sycl_e2e.process.commands import run_tool
 from sycl_e2e.suites.ctest import properties
+from sycl_e2e.suites.ctest.scripts import CUSTOM_FILES, TEST_FILE, quoted, write_script
 
 _FILTER = "--gtest_filter="
 _AFTER_FILTER = "--gtest_also_run_disabled_tests"  # as gtest_discover_tests writes each command
@@ -33,6 +35,7 @@ class Entry(Struct):
     command: list[str]  # empty if CTest did not find the program
     properties: dict[str, Any]
     defect: str = ""  # why the test cannot be run here, if it cannot
+    build_error: str = ""  # what the compiler said, if this run failed to build the test's program
 
     def values(self, name: str) -> list[Any]:
         """Return the items of a property that is a list, or none if the property is not set."""
@@ -97,9 +100,21 @@ class Lister(NamedTuple):
     folder: Path
     configuration: str | None
     environment: Mapping[str, str]
+    prelude: str = ""  # CMake code that ctest reads first
 
     def entries(self, start: Path, *arguments: str) -> list[Entry]:
         """Return the tests that ctest lists when it is started in the folder `start`."""
+        if not self.prelude:
+            return self._entries(start, *arguments)
+        with tempfile.TemporaryDirectory() as name:
+            wrapper = Path(name)
+            write_script(wrapper / TEST_FILE, f"{self.prelude}subdirs({quoted(start)})\n")
+            for file in CUSTOM_FILES:
+                if (start / file).exists():
+                    write_script(wrapper / file, f"include({quoted(start / file)})\n")
+            return self._entries(wrapper, *arguments)
+
+    def _entries(self, start: Path, *arguments: str) -> list[Entry]:
         command = [self.ctest, "--show-only=json-v1", *arguments]
         if self.configuration:
             command += ["-C", self.configuration]

@@ -28,6 +28,7 @@ class Preset(NamedTuple):
     sources: Path  # the folder of the files of presets
     build_folder: Path
     environment: dict[str, str]  # the variables that it adds
+    build_environment: dict[str, str]  # those of its configure preset
     configuration: str | None
     timeout: float | None
     resource_file: str | None
@@ -60,7 +61,8 @@ def _load(name: str, sources: Path) -> Preset:
     if "binaryDir" not in configure:
         raise UsageError(f"--preset {name}: its configure preset needs a binaryDir")
     generator = configure.get("generator", "")
-    build_folder = _Macros(configure, sources, generator).expand(configure["binaryDir"])
+    configure_macros = _Macros(configure, sources, generator)
+    build_folder = configure_macros.expand(configure["binaryDir"])
     if test.get("inheritConfigureEnvironment", True):
         test["environment"] = configure["environment"] | test["environment"]
     macros = _Macros(test, sources, generator)
@@ -71,6 +73,7 @@ def _load(name: str, sources: Path) -> Preset:
         sources,
         sources / build_folder,
         macros.environment(),
+        configure_macros.environment(),
         test.get("configuration") or None,
         execution.get("timeout"),
         resource_file or None,

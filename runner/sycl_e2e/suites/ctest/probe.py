@@ -9,10 +9,9 @@ from typing import NamedTuple
 from sycl_e2e.errors import UsageError
 from sycl_e2e.suites.ctest.listing import Entry, Lister
 from sycl_e2e.suites.ctest.properties import REFUSED_AND_UNLISTED
-from sycl_e2e.suites.ctest.scripts import TEST_FILE, quoted, write_script
+from sycl_e2e.suites.ctest.scripts import CUSTOM_FILES, TEST_FILE, quoted, write_script
 
 _HOOKS = ("CTEST_CUSTOM_PRE_TEST", "CTEST_CUSTOM_POST_TEST")
-_CUSTOM_FILES = ("CTestCustom.cmake", "CTestCustom.ctest")  # ctest reads the first that exists
 
 # ctest runs the hooks even when it only lists tests, so this script takes them away.
 _CUSTOM_SCRIPT = """
@@ -74,7 +73,7 @@ def refuse_hooks(lister: Lister) -> None:
         answers = Path(name)
         head = _variables(lister.folder, custom, answers)
         write_script(answers / TEST_FILE, "")
-        write_script(answers / _CUSTOM_FILES[0], head + _CUSTOM_SCRIPT)
+        write_script(answers / CUSTOM_FILES[0], head + _CUSTOM_SCRIPT)
         lister.entries(answers)
         _check_hooks(custom, answers)
 
@@ -91,7 +90,7 @@ def probe(lister: Lister) -> Findings:
         head = _variables(lister.folder, custom, answers)
         write_script(answers / TEST_FILE, head + _TEST_SCRIPT)
         if custom:
-            write_script(answers / _CUSTOM_FILES[0], head + _CUSTOM_SCRIPT)
+            write_script(answers / CUSTOM_FILES[0], head + _CUSTOM_SCRIPT)
         entries = lister.entries(answers)
         environment = _environment(_answer(answers, "environment"))
         resource_file = _answer(answers, "resource_file")
@@ -109,7 +108,7 @@ def probe(lister: Lister) -> Findings:
 
 
 def _custom_file(folder: Path) -> Path | None:
-    for name in _CUSTOM_FILES:
+    for name in CUSTOM_FILES:
         if (folder / name).exists():
             return folder / name
     return None

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 TEST_FILE = "CTestTestfile.cmake"
+CUSTOM_FILES = ("CTestCustom.cmake", "CTestCustom.ctest")  # ctest reads the first that exists
 
 
 def quoted(text: str | Path) -> str:

@@ -1,11 +1,11 @@
 """The two ways to run CTest's tests: each in its own process, or many in one."""
 
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
-from sycl_e2e.model.cases import Case, Target
+from sycl_e2e.model.cases import Case, Target, Test
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.outcomes import Outcome, Verdict
 from sycl_e2e.model.session import CaseEnded, ProblemFound, Session, SessionEnded, SessionEvent
@@ -13,6 +13,7 @@ from sycl_e2e.model.spec import Conditions
 from sycl_e2e.programs import targets
 from sycl_e2e.programs.binary import Binary
 from sycl_e2e.programs.gtest import GoogleTest
+from sycl_e2e.suites.ctest.by_case import DividedTest
 from sycl_e2e.suites.ctest.fixtures import Fixtures
 from sycl_e2e.suites.ctest.groups import Group, Tie
 from sycl_e2e.suites.ctest.sharing import SKIP_TEXT
@@ -21,13 +22,17 @@ from sycl_e2e.suites.ctest.sharing import SKIP_TEXT
 class SeparateSession(Session):
     """Runs each test in a process of its own, with the fixtures that the test needs."""
 
-    def __init__(self, groups: Mapping[str, Group], target: Target) -> None:
-        self._groups = groups
+    def __init__(self, group_of: Callable[[Test], Group | DividedTest], target: Target) -> None:
+        self._group_of = group_of
         self._target = target
         self._fixtures: dict[str, Fixtures] = {}  # by group
 
     def run(self, cases: list[Case], conditions: Conditions) -> Iterator[SessionEvent]:
-        group = self._groups[cases[0].test.name]
+        group = self._group_of(cases[0].test)
+        if isinstance(group, DividedTest):
+            for case in cases:
+                yield CaseEnded(case.id, group.run_alone(case, self._target, conditions))
+            return
         if group.test.name not in self._fixtures:
             self._fixtures[group.test.name] = Fixtures(group.entries)
         names = [group.names[case.id] for case in cases]
@@ -50,8 +55,8 @@ class SharedSession(Session):
         self._events: Iterator[SessionEvent] = iter(())
 
     def run(self, cases: list[Case], conditions: Conditions) -> Iterator[SessionEvent]:
-        if len(cases) == 1:
-            self._events = self._run_each_alone([cases[0].id], conditions)
+        if len(cases) == 1 or self._group.entry(cases[0]).build_error:
+            self._events = self._run_each_alone([case.id for case in cases], conditions)
         else:
             self._events = self._run_together(cases, conditions)
         return self._events

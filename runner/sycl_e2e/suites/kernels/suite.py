@@ -8,10 +8,12 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from sycl_e2e.model.cases import Case, Target, Test
+from sycl_e2e.model.changes import Dependencies
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.session import Session
 from sycl_e2e.model.spec import Conditions
 from sycl_e2e.model.suite import Found, Suite, SuiteSetup
+from sycl_e2e.store.imports import Imports
 from sycl_e2e.store.sources import with_headers
 from sycl_e2e.suites.kernels.config import include_folders
 from sycl_e2e.suites.kernels.helpers import Helpers
@@ -29,6 +31,7 @@ class KernelSuite(Suite):
         super().__init__(setup)
         self._include = tuple(include_folders(setup.root, setup.config))
         self._helpers = Helpers()
+        self._imports = Imports([str(setup.root)])
         self._files: dict[Path, list[list[Case]]] = {}
         self._modules: dict[Path, ModuleType] = {}
         self.points: dict[str, Point] = {}  # by case
@@ -58,6 +61,12 @@ class KernelSuite(Suite):
         yield from sorted(Path(test.path).parent.glob("*.py"))  # with its helpers
         if source := self._definitions[test.name].source:
             yield from with_headers(source, self._include)
+
+    def dependencies(self, test: Test) -> Dependencies:
+        files = self._imports.closure([Path(test.path)])
+        if source := self._definitions[test.name].source:
+            files += with_headers(source, self._include)
+        return Dependencies({file.resolve() for file in files})
 
     def targets(self, test: Test, conditions: Conditions) -> list[Target]:
         from sycl_e2e.queues import opening

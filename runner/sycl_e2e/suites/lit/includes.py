@@ -1,5 +1,6 @@
 """Finds the files that a test's RUN lines give to the compiler, besides the test itself."""
 
+import glob
 import os
 import re
 from collections.abc import Iterable
@@ -15,6 +16,7 @@ _FOLDER_FLAG = re.compile(rf"(?<![\w/-])(?:-I|-iquote|-isystem|-idirafter)[ \t]*
 _FORCED_HEADER = re.compile(rf"(?<![\w/-])--?(?:include|imacros)[ \t=]+{_PATH}")
 _OTHER_SOURCE = re.compile(r"""%/?[Sp]/[^\s"']+\.(?:c|cc|cpp|cxx|h|hpp)\b""")
 _SOURCE_FOLDER = re.compile(r"%/?[Sp](?![A-Za-z_])|%\{/?[Sp]:real\}")
+_BELOW_SOURCE_FOLDER = re.compile(r"""%/?[Sp]/([^\s"';|&<>()]+)""")
 _INCLUDE = re.compile(rb'(?m)^[ \t]*#[ \t]*include[ \t]*(["<])([^">\0\n]+)')
 
 
@@ -89,6 +91,18 @@ def files_of(test: Path) -> list[Path]:
         return [test]
     search = header_search(test, directives(test.read_text(errors="replace")), test.parent)
     return search.with_headers([test, *search.other_sources])
+
+
+def named_files(test: Path) -> list[Path]:
+    """Return the files that a test's RUN lines name from its folder, also by a folder or a glob."""
+    if not os.access(test, os.R_OK):
+        return []
+    commands = _with_definitions("\n".join(directives(test.read_text(errors="replace"))))
+    found = []
+    for pattern in _BELOW_SOURCE_FOLDER.findall(_FOLDER_FLAG.sub("", commands)):
+        for name in glob.glob(pattern, root_dir=test.parent):
+            found += [test.parent / name, *(test.parent / name).rglob("*")]
+    return _existing(found)
 
 
 def _with_definitions(commands: str) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sycl_e2e.model.cases import Case, Target, Test
+from sycl_e2e.model.changes import Dependencies
 from sycl_e2e.model.cuts import Cut, UnsafeSplitError
 from sycl_e2e.model.joins import NotJoinableError
 from sycl_e2e.model.session import Session
@@ -113,6 +114,13 @@ class LitSuite(Suite):
         named = [str(case.id) for case in lit_test.cases if marks.expects_failure(case)]
         named += [f"not {case.id}" for case in lit_test.cases if marks.obstacle(case)]
         yield lit_test.marks + "".join(named)
+
+    def dependencies(self, test: Test) -> Dependencies:
+        if self._tests[test.name].binary:
+            return super().dependencies(test)
+        files = [part for part in self.fingerprint(test) if isinstance(part, Path)]
+        files += includes.named_files(Path(test.path))
+        return Dependencies({file.resolve() for file in files})
 
     def targets(self, test: Test, conditions: Conditions) -> list[Target]:
         if self._tests[test.name].binary:

@@ -9,14 +9,15 @@ from pathlib import Path
 
 from sycl_e2e.errors import UsageError
 from sycl_e2e.model.cases import Case, Target, Test
+from sycl_e2e.model.changes import Dependencies
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.outcomes import Outcome, Verdict
 from sycl_e2e.model.session import Session, SessionEnded
 from sycl_e2e.model.spec import Conditions
 from sycl_e2e.model.suite import Conclusion, Found, Suite, SuiteSetup
 from sycl_e2e.programs import targets
+from sycl_e2e.store.imports import Imports
 from sycl_e2e.suites.pytest.files import Scan, mentions_us
-from sycl_e2e.suites.pytest.imports import Imports
 from sycl_e2e.suites.pytest.kind import file_of, pytest_arguments
 from sycl_e2e.suites.pytest.messages import Collected, Invocation, Serve
 
@@ -76,6 +77,9 @@ class PytestSuite(Suite):
                 files.append(plugin)
         yield Path(listing.ini)
         yield from self._imports[test.runtime].closure(files)
+
+    def dependencies(self, test: Test) -> Dependencies:
+        return Dependencies({file.resolve() for file in self.fingerprint(test)})
 
     def targets(self, test: Test, conditions: Conditions) -> list[Target]:
         return targets.targets(self._setup.config, conditions)

@@ -1,4 +1,4 @@
-"""Finds the project's modules that a test imports, so that `merge` can compare them."""
+"""Finds the project's modules that a test imports."""
 
 import contextlib
 import functools

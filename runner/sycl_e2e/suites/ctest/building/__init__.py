@@ -1,0 +1,1 @@
+"""What CMake knows of a project's targets, for --build and --changed-since."""
