@@ -17,7 +17,7 @@ def after_editing(cli, file, suite):
     (cli / file).write_text(f"{before}\n")
     lines = cli("list", suite, "--changed-since=HEAD").splitlines()
     (cli / file).write_text(before)
-    return {line.removeprefix("s :: ").partition("::")[0] for line in lines}
+    return {line.removeprefix("s :: ").removeprefix("t/").partition("::")[0] for line in lines}
 
 
 def test_a_lit_test_depends_on_its_headers_inputs_and_configs(cli):

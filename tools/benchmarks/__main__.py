@@ -8,6 +8,7 @@ from pathlib import Path
 from unittest import mock
 
 from benchmarks import (
+    building,
     builtin,
     cluster,
     conformance,
@@ -58,6 +59,8 @@ WITH_A_SUITE = {
     "units": joining.largest_units,
     "joined-faults": joined_faults.planted,
     "dialect": upstream.dialect,
+    "build": building.with_the_tests,
+    "changed": building.planted_faults,
     "opencl-cts": conformance.opencl_cts,
 }
 USUAL, BENCHMARKS = list(BENCHMARKS), BENCHMARKS | WITH_A_SUITE
@@ -68,7 +71,7 @@ parser.add_argument("--repeats", type=int, default=3)
 parser.add_argument("--timings", type=Path, help="a folder of pytest-split files, SERIES.DATE.json")
 parser.add_argument("--keep", type=Path, help="a folder for records and proofs that are to stay")
 parser.add_argument("--device", default="", metavar="FILTER", help="for the built-in suite")
-parser.add_argument("--suite", type=Path, help="a suite in intel/llvm's dialect, or a CSV list")
+parser.add_argument("--suite", type=Path, help="another project's suite; see docs/figures.md")
 parser.add_argument("--slow", nargs="+", default=[], metavar="TEST", help="in --suite, to split")
 parser.add_argument("--cxx-flags", default="", metavar="FLAGS", help="for the tests of --suite")
 args = parser.parse_args()

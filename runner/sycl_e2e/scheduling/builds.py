@@ -17,6 +17,7 @@ from sycl_e2e.scheduling.estimate import estimate
 _SOURCE_GUESS = 5.0  # seconds, until some translation unit has been measured
 _NOISE = 0.2  # the share by which a stored time must be off before it is replaced
 _MOST_MOVES = 200
+_HALVINGS = 10  # in the search for the least time that each machine needs
 
 
 class Bundle(NamedTuple):
@@ -80,13 +81,45 @@ class BuildPlan:
                 pieces += [test for test in self._tests if test.targets == bundle.targets]
             else:
                 pieces.append(bundle)
+        plans = [self._spread(pieces, count), self._filled(pieces, count)]
+        for loads in plans:
+            for _ in range(_MOST_MOVES):
+                if not _relieve_the_longest(loads):
+                    break
+        best = min(plans, key=lambda loads: max(load.seconds for load in loads))
+        return [[name for piece in load.pieces for name in piece.tests] for load in best]
+
+    def _spread(self, pieces: list[Bundle], count: int) -> list["_Load"]:
+        """Give each piece, longest first, to the machine that would then end soonest."""
         loads = [_Load(self._seconds) for _ in range(count)]
         for piece in sorted(pieces, key=lambda piece: (-self._alone(piece), piece.tests)):
             min(loads, key=lambda load: load.seconds + load.cost_of(piece)).add(piece)
-        for _ in range(_MOST_MOVES):
-            if not _relieve_the_longest(loads):
-                break
-        return [[name for piece in load.pieces for name in piece.tests] for load in loads]
+        return loads
+
+    def _filled(self, pieces: list[Bundle], count: int) -> list["_Load"]:
+        """Fill one machine after another, so that the users of a costly library stay together."""
+        users = Counter(target for piece in pieces for target in piece.targets)
+
+        def shared_targets(piece: Bundle) -> list[tuple[float, str]]:
+            return sorted((-self._seconds[name], name) for name in piece.targets if users[name] > 1)
+
+        ordered = sorted(pieces, key=lambda piece: (shared_targets(piece), piece.tests))
+        too_small = 0.0
+        enough = self.seconds
+        best = [_Load(self._seconds, ordered)]
+        for _ in range(_HALVINGS):
+            capacity = (too_small + enough) / 2
+            loads = [_Load(self._seconds)]
+            for piece in ordered:
+                if loads[-1].pieces and loads[-1].seconds + loads[-1].cost_of(piece) > capacity:
+                    loads.append(_Load(self._seconds))
+                loads[-1].add(piece)
+            if len(loads) > count:
+                too_small = capacity
+            else:
+                enough = capacity
+                best = loads
+        return best + [_Load(self._seconds) for _ in range(count - len(best))]
 
     def _alone(self, bundle: Bundle) -> float:
         return _Load(self._seconds).cost_of(bundle)

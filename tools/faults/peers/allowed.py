@@ -46,6 +46,8 @@ def refused_by_name(game: Round, difference: Difference) -> bool:
     refused = _refused_cases(game)
     if difference.what == "false red":
         return bool(refused)
+    if refused and "no-printer" in game.suite.features:  # A case's output may name another case.
+        return game.our_verdict(difference.case) in ("FAIL", "UNRESOLVED")
     return game.run.code == 1 and difference.case in refused
 
 
