@@ -1,4 +1,6 @@
-# Copy this to .github/workflows/ in a repository that holds sycl-e2e and your suite.
+# Copy this to .github/workflows/ in the repository of your suite.
+# Set the repository variable SYCL_E2E to what pip is to install: the git URL of sycl-e2e, with
+# `git+` before it and `@COMMIT` after it. Add `#subdirectory=runner` if you need no SYCL runtime.
 name: sycl-e2e
 on:
   push:
@@ -8,19 +10,11 @@ on:
 
 permissions: {contents: read}
 
-jobs:
-  build:
-    runs-on: ubuntu-latest
-    steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
-        with: {python-version: "3.11"}
-      - run: pip wheel --no-deps --wheel-dir dist .
-      - uses: actions/upload-artifact@v4
-        with: {name: wheel, path: dist}
+env:
+  SYCL_E2E: ${{ vars.SYCL_E2E }}
 
+jobs:
   test:
-    needs: build
     runs-on: ubuntu-latest
     strategy:
       fail-fast: false
@@ -32,9 +26,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with: {python-version: "3.11"}
-      - uses: actions/download-artifact@v4
-        with: {name: wheel, path: dist}
-      - run: pip install dist/*.whl
+      - run: pip install "$SYCL_E2E"
       - run: sycl-e2e run -s --partition "$PARTITION/3" --record "records/$PARTITION.json"
       - uses: actions/upload-artifact@v4
         if: always()
@@ -51,10 +43,8 @@ jobs:
       - uses: actions/setup-python@v5
         with: {python-version: "3.11"}
       - uses: actions/download-artifact@v4
-        with: {name: wheel, path: dist}
-      - uses: actions/download-artifact@v4
         with: {pattern: record-*, path: records, merge-multiple: true}
-      - run: pip install dist/*.whl
+      - run: pip install "$SYCL_E2E"
       - run: sycl-e2e merge records/*.json --xunit-xml-output junit.xml
       - run: sycl-e2e report records/*.json --markdown "$GITHUB_STEP_SUMMARY"
         if: always()
@@ -70,10 +60,8 @@ jobs:
       - uses: actions/setup-python@v5
         with: {python-version: "3.11"}
       - uses: actions/download-artifact@v4
-        with: {name: wheel, path: dist}
-      - uses: actions/download-artifact@v4
         with: {pattern: record-*, path: records, merge-multiple: true}
-      - run: pip install dist/*.whl
+      - run: pip install "$SYCL_E2E"
       - run: sycl-e2e rebalance records/*.json --workers 4
       - uses: peter-evans/create-pull-request@v7
         with:
