@@ -23,12 +23,12 @@ def after_editing(cli, file, suite):
 def test_a_lit_test_depends_on_its_headers_inputs_and_configs(cli):
     tests = {
         "a.cpp": '// RUN: true\n#include "Inputs/leaf.hpp"',
-        "by_flag.cpp": "// RUN: true\n#include <middle.hpp>",
+        "by_flag.cpp": "// RUN: true\n#include <middle>",
         "data.test": "RUN: cat %S/Inputs/data/*.txt",
         "deep/d.test": "RUN: true",
         "deep/lit.local.cfg": "",
         "Inputs/leaf.hpp": "",
-        "Inputs/middle.hpp": '#include "leaf.hpp"',
+        "Inputs/middle": '#include "leaf.hpp"',
         "Inputs/data/one.txt": "1",
     }
     cli.lit_suite(tests)
@@ -51,8 +51,10 @@ def test_python_tests_depend_on_their_imports_and_sources(cli):
     cli.write("t/inner.py", "")
     cli.write("t/test_a.py", "import helper\ndef test_a(): pass\n")
     cli.write("t/test_b.py", "def test_b(): pass\n")
+    cli.write("t/tool.py", "from inner import *\n")
+    cli.write("t/test_c.py", "def test_c(): assert 'python -m tool'\n")
     commit(cli)
-    assert after_editing(cli, "t/inner.py", "t") == {"test_a.py"}
+    assert after_editing(cli, "t/inner.py", "t") == {"test_a.py", "test_c.py"}
     assert after_editing(cli, "t/sum.cpp", "t") == {"test_sum.py"}
     assert after_editing(cli, "t/test_b.py", "t") == {"test_b.py"}
 

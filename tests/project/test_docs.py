@@ -7,7 +7,7 @@ import shutil
 import pytest
 import yaml
 
-from conftest import ROOT, tool
+from conftest import CMAKE_HEAD, ROOT, tool
 from sycl_e2e.cli.flags import parser
 from sycl_e2e.listing import config as config_file
 
@@ -87,6 +87,22 @@ def test_the_workflow_is_valid_and_its_commands_work(cli):
                 if step.get("run", "").startswith("sycl-e2e"):  # test_package.py covers the wheel
                     cli.call("bash", "-e", "-c", step["run"], env=env)
     assert "5 passed" in (cli / "summary.md").read_text() and (cli / "shard_costs.json").exists()
+
+
+def test_the_workflow_for_cmake_is_valid_and_each_job_needs_only_what_it_fetches(cli):
+    workflow = ROOT / "examples/cmake-workflow.yml"
+    cli.call(tool("actionlint"), workflow)
+    cli.env["PATH"] += f":{ROOT}/.toolchains/cpp/bin"
+    cli.write("CMakeLists.txt", CMAKE_HEAD + "add_test(a true)\nadd_test(b true)\n")
+    cli.write("shard_config.yaml", "suites: [build]\n")
+    for job in yaml.safe_load(workflow.read_text())["jobs"].values():
+        for partition in job.get("strategy", {}).get("matrix", {}).get("partition", [0]):
+            shutil.rmtree(cli / "build", ignore_errors=True)
+            env = {"PARTITION": str(partition), "GITHUB_STEP_SUMMARY": "summary.md"}
+            for step in job["steps"]:
+                if step.get("run", "").startswith(("sycl-e2e", "cmake")):
+                    cli.call("bash", "-e", "-c", step["run"], env=env)
+    assert "2 passed" in (cli / "summary.md").read_text() and (cli / "shard_costs.json").exists()
 
 
 def test_the_workflows_pull_request_has_a_token_that_starts_checks():

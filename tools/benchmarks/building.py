@@ -1,6 +1,6 @@
 """`--build` and `--changed-since`, on a CMake project.
 
---suite is a git checkout with a folder `build` that is configured for Ninja, and a shard_config.yaml
+--suite is a git checkout with a folder `build`, configured for Ninja, and a shard_config.yaml
 that names that folder. The benchmarks clean the folder, and put back each file that they edit.
 """
 

@@ -101,11 +101,15 @@ class _Trial:
         failed = defaultdict(list)
         for runner in (["lit"], ["sycl-e2e", "run"]):
             results(*runner, *self._flags, "-Dtest-mode=build-only", *tests)
+            running = [*runner, "-Dtest-mode=run-only", "--timeout=6"]
+            if runner == ["lit"]:  # some tests sleep, or cannot be divided into these two modes
+                sound = results(*running, *self._flags, *tests)
+                tests = [test for test in tests if sound[test][0] == "PASS" and sound[test][1] < 2]
             for fault in ["none", *in_headers, *in_library]:
                 variables = f"-Dextra_environment=SYCL_FAULT={fault},LD_PRELOAD={library}"
-                flags = ["-Dtest-mode=run-only", "--timeout=20", variables]
-                failed[fault].append(self._failures([*runner, *flags], tests))
-        assert failed["none"] == [set(), set()], failed["none"]
+                failed[fault].append(self._failures([*running, variables], tests))
+                assert failed["none"][-1] == set(), failed["none"]
+        print(f"  {len(tests)} tests are run under each switch")
         for fault in in_headers:
             self._judge("in a SYCL header's function", {fault: tests}, *failed[fault])
         for fault in in_library:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from sycl_e2e.cli import specs, worth_splitting
 from sycl_e2e.engine.coordinator import Coordinator
 from sycl_e2e.engine.planning import known_costs, plan_works
-from sycl_e2e.errors import UsageError
+from sycl_e2e.errors import NothingSelectedError, UsageError
 from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.listing.selection import filtered, select
 from sycl_e2e.model.cases import Case, Test, Traits
@@ -60,6 +60,8 @@ def main(args: Namespace) -> int:
 
 def _plan_suite(args: Namespace) -> _Forecast:
     catalog, cases = select(specs.selection(args), specs.spec(args))
+    if catalog.changes and not cases:
+        raise NothingSelectedError(catalog.changes.sentence(is_all=True))
     project = catalog.project
     workers = catalog.spec.workers
     parts = partition(cases, args.num_shards, project.costs(), project.config)

@@ -37,11 +37,12 @@ def main(args: Namespace) -> int:
         raise UsageError("--check writes nothing, so it cannot go with --join")
     given, imported = _read([*args.records, *args.timings])
     latest = next(iter(given or records.history()), None)
-    if latest and not (imported or args.suite) and rebalance_unbuilt.is_unbuilt(latest):
-        if args.check or args.split or args.join:
-            raise UsageError(
-                "--check, --split and --join need a suite that is built, and its records"
-            )
+    needs_a_listing = imported or args.suite or args.check or args.split or args.join
+    if (
+        latest
+        and not needs_a_listing
+        and (latest.has_built or rebalance_unbuilt.lacks_a_suite(latest))
+    ):
         rebalance_unbuilt.rebalance(given or list(records.history(latest.suite)))
         return 0
     catalog = _list_suite(args, given)

@@ -15,17 +15,13 @@ from sycl_e2e.scheduling.stored_costs import without_noise
 from sycl_e2e.store import build_file, cost_file, files
 
 
-def is_unbuilt(record: Record) -> bool:
-    """Return whether a run built its own programs, or its config's suites are not all here."""
+def lacks_a_suite(record: Record) -> bool:
+    """Return whether the config of a run's suite names a folder that is not here."""
     config_path = Path(record.suite, CONFIG_FILE)
-    if record.has_built:
-        return True
     if not config_path.is_file():
         return False
-    has_all_suites = all(
-        (config_path.parent / s).exists() for s in config_file.load(config_path).suites
-    )
-    return not (has_all_suites and all(map(os.path.exists, record.paths)))
+    suites = config_file.load(config_path).suites
+    return not all((config_path.parent / suite).exists() for suite in suites)
 
 
 def rebalance(newest_first: Sequence[Record]) -> None:

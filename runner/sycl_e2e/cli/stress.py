@@ -14,11 +14,15 @@ from sycl_e2e.model.cases import GENERATED
 from sycl_e2e.reports.console import say
 from sycl_e2e.results import rates
 from sycl_e2e.scheduling.repeats import Repeats, Tally
+from sycl_e2e.store.files import note
 from sycl_e2e.text import counted
 
 
 def main(args: Namespace) -> int:
     catalog, cases = select(specs.selection(args), specs.spec(args))
+    if catalog.changes and not cases:
+        note(catalog.changes.sentence(is_all=True))
+        return 0
     if args.tag == [GENERATED]:  # or the default tier would take nearly all of the time
         cases = [case for case in cases if GENERATED in case.tags] or cases
     repeats = Repeats(args.count, args.duration, args.until_fail, args.same_inputs)

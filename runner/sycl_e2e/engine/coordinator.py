@@ -13,12 +13,12 @@ from msgspec.structs import replace
 
 from sycl_e2e.engine import notices, outputs
 from sycl_e2e.engine.admission import Admission
-from sycl_e2e.engine.building import Building
 from sycl_e2e.engine.dispatcher import Dispatcher
 from sycl_e2e.engine.events import CaseFinished, Event, Listener, RunFinished, RunStarted
 from sycl_e2e.engine.journal import RunJournal
 from sycl_e2e.engine.new_record import new_record, sources_identity
 from sycl_e2e.engine.planning import known_costs, pinned, plan_works
+from sycl_e2e.engine.project_build import Building
 from sycl_e2e.engine.second_runs import SecondRuns
 from sycl_e2e.engine.server import Server
 from sycl_e2e.engine.serving import fork_server
@@ -330,7 +330,7 @@ class Coordinator:
         if may_be_merged:
             # A cluster's hosts may be lost, and xdist's controller has listed nothing.
             source = self._catalog if self._cluster else self._sites[0].first_worker
-            record.identity |= sources_identity(self._catalog.project, share, source)
+            record.identity |= sources_identity(self._catalog, share, source)
         self._recorder = Recorder(record, self._spec.outputs.record)
         return record
 

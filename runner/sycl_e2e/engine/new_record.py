@@ -10,7 +10,6 @@ from sycl_e2e.engine.journal import RunJournal
 from sycl_e2e.engine.worker import Worker
 from sycl_e2e.engine.workload import Workload
 from sycl_e2e.listing.catalog import Catalog
-from sycl_e2e.listing.project import Project
 from sycl_e2e.listing.specs import recorded_params
 from sycl_e2e.model.cases import Device
 from sycl_e2e.model.config import Config
@@ -59,7 +58,7 @@ def new_record(
     )
 
 
-def sources_identity(project: Project, share: Share, source: Worker | Catalog) -> Identity:
+def sources_identity(catalog: Catalog, share: Share, source: Worker | Catalog) -> Identity:
     """Return a digest of the selected tests' files, with their git commit, for `merge` to compare.
 
     The digest covers the tests of all partitions, so this is slow. `source` reads the files.
@@ -68,6 +67,10 @@ def sources_identity(project: Project, share: Share, source: Worker | Catalog) -
         "tests": {"content": source.fingerprint(share.selected), "sycl-e2e": version()},
         "commit": {},
     }
+    for test in {case.test for case in map(catalog.cases.get, share.selected) if case}:
+        for name, path in catalog.suite_of(test.name).optional_files(test).items():
+            identity["tests"][name] = sources.digest([[path]])
+    project = catalog.project
     if commit := sources.commit(project.root, project.paths):
         identity["commit"][""] = commit
     return identity

@@ -82,9 +82,7 @@ class _Reasons:
 
     @functools.cached_property
     def _changed_names(self) -> set[str]:
-        names = {path.name for path in self._unruled}
-        modules = {path.stem for path in self._unruled if path.suffix == ".py"}
-        return changed_files.including_headers(self._changes.top, names) | modules
+        return changed_files.with_users(self._changes.top, self._unruled)
 
     def _changed_among(self, files: Iterable[Path]) -> list[Path]:
         return sorted(self._by_real_path[file] for file in self._by_real_path.keys() & files)

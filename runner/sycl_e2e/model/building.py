@@ -1,12 +1,12 @@
 """Building a project's programs during a run: what a kind of test offers, and what is stored."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from msgspec import Struct, field
 
-from sycl_e2e.model.cases import Case
+from sycl_e2e.model.cases import Case, Test
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.outcomes import Seconds
 
@@ -129,8 +129,13 @@ class Builder(Protocol):
     def source_count(self, target: str) -> int:
         """Return how many translation units a target has."""
 
-    def start(self, tests: Sequence[CaseId], slots: int) -> RunningBuild:
-        """Start to build for the tests, in their order, with at most `slots` commands at once."""
+    def start(
+        self, tests: Sequence[CaseId], slots: int, runs_alone: Callable[[Test], bool]
+    ) -> RunningBuild:
+        """Start to build for the tests, in their order, with at most `slots` commands at once.
+
+        A test that `runs_alone` is not yielded before the end of the build.
+        """
 
     def fail(self, test: CaseId, error: str) -> None:
         """Make each case of the test fail with this message, in the workers that start from now."""
@@ -143,6 +148,9 @@ class Builder(Protocol):
 
         Raise `UsageError` if those cases cannot join the run.
         """
+
+    def new_tests(self) -> list[str]:
+        """Return the names of tests that the build has added, and that no promise stands for."""
 
     def inputs(self, tests: Sequence[CaseId]) -> Inputs:
         """Return the files that the targets of these tests have read, as far as that is known."""

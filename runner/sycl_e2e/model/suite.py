@@ -1,7 +1,7 @@
 """A suite lists the tests of one kind, and opens the sessions that run them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -71,6 +71,10 @@ class Suite(ABC):
     @abstractmethod
     def fingerprint(self, test: Test) -> Iterable[Path | str]:
         """Return the files and texts that decide what the test does. `merge` compares them."""
+
+    def optional_files(self, test: Test) -> Mapping[str, Path]:
+        """Return, by name, files that `merge` compares only between the machines that have them."""
+        return {}
 
     def source_folder(self, test: Test) -> Path:
         """Return a folder in the checkout that holds the test's sources."""

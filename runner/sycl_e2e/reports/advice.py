@@ -22,6 +22,7 @@ _CURES = {
     Loss.FAILURES: "Mend the failures; no plan makes up for them.",
     Loss.WAITING: "Relax `alone`, `max_shards` or a parallelism group, or add a device.",
     Loss.OVERHEAD: "These cases are too short to run one by one; join them into larger ones.",
+    Loss.BUILD_TOOL: "Shorten the slowest translation units, or those that others wait for.",
     Loss.IDLE: "Workers stood idle. Run `sycl-e2e rebalance`, and check any pinned `shards`.",
 }
 

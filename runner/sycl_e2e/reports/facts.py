@@ -51,9 +51,10 @@ def _speed_facts(analysis: Analysis) -> dict[str, str]:
     if not record.shards:
         return {"Wall-clock": "this run timed no shard"}
     startup = sum(shard.startup_seconds for shard in record.shards)
-    compiling = sum(shard.compile_seconds for shard in record.shards)
+    building = sum(step.seconds for step in record.steps)
+    compiling = building + sum(shard.compile_seconds for shard in record.shards)
     running = sum(shard.run_seconds for shard in record.shards)
-    idle = max(analysis.wall * record.workers - analysis.work, 0)
+    idle = max(analysis.wall * record.workers - analysis.work - building, 0)
     found = {
         "Wall-clock": f"{analysis.wall:.2f} s on {counted(record.workers, 'worker')}, "
         f"predicted {record.predicted_seconds:.2f} s",

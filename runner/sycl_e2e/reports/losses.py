@@ -15,6 +15,7 @@ class Loss(StrEnum):
     FAILURES = "failures and retries"
     WAITING = "waiting for a limit or a device"
     OVERHEAD = "between cases"
+    BUILD_TOOL = "waiting for the build"
     IDLE = "idling at the end"
 
 
@@ -58,7 +59,11 @@ def losses(record: Record, bound: Bound, wall: float) -> dict[Loss, float]:
     ends_without_failures = [end - spent_on_failures[worker] for worker, end in ends.items()]
     delay = last_end - max(ends_without_failures, default=0)
     lost[Loss.FAILURES] = max(lost[Loss.FAILURES], delay)
-    return _fitted_to_gap(lost, max(wall - bound.seconds, 0))
+    lost = _fitted_to_gap(lost, max(wall - bound.seconds, 0))
+    if record.steps:  # the build tool decides when the workers can go on
+        lost[Loss.BUILD_TOOL] = lost[Loss.IDLE]
+        lost[Loss.IDLE] = 0.0
+    return lost
 
 
 def _fitted_to_gap(lost: dict[Loss, float], gap: float) -> dict[Loss, float]:

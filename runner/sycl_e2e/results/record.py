@@ -107,9 +107,7 @@ class Record(Struct, kw_only=True):
     changed_since: Since | None = None
     # Under --build, these ids stand for cases that are known only once a program is built.
     promised: list[CaseId] = []
-    fulfilled: dict[
-        CaseId, list[CaseId]
-    ] = {}  # the selected cases of those that this run has built
+    fulfilled: dict[CaseId, list[CaseId]] = {}  # the selected cases of each that was built
     pooled: bool = False  # each case ran on any one of the devices
     assigned: int = 0  # how many results this run owes
     devices: list[Device] = []

@@ -178,7 +178,9 @@ def learn(old: BuildCosts, newest_first: Sequence[Record]) -> BuildCosts:
         seconds = {case.id: case.seconds for case in record.cases}
         for promise, ids in record.fulfilled.items():
             total = sum(seconds.get(case_id, 0) for case_id in ids)
-            promises[str(promise)] = _steady(old.promises.get(promise), total)
+            may_be_partial = record.stopped or record.left_out
+            if not (may_be_partial and promise in promises):
+                promises[str(promise)] = _steady(old.promises.get(promise), total)
         if record.inputs:
             inputs |= record.inputs.by_target()
     return BuildCosts(steps, promises, Inputs.of(inputs))

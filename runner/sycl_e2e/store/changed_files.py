@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -9,11 +10,12 @@ from typing import NamedTuple
 from sycl_e2e.errors import UsageError
 from sycl_e2e.process.commands import ToolResult, run_tool
 from sycl_e2e.store import build_file, cost_file, files, records
+from sycl_e2e.store.sources import checkout_of
 
+_USE = r"^\s*(#\s*include|import|from)\b.*\b%s\b"
 _OUR_FILES = (cost_file.NAME, build_file.NAME, ".lit_test_times.txt")
 # Folders that running tests leaves, in a checkout that does not ignore them.
 _LEFT_BY_RUNS = frozenset((files.STATE.name, "Output", "__pycache__", ".pytest_cache"))
-_HEADERS = ("*.h", "*.hpp", "*.hh", "*.hxx", "*.inc", "*.def", "*.inl", "*.cl", "*.cuh")
 
 
 class Changes(NamedTuple):
@@ -26,10 +28,9 @@ class Changes(NamedTuple):
 
 def since(revision: str, folder: Path) -> Changes:
     """Return the changes in the checkout that holds the folder, or raise a `UsageError`."""
-    found = _git(folder, "rev-parse", "--show-toplevel")
-    if not found.ending.succeeded:
-        raise UsageError(f"--changed-since: {folder} is not in a git checkout: {found.error_text}")
-    top = Path(os.fsdecode(found.output).rstrip("\n")).resolve()
+    top = checkout_of(folder)
+    if not top:
+        raise UsageError(f"--changed-since: {folder} is not in a git checkout that git can read")
     commit = _git(
         top, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}"
     )
@@ -50,17 +51,29 @@ def since(revision: str, folder: Path) -> Changes:
     return Changes(top, digest, sorted(path for path in paths if path.name not in _OUR_FILES))
 
 
-def including_headers(top: Path, names: Iterable[str]) -> set[str]:
-    """Return some files' names, and those of the headers that name one, however indirectly."""
-    found = set(names)
-    new = set(found)
+def with_users(top: Path, changed: Iterable[Path]) -> set[str]:
+    """Return the names of some files, and of those that include or import one, however indirectly.
+
+    A Python module also has its name without `.py`.
+    """
+    found: set[str] = set()
+    new = {name for path in changed for name in _names_of(path)}
     while new:
-        patterns = os.fsencode("\n".join(new))
-        words = ["grep", "--untracked", "-lzwF", "-f", "-", "--", *_HEADERS]
-        output = _git(top, *words, given=patterns).output
-        new = {os.path.basename(os.fsdecode(path)) for path in output.split(b"\0")[:-1]} - found
         found |= new
+        patterns = "\n".join(_USE % re.sub(r"[^\w-]", ".", name) for name in new)
+        words = ["grep", "--untracked", "-lzIE", "-f", "-"]
+        output = _git(top, *words, given=os.fsencode(patterns)).output
+        users = [Path(os.fsdecode(path)) for path in output.split(b"\0")[:-1]]
+        new = {name for path in users for name in _names_of(path)} - found
     return found
+
+
+def _names_of(path: Path) -> list[str]:
+    if path.name == "__init__.py":
+        return [path.parent.name]
+    if path.suffix == ".py":
+        return [path.name, path.stem]
+    return [path.name]
 
 
 def _is_left_by_a_run(path: Path, top: Path) -> bool:

@@ -56,6 +56,12 @@ def commit(folder: Path, paths: Sequence[Path], *, all_edits: bool = False) -> s
     return head
 
 
+def checkout_of(folder: Path) -> Path | None:
+    """Return the top of the git checkout that holds a folder, or None if there is none."""
+    top = os.fsdecode(_git(folder, "rev-parse", "--show-toplevel")).rstrip("\n")
+    return Path(top).resolve() if top else None
+
+
 def is_ignored(path: Path) -> bool:
     return bool(_git(path.parent, "check-ignore", "--", path))
 

@@ -119,6 +119,59 @@ def test_a_script_waits_for_the_default_build_and_a_generated_file_is_made_again
     assert verdicts(cli, "--filter=added", code=1) == {"added": "FAIL"}
 
 
+HIDDEN_NEEDS = r"""
+add_library(plug SHARED c.c)
+set_target_properties(plug PROPERTIES VERSION 1.2 EXCLUDE_FROM_ALL ON)
+add_test(NAME versioned COMMAND test -f $<TARGET_FILE:plug>)
+add_custom_command(OUTPUT made.txt COMMAND touch made.txt)
+add_custom_target(maker DEPENDS made.txt)
+add_test(generated test -f made.txt)
+add_executable(tool c.c)
+add_test(NAME by_shell COMMAND sh -c "sh ${CMAKE_SOURCE_DIR}/check > log")
+add_test(NAME staged COMMAND stage/c)
+"""
+
+
+def test_a_need_is_found_however_it_is_spelled_and_no_other_program_takes_its_place(cli):
+    configure(cli, more=HIDDEN_NEEDS)
+    cli.write("check", "./tool\n")
+    cli.write("build/stage/c", "#!/bin/sh\nexit 1\n").chmod(0o755)
+    found = verdicts(cli, "--filter=versioned|generated|by_shell|staged", code=1)
+    assert found == {"staged": "FAIL"} | dict.fromkeys(
+        ["versioned", "generated", "by_shell"], "PASS"
+    )
+
+
+def test_a_test_that_the_build_adds_unseen_makes_the_run_red(cli):
+    more = """
+        file(WRITE ${CMAKE_BINARY_DIR}/found.cmake "")
+        set_property(DIRECTORY PROPERTY TEST_INCLUDE_FILES ${CMAKE_BINARY_DIR}/found.cmake)
+        add_custom_command(TARGET c POST_BUILD COMMAND echo "add_test(new false)" > found.cmake VERBATIM)
+        """
+    configure(cli, more=more)
+    assert "such as new" in cli("run", "--build", "--filter=:: c", code=1)
+
+
+def test_cases_are_discovered_with_several_configurations(cli):
+    more = discovering(("first", "B.*")).replace("google first)", "google $<TARGET_FILE:first>)")
+    configure(cli, "Ninja Multi-Config", more)
+    found = verdicts(cli, "-Dbuild-config=Release", "--filter=B.b")
+    assert found == dict.fromkeys(["B.b1", "B.b2", "B.b3"], "PASS")
+
+
+@both_tools
+def test_new_flags_make_the_inputs_of_a_built_target_unknown(cli, generator):
+    configure(cli, generator)
+    cli("run", "--build")
+    commit(cli)
+    cli.write("shared.h", "#define RESULT 0 // A comment.\n")
+    assert affected(cli) == dict.fromkeys("ab", "it depends on shared.h")
+    cli.write("CMakeLists.txt", PROJECT + "target_compile_definitions(c PRIVATE NEW)\n")
+    commit(cli)
+    cli.write("shared.h", "#define RESULT 0\n")
+    assert "not known yet" in affected(cli)["c"]
+
+
 def discovering(*targets):
     """Return targets that become the built GoogleTest program, so that no C++ is compiled."""
     lines = ["include(GoogleTest)"]
@@ -172,6 +225,9 @@ def test_machines_that_built_their_shares_themselves_merge_and_rebalance_with_no
         cli.call("ninja", "-C", "build", *share)
         cli("run", f"--partition={part}/2", f"--record={part}.json")
     assert "Each of 3 cases" in cli("merge", "1.json", "2.json")
+    (cli / "build" / share[0]).write_text("#!/bin/sh\n")
+    cli("run", "--partition=2/2", "--record=other.json")
+    assert f"differ in tests: {share[0]}" in cli("merge", "2.json", "other.json", code=1)
     shutil.rmtree(cli / "build")
     cli("rebalance", "1.json", "2.json")
     assert "p :: a" in (cli / "shard_costs.json").read_text()

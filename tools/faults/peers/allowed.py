@@ -54,6 +54,8 @@ def refused_by_name(game: Round, difference: Difference) -> bool:
 def retried(game: Round, difference: Difference) -> bool:
     """A case that fails runs again, once for each retry."""
     name = difference.case
+    if difference.what == "false red" and game.plan.retries:  # The own runner was spared the flake.
+        return "FLAKYPASS" in game.run.output and "--reruns=1 --fail-on-flaky" in game.run.output
     if difference.what != "more runs" or not game.plan.retries:
         return False
     # lit's own --max-retries-per-test, too, retries a test that is expected to fail.

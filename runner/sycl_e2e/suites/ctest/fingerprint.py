@@ -3,7 +3,7 @@
 import functools
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from sycl_e2e.store import sources
 from sycl_e2e.suites.ctest import cache
 from sycl_e2e.suites.ctest.folder import BuildFolder
-from sycl_e2e.suites.ctest.listing import Entry
+from sycl_e2e.suites.ctest.listing import Entry, possible_paths
 from sycl_e2e.suites.ctest.properties import EXPRESSIONS
 
 _SCRIPTS = (".sh", ".bash", ".py", ".cmake", ".pl", ".rb", ".lua", ".tcl", ".js")
@@ -19,8 +19,8 @@ _DECIDE_THE_VERDICT = (*EXPRESSIONS, "WILL_FAIL", "SKIP_RETURN_CODE", "DISABLED"
 _SOURCE = re.compile(
     r"(?i)CMakeLists\.txt|.*\.([ch](c|h|pp|xx|\+\+)?|cuh?|hip|cl|in[cl]?|[it]pp|def|s|f(90)?|cmake)"
 )
+_OF_A_HOST = ("SITE", "BUILDNAME")
 _COMPILER = re.compile(r"set\(CMAKE_\w+_COMPILER_(?:ID|VERSION) .*")
-_BETWEEN_PATHS = re.compile(r"""[\s=;:,"']+""")
 _FOLDER_OF_A_PATH = re.compile(r"""(?<![\w.>])/[^\s=;:,"']*/""")
 
 
@@ -40,14 +40,21 @@ def fingerprint(
             entry = replace(entry, command=folder.written_commands.get(name, entry.command))
         yield _without_folders(folder, _settings(entry))
         start = entry.properties.get("WORKING_DIRECTORY", "")
-        for argument in entry.command:
-            for word in (argument, *_BETWEEN_PATHS.split(argument)):
-                named.setdefault((start, word), entry)
+        for word in possible_paths(entry.command):
+            named.setdefault((start, word), entry)
     for (_, word), entry in named.items():
         path = Path(os.path.normpath(folder.working_directory(entry) / word))
         may_be_built = is_unbuilt and path.is_relative_to(folder.top)
         if os.path.isfile(path) and _is_part_of_a_test(folder, path) and not may_be_built:
             yield path
+
+
+def built_programs(folder: BuildFolder, entries: Iterable[Entry]) -> dict[str, Path]:
+    """Return the tests' programs that are here, by name, if `fingerprint` has left them out."""
+    if not _lacks_a_program(folder):
+        return {}
+    paths = {Path(entry.command[0]) for entry in entries if entry.command}
+    return {str(p.relative_to(folder.top)): p for p in paths if p.is_relative_to(folder.top)}
 
 
 @functools.cache
@@ -58,9 +65,10 @@ def _lacks_a_program(folder: BuildFolder) -> bool:
 
 @functools.cache
 def _sources_and_flags(folder: BuildFolder) -> str:
-    """Return a digest of a project's source files, its options and its compilers' versions."""
+    """Return a digest of a project's sources, commit, options and compilers' versions."""
     options = cache.read(folder.top, "BOOL|STRING|UNINITIALIZED")
-    texts = [f"{name}={value}" for name, value in sorted(options.items())]
+    texts = [f"{name}={value}" for name, value in sorted(options.items()) if name not in _OF_A_HOST]
+    texts.append(sources.commit(folder.sources, [folder.sources], all_edits=True))
     for file in sorted(folder.top.glob("CMakeFiles/*/CMake*Compiler.cmake")):
         texts += _COMPILER.findall(file.read_text(errors="replace"))
     parts: list[Path | str] = [_without_folders(folder, "\n".join(dict.fromkeys(texts)))]

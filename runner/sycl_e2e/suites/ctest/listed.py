@@ -42,14 +42,10 @@ class ListedFolder:
         tests = []
         for group in find_groups(self._executor(folder), self._setup.config):
             self.groups[group.test.name] = group
-            self.deselected += [
-                case.id for case in group.cases if group.entry(case).name in left_out
-            ]
-            is_wanted = any(entry.name not in left_out for entry in group.entries.values())
-            if divide and is_wanted:
-                tests.append(self.divide(group))
-            else:
-                tests.append(group.cases)
+            cases = self.divide(group) if divide else group.cases
+            made = self.divided.get(group.test.name) or group
+            self.deselected += [case.id for case in cases if made.entry(case).name in left_out]
+            tests.append(cases)
         return tests
 
     def divide(self, group: Group) -> list[Case]:

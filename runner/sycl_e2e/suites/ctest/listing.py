@@ -16,6 +16,7 @@ from sycl_e2e.suites.ctest import properties
 from sycl_e2e.suites.ctest.scripts import CUSTOM_FILES, TEST_FILE, quoted, write_script
 
 _FILTER = "--gtest_filter="
+_BETWEEN_PATHS = re.compile(r"""[\s=;:,"'|&<>()]+""")
 _AFTER_FILTER = "--gtest_also_run_disabled_tests"  # as gtest_discover_tests writes each command
 # How GoogleTest prints a pointer, and an object whose bytes may be pointers or padding.
 _ADDRESS = re.compile(r"0x[0-9a-f]{7,}|\d+-byte object <[0-9A-F .-]*>")
@@ -135,6 +136,12 @@ class Lister(NamedTuple):
             Entry(test.name, test.command, {one.name: one.value for one in test.properties})
             for test in tests
         ]
+
+
+def possible_paths(arguments: Iterable[str]) -> list[str]:
+    """Return the arguments, and each part of one that may be a path, as in `--in=FILE`."""
+    words = [word for text in arguments for word in (text, *_BETWEEN_PATHS.split(text)) if word]
+    return list(dict.fromkeys(words))
 
 
 def by_unique_name(entries: Iterable[Entry]) -> dict[str, Entry]:

@@ -1,7 +1,7 @@
 """CMake build folders as a `Suite`."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -67,6 +67,14 @@ class CTestSuite(Suite):
 
         group = self._group(test)
         return fingerprint(group.folder, group.entries, is_built_later=self._setup.spec.build)
+
+    def optional_files(self, test: Test) -> Mapping[str, Path]:
+        from sycl_e2e.suites.ctest.fingerprint import built_programs
+
+        if self._setup.spec.build:
+            return {}
+        group = self._group(test)
+        return built_programs(group.folder, group.entries.values())
 
     def source_folder(self, test: Test) -> Path:
         return self._listed(test).folder.sources

@@ -65,6 +65,8 @@ class Divider(NamedTuple):
             except (BrokenTestError, UsageError) as error:
                 why = str(error)
             else:
+                if len(program.names) == 1 and program.names[0] in entry.name:
+                    return None  # as catch_discover_tests registers a case
                 if any(map(_OWN_REPORT.fullmatch, entry.command[position:])):
                     note(_NO_OWN_REPORT)
                 return program

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sycl_e2e.errors import UsageError
 from sycl_e2e.model.building import Inputs, RunningBuild
-from sycl_e2e.model.cases import Case
+from sycl_e2e.model.cases import Case, Test
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.suites.ctest.building import discovery
 from sycl_e2e.suites.ctest.building.codemodel import Codemodel
@@ -36,11 +36,10 @@ class CMakeBuilder:
         self._own_names = Counter(entry.name for entry in folder.entries.values())
         self._name_missing_programs()
         self._discovered: dict[str, str] = {}  # the target of each of these promises, by its name
-        for target in self._scripts.keys() & model.targets.keys():
+        for target in sorted(self._scripts.keys() & model.targets.keys()):
             name = f"{target} and its cases"
             folder.entries[name] = Entry(name, [str(model.targets[target].artifacts[0])], {})
             self._discovered[name] = target
-        folder.entries = dict(sorted(folder.entries.items(), key=self._is_discovered_last))
         self.listed.add_groups(folder, divide=False)
         self._groups = dict(self.listed.groups)
         self._need = {name: self._needs.of(g.entries.values()) for name, g in self._groups.items()}
@@ -64,10 +63,12 @@ class CMakeBuilder:
     def source_count(self, target: str) -> int:
         return len(self._model.targets[target].sources)
 
-    def start(self, tests: Sequence[CaseId], slots: int) -> RunningBuild:
+    def start(
+        self, tests: Sequence[CaseId], slots: int, runs_alone: Callable[[Test], bool]
+    ) -> RunningBuild:
         by_goal: dict[Goal, list[CaseId]] = {}
         for name in tests:
-            goal = _goal(self._need[name], runs_alone=self._groups[name].test.alone)
+            goal = _goal(self._need[name], runs_alone=runs_alone(self._groups[name].test))
             by_goal.setdefault(goal, []).append(name)
         return ToolRun(self._model, [Waiting(*pair) for pair in by_goal.items()], slots)
 
@@ -86,26 +87,27 @@ class CMakeBuilder:
 
     def inputs(self, tests: Sequence[CaseId]) -> Inputs:
         wanted = set[str]().union(*map(self.targets_of, tests))
-        built = TargetReader(self._model).as_built()
-        return Inputs.of({name: inputs for name, inputs in built.items() if name in wanted})
+        built, behind = TargetReader(self._model).as_built()
+        return Inputs.of({name: built[name] for name in wanted - behind})
+
+    def new_tests(self) -> list[str]:
+        folder = self._open_folder(self._scripts_but(None)).folder
+        return sorted(Counter(entry.name for entry in folder.entries.values()) - self._own_names)
 
     def _scripts_but(self, target: str | None) -> list[str]:
         """Return the scripts that discover cases, except those of one target."""
         others = [name for name in self._scripts if name != target and name in self._model.targets]
         return [script for name in others for script in self._scripts[name]]
 
-    def _is_discovered_last(self, item: tuple[str, Entry]) -> str:
-        """Return a key that keeps CTest's own tests in order, and sorts the promises after them."""
-        return self._discovered.get(item[0], "")
-
     def _name_missing_programs(self) -> None:
         """Give each test the command that it will have once its program is built."""
         folder = self.listed.folder
         for name, words in folder.written_commands.items():
             entry = folder.entries[name]
-            targets = self._needs.targets_named(words[0], folder.working_directory(entry))
-            if len(targets) == 1:
-                entry.command = [str(self._model.targets[targets[0]].artifacts[0]), *words[1:]]
+            start = folder.working_directory(entry)
+            program = start / words[0]  # ctest looks there before it looks on PATH
+            if self._needs.targets_named(str(program), start):
+                entry.command = [str(program), *words[1:]]
             elif not entry.command:
                 entry.command = words
 
@@ -125,6 +127,11 @@ class CMakeBuilder:
             raise UsageError(f"its cases need a fixture; {_BUILD_FIRST}")
         if shared := sorted(new.keys() & self.listed.entry_names):
             raise UsageError(_named_twice(shared[0]))
+        need = self._needs.of(new.values())
+        if need.is_open or not need.targets <= self._model.closure([target]):
+            raise UsageError(
+                f"its cases name files of other targets; add_dependencies({target} ...)"
+            )
         folder.entries = new
         return self.listed.add_groups(folder, divide=False)
 

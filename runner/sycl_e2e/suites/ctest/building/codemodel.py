@@ -3,12 +3,14 @@
 import hashlib
 import json
 import os
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from sycl_e2e.errors import UsageError
 from sycl_e2e.process.commands import run_tool
+from sycl_e2e.store.sources import checkout_of
 from sycl_e2e.suites.ctest import cache
 from sycl_e2e.text import shell_command, shortened
 
@@ -16,11 +18,18 @@ _CLIENT = "client-sycl-e2e"
 _QUERIES = ("codemodel-v2", "cmakeFiles-v1")
 
 
+def target_of_object(path: str) -> str | None:
+    """Return the target in whose folder an object file is, if it is in one."""
+    folder = re.search(r"CMakeFiles/([^/]+)\.dir/", path)
+    return folder[1] if folder else None
+
+
 class Target(NamedTuple):
     """One of CMake's targets, in one configuration."""
 
     name: str
     artifacts: list[Path]  # its programs and libraries
+    generated: list[Path]  # the outputs of its custom commands
     dependencies: list[str]
     sources: list[Path]  # those that are compiled
     settings: str  # a digest of its sources' names and its flags, without this machine's paths
@@ -41,6 +50,7 @@ class Codemodel:
         cache.check_configuration(path, settings, configuration)
         self.tool = settings["CMAKE_MAKE_PROGRAM"]
         self.sources = Path(settings["CMAKE_HOME_DIRECTORY"]).resolve()
+        self._checkout = checkout_of(self.sources) or self.sources
         self._spellings = {
             settings.get("CMAKE_CACHEFILE_DIR", str(self.top)): "<build>",
             settings["CMAKE_HOME_DIRECTORY"]: "<sources>",
@@ -66,6 +76,11 @@ class Codemodel:
             found |= new
             waiting += new
         return frozenset(found)
+
+    def is_source(self, real_path: Path) -> bool:
+        """Return whether a path is in the project's checkout, and not in the build folder."""
+        is_built = real_path.is_relative_to(self.top) and self.top != self.sources
+        return real_path.is_relative_to(self._checkout) and not is_built
 
     def run(self, *words: str) -> str:
         """Run a tool in the build folder, and return its output. Raise `UsageError` if it fails."""
@@ -118,7 +133,7 @@ class Codemodel:
             facts = self._read(one["jsonFile"])
             sources = facts.get("sources", [])
             compiled = [source["path"] for source in sources if "compileGroupIndex" in source]
-            has_rules = any(source["path"].endswith(".rule") for source in sources)
+            rules = [source["path"] for source in sources if source["path"].endswith(".rule")]
             is_generated = any(
                 source.get("isGenerated") and not source["path"].endswith(".o")
                 for source in sources
@@ -127,10 +142,11 @@ class Codemodel:
             targets[one["name"]] = Target(
                 one["name"],
                 [self.top / artifact["path"] for artifact in facts.get("artifacts", [])],
+                [self.sources / rule.removesuffix(".rule") for rule in rules],
                 list(filter(None, needed)),
                 [self.sources / source for source in compiled],
                 self._digest(compiled, facts.get("compileGroups", [])),
-                has_rules or is_generated or facts["type"] == "UTILITY",
+                bool(rules) or is_generated or facts["type"] == "UTILITY",
             )
         return targets
 

@@ -1,6 +1,7 @@
 """Says which of a project's files each CTest test depends on, for --changed-since."""
 
 import functools
+import os
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -25,11 +26,13 @@ class Dependents:
         self._needs = Needs(model, folder)
         reader = TargetReader(model)
         stored = build_file.load(setup.root / build_file.NAME).inputs.by_target()
-        self._valid = reader.still_valid(stored)
+        self._valid = set(reader.still_valid(stored))
+        self._last_known = [stored]
         # All partitions must select alike, and each may have built something else.
         if not setup.spec.is_partitioned:
-            self._valid |= reader.as_built()
-        self._last_known = stored | self._valid
+            built, behind = reader.as_built()
+            self._valid |= built.keys() - behind
+            self._last_known.append(built)
         self._files_of = functools.cache(self._find_files)
 
     def of(self, entries: Mapping[str, Entry]) -> Dependencies:
@@ -53,6 +56,7 @@ class Dependents:
 
     def _find_files(self, target: str) -> set[Path]:
         files = {source.resolve() for source in self._model.targets[target].sources}
-        if inputs := self._last_known.get(target):
-            files.update(self._model.sources / file for file in inputs.files)
+        for by_target in self._last_known:
+            if inputs := by_target.get(target):
+                files.update(Path(os.path.normpath(self._model.sources / f)) for f in inputs.files)
         return files

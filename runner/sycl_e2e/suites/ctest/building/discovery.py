@@ -9,6 +9,7 @@ from sycl_e2e.errors import UsageError
 from sycl_e2e.suites.ctest.scripts import TEST_FILE
 
 _CALL = re.compile(r'(?m)^\s*(subdirs|include)\((?:"|\[=*\[)?(.*?)(?:"|\]=*\])?\)\s*$')
+_VARIABLE = re.compile(r"\$\{\w+\}")
 _PLACEHOLDER = re.compile(r'add_test\((?:"|\[=*\[)?([^\s"()]+?)_NOT_BUILT')
 
 
@@ -16,12 +17,21 @@ def scripts_by_target(folder: Path) -> dict[str, list[str]]:
     """Return, for each target whose cases are discovered, the scripts that add those cases."""
     found: dict[str, list[str]] = {}
     for script in _included_scripts(folder):
-        path = Path(script)
-        # With several configurations, the script only includes one that is named like itself.
-        variants = path.parent.glob(f"{glob.escape(path.stem)}-*.cmake")
-        if placeholder := _PLACEHOLDER.search("".join(map(_text, [path, *variants]))):
+        if placeholder := _PLACEHOLDER.search(_with_includes(Path(script))):
             found.setdefault(placeholder[1], []).append(script)
     return found
+
+
+def _with_includes(script: Path) -> str:
+    """Return a script's text, with that of the scripts that it includes for each configuration."""
+    text = _text(script)
+    if _PLACEHOLDER.search(text):
+        return text
+    for command, argument in _CALL.findall(text):
+        if command == "include" and _VARIABLE.search(argument):
+            pattern = "*".join(map(glob.escape, _VARIABLE.split(argument)))
+            text += "".join(_text(Path(name)) for name in sorted(glob.glob(pattern)))
+    return text
 
 
 def _included_scripts(folder: Path) -> Iterator[str]:

@@ -2,17 +2,19 @@
 
 import functools
 import hashlib
+import math
 import os
 import re
+import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from sycl_e2e.errors import UsageError
 from sycl_e2e.model.building import TargetInputs
-from sycl_e2e.suites.ctest.building.codemodel import Codemodel
+from sycl_e2e.suites.ctest.building.codemodel import Codemodel, target_of_object
 
 _DIRECTIVE = re.compile(rb"(?m)^[ \t]*#(?:.*\\\r?\n)*.*")
-_FOLDER_OF_A_TARGET = re.compile(r"CMakeFiles/([^/]+)\.dir/")
 _NINJA_ENTRY = re.compile(r"(?m)^(\S.*): #deps .*\(VALID\)\n((?:    .*\n)*)")
 _MAKE_WORD = re.compile(r"(?:\\.|[^\s\\])+")
 
@@ -23,27 +25,33 @@ class TargetReader:
     def __init__(self, model: Codemodel) -> None:
         self._model = model
         self._real_path = functools.cache(lambda name: Path(os.path.realpath(model.top / name)))
+        self._is_source = functools.cache(model.is_source)
         self._modified = functools.cache(_modified)
         self._directives = functools.cache(self._directives_of)
 
-    def as_built(self) -> dict[str, TargetInputs]:
-        """Return the inputs of each target whose object files are all here, and up to date."""
+    def as_built(self) -> tuple[dict[str, TargetInputs], set[str]]:
+        """Return what each target read when it was last built here, and those that are behind.
+
+        Such a target may read other files in its next build.
+        """
         read: dict[str, set[Path]] = defaultdict(set)
-        outdated = set()
+        behind = self._with_new_commands()
         for output, names in self._dependencies():
-            if folder := _FOLDER_OF_A_TARGET.search(output):
+            if target := target_of_object(output):
                 files = set(map(self._real_path, names))
-                read[folder[1]] |= files
+                read[target] |= files
                 made = _modified(self._model.top / output)
-                if made == float("inf") or any(self._modified(file) > made for file in files):
-                    outdated.add(folder[1])
+                if made == math.inf or any(self._modified(file) > made for file in files):
+                    behind.add(target)
         found = {}
-        for name, target in self._model.targets.items():
-            has_all_sources = read[name].issuperset(map(self._real_path, target.sources))
-            if has_all_sources and name not in outdated:
-                own = frozenset(filter(None, map(self._in_project, read[name])))
-                found[name] = TargetInputs(own, self._digest(name, own))
-        return found
+        sources = self._model.sources
+        for name, facts in self._model.targets.items():
+            if not read[name].issuperset(map(self._real_path, facts.sources)):
+                behind.add(name)
+            in_checkout = filter(self._is_source, read[name])
+            own = frozenset(os.path.relpath(file, sources) for file in in_checkout)
+            found[name] = TargetInputs(own, self._digest(name, own))
+        return found, behind
 
     def still_valid(self, stored: Mapping[str, TargetInputs]) -> dict[str, TargetInputs]:
         """Return the stored inputs of the targets whose flags and #includes are as they were."""
@@ -53,12 +61,19 @@ class TargetReader:
             if name in self._model.targets and self._digest(name, inputs.files) == inputs.digest
         }
 
-    def _in_project(self, file: Path) -> str | None:
+    def _with_new_commands(self) -> set[str]:
+        """Return the targets that Ninja would compile again. For Make, see `_dependencies`."""
         model = self._model
-        is_generated = file.is_relative_to(model.top) and model.top != model.sources
-        if is_generated or not file.is_relative_to(model.sources):
-            return None
-        return str(file.relative_to(model.sources))
+        if not model.uses_ninja:
+            return set()
+        with tempfile.NamedTemporaryFile("w") as manifest:  # its own would only check the globs
+            print(f"include {model.manifest}", file=manifest, flush=True)
+            compiled = [name for name, target in model.targets.items() if target.sources]
+            try:
+                planned = model.run(model.tool, "-f", manifest.name, "-n", *compiled)
+            except UsageError:  # as when a source is gone
+                return set(model.targets)
+        return set(filter(None, map(target_of_object, planned.splitlines())))
 
     def _digest(self, target: str, files: frozenset[str]) -> str:
         whole = hashlib.sha256(self._model.targets[target].settings.encode())
@@ -86,7 +101,8 @@ class TargetReader:
             rule = file.read_text(errors="surrogateescape").replace("\\\n", " ")
             words = _MAKE_WORD.findall(rule.partition("\n")[0].partition(": ")[2])
             names = [re.sub(r"\\(.)|\$(\$)", r"\1\2", word) for word in words]
-            yield str(file.with_suffix("")), names
+            target_folder = "".join(str(file).partition(".dir/")[:2])
+            yield str(file.with_suffix("")), [*names, f"{target_folder}flags.make"]
 
 
 def _modified(file: Path) -> float:
@@ -94,4 +110,4 @@ def _modified(file: Path) -> float:
     try:
         return file.stat().st_mtime
     except OSError:
-        return float("inf")
+        return math.inf

@@ -1,7 +1,6 @@
 """One run of the build tool, which says when each test can start."""
 
 import os
-import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -10,13 +9,12 @@ from typing import NamedTuple
 from sycl_e2e.model.building import Built, Step
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.process.commands import Command
-from sycl_e2e.process.kept import KeptTool
-from sycl_e2e.suites.ctest.building.codemodel import Codemodel
+from sycl_e2e.process.tool_tree import ToolTree
+from sycl_e2e.suites.ctest.building.codemodel import Codemodel, target_of_object
 from sycl_e2e.suites.ctest.building.tools import EVERYTHING, Goal, Make, Ninja
 from sycl_e2e.text import shortened
 
 _MOST_OUTPUT = 64 << 20  # bytes that are searched for the compiler's messages
-_FOLDER_OF_A_TARGET = re.compile(r"CMakeFiles/([^/]+)\.dir/")
 # They would change the tool's number of slots, or the lines that we read.
 _HIDDEN_VARIABLES = ("MAKEFLAGS", "MFLAGS", "MAKELEVEL", "NINJA_STATUS", "CLICOLOR_FORCE")
 
@@ -39,7 +37,7 @@ class ToolRun:
         file = Path(self._scratch.name, "goals")
         words = self._tool.prepare([one.goal for one in waiting], slots, file)
         variables = {k: v for k, v in model.variables.items() if k not in _HIDDEN_VARIABLES}
-        self._process = KeptTool(Command(words, variables, str(model.top)))
+        self._process = ToolTree(Command(words, variables, str(model.top)))
         self._output = bytearray()
 
     def built_tests(self, stop_descriptor: int) -> Iterator[Built]:
@@ -70,9 +68,7 @@ class ToolRun:
         }
         steps = []
         for output, start, end in self._tool.timings():
-            target = by_artifact.get(output, "")
-            if folder := _FOLDER_OF_A_TARGET.search(output):
-                target = folder[1]
+            target = target_of_object(output) or by_artifact.get(output, "")
             steps.append(Step(output, target, round(started_at + start, 3), round(end - start, 3)))
         return steps
 

@@ -92,9 +92,8 @@ class Ninja(Tool):
         return [block for block in blocks if block.startswith(("FAILED: ", "ninja: error"))]
 
     def timings(self) -> list[Timed]:
-        by_command: dict[
-            tuple[str, str], Timed
-        ] = {}  # a command with several outputs has a line for each
+        # A command with several outputs has a line for each.
+        by_command: dict[tuple[str, str], Timed] = {}
         for line in self._log():
             if line not in self._logged_before and line.count("\t") == 4:
                 start, end, _, output, command = line.split("\t")

@@ -6,6 +6,8 @@ import os
 import signal
 from collections.abc import Iterator
 
+import psutil  # not later: a worker that is forked during an import inherits its lock
+
 from sycl_e2e.process import keeper
 from sycl_e2e.process.commands import Command
 from sycl_e2e.process.watching import Watch, wait_for
@@ -14,7 +16,7 @@ _PIPE_SIZE = 1 << 16
 _SECONDS_TO_CLEAN_UP = 5.0
 
 
-class KeptTool:
+class ToolTree:
     """Runs a command whose processes can write to descriptor 3, and read from descriptor 4.
 
     The tool lives no longer than the thread that started it.
@@ -57,8 +59,6 @@ class KeptTool:
 
     def close(self) -> None:
         """Interrupt the tool, so that it removes half-written files, and then kill what is left."""
-        import psutil
-
         with contextlib.closing(Watch(self._keeper)) as watch:
             if not watch.ends_within(0):
                 with contextlib.suppress(psutil.Error):

@@ -9,10 +9,11 @@ from sycl_e2e.engine.workload import SiteDevices, Workload, find_workload
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.model.building import Builder, Built
-from sycl_e2e.model.cases import Case
+from sycl_e2e.model.cases import Case, Test
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.results.record import Record
 from sycl_e2e.scheduling.builds import BuildPlan
+from sycl_e2e.text import counted
 
 # Is given the promises that are gone, and the work that has become possible.
 Arrival = Callable[[list[CaseId], Workload], None]
@@ -43,7 +44,9 @@ class Building:
     ) -> None:
         """Build to the end, and give the dispatcher each test's work. This needs its own thread."""
         started_at = journal.seconds
-        build = self._builder.start(self.plan.in_order(), self._catalog.spec.workers)
+        build = self._builder.start(
+            self.plan.in_order(), self._catalog.spec.workers, self._runs_alone
+        )
         try:
             dispatcher.return_slot = build.return_slot
             for built in build.built_tests(dispatcher.stop.descriptor):
@@ -56,8 +59,17 @@ class Building:
         finally:
             dispatcher.stop_expecting()
             record.steps = build.close(started_at)
-        if not dispatcher.stop.reason:
-            record.inputs = self._builder.inputs(list(self._cases))
+        if dispatcher.stop.reason:
+            return
+        record.inputs = self._builder.inputs(list(self._cases))
+        if new := self._builder.new_tests():
+            journal.add_problem(
+                f"the build has added {counted(len(new), 'test')} in a way that we do not know, "
+                f"such as {new[0]}; build first, and run without --build"
+            )
+
+    def _runs_alone(self, test: Test) -> bool:
+        return test.alone or bool(self._catalog.project.config.rule(test.name).alone)
 
     def _cases_after(self, built: Built, record: Record) -> tuple[list[CaseId], list[Case]]:
         """Return the promises that a finished build replaces, and the cases that can now run."""
