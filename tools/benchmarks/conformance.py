@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 from benchmarks.measure import ROOT, Options, contest, ratios, show, timed
@@ -27,7 +28,7 @@ def opencl_cts(options: Options) -> None:
     found = _read_results(Path("ours"))
     differing = sorted(expected.items() ^ found.items())
     show(f"results of {len(expected)} that differ {differing}", [len(differing)], at_most=0)
-    print("  ours:", dict(records.load(Path("first.json")).counts()))
+    print("  ours:", dict(Counter(found.values())))
     timed("sycl-e2e", "baseline", "first.json", "-o", "baseline.txt")
     timed("sycl-e2e", "rebalance", "-j2", flag)
     threads, ours, over_bound = [], [], []
@@ -70,7 +71,9 @@ def _read_results(folder: Path) -> Results:
 def by_case(options: Options) -> None:
     """A library laid out like Composable Kernel, one of whose programs holds most of the time."""
     tools = (ROOT / ".toolchains/cpp").resolve()
-    settings = f"-DCMAKE_PREFIX_PATH={tools}", "-DCMAKE_BUILD_TYPE=Release"
+    settings = [f"-DCMAKE_PREFIX_PATH={tools}", "-DCMAKE_BUILD_TYPE=Release"]
+    # GoogleTest needs the libstdc++ that is beside it.
+    settings.append(f"-DCMAKE_EXE_LINKER_FLAGS=-L{tools}/lib -Wl,-rpath,{tools}/lib")
     timed(tools / "bin/cmake", "-S", _LIBRARY, "-B", "build", *settings)
     timed(tools / "bin/cmake", "--build", "build", "-j2")
     commands: dict[str, list[object]] = {
