@@ -115,6 +115,8 @@ class Judge(Follower):
         reported = report.cases.get(name, ReportedCase(verdict))
         output = f"{self._output_of(name)}\n{reported.output}".strip()
         outcome = Outcome(verdict, output=output, seconds=reported.seconds)
+        if verdict is Verdict.UNSUPPORTED:
+            outcome.message = self._printout.cases[name].skip_line or reported.output[:200]
         if verdict is Verdict.FAIL:
             outcome.reason = Reason.WRONG_RESULT
             outcome.output = output or self.last_words

@@ -25,6 +25,7 @@ class Printed:
 
     text: Capture = field(default_factory=Capture)
     verdict: Verdict | None = None
+    skip_line: str = ""
     began: float | None = None  # known only from a `begin` line
     seconds: float = 0.0
 
@@ -100,6 +101,8 @@ class Printout:
             if pattern and (result := re.search(pattern, line)):
                 name = result.groupdict().get("name") or self.current or self._only_name
                 self._add_result(name or line, verdict)
+                if verdict is Verdict.UNSUPPORTED and name in self.cases:
+                    self.cases[name].skip_line = line
                 return
 
     def _read_tap(self, line: str) -> None:

@@ -16,7 +16,7 @@ from sycl_e2e.suites.ctest import properties
 from sycl_e2e.suites.ctest.scripts import CUSTOM_FILES, TEST_FILE, quoted, write_script
 
 _FILTER = "--gtest_filter="
-_BETWEEN_PATHS = re.compile(r"""[\s=;:,"'|&<>()]+""")
+_BETWEEN_PATHS = re.compile(r"""[\s=;:,"'|&<()]+""")  # not `>`, after which comes an output
 _AFTER_FILTER = "--gtest_also_run_disabled_tests"  # as gtest_discover_tests writes each command
 # How GoogleTest prints a pointer, and an object whose bytes may be pointers or padding.
 _ADDRESS = re.compile(r"0x[0-9a-f]{7,}|\d+-byte object <[0-9A-F .-]*>")
