@@ -125,9 +125,10 @@ def _with_a_fault(file: Path, targets: list[str]) -> tuple[set[str], set[str]]:
         flags = ["--changed-since=HEAD", "--partition=1/1"]
         selected = timed_output("sycl-e2e", "list", *flags)[1].splitlines()
         timed("ninja", "-C", "build", "-j2", "-k0", *targets, codes=(0, 1))
-        for target in targets:  # or ctest would run the older program
-            if "no work to do" not in timed_output("ninja", "-C", "build", "-n", target)[1]:
-                Path("build", target).unlink()
+        Path("build/plain.ninja").write_text("include build.ninja\n")  # which checks no globs
+        unbuilt = timed_output("ninja", "-C", "build", "-f", "plain.ninja", "-n", *targets)[1]
+        for target in re.findall(r"Linking \w+ executable (.*)", unbuilt):
+            Path("build", target).unlink()  # or ctest would run the older program
         timed("ctest", "--test-dir", "build", "-j2", codes=(0, 8))
     finally:
         file.write_bytes(sound)

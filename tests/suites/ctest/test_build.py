@@ -79,6 +79,11 @@ def test_only_what_is_needed_is_built_and_a_stale_program_never_runs(cli, genera
     steps = {step["name"]: step["target"] for step in cli.json("r.json")["steps"]}
     assert steps["CMakeFiles/shared.dir/shared.c.o"] == "shared" and "c" not in steps.values()
     assert "Slowest translation units" in cli("report", "--html=r.html")
+    slower = cli.json("r.json") | {"run": "later", "started": 1e10}
+    slower["steps"][0]["seconds"] += 5
+    cli.write("slower.json", json.dumps(slower))
+    said = cli("report", "slower.json", "--against=r.json", "--fail-if-slower=2", code=1)
+    assert slower["steps"][0]["name"] in said.partition("times as slow")[2]
 
     cli.write("shared.c", "int shared(void) { return misspelt; }\n")
     cli.write("c.h", "enum { result = 1 };\n")
