@@ -37,7 +37,7 @@ def planted(options: Options) -> None:
     sample = prepare(options)
     trial = _Trial(options.cxx_flags, _largest_groups(sample))
     trial.in_tests("in a test", _break_a_check, 25)
-    trial.in_tests("an include removed from a test", _drop_an_include, 20)
+    trial.in_tests("an include removed from a test", _drop_an_include, 45 - trial.planted.total())
     trial.includes_dropped_from_headers()
     trial.names_added_to_a_header()
     trial.at_run_time()

@@ -96,7 +96,7 @@ def largest_units(options: Options) -> None:
     joins = config_file.load(Path("s/shard_config.yaml")).joins
     joined = [path for path in sample if joins[path.replace("/", " :: ", 1)].group]
     flags = [f"-Dcxx_flags={options.cxx_flags}", "-Dtest-mode=build-only"]
-    timed("sycl-e2e", "run", "-j1", *flags, *joined)
+    timed("sycl-e2e", "run", "-j1", *flags, *joined, codes=(0, 1))  # some cannot only build
     record = next(records.history())
     for shard in record.shards:
         if len(shard.builds) > 1:
