@@ -52,6 +52,7 @@ class Catalog:
         self.deselected: set[str] = set()  # see `Found`
         self.version = 0  # grows when a build changes the tests, so that older workers are replaced
         self.is_selected: Callable[[Case], bool] = lambda case: True  # for a promise's cases
+        self.filters = ""  # what `is_selected` applies, as a text
         self.changes: Since | None = None
         self.reasons: dict[CaseId, str] = {}  # why the changes can affect each of these tests
         self.cases: dict[CaseId, Case] = {}
@@ -134,7 +135,7 @@ class Catalog:
         parts = []
         for tests in map(set, plan.partitions(which[1])):
             parts.append([case for case in cases if case.test.name in tests])
-        return partitions.share_of(parts, cases, which)
+        return partitions.share_of(parts, cases, which, self.filters)
 
     def fingerprint(self, ids: list[CaseId]) -> str:
         """Return a digest of the files and settings that decide what these cases do."""

@@ -68,6 +68,8 @@ def select(selection: Selection, spec: RunSpec) -> tuple[Catalog, list[Case]]:
         group = [case for case in group if case.id in kept]
         chosen |= {case.id for case in in_tiers(group, project.config.opt_in, selection.tags)}
     catalog.is_selected = functools.partial(_is_selected, catalog, selection, chosen)
+    labels = (selection.labels, selection.labels_out)
+    catalog.filters = repr((selection.filter, selection.filter_out, selection.tags, *labels))
     cases = [case for case in catalog.cases.values() if case.id in chosen]
     if spec.changed_since is not None:
         cases = _affected(catalog, cases, spec.changed_since)

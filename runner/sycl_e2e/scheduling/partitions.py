@@ -31,19 +31,24 @@ def share(cases: Sequence[Case], which: tuple[int, int], costs: Costs, config: C
     return share_of(partition(cases, which[1], costs, config), cases, which)
 
 
-def share_of(parts: list[list[Case]], cases: Sequence[Case], which: tuple[int, int]) -> Share:
-    """Return partition K of the `parts` into which the cases were divided. `which` is (K, M)."""
+def share_of(
+    parts: list[list[Case]], cases: Sequence[Case], which: tuple[int, int], filters: str = ""
+) -> Share:
+    """Return partition K of the `parts` into which the cases were divided. `which` is (K, M).
+
+    `filters` are those that each machine has yet to apply, on which all must agree too.
+    """
     selected = [case.id for case in cases]
-    return Share(parts[which[0] - 1], which, selected, _hash_of(parts))
+    return Share(parts[which[0] - 1], which, selected, _hash_of(parts, filters))
 
 
-def _hash_of(parts: list[list[Case]]) -> str:
+def _hash_of(parts: list[list[Case]], filters: str) -> str:
     """Return a short hash that depends on which case ids are in which partition."""
     listings = []
     for part in parts:
         ids = sorted(case.id for case in part)
         listings.append("\n".join(ids))
-    text = "\0".join(listings)
+    text = "\0".join(listings) + filters
     return hashlib.sha256(text.encode()).hexdigest()[:_HASH_DIGITS]
 
 

@@ -203,6 +203,9 @@ def test_partitions_build_their_own_shares_and_merge_with_the_cases_that_they_fo
     cli("baseline", "1.json", "2.json", "-o", "baseline.txt")
     cli("run", "--build", "--partition=2/2", "--baseline=baseline.txt")
 
+    cli("run", "--build", "--partition=2/2", "--filter-out=[ab]1", "--record=fewer.json")
+    assert "different plans" in cli("merge", "1.json", "fewer.json", code=1)
+
     cli.write(".other/c.h", "enum { result };\n")
     cli("run", "--build", "--partition=2/2", f"--record={cli / '2.json'}", cwd=".other")
     assert "differ in tests" in cli("merge", "1.json", "2.json", code=1)
