@@ -11,6 +11,7 @@ _SIGNS = {
     "gtest": (b"_ZN7testing8internal23MakeAndRegisterTestInfo", b"tests written using Google Test"),
     "catch2": (b"_ZN5Catch7AutoReg", b"list all/matching test cases"),
 }
+_NAMESPACES = (b"N7testing", b"N5Catch")  # of the two frameworks, as a program spells them
 _PASSES_ARGUMENTS_ON = re.compile(rb"\$\{?@|sys\.argv\[\d+:\]")
 
 
@@ -23,6 +24,12 @@ def framework_of(path: Path) -> str | None:
     if len(found) == 1:
         return found[0]
     return None
+
+
+def is_test_program(path: Path) -> bool:
+    """Return whether a file is a program with any trace of GoogleTest or Catch2, or of both."""
+    with _content(path) as content:
+        return content[:4] == b"\x7fELF" and _has_any(content, _NAMESPACES)
 
 
 def is_forwarding_script(path: Path) -> bool:

@@ -30,7 +30,7 @@ def programs_behind(listing: Command) -> list[Path]:
     paths = [folder / name for name in _loaded_programs(listing) for folder in folders]
     paths += [start / word for start in starts for word in words]
     files = dict.fromkeys(path.resolve() for path in paths if os.path.isfile(path))
-    return list(filter(recognition.framework_of, files))  # a tool such as the shell may differ
+    return list(filter(recognition.is_test_program, files))  # a tool such as the shell may differ
 
 
 def _loaded_programs(command: Command) -> list[str]:
