@@ -1,6 +1,5 @@
 """`sycl-e2e rebalance`: fold records into the committed costs and numbers of shards."""
 
-import os
 from argparse import Namespace
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -252,7 +251,4 @@ def _store(project: Project, old: Costs, new: Costs, plan: planner.Plan) -> None
                 "shards": {str(name): n for name, n in sorted(plan.shard_counts.items())},
             }
             document["balanced"] = wanted
-    if written:
-        say(f"Wrote {' and '.join(map(os.path.relpath, written))}.")
-    else:
-        say("Nothing changed beyond noise; no file was written.")
+    rebalance_unbuilt.say_what_was_written(written)

@@ -44,6 +44,10 @@ def rebalance(newest_first: Sequence[Record]) -> None:
         if new_builds != old_builds:
             written.append(folder / build_file.NAME)
             build_file.save(written[-1], new_builds)
+    say_what_was_written(written)
+
+
+def say_what_was_written(written: Sequence[Path]) -> None:
     if written:
         say(f"Wrote {' and '.join(map(os.path.relpath, written))}.")
     else:

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
@@ -67,9 +68,11 @@ def sources_identity(catalog: Catalog, share: Share, source: Worker | Catalog) -
         "tests": {"content": source.fingerprint(share.selected), "sycl-e2e": version()},
         "commit": {},
     }
+    optional_files: dict[str, Path] = {}  # many tests may name one large program
     for test in {case.test for case in map(catalog.cases.get, share.selected) if case}:
-        for name, path in catalog.suite_of(test.name).optional_files(test).items():
-            identity["tests"][name] = sources.digest([[path]])
+        optional_files.update(catalog.suite_of(test.name).optional_files(test))
+    for name, path in sorted(optional_files.items()):
+        identity["tests"][name] = sources.digest([[path]])
     project = catalog.project
     if commit := sources.commit(project.root, project.paths):
         identity["commit"][""] = commit

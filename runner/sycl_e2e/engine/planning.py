@@ -1,12 +1,13 @@
 """Plans a run from the costs that are committed, and those that this machine has measured."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
 from sycl_e2e.listing.project import Project
 from sycl_e2e.model.building import BuildCosts
+from sycl_e2e.results.record import Record
 from sycl_e2e.scheduling import builds, planner
 from sycl_e2e.scheduling.costs import Costs, in_mode, learn, overlay
 from sycl_e2e.scheduling.estimate import Work
@@ -21,15 +22,18 @@ def known_costs(project: Project, *, cached: bool = False) -> Costs:
     """Return the committed costs, corrected by this machine's latest runs."""
     if cached:  # a cache only hits if shards stay as they were
         return project.costs()
-    latest = records.history(project.name, _MEGABYTES_TO_PLAN_FROM)
-    learned = learn(itertools.islice(latest, _RUNS_TO_PLAN_FROM))
+    learned = learn(_latest_runs(project))
     return in_mode(overlay(project.stored_costs(), learned), project.mode)
 
 
 def known_build_costs(project: Project) -> BuildCosts:
     """Return the committed costs of building, corrected by this machine's latest runs."""
+    return builds.learn(project.build_costs(), list(_latest_runs(project)))
+
+
+def _latest_runs(project: Project) -> Iterator[Record]:
     latest = records.history(project.name, _MEGABYTES_TO_PLAN_FROM)
-    return builds.learn(project.build_costs(), list(itertools.islice(latest, _RUNS_TO_PLAN_FROM)))
+    return itertools.islice(latest, _RUNS_TO_PLAN_FROM)
 
 
 def plan_works(project: Project, works: Sequence[Work], nodes: Sequence[Node]) -> planner.Plan:

@@ -83,7 +83,7 @@ def _spans(text: str) -> Iterator[range]:
 
 
 class BuildCosts(Struct):
-    """What earlier runs have found out about a project's build."""
+    """The measured times and the input files of a project's targets, from earlier runs."""
 
     steps: dict[str, dict[str, Seconds]] = {}  # by target, and by what each step makes
     promises: dict[str, Seconds] = {}  # how long all the cases of each promise ran

@@ -1,4 +1,4 @@
-"""What a test depends on, and what the config says of changed files."""
+"""Types for --changed-since: a test's dependencies, the revision, and the config's rules."""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -20,7 +20,7 @@ class Dependencies(NamedTuple):
 
 
 class Since(Struct, frozen=True):
-    """What --changed-since was given, and what that has left out."""
+    """The revision of --changed-since, and the number of tests that it has left out."""
 
     revision: str  # as the user wrote it
     commit: str

@@ -1,4 +1,4 @@
-"""What a session needs to know of a test program's harness, whichever harness that is."""
+"""Base classes for a test program's harness: asking for cases, and reading their results."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -11,7 +11,7 @@ from sycl_e2e.process.ending import Ending
 
 
 class ReportedCase(NamedTuple):
-    """What a program's report file says of one case."""
+    """One case's verdict, time and output, as read from a program's report file."""
 
     verdict: Verdict
     seconds: float = 0.0

@@ -11,7 +11,7 @@ from sycl_e2e.programs.harness import ReportedCase
 
 
 class Event(Enum):
-    """What a framework can say in a program's output."""
+    """A kind of line that GoogleTest or Catch2 prints, such as the start of a case."""
 
     REFUSAL = auto()  # an option is on whose meaning we cannot keep; the mark's name says why
     SEED = auto()  # the mark's name is the line that gives the random seed

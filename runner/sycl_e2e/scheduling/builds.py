@@ -126,7 +126,7 @@ class BuildPlan:
 
 
 class _Load:
-    """What one machine builds and runs."""
+    """The tests that are given to one machine, and the seconds to build and run them."""
 
     def __init__(self, target_seconds: dict[str, float], pieces: Iterable[Bundle] = ()) -> None:
         self._target_seconds = target_seconds

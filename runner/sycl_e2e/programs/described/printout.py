@@ -21,7 +21,7 @@ _TAP_DETAIL = (" ", "#")  # how a line begins that says more about the result be
 
 @dataclass
 class Printed:
-    """What the output says of one case."""
+    """One case's lines, verdict and time, as read from a program's output."""
 
     text: Capture = field(default_factory=Capture)
     verdict: Verdict | None = None

@@ -26,7 +26,7 @@ RESOURCE_FILE = "resource-spec-file"
 
 
 class CTestOptions(NamedTuple):
-    """What the flags say of CTest's tests."""
+    """The values of --by-case and --preset."""
 
     by_case: bool = False
     preset: str | None = None

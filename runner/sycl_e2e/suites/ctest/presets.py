@@ -22,7 +22,7 @@ _Fields = dict[str, Any]
 
 
 class Preset(NamedTuple):
-    """What a test preset says of a run."""
+    """The build folder and the settings of one test preset in CMakePresets.json."""
 
     name: str
     sources: Path  # the folder of the files of presets

@@ -1,1 +1,1 @@
-"""What CMake knows of a project's targets, for --build and --changed-since."""
+"""Reads and builds a CMake project's targets, for --build and --changed-since."""

@@ -19,7 +19,7 @@ _VERSION = re.compile(r"[.-]\d+(\.\d+)*$")  # as in libplug.so.1.2
 
 
 class Need(NamedTuple):
-    """What some tests use."""
+    """The CMake targets and the source files that some tests need."""
 
     targets: frozenset[str]  # those that they name
     files: frozenset[Path]  # the sources' files that they name
