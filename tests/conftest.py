@@ -14,6 +14,7 @@ import psutil
 import pytest
 from hypothesis import settings
 
+from sycl_e2e.queues import bundled
 from sycl_e2e.store import files
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -80,6 +81,18 @@ class Folder:
     def __call__(self, *args, **kwargs):
         return self.call("sycl-e2e", *args, **kwargs)
 
+    def bad_device(self):
+        """The variables that put tests/data/bad_device.c between a program and its driver."""
+        source = ROOT / "tests/data/bad_device.c"
+        self.call("gcc", "-shared", "-fPIC", f"-I{sys.prefix}/include", source, "-o", "layer.so")
+        self.write("vendors/cpu.icd", str(bundled.cpu_driver()))
+        return {
+            "LD_PRELOAD": debians_opencl_loader(),  # the wheel's takes no layers
+            "OCL_ICD_VENDORS": str(self / "vendors"),
+            "OPENCL_LAYERS": str(self / "layer.so"),
+            "HUNG_FILE": str(self / "hung"),
+        }
+
     def json(self, name):
         return json.loads((self.path / name).read_text())
 
@@ -117,6 +130,10 @@ def tool(name, installed=None):
     if not (found and Path(found).exists()):
         (pytest.fail if os.getenv("REQUIRE_TOOLS") else pytest.skip)(f"{name} is missing")
     return str(found)
+
+
+def debians_opencl_loader():
+    return tool("Debian's OpenCL loader", "/usr/lib/x86_64-linux-gnu/libOpenCL.so.1")
 
 
 def slow(*values):

@@ -11,6 +11,10 @@ class NothingSelectedError(UsageError):
     """The filters leave no case."""
 
 
+class NoDeviceError(UsageError):
+    """The runtime does not list the device, or cannot open it."""
+
+
 class BrokenTestError(Exception):
     """The test is at fault, not the device. Its case is UNRESOLVED."""
 

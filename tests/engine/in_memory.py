@@ -33,6 +33,9 @@ class InMemoryConnection:
             how = f"timed out after {timeout:g} s" if hung else "the worker crashed"
             raise ChildLostError("", how, hung, None) from None
 
+    def interrupt(self):
+        pass  # the worker itself refuses further requests
+
     def close(self):
         self._server = None
         return Usage()

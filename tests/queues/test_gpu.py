@@ -60,6 +60,19 @@ def test_a_sticky_error_fails_only_the_case_that_caused_it(cli):
     )
 
 
+def test_a_wild_write_loses_a_context_and_not_the_device(cli):
+    """The default check opens a new context, which works. So nothing is reset or run again."""
+    wild = ("launch(out, 7, kernel=1); out.read()",)
+    cases = {"a": TRAPS["sound"], "b": wild, "c": TRAPS["sound"], "d": TRAPS["sound"]}
+    write_suite(cli, cases, '["fill<0>", "fill<2000000000>"]')
+    verdicts = cli.verdicts("s", "-j2", CUDA, "--device-reset=touch was-reset", code=1)
+    assert sorted(verdicts.values()) == ["FAIL", "PASS", "PASS", "PASS"]
+    assert not (cli / "was-reset").exists() and not cli.history()[0]["notes"]
+    check = "--device-check=echo $SYCL_E2E_DEVICE $ONEAPI_DEVICE_SELECTOR >checked"
+    cli("run", "s", CUDA, check, code=1)
+    assert (cli / "checked").read_text() == "cuda:gpu:0 cuda:gpu\n"
+
+
 def test_opencl_c_is_unsupported(cli):
     cli.suite("faults")
     shutil.copytree(ROOT / "examples/first_test", cli / "faults", dirs_exist_ok=True)

@@ -27,6 +27,6 @@ def main(args: Namespace) -> int:
             say(f"  {field + ':':9} {getattr(device, field)}")
         features = f"  features: {' '.join(device.features)}"
         say(textwrap.fill(features, 100, subsequent_indent=" " * 12, break_on_hyphens=False))
-    for explanation in opening.unusable_cards(conditions):
+    for explanation in opening.explanations(conditions):
         say(f"\n{explanation}")
     return 0

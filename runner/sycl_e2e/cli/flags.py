@@ -58,6 +58,9 @@ def _execution(parser: Parser) -> None:
     _devices(add, "such as opencl:cpu")
     _compiler(add)
     add("--pool", metavar="PATTERN", help="spread the cases over all devices that match")
+    hint = "exits with 0 if the device works (default: a small kernel)"
+    add("--device-check", metavar="COMMAND", help=hint)
+    add("--device-reset", metavar="COMMAND", help="for a device that has failed its check")
     add("--timeout", type=SECONDS, metavar="S", help="per case; 0 for none")
     add("--seed", type=NATURAL, default=0, metavar="N", help="for the inputs (default: 0)")
     add("--subcase", metavar="NAME", help="only this subcase, as a failure names it")

@@ -30,6 +30,8 @@ def spec(args: Namespace) -> RunSpec:
         toolchain=toolchain(args),
         devices=tuple(flags.get("devices", ())),
         pool=flags.get("pool"),
+        device_check=flags.get("device_check"),
+        device_reset=flags.get("device_reset"),
         params=parse_params(args.param),
         options=tuple(option for option in options if option is not None),
         seed=flags.get("seed", 0),

@@ -4,6 +4,7 @@ When its input ends it kills all that it started.
 """
 
 import contextlib
+import functools
 import os
 import pickle
 import queue
@@ -45,7 +46,11 @@ class Agent:
         while True:
             ticket, message = self._inbox.get()
             method, (child, *arguments) = pickle.loads(message)
-            self._threads[child].submit(self._answer, ticket, self._do, method, child, *arguments)
+            answer = functools.partial(self._answer, ticket, self._do, method, child, *arguments)
+            if method is Children.interrupt:  # the child's own thread may be waiting for it
+                threading.Thread(target=answer).start()
+            else:
+                self._threads[child].submit(answer)
             if method is Children.close:
                 self._threads.pop(child).shutdown(wait=False)
 

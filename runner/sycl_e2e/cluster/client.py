@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
+import dask
 import distributed
 
 from sycl_e2e.cluster.checkout import Checkout
@@ -25,10 +26,12 @@ from sycl_e2e.errors import HostLostError, UsageError
 from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.model.cases import Case
 from sycl_e2e.process.stopping import Stop, StoppedError
+from sycl_e2e.store.files import warn
 
-_SILENCE = 30.0  # seconds with no sign of life, after which a host is lost
 _LISTING = 600.0
-_CONNECTING, _BETWEEN_LOOKS, _POLL = 10.0, 0.5, 0.1
+_CONNECTING = 10.0
+_BETWEEN_LOOKS = 0.5
+_POLL = 0.1
 Result = TypeVar("Result")
 
 
@@ -42,6 +45,7 @@ class DaskCluster:
         self._sites: dict[str, DaskSite] = {}  # by address
         self._threads: dict[str, int] = {}  # the threads of each Dask worker
         self._closed = threading.Event()
+        self._idle_task: Any = None
 
     def open(self, catalog: Catalog, cases: Sequence[Case], stop: Stop) -> None:
         self._client = _connect(self._address)
@@ -51,6 +55,8 @@ class DaskCluster:
         threading.Thread(target=self._follow_workers, daemon=True).start()
 
     def arrivals(self) -> list["DaskSite"]:
+        if self._client.status != "running":
+            warn(f"the Dask scheduler at {self._address} has ended, or cannot be reached")
         new = {
             address: self._new_site(address, min(threads, self._most or threads))
             for address, threads in sorted(self._threads.items())
@@ -73,12 +79,18 @@ class DaskCluster:
             dropped = [address for address, site in sites if site.lost and site.closed]
             try:
                 self._threads = self._client.nthreads()
+                self._keep_scheduler_awake()
             except Exception:  # the scheduler is gone, which Dask says in many ways
                 self._threads = {}
             for address, site in sites:
                 site.lost |= address not in self._threads
             for address in dropped:  # if only its agent was killed, it may come again
                 del self._sites[address]
+
+    def _keep_scheduler_awake(self) -> None:
+        """Give Dask a task that does nothing. For `--idle-timeout`, our actors are not work."""
+        if not self._idle_task or self._idle_task.done():
+            self._idle_task = self._client.submit(int, pure=False)
 
 
 class DaskSite:
@@ -111,7 +123,7 @@ class DaskSite:
             raise UsageError(str(error)) from None
 
     def connect(self) -> RemoteChild:
-        return RemoteChild(self._ask)
+        return RemoteChild(self._ask, self._ask)
 
     def close(self) -> None:
         relay, self._relay = self._relay, None
@@ -175,7 +187,7 @@ class DaskSite:
             if not (future.cancel() or future.cancelled()):
                 if not (error := future.exception()) or isinstance(error, UsageError):
                     return future.result()
-                why = str(error) or f"it was silent for {_SILENCE:g} s"
+                why = str(error) or f"it was silent for {_silence():g} s"
         if self._stop.reason:
             raise StoppedError
         self.lost = True
@@ -183,11 +195,17 @@ class DaskSite:
 
 
 async def _alive(answer: Awaitable[Any]) -> Any:
-    return await asyncio.wait_for(answer, _SILENCE)
+    return await asyncio.wait_for(answer, _silence())
+
+
+def _silence() -> float:
+    """Return the seconds with no sign of life after which a host is lost."""
+    return float(dask.utils.parse_timedelta(dask.config.get("sycl-e2e.silence", "30s")))
 
 
 def _connect(address: str) -> Any:
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # it logs each loss as a traceback
+    for handler in logging.getLogger("distributed").handlers:
+        handler.setLevel(logging.CRITICAL)  # Dask logs each loss as a traceback
     where = {"address": address}
     if os.path.isfile(address) or address.endswith(".json"):
         where = {"address": _address_in(Path(address))}

@@ -1,11 +1,14 @@
 """Attempts the cases of a shard, each in the process that it should have."""
 
 import contextlib
+import functools
 from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from sycl_e2e.engine.builds import Builder
+from sycl_e2e.engine.devices.guard import Guard
+from sycl_e2e.engine.devices.health import Health
 from sycl_e2e.engine.dispatcher import WorkerThread
 from sycl_e2e.engine.journal import RunJournal
 from sycl_e2e.engine.placement import Placement
@@ -37,11 +40,13 @@ class Attempts:
         config: Config,
         journal: RunJournal,
         result: ShardResult,
+        health: Health,
     ) -> None:
         self.thread = thread
         self.result = result
         self.conditions = conditions  # of the present batch
         self.suspect = shard.backlog.suspect  # its cases were running when a host was lost
+        self.places = shard.backlog.work.places
         self._config = config
         self._journal = journal
         self._times = ShardTimes(result, thread.worker)
@@ -50,9 +55,11 @@ class Attempts:
         self._builder = Builder(self._placement, self._times, thread.partly_broken)
         if conditions.spec.pool and self._placement.device:  # so that only this device is opened
             self.conditions = conditions.with_spec(pool=self._placement.device)
+        self.guard = Guard(health, self._sessions, self._placement)
         self._test = shard.cases[0].test
-        self._batch: list[Case] = []
+        self.batch: list[Case] = []
         self._build_failure: Outcome | None = None  # of the present batch
+        self._is_worth_halving = False  # the batch, after that failure
         self._rebuild_size = 0  # how many later cases join a build after a crash
         self._prerequisites: list[Case] = []  # the passed cases of a batch of dependent cases
         self._process_is_damaged = False
@@ -69,8 +76,8 @@ class Attempts:
         if self._test.traits.process is CaseProcess.OWN or self._isolates_cases:
             return False
         if self._test.traits.runs_ahead:
-            return len(self._batch) > 1
-        return len(self._batch) > 1 or self.thread.worker.state.cases_run > 0
+            return len(self.batch) > 1
+        return len(self.batch) > 1 or self.thread.worker.state.cases_run > 0
 
     def batches(self) -> Iterator[list[Case]]:
         """Build the shard's batches one at a time, and yield the cases of each.
@@ -79,15 +86,18 @@ class Attempts:
         """
         if self.suspect:  # a host that is already dead must show that before the case begins
             self._sessions.replace_process(self.conditions)
-        self._placement.open(self.thread.worker, self._test, self.conditions)
         while batch := self.thread.next_batch():
             self._begin_batch(batch)
-            failure = self._build_failure = self._build(self._sessions, batch)
-            if failure:
-                if self._builder.is_worth_halving(self._sessions, batch, failure, self.conditions):
+            self._build_failure = self.guard.watch(self._test, self.conditions, self._build_batch)
+            if self._build_failure and self.guard.hang:  # the build may only have been a victim
+                self._build_failure = self.guard.watch(
+                    self._test, self.conditions, self._build_batch
+                )
+            if self._build_failure:
+                if self._is_worth_halving:
                     self.thread.halve()
                     continue
-                failure.seconds /= len(batch)
+                self._build_failure.seconds /= len(batch)
             yield batch
             self._sessions.end_batch(self._test, self._placement.device, self.conditions)
             if self.conditions.isolation is not Isolation.NONE:
@@ -95,6 +105,16 @@ class Attempts:
 
     def attempt(self, case: Case, conditions: Conditions) -> Outcome:
         """Run a case of the present batch once. After a crash, this builds the case again."""
+        if self._build_failure:  # the device has no part in this outcome
+            return self._attempt(case, conditions)
+        return self.guard.watch(self._test, conditions, lambda: self._attempt(case, conditions))
+
+    def attempt_afresh(self, case: Case, conditions: Conditions) -> Outcome:
+        """Run a case again in a fresh process, which no earlier case has touched."""
+        attempt = functools.partial(self._attempt_afresh, case, conditions)
+        return self.guard.watch(self._test, conditions, attempt)
+
+    def _attempt(self, case: Case, conditions: Conditions) -> Outcome:
         if self._isolates_cases:
             self._renew_process()
         failure = self._build_failure or self._rebuild_if_lost(case, conditions)
@@ -109,16 +129,15 @@ class Attempts:
         self._save_evidence(case, conditions, outcome)
         return outcome
 
-    def attempt_afresh(self, case: Case, conditions: Conditions) -> Outcome:
-        """Run a case again in a fresh process, which no earlier case has touched."""
+    def _attempt_afresh(self, case: Case, conditions: Conditions) -> Outcome:
         traits = self._test.traits
         if traits.process is CaseProcess.WORKER or self._build_failure:
             return self._attempt_on_spare_worker(case, conditions)
         if traits.process is CaseProcess.OWN:
-            return self.attempt(case, conditions)
+            return self._attempt(case, conditions)
         self._renew_process()
         if traits.whole:
-            return self.attempt(case, conditions)
+            return self._attempt(case, conditions)
         outcome = self.run_unbuilt(case, conditions)
         if outcome.verdict.failed:  # the case may have left the process unusable for the next one
             self._renew_process()
@@ -154,13 +173,28 @@ class Attempts:
         return self.conditions.isolation is Isolation.CASE and not self._test.traits.whole
 
     def _begin_batch(self, batch: list[Case]) -> None:
-        self._batch = batch
+        self.batch = batch
         self._test = batch[0].test
         self._rebuild_size = len(batch)
         self._prerequisites = []
         self.conditions = replace(self.conditions, rule=self._config.rule(self._test.name))
         if self.conditions.isolation is not Isolation.NONE:
             self._renew_process()
+
+    def _build_batch(self) -> Outcome | None:
+        """Open the device and build the present batch. Return the outcome if that fails."""
+        self._builder.untried.clear()
+        self._placement.open(self.thread.worker, self._test, self.conditions)
+        failure = self._build(self._sessions, self.batch)
+        if (
+            failure and failure.reason is Reason.CRASH
+        ):  # an earlier case may have spoiled the device
+            failure = self._build(self._sessions, self.batch)
+        if failure:
+            self._is_worth_halving = self._builder.is_worth_halving(
+                self._sessions, self.batch, failure, self.conditions
+            )
+        return failure
 
     def _renew_process(self) -> None:
         """Make sure that the test's next case runs in a process that has run no other case."""
@@ -181,7 +215,7 @@ class Attempts:
         traits = self._test.traits
         if not traits.compile_guess or case.id in self.thread.worker.state.built:
             return None
-        cases = self._batch  # its binary is still on disk, or all its cases are being repeated
+        cases = self.batch  # its binary is still on disk, or all its cases are being repeated
         if traits.process is CaseProcess.WORKER and conditions.copy is None:
             cases = [case, *self.thread.upcoming()[: self._rebuild_size]]
         return self._build(self._sessions, cases)
@@ -219,7 +253,6 @@ class Attempts:
         if self._test.traits.process is CaseProcess.WORKER:
             # A kernel that went wrong may have damaged more than its buffers.
             self._process_is_damaged |= outcome.reason is Reason.WRONG_RESULT
-        self._placement.check_after(outcome, sessions, self._test, conditions)
         return outcome
 
     def _save_evidence(self, case: Case, conditions: Conditions, outcome: Outcome) -> None:

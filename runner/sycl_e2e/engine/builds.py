@@ -10,7 +10,7 @@ from sycl_e2e.engine.server import Server
 from sycl_e2e.engine.sessions import Sessions
 from sycl_e2e.engine.shard_times import ShardTimes
 from sycl_e2e.engine.worker import Worker, outcome_of_loss
-from sycl_e2e.errors import HostLostError
+from sycl_e2e.errors import DeviceLostError, HostLostError
 from sycl_e2e.model.cases import Case, Test
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.outcomes import Outcome, Reason, Verdict
@@ -51,7 +51,6 @@ class Builder:
             return self.build(sessions, test, cases, conditions)
         if not outcome.reason:
             return None
-        self._placement.check_after(outcome, sessions, test, conditions)
         return outcome
 
     def usable(self, conditions: Conditions) -> Conditions:
@@ -68,7 +67,7 @@ class Builder:
         `failure` is the outcome of that build. To find out, this may build a few cases alone.
         """
         test = batch[0].test
-        if len(batch) == 1:
+        if len(batch) == 1 or failure.reason is not Reason.BUILD_ERROR:
             return False
         if len(batch) < _SMALLEST_SAMPLED_BATCH or test.name in self._partly_broken:
             return True
@@ -87,12 +86,12 @@ class Builder:
 def _request_build(
     worker: Worker, test: Test, cases: list[Case], device: str, conditions: Conditions
 ) -> Outcome:
-    """Ask the worker for one build, and return PASS or a build error."""
+    """Ask the worker for one build, and return PASS, a build error, or the device's loss."""
     ids = [case.id for case in cases]
     began = time.perf_counter()
     limit = _time_limit(test, len(cases), conditions)
     try:
-        (log, seconds), printed = worker.ask(
+        (refusal, seconds), printed = worker.ask(
             limit, Server.build, test.name, ids, device, conditions
         )
     except ChildLostError as error:
@@ -101,10 +100,14 @@ def _request_build(
         error.in_flight = ids
         raise
     else:
-        if log is None:
+        if refusal is None:
             worker.state.built = set(ids) or worker.state.built
             return Outcome(Verdict.PASS, seconds=seconds)
-        failure = Outcome(Verdict.FAIL, output=printed + log, seconds=seconds, retries=0)
+        if isinstance(refusal, DeviceLostError):
+            text = f"{printed}the device was lost during a build: {refusal}"
+            worker.close()
+            return Outcome(Verdict.FAIL, Reason.CRASH, text, seconds=seconds, spoils_worker=True)
+        failure = Outcome(Verdict.FAIL, output=f"{printed}{refusal}", seconds=seconds, retries=0)
     failure.reason = Reason.BUILD_ERROR
     failure.subcase = None
     failure.message = headline(failure.output)

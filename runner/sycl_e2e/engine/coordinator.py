@@ -4,7 +4,7 @@ import contextlib
 import functools
 import os
 import threading
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, date, datetime
 from importlib import import_module
@@ -13,30 +13,33 @@ from msgspec.structs import replace
 
 from sycl_e2e.engine import notices, outputs
 from sycl_e2e.engine.admission import Admission
+from sycl_e2e.engine.conclusions import conclude
+from sycl_e2e.engine.culprits import find_culprits
+from sycl_e2e.engine.devices.health import Health
+from sycl_e2e.engine.devices.suspects import Finish, Suspects
 from sycl_e2e.engine.dispatcher import Dispatcher
+from sycl_e2e.engine.each_once import EachOnce
 from sycl_e2e.engine.events import CaseFinished, Event, Listener, RunFinished, RunStarted
 from sycl_e2e.engine.journal import RunJournal
 from sycl_e2e.engine.new_record import new_record, sources_identity
 from sycl_e2e.engine.planning import known_costs, pinned, plan_works
 from sycl_e2e.engine.project_build import Building
 from sycl_e2e.engine.second_runs import SecondRuns
-from sycl_e2e.engine.server import Server
 from sycl_e2e.engine.serving import fork_server
-from sycl_e2e.engine.sites import Cluster, LocalSite, OpenSite
+from sycl_e2e.engine.sites import Cluster, LocalSite, OpenSite, Site
 from sycl_e2e.engine.stress import Stress, Wanted
-from sycl_e2e.engine.verdicts import EachOnce, result_of
+from sycl_e2e.engine.verdicts import result_of
 from sycl_e2e.engine.worker import Connection
 from sycl_e2e.engine.worker_group import Job, WorkerGroup
 from sycl_e2e.engine.workload import Workload, find_workload
-from sycl_e2e.errors import HostLostError, UsageError
+from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.listing.searched import left_out, searched
 from sycl_e2e.model.cases import Case
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.outcomes import Outcome, Verdict
 from sycl_e2e.model.spec import Conditions
-from sycl_e2e.process.forked import ChildLostError
-from sycl_e2e.process.stopping import Stop, StoppedError, StopReason
+from sycl_e2e.process.stopping import Stop, StopReason
 from sycl_e2e.reports.github import annotate
 from sycl_e2e.results.baseline import Baseline, compare_case, compare_listing, identity_of
 from sycl_e2e.results.record import CaseResult, Record
@@ -49,7 +52,6 @@ from sycl_e2e.scheduling.scheduler import Policy
 from sycl_e2e.store import baseline_file
 from sycl_e2e.store.files import note, warn
 from sycl_e2e.store.records import Recorder
-from sycl_e2e.text import printable
 
 
 class Coordinator:
@@ -82,6 +84,7 @@ class Coordinator:
         )
         self._lock = threading.RLock()  # for the record and the listener
         self._baseline: Baseline | None = None
+        self._health: dict[str, Health] = {}  # by host
         self._failures = 0
         self._most_workers = 0
         self._waited_seconds = 0.0
@@ -122,11 +125,11 @@ class Coordinator:
                     works = (
                         pinned(workload.works, plan) if self._spec.uses_cache else workload.works
                     )
-                    self._do(self._each_once(works), plan.policy)
+                    self._each_once(works, self._finish, plan.policy, self._baseline)
                 if not self.stop.reason:
-                    second_runs = SecondRuns(record, workload, self._config, self.journal)
-                    second_runs.settle(functools.partial(self._do, policy=plan.policy))
-                    self._conclude(record)
+                    second_runs = SecondRuns(record, workload, self.journal)
+                    second_runs.settle(functools.partial(self._each_once, policy=plan.policy))
+                    conclude((self._living_sites() or self._sites)[0], record, self.journal)
                 self._look_for_vanished_cases(record)
             except BaseException:
                 self.stop(StopReason.ERROR)  # so that the record cannot be green
@@ -161,10 +164,30 @@ class Coordinator:
         def build(dispatcher: Dispatcher) -> None:
             building.run(dispatcher, self._sites[0].devices, record, self.journal, on_arrival)
 
-        self._do(self._each_once([]), Policy(), build)
+        self._each_once([], self._finish, Policy(), self._baseline, build)
 
-    def _each_once(self, works: Sequence[Work]) -> EachOnce:
-        return EachOnce(works, self._config, self._finish, self.journal.add_note, self._baseline)
+    def _each_once(
+        self,
+        works: Sequence[Work],
+        finish: Finish,
+        policy: Policy,
+        baseline: Baseline | None = None,
+        build: Callable[[Dispatcher], None] | None = None,
+    ) -> None:
+        """Have the workers run each case, and then find the cases that have hung a device."""
+        suspects = Suspects(finish, self.journal, self._spec.max_failures)
+        job = EachOnce(works, self._config, suspects, self.journal, baseline)
+        try:
+            self._do(job, policy, build)
+            if not self.stop.reason:
+                find_culprits(
+                    job,
+                    suspects,
+                    self.journal,
+                    functools.partial(self._do, policy=Policy(pack=False)),
+                )
+        finally:
+            suspects.give_up()
 
     def _finish_unsupported(self, workload: Workload) -> None:
         for case, target, why in workload.unsupported:
@@ -235,6 +258,10 @@ class Coordinator:
         places = self._workload.places_at(opened.devices, self._config, any_device=self._any_device)
         return Node(opened.site.workers, opened.site.host, places)
 
+    def _health_of(self, site: Site) -> Health:
+        new = Health(site.host, self._config, self._spec, self.journal, self.stop)
+        return self._health.setdefault(site.host, new)
+
     def _living_sites(self) -> list[OpenSite]:
         return [opened for opened in self._sites if not opened.site.lost]
 
@@ -247,7 +274,13 @@ class Coordinator:
         meanwhile, and adds the work.
         """
         group = WorkerGroup(
-            job, policy, self._config, self.journal, self.stop, lambda: self._catalog.version
+            job,
+            policy,
+            self._config,
+            self.journal,
+            self.stop,
+            lambda: self._catalog.version,
+            self._health_of,
         )
 
         def add_newcomer(opened: OpenSite) -> None:
@@ -268,35 +301,6 @@ class Coordinator:
         finally:
             self._most_workers = max(self._most_workers, group.most_workers)
             self._waited_seconds += group.dispatcher.waited_seconds
-
-    def _conclude(self, record: Record) -> None:
-        """Let each suite judge the run as a whole, as a coverage threshold does.
-
-        Ask only the suites whose sessions have left data for that. Add their problems and their
-        reports to the record.
-        """
-        by_runtime = defaultdict(list)
-        for log in self.journal.sessions:
-            if log.ended and log.ended.native:
-                by_runtime[log.test.runtime].append(log)
-        for logs in by_runtime.values():
-            opened = (self._living_sites() or self._sites)[0]
-            endings = [log.ended for log in logs if log.ended]
-            try:
-                conclusion, _ = opened.first_worker.ask(
-                    None, Server.conclude, logs[0].test.name, endings, opened.conditions
-                )
-            except StoppedError:
-                return
-            except (ChildLostError, HostLostError) as error:
-                self.journal.add_problem(f"the verdict on the whole run was lost: {error}")
-                continue
-            finally:
-                opened.first_worker.close()
-            for problem in conclusion.problems:
-                self.journal.add_problem(problem)
-            if conclusion.report:
-                record.reports.append(printable(conclusion.report))
 
     def _load_baseline(self) -> None:
         if not self._spec.baseline:

@@ -32,9 +32,11 @@ class RunJournal:
 
     def add_note(self, text: str) -> None:
         """Tell the user something that does not make the run red."""
+        text = printable(text)
         with self._lock:
-            self.notes.append(printable(text))
-            warn(self.notes[-1])
+            if text not in self.notes:
+                self.notes.append(text)
+                warn(text)
 
     def add_problem(self, text: str) -> None:
         """Make the run red for a failure that no case is to blame for."""

@@ -34,6 +34,11 @@ class Children:
         except ChildLostError as error:
             return error
 
+    def interrupt(self, child: int) -> None:
+        """Kill a worker process while a `call` may be waiting for it in another thread."""
+        if found := self._children.get(child):
+            found.interrupt()
+
     def close(self, child: int) -> Usage:
         if child not in self._children:
             return Usage()
@@ -45,16 +50,24 @@ class Children:
 
 
 class RemoteChild:
-    """The near end. `ask` calls a method of `Children` on the other machine."""
+    """The near end. `ask` calls a method of `Children` on the other machine.
 
-    def __init__(self, ask: Callable[..., Any]) -> None:
+    `tell` does the same from any thread, and need not return an answer.
+    """
+
+    def __init__(self, ask: Callable[..., Any], tell: Callable[..., object]) -> None:
         self._ask = ask
+        self._tell = tell
 
     def call(self, request: object, timeout: float | None) -> Any:
         reply = self._ask(Children.call, id(self), request, timeout)
         if isinstance(reply, ChildLostError):
             raise reply
         return reply
+
+    def interrupt(self) -> None:
+        with contextlib.suppress(HostLostError, StoppedError):
+            self._tell(Children.interrupt, id(self))
 
     def close(self) -> Usage:
         # After each of these errors the far end kills the child itself.

@@ -4,11 +4,9 @@ from collections.abc import Callable, Collection
 
 from msgspec.structs import replace
 
+from sycl_e2e.engine.devices.suspects import Finish
 from sycl_e2e.engine.journal import RunJournal
-from sycl_e2e.engine.verdicts import EachOnce
-from sycl_e2e.engine.worker_group import Job
 from sycl_e2e.engine.workload import Workload
-from sycl_e2e.model.config import Config
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.results.record import CaseResult, Record
 from sycl_e2e.results.sessions import sort_doubts
@@ -25,20 +23,17 @@ class SecondRuns:
     A second run changes no case's verdict. What it finds is a problem of the whole run.
     """
 
-    def __init__(
-        self, record: Record, workload: Workload, config: Config, journal: RunJournal
-    ) -> None:
+    def __init__(self, record: Record, workload: Workload, journal: RunJournal) -> None:
         self._record = record
         self._workload = workload
-        self._config = config
         self._journal = journal
         self._red = {(case.id, case.device) for case in record.cases if not case.verdict.green}
         self._owed: set[tuple[CaseId, str]] = set()
 
-    def settle(self, do_job: Callable[[Job], None]) -> None:
+    def settle(self, run_works: Callable[[list[Work], Finish], None]) -> None:
         """Run again the cases that seemed right, but whose process crashed or exited with an error.
 
-        `do_job` has the workers run them. Repeat for a few rounds, and make the run red if some
+        `run_works` has the workers run them. Repeat for a few rounds, and make the run red if some
         case has still not run in a process that ended cleanly.
         """
         for number in range(_MOST_ROUNDS + 1):
@@ -53,7 +48,7 @@ class SecondRuns:
             )
             note(self._journal.notes[-1])
             works = self._works(self._owed, last_resort=number > 0)
-            do_job(EachOnce(works, self._config, self._finish, self._journal.add_note))
+            run_works(works, self._finish)
             if self._owed:
                 break
         if not self._journal.problems:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from sycl_e2e.engine.reproducer import driver_variables, reproduce_command
-from sycl_e2e.errors import BuildError, RestartError, UsageError
+from sycl_e2e.errors import BuildError, DeviceLostError, RestartError, UsageError
 from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.model.cases import CaseProcess, Target, Test
 from sycl_e2e.model.ids import CaseId
@@ -58,12 +58,15 @@ class Server:
             self._targets[test.runtime, target.id] = target
         return targets, time.perf_counter() - began
 
-    def obstacles(self, ids: list[CaseId], target: Target) -> dict[CaseId, str]:
+    def obstacles(self, ids: list[CaseId], target: Target) -> dict[CaseId, str] | UsageError:
         """Return why each of the cases that the target cannot run is UNSUPPORTED there."""
         found = {}
-        for case in map(self.catalog.cases.__getitem__, ids):
-            if why := self.catalog.suite_of(case.test.name).obstacle(case, target):
-                found[case.id] = why
+        try:
+            for case in map(self.catalog.cases.__getitem__, ids):
+                if why := self.catalog.suite_of(case.test.name).obstacle(case, target):
+                    found[case.id] = why
+        except UsageError as error:
+            return error
         return found
 
     def fingerprint(self, ids: list[CaseId]) -> str:
@@ -71,19 +74,19 @@ class Server:
 
     def build(
         self, name: CaseId, ids: list[CaseId], device: str, conditions: Conditions
-    ) -> tuple[str | None, float]:
-        """Build some cases of a test. Return the log if that fails, and the seconds taken."""
+    ) -> tuple[BuildError | DeviceLostError | None, float]:
+        """Build some cases of a test. Return the error if that fails, and the seconds taken."""
         began = time.perf_counter()
         test = self.catalog.test(name)
         cases = [self.catalog.cases[case_id] for case_id in ids]
-        log = None
+        failure: BuildError | DeviceLostError | None = None
         try:
             self._session(test, device, conditions).build(test, cases, conditions)
-        except BuildError as error:
-            log = str(error)
+        except (BuildError, DeviceLostError) as error:
+            failure = error
         except Exception:
-            log = traceback.format_exc()
-        return log, time.perf_counter() - began
+            failure = BuildError(traceback.format_exc())
+        return failure, time.perf_counter() - began
 
     def begin_batch(
         self, ids: list[CaseId], device: str, conditions: Conditions

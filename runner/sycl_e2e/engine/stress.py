@@ -99,8 +99,16 @@ class Stress:
                 tally.lost += 1
             raise
         except DeviceLostError as error:
-            self._count(tally, Outcome(Verdict.FAIL, Reason.CRASH, f"the device was lost: {error}"))
+            if not tally.failures:  # or the run that lost the device has been counted
+                why = f"the device was lost: {error}"
+                self._count(tally, Outcome(Verdict.FAIL, Reason.CRASH, why))
             raise
+        if attempts.guard.was_interrupted and not outcome.verdict.green:
+            with self._lock:
+                tally.lost += 1  # another run has been counted for the hang
+            return True
+        if outcome.verdict.failed and (hang := attempts.guard.hang):
+            outcome.output += f"\n{hang.aftermath}"
         if outcome.earlier and outcome.verdict.green:  # the suite's own tool has retried a failure
             first = outcome.earlier[0]
             outcome = Outcome(first.verdict, Reason.WRONG_RESULT, first.output)

@@ -1,66 +1,19 @@
 """Takes a case from its first attempt to its final result: retries, excuses and a reproducer."""
 
-from collections.abc import Callable, Sequence
-
 from msgspec.structs import replace
 
 from sycl_e2e.engine.attempts import Attempts
 from sycl_e2e.model.cases import GENERATED, Case
 from sycl_e2e.model.config import Config, KnownFailure, Quarantine
-from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.outcomes import Attempt, Outcome, Verdict
-from sycl_e2e.results.baseline import Baseline, Listed, listed_as
+from sycl_e2e.model.spec import Conditions
+from sycl_e2e.results.baseline import Listed, listed_as
 from sycl_e2e.results.excuses import Excuses, excused
 from sycl_e2e.results.record import CaseResult
-from sycl_e2e.scheduling.estimate import Work
 from sycl_e2e.text import counted, headline, printable, shortened
 
-Finish = Callable[[CaseResult, bytes], None]  # gets a result, and `Outcome.native`
 _PASSED_ALONE = "It failed beside other cases and passed alone, in a fresh process."
 _CURED = "This known failure passed; remove it from known_failures, or narrow the entry's driver"
-
-
-class EachOnce:
-    """The `Job` of an ordinary run. It gives each case's final result to `finish`."""
-
-    def __init__(
-        self,
-        works: Sequence[Work],
-        config: Config,
-        finish: Finish,
-        add_note: Callable[[str], None],
-        baseline: Baseline | None = None,
-    ) -> None:
-        self._baseline = baseline or Baseline()
-        self._works = works
-        self._config = config
-        self._finish = finish
-        self._add_note = add_note
-        # A failed attempt still counts if its host or device is lost before the retry.
-        self._unfinished: dict[tuple[CaseId, str], list[Attempt]] = {}
-
-    def works(self, workers: int, *, first: bool) -> Sequence[Work]:
-        if first:
-            return self._works
-        return ()
-
-    def run_shard(self, attempts: Attempts) -> None:
-        device = "" if attempts.conditions.spec.pool else attempts.target.id
-        for _ in attempts.batches():
-            while case := attempts.thread.next_case():
-                earlier = self._unfinished.setdefault((case.id, device), [])
-                listed = self._baseline.entry_for(case.id, attempts.target.id)
-                judge = CaseJudge(attempts, case, self._config, earlier, listed)
-                result, native = judge.final_result()
-                for note in judge.notes:
-                    self._add_note(note)
-                self._finish(result, native)
-                self._unfinished.pop((case.id, device), None)
-
-    def blame(self, attempts: Attempts, case: Case, outcome: Outcome) -> None:
-        result = result_of(case, attempts.target.id, outcome)
-        result.shard = attempts.result.index
-        self._finish(result, b"")
 
 
 class CaseJudge:
@@ -93,11 +46,10 @@ class CaseJudge:
         seconds = outcome.seconds
         while excuse := self._excuse_for(outcome):
             self._excused.append((excuse, outcome))
-            if not outcome.subcase or self._conditions.spec.subcase:
+            rest = self._conditions_for_the_rest(outcome)
+            if not rest:
                 break
-            # An excuse for one subcase must not hide the subcases after it.
-            done = (*self._conditions.resume_after, outcome.subcase)
-            self._conditions = replace(self._conditions, resume_after=done)
+            self._conditions = rest
             outcome = self._attempt_with_retries()
             seconds += outcome.seconds
         if outcome.note:
@@ -112,6 +64,24 @@ class CaseJudge:
             result.host = self._attempts.result.host
         return result, shown.native
 
+    def _conditions_for_the_rest(self, excused_failure: Outcome) -> Conditions | None:
+        """Return conditions under which the case skips the subcase or the device that has failed.
+
+        An excuse for one of those must not hide the others. Return None if there are no others.
+        """
+        conditions = self._conditions
+        if self._attempts.guard.hang:
+            return None
+        if excused_failure.subcase and not conditions.spec.subcase:
+            return replace(
+                conditions, resume_after=(*conditions.resume_after, excused_failure.subcase)
+            )
+        new = set(excused_failure.devices) - set(conditions.without_devices)
+        without = (*conditions.without_devices, *new)
+        if new and len(without) < len(self._attempts.target.devices):
+            return replace(conditions, without_devices=without)
+        return None
+
     def _excuse_for(self, outcome: Outcome) -> KnownFailure | Quarantine | None:
         if not outcome.verdict.failed:
             return None
@@ -121,7 +91,7 @@ class CaseJudge:
         """Run the case, and run it again for as long as it fails and has retries left."""
         in_company = self._attempts.has_company
         outcome = self._attempts.attempt(self._case, self._conditions)
-        in_company = in_company and not outcome.ran_alone
+        in_company = in_company and not (outcome.ran_alone or self._attempts.guard.hang)
         if in_company and outcome.verdict.failed and self._case.test.traits.confirms_alone:
             outcome = self._confirm_alone(outcome)
             in_company = False
@@ -151,7 +121,7 @@ class CaseJudge:
         return alone
 
     def _allowed_retries(self, outcome: Outcome) -> int:
-        if outcome.verdict not in (Verdict.FAIL, Verdict.TIMEOUT):
+        if outcome.verdict not in (Verdict.FAIL, Verdict.TIMEOUT) or self._attempts.guard.hang:
             return 0
         if isinstance(self._excuse_for(outcome), KnownFailure):
             return 0
@@ -194,7 +164,8 @@ class CaseJudge:
         result.excuse = printable(why)
         result.output = f"{result.excuse}\n{result.output}"
         if later := len(self._excused) - 1:
-            result.output += f"\nalso excused:  {counted(later, 'later subcase')}"
+            part = "later subcase" if first.subcase else "other device"
+            result.output += f"\nalso excused:  {counted(later, part)}"
         return result
 
 

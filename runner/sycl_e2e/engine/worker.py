@@ -29,6 +29,9 @@ class Connection(Protocol):
     def call(self, request: object, timeout: float | None) -> tuple[Any, str]:
         """Send a request. Return the reply and what was printed, or raise `ChildLostError`."""
 
+    def interrupt(self) -> None:
+        """Kill the process from another thread, so that a call raises `ChildLostError`."""
+
     def close(self) -> Usage:
         """Kill the process with all that it started, and return what they used."""
 
@@ -40,6 +43,7 @@ class ProcessState:
     targets: dict[tuple[str, str | None], list[Target]] = field(default_factory=dict)
     sessions: dict[SessionKey, SessionLog] = field(default_factory=dict)
     built: set[CaseId] = field(default_factory=set)  # the cases of the latest build
+    devices_used: dict[str, float] = field(default_factory=dict)  # when each was last used
     cases_run: int = 0
     measured_cpu_seconds: float = 0.0
 
@@ -52,6 +56,7 @@ class Worker:
         self.startup_seconds = 0.0
         self.version = 0  # its process has at least this version of the catalog
         self.state = ProcessState()
+        self.is_interrupted = False
         self._usage = Usage()  # since the last measurement
         self._connection: Connection | None = None
 
@@ -61,6 +66,18 @@ class Worker:
             self._add_usage(self._connection.close())
         self._connection = None
         self.state = ProcessState()
+
+    def interrupt(self) -> None:
+        """Kill the worker's process from another thread. Every request fails until `resume`."""
+        self.is_interrupted = True
+        if connection := self._connection:
+            connection.interrupt()
+
+    def resume(self) -> None:
+        """Let an interrupted worker start a new process."""
+        if self.is_interrupted:
+            self.is_interrupted = False
+            self.close()
 
     def ask(
         self,
@@ -72,20 +89,24 @@ class Worker:
         """Call a method of `Server` in the process. Return its reply, and what was printed."""
         self._connection = self._connection or self.connect()
         try:
+            if self.is_interrupted:
+                raise ChildLostError("", "it was stopped, as its device had hung", False, None)
             return self._connection.call((method, arguments), timeout)
         except BaseException:
             self.close()  # a late reply would be taken for the reply to the next request
             raise
 
-    def start(self, test: Test, conditions: Conditions) -> list[Target]:
+    def start(
+        self, test: Test, conditions: Conditions, timeout: float = _START_TIMEOUT
+    ) -> list[Target]:
         """Start the test's runtime unless it is running, and return the runtime's targets."""
         key = test.runtime, conditions.spec.pool
         if key not in self.state.targets:
             try:
-                targets = self._start_runtime(test, conditions)
+                targets = self._start_runtime(test, conditions, timeout)
             except ChildLostError:  # the process may have died while it was idle
                 with _no_case_to_blame():
-                    targets = self._start_runtime(test, conditions)
+                    targets = self._start_runtime(test, conditions, timeout)
             self.state.targets[key] = targets
         return self.state.targets[key]
 
@@ -94,6 +115,8 @@ class Worker:
         with _no_case_to_blame():
             found, warnings = self.ask(None, Server.obstacles, [c.id for c in cases], target)
         sys.stderr.write(warnings)
+        if isinstance(found, UsageError):
+            raise found
         return found
 
     def fingerprint(self, ids: list[CaseId]) -> str:
@@ -118,12 +141,12 @@ class Worker:
         self._usage = Usage()
         return usage
 
-    def _start_runtime(self, test: Test, conditions: Conditions) -> list[Target]:
-        reply, _ = self.ask(_START_TIMEOUT, Server.start, test.name, conditions)
+    def _start_runtime(self, test: Test, conditions: Conditions, timeout: float) -> list[Target]:
+        reply, _ = self.ask(timeout, Server.start, test.name, conditions)
         if isinstance(reply, RestartError):
             self.close()
             self.ask(_START_TIMEOUT, serving.restart, reply.first_line)
-            return self._start_runtime(test, conditions)
+            return self._start_runtime(test, conditions, timeout)
         if isinstance(reply, UsageError):
             raise reply
         targets, seconds = reply

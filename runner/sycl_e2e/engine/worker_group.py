@@ -8,10 +8,11 @@ from typing import Protocol
 from msgspec.structs import replace
 
 from sycl_e2e.engine.attempts import Attempts
+from sycl_e2e.engine.devices.health import Health
 from sycl_e2e.engine.dispatcher import Dispatcher, WorkerThread
 from sycl_e2e.engine.journal import RunJournal
 from sycl_e2e.engine.sessions import Sessions
-from sycl_e2e.engine.sites import OpenSite
+from sycl_e2e.engine.sites import OpenSite, Site
 from sycl_e2e.engine.worker import Worker
 from sycl_e2e.errors import DeviceLostError, HostLostError
 from sycl_e2e.model.cases import Case
@@ -59,7 +60,9 @@ class WorkerGroup:
         journal: RunJournal,
         stop: Stop,
         version: Callable[[], int],
+        health_of: Callable[[Site], Health],
     ) -> None:
+        self._health_of = health_of
         self._version = version  # of the catalog
         self.dispatcher = Dispatcher(Scheduler((), (), policy), stop)
         self.most_workers = 0  # at any one time
@@ -115,7 +118,8 @@ class WorkerGroup:
             host=opened.site.host,
         )
         conditions = replace(opened.conditions, worker=thread.number)
-        attempts = Attempts(thread, shard, conditions, self._config, self._journal, result)
+        health = self._health_of(opened.site)
+        attempts = Attempts(thread, shard, conditions, self._config, self._journal, result, health)
         try:
             with contextlib.suppress(StoppedError):
                 if thread.worker.version != self._version():  # its process lacks the newest tests
@@ -124,10 +128,7 @@ class WorkerGroup:
                 self._job.run_shard(attempts)
         except DeviceLostError as error:
             if thread.lose_device():
-                device = attempts.target.id
-                if opened.site.name:
-                    device += f" of {opened.site.name}"
-                self._journal.add_note(f"the device {device} was lost: {error}")
+                health.note_loss(attempts.target, str(error))
         except HostLostError as error:
             self._requeue(opened.site.name, attempts, error.in_flight)
         if self._stop.reason:
@@ -156,5 +157,6 @@ class WorkerGroup:
             self._job.blame(attempts, case, outcome)
 
     def _retire(self, opened: OpenSite, thread: WorkerThread) -> None:
+        thread.worker.resume()
         with contextlib.suppress(HostLostError):
             Sessions(thread.worker, self._journal).replace_process(opened.conditions)

@@ -94,11 +94,12 @@ class Device(Struct, frozen=True):
     @property
     def model(self) -> str:
         """Return the name under which the costs of cases on this device are stored."""
-        return f"{self.platform}: {self.name}"
+        return ": ".join(filter(None, (self.platform, self.name)))
 
     @property
     def software(self) -> str:
-        return ", ".join(filter(None, (f"driver {self.driver}", self.compiler, self.runtime)))
+        driver = f"driver {self.driver or 'unknown'}"
+        return ", ".join(filter(None, (driver, self.compiler, self.runtime)))
 
     def __str__(self) -> str:
         return f"{self.model}, {self.software}"
@@ -109,3 +110,4 @@ class Target(Struct, frozen=True):
 
     id: str = ""  # the device's, if there is just one
     devices: tuple[Device, ...] = ()
+    variables: tuple[tuple[str, str], ...] = ()  # these hide all other devices from a program

@@ -143,6 +143,9 @@ class Config(Struct, frozen=True):
     margin: Annotated[float, Meta(ge=0, le=1)] = 0.05
     quarantine_days: Count = 30
     max_shards: dict[str, Count] = {}
+    device_check: Text | None = None
+    device_check_timeout: Annotated[float, Meta(gt=0, le=1e6)] | None = None
+    device_reset: Text | None = None
     tests: list[Rule] = []
     changes: list[ChangeRule] = []
     known_failures: list[KnownFailure] = []

@@ -62,6 +62,7 @@ class Outcome(Struct):
     reason: Reason | None = None
     output: str = ""
     subcase: str | None = None
+    devices: tuple[str, ...] = ()  # where it failed, if it ran on several devices and can tell
     message: str = ""  # one line on what went wrong; by default the output's most telling line
     inputs: str = ""  # a digest of what a failing subcase was given
     seconds: float = 0.0  # the worker measures this, unless the suite knows better

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sycl_e2e.model.config import Rule
+from sycl_e2e.model.config import Config, Rule
 
 _Options = TypeVar("_Options")
 
@@ -49,6 +49,8 @@ class RunSpec(Struct, frozen=True, kw_only=True):
     toolchain: Toolchain = Toolchain()
     devices: tuple[str, ...] = ()  # filter strings; each case runs on each of these devices
     pool: str | None = None  # a device pattern; each case runs on one device that matches
+    device_check: str | None = None  # these two shell commands replace those of the config
+    device_reset: str | None = None
     params: Mapping[str, Any] = {}  # from -D, for the suites' own configs
     options: tuple[object, ...] = ()  # those of the kinds of test; each kind has its own type
 
@@ -109,6 +111,7 @@ class Conditions(Struct, frozen=True, kw_only=True):
     config_timeout: float | None = None
     rule: Rule = Rule("*")  # what the config says of the test
     resume_after: tuple[str, ...] = ()  # subcases that ended earlier attempts, and were excused
+    without_devices: tuple[str, ...] = ()  # likewise, for a test that runs on several devices
     copy: int | None = None  # under `stress`, which of the simultaneous copies of a test this is
 
     def with_spec(self, **changes: Any) -> Self:
@@ -142,6 +145,19 @@ class Conditions(Struct, frozen=True, kw_only=True):
     @property
     def isolation(self) -> Isolation:
         return isolation_of(self.spec, self.rule)
+
+
+class DeviceCommands(NamedTuple):
+    """The user's shell commands that check and reset a device. Each may be missing."""
+
+    check: str | None
+    reset: str | None
+
+    @classmethod
+    def of(cls, spec: RunSpec, config: Config) -> Self:
+        return cls(
+            spec.device_check or config.device_check, spec.device_reset or config.device_reset
+        )
 
 
 def isolation_of(spec: RunSpec, rule: Rule) -> Isolation:

@@ -7,11 +7,12 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from sycl_e2e.model.building import Builder
-from sycl_e2e.model.cases import Case, Target, Test
+from sycl_e2e.model.cases import Case, Device, Target, Test
 from sycl_e2e.model.changes import Dependencies
 from sycl_e2e.model.config import Config
 from sycl_e2e.model.session import Session, SessionEnded
 from sycl_e2e.model.spec import Conditions, RunSpec
+from sycl_e2e.process.commands import Command
 
 
 class SuiteSetup(NamedTuple):
@@ -93,7 +94,18 @@ class Suite(ABC):
         """Start the runtime that the test needs, and return where the test's cases will run."""
 
     def obstacle(self, case: Case, target: Target) -> str | None:
-        """Return why the case is UNSUPPORTED on the target, if that is quick to tell."""
+        """Return why the case is UNSUPPORTED on the target, if that is quick to tell.
+
+        Raise `UsageError` if the case would run on another device than the target's.
+        """
+        return None
+
+    def check_program(self, test: Test, device: Device) -> Command | None:
+        """Build and return a program that runs a small kernel on a device, as the tests see it.
+
+        Return None if the runner's own SYCL runtime has listed the device, and so can check it.
+        Raise `BuildError` if there can be no such program.
+        """
         return None
 
     @abstractmethod

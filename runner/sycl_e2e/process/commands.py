@@ -9,7 +9,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from sycl_e2e.process.ending import Ending
-from sycl_e2e.process.watching import Deadline, Drain, Watch
+from sycl_e2e.process.watching import Deadline, Drain, Watch, exit_code_after_kill
+from sycl_e2e.text import Capture
 
 Words = Sequence[str | os.PathLike[str]]
 UNTIL_OUTPUT_CLOSES = math.inf  # a value of `linger`: a child's own children count against its time
@@ -61,7 +62,7 @@ class RunningCommand:
             if drain.timed_out or not watch.ends_within(0):
                 self._kill()
             timeout = self.deadline.seconds if drain.timed_out else None
-            self.ending = Ending(self._process.wait(), timeout)
+            self.ending = Ending(exit_code_after_kill(self._process), timeout)
             self._process.stdout.close()
             watch.close()
 
@@ -69,6 +70,15 @@ class RunningCommand:
         with contextlib.suppress(ProcessLookupError):
             os.killpg(self._process.pid, signal.SIGKILL)
         self._process.kill()  # in case the program has left its process group
+
+
+def run_to_end(command: Command, timeout: float) -> tuple[Ending, str]:
+    """Run a program that uses a device. Return how the program ended, and what it printed."""
+    running = RunningCommand(command, timeout)
+    capture = Capture()
+    for chunk in running.output():
+        capture.add(chunk)
+    return running.ending, capture.text()
 
 
 class ToolResult(NamedTuple):

@@ -22,7 +22,7 @@ NOTE = 5
 _PIPE_SIZE = 1 << 16
 _LONGEST_NOTE = 4096
 _SECONDS_TO_SEE_A_DEATH = 5
-_SECONDS_TO_KILL = 30  # a child that is stuck in a driver cannot be killed
+_SECONDS_TO_KILL = 30  # the keeper gives up sooner, unless it is stuck itself
 
 
 class ChildLostError(Exception):
@@ -100,6 +100,16 @@ class ForkedChild:
         if self._usage is None:
             self._end(patience=0)
         return self._usage or Usage()
+
+    def interrupt(self) -> None:
+        """Kill the child from any thread. The thread that owns the child then sees a crash."""
+        if self._usage is None:
+            with (
+                contextlib.suppress(ProcessLookupError),
+                contextlib.closing(Watch(self._keeper)) as watch,
+            ):
+                os.kill(self._keeper, signal.SIGTERM)
+                watch.ends_within(_SECONDS_TO_KILL)
 
     def _crashed(self) -> ChildLostError:
         # Let the keeper see how the child died. The child may also only have shut its pipe.

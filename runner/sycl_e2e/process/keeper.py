@@ -19,6 +19,7 @@ from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 from sycl_e2e.process.ending import Ending
+from sycl_e2e.process.watching import SECONDS_TO_DIE, Deadline
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
@@ -104,20 +105,29 @@ def _outlive(child: int) -> int:
     Return the exit code with which this process passes on how the child ended.
     """
     status = None
-    while status is None:
-        if signal.sigwait(_WAKE_KEEPER) == signal.SIGTERM:
-            os.kill(child, signal.SIGKILL)
-            status = os.waitpid(child, 0)[1]
-        else:
-            status = _reap_until(child)
+    while status is None and signal.sigwait(_WAKE_KEEPER) != signal.SIGTERM:
+        status = _reap_until(child)
+    if status is None:
+        os.kill(child, signal.SIGKILL)
+        status = _wait_for_killed(child)
+    deadline = Deadline(SECONDS_TO_DIE)
     with contextlib.suppress(ChildProcessError):  # raised when no descendant is left
-        while True:
+        while not deadline.passed:
             if not os.waitpid(-1, os.WNOHANG)[0]:
                 _kill_descendants()
     code = os.waitstatus_to_exitcode(status)
     if code < 0:
         return _SIGNAL_CODES - code
     return code
+
+
+def _wait_for_killed(child: int) -> int:
+    """Return the wait status of a child that was sent SIGKILL, even if the child cannot die."""
+    deadline = Deadline(SECONDS_TO_DIE)
+    while signal.sigtimedwait([signal.SIGCHLD], deadline.seconds_left):
+        if (status := _reap_until(child)) is not None:
+            return status
+    return signal.SIGKILL
 
 
 def _reap_until(child: int) -> int | None:

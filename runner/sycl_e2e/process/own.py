@@ -1,16 +1,17 @@
 """What this process can find out about itself, and do to itself."""
 
 import contextlib
+import json
 import os
 import re
 import resource
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
-_OUR_VARIABLE = "SYCL_E2E_OWN_VARIABLE"  # names the variable that the runner set for itself
+_USERS_VALUES = "SYCL_E2E_USERS_VALUES"  # as JSON, of the variables that we have set for ourselves
 _BLAS_THREADS = "OPENBLAS_NUM_THREADS"
 
 
@@ -69,15 +70,26 @@ def mapped_files() -> list[MappedFile]:
 def use_one_blas_thread() -> None:
     """Keep numpy from starting threads, which gain the oracle nothing and are unsafe to fork."""
     if _BLAS_THREADS not in os.environ:
-        os.environ[_BLAS_THREADS] = "1"
-        os.environ[_OUR_VARIABLE] = _BLAS_THREADS
+        set_for_ourselves({_BLAS_THREADS: "1"})
+
+
+def set_for_ourselves(variables: Mapping[str, str]) -> None:
+    """Set environment variables in this process, but not in `users_environment`."""
+    users_values = json.loads(os.environ.get(_USERS_VALUES, "{}"))
+    for name in variables:
+        users_values.setdefault(name, os.environ.get(name))
+    os.environ.update(variables)
+    os.environ[_USERS_VALUES] = json.dumps(users_values)
 
 
 def users_environment() -> dict[str, str]:
     """Return the environment for a test's process: ours, less what the runner set for itself."""
     environment = dict(os.environ)
-    if name := environment.pop(_OUR_VARIABLE, None):
-        environment.pop(name, None)
+    for name, value in json.loads(environment.pop(_USERS_VALUES, "{}")).items():
+        if value is None:
+            environment.pop(name, None)
+        else:
+            environment[name] = value
     return environment
 
 

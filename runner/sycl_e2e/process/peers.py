@@ -12,7 +12,7 @@ from multiprocessing import connection, reduction
 from typing import IO, Any
 
 from sycl_e2e.process.ending import Ending
-from sycl_e2e.process.watching import Deadline, Watch, wait_for
+from sycl_e2e.process.watching import Deadline, Watch, exit_code_after_kill, wait_for
 
 _SHOW_STACK = signal.SIGRTMIN + 7  # makes a peer print where it is, and die
 _SECONDS_TO_SHOW_STACK = 1.0
@@ -82,7 +82,7 @@ class Peer:
             ended = self._watch.ends_within(patience)
             self._watch.close()
             self._process.kill()
-            self.ending = Ending(self._process.wait(), None if ended else patience)
+            self.ending = Ending(exit_code_after_kill(self._process), None if ended else patience)
         return self.ending
 
 

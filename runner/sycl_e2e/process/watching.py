@@ -4,11 +4,15 @@ import contextlib
 import math
 import os
 import select
+import signal
+import subprocess
+import sys
 import threading
 import time
 from collections.abc import Iterable, Iterator
 
 _LARGEST_PIPE = 1 << 20  # bytes
+SECONDS_TO_DIE = 5.0  # a process that is stuck in a driver cannot be killed, and is then left
 _LONGEST_POLL = 1e6  # seconds; poll() refuses a much larger number
 
 
@@ -59,6 +63,15 @@ class Watch:
 
     def close(self) -> None:
         os.close(self.end_descriptor)
+
+
+def exit_code_after_kill(process: "subprocess.Popen[bytes]") -> int:
+    """Return the exit code of a child that has ended or been killed. Never wait for ever."""
+    try:
+        return process.wait(SECONDS_TO_DIE)
+    except subprocess.TimeoutExpired:
+        print(f"process {process.pid} could not be killed, and was left behind", file=sys.stderr)
+        return -signal.SIGKILL
 
 
 class Drain:

@@ -20,7 +20,7 @@ from sycl_e2e.model.session import (
 from sycl_e2e.model.spec import Conditions
 from sycl_e2e.process.commands import UNTIL_OUTPUT_CLOSES, Command, RunningCommand
 from sycl_e2e.process.ending import Ending
-from sycl_e2e.programs import environment, targets
+from sycl_e2e.programs import environment
 from sycl_e2e.programs.harness import Follower, Harness
 from sycl_e2e.text import counted
 
@@ -76,7 +76,7 @@ class Binary(NamedTuple):
         return [event for event in events if isinstance(event, CaseEnded | ProblemFound)]
 
     def _on(self, target: Target) -> "Binary":
-        command = environment.for_a_batch(self.command).with_variables(targets.variables(target))
+        command = environment.for_a_batch(self.command).with_variables(dict(target.variables))
         return self._replace(command=command)
 
 

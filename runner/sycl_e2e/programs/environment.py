@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 
 from sycl_e2e.errors import UsageError
+from sycl_e2e.model.spec import Toolchain
 from sycl_e2e.process.commands import Command
 from sycl_e2e.process.own import users_environment
+from sycl_e2e.queues.environment import cache_variables
 
 SHARDING = ("GTEST_TOTAL_SHARDS", "GTEST_SHARD_INDEX", "GTEST_SHARD_STATUS_FILE")
 _NOT_FOR_A_BATCH = (
@@ -21,9 +23,9 @@ _NOT_FOR_A_BATCH = (
 )
 
 
-def for_programs() -> dict[str, str]:
-    """Return the environment that a test program inherits from the user."""
-    return dict(users_environment())
+def for_programs(toolchain: Toolchain) -> dict[str, str]:
+    """Return the environment that a test program inherits: the user's, with the run's caches."""
+    return users_environment() | cache_variables(toolchain)
 
 
 def for_a_batch(program: Command) -> Command:

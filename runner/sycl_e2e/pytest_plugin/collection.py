@@ -21,6 +21,7 @@ from sycl_e2e.process.stopping import StopReason
 from sycl_e2e.pytest_plugin.host import NodeServer, announce
 from sycl_e2e.pytest_plugin.items import CaseItem, Reporter
 from sycl_e2e.pytest_plugin.session import CoordinatedRun, spec_of, usage_errors
+from sycl_e2e.queues.environment import cache_variables
 from sycl_e2e.scheduling.partitions import Share, parse_partition
 from sycl_e2e.suites import suite_root
 from sycl_e2e.suites.pytest.collector import Collector
@@ -123,7 +124,9 @@ class Collection:
         named = {CaseId(arg).file: invocation.dir / CaseId(arg).file for arg in config.args}
         targets = [a for a, p in named.items() if not p.is_file() or os.path.abspath(p) in files]
         arguments = list(map(str, invocation.args))
-        started = Invocation(str(invocation.dir), arguments, self._import_path, targets=targets)
+        caches = cache_variables(spec_of(self._option).toolchain)
+        folder = str(invocation.dir)
+        started = Invocation(folder, arguments, self._import_path, caches, targets=targets)
         catalog = self._catalog = self._catalog or self._empty_catalog(Path(min(files)))
         catalog.listings[HOST] = Collected(started, listing)
         self._ids |= {

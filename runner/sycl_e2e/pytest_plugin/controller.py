@@ -76,7 +76,10 @@ class Controller:
                         channel.send(None)
 
     def _connect(self, stop: Stop) -> RemoteChild:
-        return RemoteChild(functools.partial(_ask, self._node(), stop))
+        channel = self._node()
+        return RemoteChild(
+            functools.partial(_ask, channel, stop), functools.partial(_tell, channel)
+        )
 
     def _report(self, finished: Finished) -> None:
         # After a stop this may not be heard. The record has it, and decides the exit code.
@@ -115,6 +118,11 @@ class Controller:
     def pytest_sessionfinish(self) -> None:
         self._stop(StopReason.INTERRUPTED)
         self._ended.wait()
+
+
+def _tell(channel: Any, method: Callable[..., object], *arguments: object) -> None:
+    with contextlib.suppress(OSError):
+        channel.send(pickle.dumps((method, arguments)))
 
 
 def _ask(channel: Any, stop: Stop, method: Callable[..., object], *arguments: object) -> Any:

@@ -36,16 +36,22 @@ class NodeServer(Children):
 
         Return when the controller sends None, or is gone.
         """
-        inbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        inbox: queue.SimpleQueue[tuple[Any, Any] | None] = queue.SimpleQueue()
 
         def receive(message: bytes | None) -> None:
-            inbox.put(message)
             if message is None:
+                inbox.put(None)
                 self.stop(StopReason.INTERRUPTED)
+                return
+            method, arguments = pickle.loads(message)
+            if method is Children.interrupt:  # it cannot wait for its turn, and has no answer
+                self.interrupt(*arguments)
+            else:
+                inbox.put((method, arguments))
 
         channel.setcallback(receive, endmarker=None)
         try:
-            for method, arguments in map(pickle.loads, iter(inbox.get, None)):
+            for method, arguments in iter(inbox.get, None):
                 channel.send(pickle.dumps(method(self, *arguments)))
         except StoppedError:
             pass

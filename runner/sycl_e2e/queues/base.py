@@ -6,6 +6,7 @@ import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,13 @@ from sycl_e2e.queues.native import Native, NativeError
 Bytes = NDArray[np.uint8]
 NEEDS_COMPILER = "host functions need a compiler: pass --compiler icpx, or another DPC++"
 NEEDS_DPCTL = "Python libraries run on dpctl's SYCL runtime, so not with --compiler"
+PROBE = Path(__file__).with_name("probe.cpp")
 _MOST_IN_FLIGHT = 256
+# How the runtime, and `clBuildProgram` in native.cpp, say that the fault is not in the source.
+_DEVICE_ERROR = re.compile(
+    r"UR_RESULT_ERROR_DEVICE_(LOST|REQUIRES_RESET|NOT_AVAIL)|\AclB\w+ returned -2\n"
+)
+_EMPTY_LOG = re.compile(r"Build program log for '.*':\s*\Z")
 # `read` puts these bytes in its buffer first, to tell whether the copy took place.
 _NOT_COPIED = np.frombuffer(b"not copied yet\xa5\x5a", np.uint8)
 
@@ -78,7 +85,7 @@ class Queue(ABC):
     """An in-order queue on one device. Only `read`, `call` and `wait` block.
 
     On a GPU that several workers share, each wait costs a turn among their contexts. Any method
-    but `build` raises DeviceLostError once the device, or its context, is beyond use.
+    raises DeviceLostError once the device, or its context, is beyond use.
     """
 
     def __init__(self, found: ListedDevice, native: Native, address: int) -> None:
@@ -125,7 +132,20 @@ class Queue(ABC):
                     kernels[name] = self._adopt_kernel(address)
             return kernels
         except NativeError as error:
+            if self._is_lost(str(error)):
+                raise DeviceLostError(f"{self.device.id}: {error}") from None
             raise BuildError(str(error)) from None
+
+    def _is_lost(self, build_error: str) -> bool:
+        """Return whether a build has failed because of the device, and not because of its source."""
+        self.wait()
+        if not _EMPTY_LOG.search(build_error):
+            return bool(_DEVICE_ERROR.search(build_error))
+        try:  # the runtime has dropped the driver's error code
+            self._build_sycl(f'#include "{PROBE}"\n', ["probe"], [])
+        except NativeError:
+            return True
+        return False
 
     def build_host(
         self, source: str, names: list[str], options: list[str]

@@ -90,7 +90,7 @@ def _obstacle(vendor: _Vendor, libraries: Path) -> str:
         )
     if not any(os.access(file, os.R_OK | os.W_OK) for file in files):
         return f"you may not open {files[0]}. Join the group that owns it."
-    if error := _load_error(vendor.driver_library):
+    if error := load_error(vendor.driver_library):
         return f"its driver does not load ({error}). Install {vendor.package}."
     if problem := _adapter_problem(vendor, libraries):
         return problem
@@ -107,10 +107,10 @@ def _adapter_problem(vendor: _Vendor, libraries: Path) -> str:
     """Return why the runtime's adapter for the vendor's backend does not load, or "" if it does."""
     adapter = libraries / f"libur_adapter_{vendor.backend}.so.0"
     if adapter.exists():
-        if error := _load_error(str(adapter)):
+        if error := load_error(str(adapter)):
             return f"its adapter does not load ({error}). Use one from this runtime's release."
         return ""
-    if not _load_error(adapter.name):  # it is elsewhere on the loader's search path
+    if not load_error(adapter.name):  # it is elsewhere on the loader's search path
         return ""
     if vendor.backend == "hip":
         return "this SYCL runtime has no HIP adapter. Pass --compiler with a DPC++ built for HIP."
@@ -134,7 +134,7 @@ def _device_files(vendor: _Vendor) -> list[Path]:
     return sorted(DEV.glob(vendor.device_file))
 
 
-def _load_error(library: str) -> str:
+def load_error(library: str) -> str:
     """Try to load a shared library. Return the loader's error, or "" if the library loads."""
     try:
         ctypes.CDLL(library)

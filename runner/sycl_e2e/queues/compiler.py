@@ -47,6 +47,13 @@ class Compiler:
         self.version = re.sub(r"\(\S*/\S* ", "(", banner)
         self.libraries = self._find_libraries()
 
+    @property
+    def identity(self) -> object:
+        """Return a value that changes whenever the compiler, its libsycl or its flags change."""
+        files = self.path, self.libraries / "libsycl.so"
+        stamps = [(file, file.stat().st_mtime_ns, file.stat().st_size) for file in files]
+        return stamps, self.version, self.flags
+
     def link(self, options: Sequence[str], source: Path, library: Path) -> None:
         """Compile a shared library that loads this compiler's libsycl, whatever the environment."""
         # icpx would otherwise assume that there are no infinities, and flush denormals.

@@ -1,17 +1,14 @@
 """The queue of `--compiler`: kernels built by the user's compiler, run on its own runtime."""
 
-import fcntl
-import hashlib
-import os
 import sys
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from sycl_e2e.errors import BuildError, DeviceLostError, UsageError
-from sycl_e2e.queues import host_library, kernel_library, native, releases
+from sycl_e2e.errors import BuildError, DeviceLostError, NoDeviceError, UsageError
+from sycl_e2e.queues import host_library, kernel_library, native, probe, releases
 from sycl_e2e.queues.base import (
     Allocation,
     Argument,
@@ -25,8 +22,8 @@ from sycl_e2e.queues.base import (
 from sycl_e2e.queues.compiler import Compiler, target_flags
 from sycl_e2e.queues.devices import ListedDevice, describe
 from sycl_e2e.queues.native import Native, NativeError
+from sycl_e2e.store import cache
 
-_PROBE = Path(__file__).with_name("probe.cpp")
 # The kinds of `Argument` in native.cpp.
 _POINTER = 0
 _SCALAR = 1
@@ -44,8 +41,8 @@ class CompilerRuntime(Runtime):
         self.libraries = str(compiler.libraries)
         releases.need_newest_libstdcxx(compiler.libraries)
         try:
-            self._cache = _cache_folder(compiler)
-            library = self._make_once("native.so", self._build_native)
+            self._cache = cache.folder((compiler.identity, native.SOURCE.read_bytes()))
+            library = cache.made_once(self._cache / "native.so", self._build_native)
             self._native = Native(library)
             self._handles = _device_handles(self._native)
         except (BuildError, NativeError, OSError) as error:
@@ -65,11 +62,11 @@ class CompilerRuntime(Runtime):
         try:
             address = self._native.address("queue", self._handles[found.index])
         except NativeError as error:
-            raise UsageError(f"{found.device.id} cannot be opened: {error}") from None
+            raise NoDeviceError(f"{found.device.id} cannot be opened: {error}") from None
         queue = CompilerQueue(found, self._native, address, self._compiler)
-        mark_name = f"works-on-{_digest(found.device)}"
+        mark = self._cache / f"works-on-{cache.digest(found.device)}"
         try:
-            self._make_once(mark_name, lambda mark: _probe(queue, mark))
+            cache.made_once(mark, lambda new_mark: _probe(queue, new_mark))
         except (BuildError, AssertionError, DeviceLostError) as error:
             problem = f"cannot build and run a kernel for {found.device.id}"
             raise self._compiler.broken(problem, error) from None
@@ -78,21 +75,6 @@ class CompilerRuntime(Runtime):
     def _build_native(self, library: Path) -> None:
         """Compile native.cpp into the shared library at the path `library`."""
         self._compiler.link(["-O1", "-w"], native.SOURCE, library)
-
-    def _make_once(self, name: str, make: Callable[[Path], None]) -> Path:
-        """Return the path of a file in the cache. If the file is missing, call `make` to write it.
-
-        One worker makes the file while the other workers wait.
-        """
-        path = self._cache / name
-        with open(self._cache / "lock", "w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if not path.exists():
-                unfinished = path.with_suffix(".new")
-                unfinished.unlink(missing_ok=True)
-                make(unfinished)
-                unfinished.rename(path)
-        return path
 
 
 class CompilerQueue(Queue):
@@ -165,36 +147,5 @@ def _native_argument(arg: Argument) -> tuple[int, int, int]:
 
 def _probe(queue: Queue, mark: Path) -> None:
     """Build and run a one-line kernel on the queue. If the kernel works, create the file `mark`."""
-    kernels = queue.build("sycl", f'#include "{_PROBE}"\n', ["probe"], [])
-    if not kernels:
-        raise BuildError("the library holds no code for this device")
-    memory = queue.allocate(64, "device")
-    queue.write(memory, np.zeros(64, np.uint8))
-    queue.submit(kernels["probe"], [Pointer(memory, 0)], [1], [1])
-    if queue.read(memory, 64)[0] != 1:
-        raise AssertionError("a kernel that sets one byte did not set it")
+    probe.run_kernel(queue, "sycl")
     mark.touch()
-
-
-def _cache_folder(compiler: Compiler) -> Path:
-    """Create and return the folder for the files that are built only once for this compiler.
-
-    The kernels of tests are never kept there.
-    """
-    files = compiler.path, compiler.libraries / "libsycl.so"
-    stamps = [(file, file.stat().st_mtime_ns, file.stat().st_size) for file in files]
-    key = _digest((stamps, compiler.version, compiler.flags, native.SOURCE.read_bytes()))
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    folder = Path(home, "sycl-e2e", key)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise UsageError(
-            f"cannot make {folder}: {error.strerror}. Set XDG_CACHE_HOME to a folder of yours."
-        ) from None
-    return folder
-
-
-def _digest(value: object) -> str:
-    """Return a short hash of the value's `repr`, to use in a file name."""
-    return hashlib.sha256(repr(value).encode()).hexdigest()[:16]

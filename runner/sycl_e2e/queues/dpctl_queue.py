@@ -4,7 +4,6 @@ import contextlib
 import ctypes
 import os
 from collections.abc import Sequence
-from functools import cache
 from importlib import import_module, metadata
 from pathlib import Path
 from types import SimpleNamespace
@@ -14,8 +13,9 @@ from weakref import WeakKeyDictionary
 import dpctl
 import dpctl.memory
 
-from sycl_e2e.errors import UsageError
-from sycl_e2e.queues import cuda, releases
+from sycl_e2e.errors import NoDeviceError, UsageError
+from sycl_e2e.process.own import set_for_ourselves
+from sycl_e2e.queues import bundled, cuda, releases
 from sycl_e2e.queues.base import Allocation, Argument, Kernel, LocalMemory, Queue, Runtime
 from sycl_e2e.queues.devices import ListedDevice, describe
 from sycl_e2e.queues.native import Native, NativeError
@@ -67,7 +67,7 @@ class DpctlQueue(Queue):
             # Not the platform's shared context: kernels are built for this device alone.
             self._queue = dpctl.SyclQueue(dpctl.SyclContext(device), device, property="in_order")
         except (dpctl.SyclContextCreationError, dpctl.SyclQueueCreationError) as error:
-            raise UsageError(f"{found.device.id} cannot be opened: {error}") from None
+            raise NoDeviceError(f"{found.device.id} cannot be opened: {error}") from None
         super().__init__(found, native, self._queue.addressof_ref())
         self._options = options
         self._wrapped: WeakKeyDictionary[Kernel, Any] = WeakKeyDictionary()
@@ -117,29 +117,15 @@ def _dpctl_argument(arg: Argument) -> Any:
 
 def _offer_cpu_driver() -> None:
     """Make the OpenCL loader find the bundled CPU driver, ahead of any other drivers."""
-    bundled = str(_cpu_driver())
-    others = os.environ.get("OCL_ICD_FILENAMES", "").split(":")
-    # A second copy of the same driver would be listed as a second device.
-    others = [path for path in others if path and os.path.realpath(path) != bundled]
-    os.environ["OCL_ICD_FILENAMES"] = ":".join([bundled, *others])
+    set_for_ourselves(bundled.driver_variables(os.environ))
     # The wheel's OpenCL loader needs these, and has no search path to find them by.
     for name in ("libintlc.so.5", "libimf.so", "libsvml.so", "libirng.so"):
         with contextlib.suppress(OSError):
-            ctypes.CDLL(str(_cpu_driver().with_name(name)))
+            ctypes.CDLL(str(bundled.cpu_driver().with_name(name)))
 
 
 def _is_bundled_cpu(found: ListedDevice) -> bool:
     """Tell whether a device is the CPU as the bundled OpenCL driver presents it."""
-    libraries = _cpu_driver().parent.glob("libintelocl.so.*")
+    libraries = bundled.cpu_driver().parent.glob("libintelocl.so.*")
     versions = tuple(library.name.removeprefix("libintelocl.so.") for library in libraries)
     return "cpu" in found.device.features and found.device.driver.startswith(versions)
-
-
-@cache
-def _cpu_driver() -> Path:
-    """Return the path of the bundled OpenCL driver for CPUs, libintelocl.so."""
-    # The wheel's own .icd files hold a placeholder path.
-    for file in metadata.files("intel-opencl-rt") or ():
-        if file.name == "libintelocl.so":
-            return Path(file.locate()).resolve()
-    raise UsageError("libintelocl.so is missing: pip install --force-reinstall intel-opencl-rt")

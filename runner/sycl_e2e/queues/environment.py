@@ -2,7 +2,8 @@
 
 import os
 
-from sycl_e2e.model.spec import Conditions
+from sycl_e2e.model.spec import Conditions, Toolchain
+from sycl_e2e.process.own import set_for_ourselves
 
 # For each JIT cache: the variable that turns it off, the value that does, and that of its folder.
 _CACHES = (
@@ -14,23 +15,25 @@ _CACHES = (
 )
 
 
-def driver_variables(conditions: Conditions) -> dict[str, str]:
-    threads = str(conditions.device_threads)
-    variables = {"DPCPP_CPU_NUM_CUS": threads, "POCL_CPU_MAX_CU_COUNT": threads}
-    # A worker has one stream. CUDA's eight channels would double the time that opening takes.
-    variables["CUDA_DEVICE_MAX_CONNECTIONS"] = os.getenv("CUDA_DEVICE_MAX_CONNECTIONS", "1")
-    # A cache hit skips the compiler under test, so no cache is on unless asked for.
+def cache_variables(toolchain: Toolchain) -> dict[str, str]:
+    """Return the variables that switch every JIT cache off, or on for --jit-cache.
+
+    A cache hit skips the compiler under test, so no cache is on unless the user asks for it.
+    """
+    if not toolchain.jit_cache:
+        return {switch: off for switch, off, _ in _CACHES}
+    os.makedirs(toolchain.jit_cache, exist_ok=True)  # Intel's GPU driver does not make it
+    variables = {}
     for switch, off, folder in _CACHES:
-        variables[switch] = str(1 - int(off)) if conditions.spec.toolchain.jit_cache else off
-        if conditions.spec.toolchain.jit_cache:
-            variables[folder] = conditions.spec.toolchain.jit_cache
+        variables[switch] = str(1 - int(off))
+        variables[folder] = toolchain.jit_cache
     return variables
 
 
 def configure(conditions: Conditions) -> None:
     """Set the drivers' variables in this process. Call this before the first device query."""
-    os.environ.update(driver_variables(conditions))
-    if conditions.spec.toolchain.jit_cache:
-        os.makedirs(
-            conditions.spec.toolchain.jit_cache, exist_ok=True
-        )  # Intel's GPU driver does not make it
+    threads = str(conditions.device_threads)
+    variables = {"DPCPP_CPU_NUM_CUS": threads, "POCL_CPU_MAX_CU_COUNT": threads}
+    # A worker has one stream. CUDA's eight channels would double the time that opening takes.
+    variables["CUDA_DEVICE_MAX_CONNECTIONS"] = os.getenv("CUDA_DEVICE_MAX_CONNECTIONS", "1")
+    set_for_ourselves(variables | cache_variables(conditions.spec.toolchain))

@@ -3,12 +3,13 @@
 import os
 import shlex
 from functools import cache
+from pathlib import Path
 
-from sycl_e2e.errors import UsageError
+from sycl_e2e.errors import NoDeviceError, UsageError
 from sycl_e2e.model.cases import Device
 from sycl_e2e.model.config import is_device
 from sycl_e2e.model.spec import Conditions
-from sycl_e2e.queues import bundled, cards, devices, environment
+from sycl_e2e.queues import bundled, cards, devices, environment, opencl_drivers
 from sycl_e2e.queues.base import Queue, Runtime
 
 
@@ -25,30 +26,48 @@ def devices_of_pool(pattern: str, conditions: Conditions) -> list[Device]:
     return matching
 
 
-def unusable_cards(conditions: Conditions) -> list[str]:
-    """Return, for each GPU that is present but not listed, the reason and the cure."""
-    return list(cards.unusable(list_devices(conditions), _runtime(conditions).libraries))
+def explanations(conditions: Conditions) -> list[str]:
+    """Return the reason and the cure for each GPU or driver that is present but cannot be used."""
+    listed = list_devices(conditions)
+    libraries = _runtime(conditions).libraries
+    return [*cards.unusable(listed, libraries), *opencl_drivers.unusable(listed, libraries)]
+
+
+def device_for(selector: str, conditions: Conditions) -> Device:
+    """Return the device that a filter string selects, without opening it."""
+    return _select(selector, conditions).device
 
 
 def open_queue(selector: str, conditions: Conditions) -> Queue:
     """Return this process's queue on the selected device. An empty selector means the default."""
+    runtime = _runtime(conditions)
+    return _open(runtime, runtime.found.index(_select(selector, conditions)))
+
+
+def _select(selector: str, conditions: Conditions) -> devices.ListedDevice:
     runtime = _runtime(conditions)
     found = next(iter(runtime.found), None)
     if selector:
         found = devices.select(runtime.found, selector)
     if not found:
         raise no_device(selector, conditions)
-    return _open(runtime, runtime.found.index(found))
+    return found
 
 
-def no_device(selector: str, conditions: Conditions) -> UsageError:
+def no_device(selector: str, conditions: Conditions) -> NoDeviceError:
     """Return the error for a selector that matches nothing. It lists the visible devices."""
     visible = ", ".join(f"{device.id} ({device.name})" for device in list_devices(conditions))
     message = f"no device matches '{selector}'" if selector else "no SYCL device was found"
     message += f". Visible devices: {visible or 'none'}."
     if narrowed := os.environ.get("ONEAPI_DEVICE_SELECTOR"):
         message += f" ONEAPI_DEVICE_SELECTOR={narrowed} hides all others; unset it to see them."
-    return UsageError(" ".join([message, *unusable_cards(conditions)]))
+    return NoDeviceError(" ".join([message, *explanations(conditions)]))
+
+
+def drivers_of_devices(conditions: Conditions) -> dict[Device, Path]:
+    """Return the driver's library for each OpenCL device, in the runtime's own order."""
+    in_order = sorted(_runtime(conditions).found, key=lambda found: found.index)
+    return opencl_drivers.libraries_of([found.device for found in in_order])
 
 
 def _runtime(conditions: Conditions) -> Runtime:

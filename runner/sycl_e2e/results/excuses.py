@@ -12,6 +12,8 @@ class Excuses:
     """The entries that apply to one case on its devices."""
 
     def __init__(self, config: Config, case_id: str, devices: Sequence[Device]) -> None:
+        self._case_id = case_id
+        self._devices = devices
         self.known = [entry for entry in config.known_failures if entry.covers(case_id, devices)]
         self._quarantine = [entry for entry in config.quarantine if entry.covers(case_id, devices)]
 
@@ -32,9 +34,15 @@ class Excuses:
         known = [entry for entry in self.known if (entry.output or "") in outcome.output]
         entries: list[KnownFailure | Quarantine] = [*known, *self._quarantine]
         for entry in entries:
-            if reasons <= entry.reasons and _covers_subcase(entry, outcome.subcase):
+            is_alike = reasons <= entry.reasons and _covers_subcase(entry, outcome.subcase)
+            if is_alike and self._covers_devices(entry, outcome):
                 return entry
         return None
+
+    def _covers_devices(self, entry: Excuse, outcome: Outcome) -> bool:
+        """Return whether an entry is about every device on which the failure may have happened."""
+        possible = [device for device in self._devices if device.id in outcome.devices]
+        return all(entry.covers(self._case_id, [device]) for device in possible or self._devices)
 
     def cured(self, used: Sequence[Excuse], only_subcase: str | None) -> KnownFailure | None:
         """Return a known failure that should have happened in a case that then passed, and did not.

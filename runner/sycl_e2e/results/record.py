@@ -32,6 +32,7 @@ class CaseResult(Struct, omit_defaults=True, gc=False):
     reason: Reason | None = None
     crashed: bool = False
     earlier: tuple[Attempt, ...] = ()  # the failed attempts before the last one
+    lost: tuple[Attempt, ...] = ()  # attempts that do not count, since the device had hung
     compile_seconds: Seconds = 0.0  # the part of `seconds`, if the case builds itself
     host: str = ""  # in a cluster, if it has a reproducer
     message: str = ""  # one line on what went wrong, or on why the case did not run

@@ -33,7 +33,7 @@ class Tally:
     device: str
     unsupported: str | None = None  # the reason, if the device cannot run the case
     started: int = 0
-    lost: int = 0  # runs that started, but gave no result because their host was lost
+    lost: int = 0  # runs that started, but gave no result because their host or device was lost
     runs: int = 0  # runs that ended
     failures: int = 0
     first_failure: Outcome | None = None

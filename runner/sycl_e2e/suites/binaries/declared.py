@@ -48,27 +48,27 @@ class Declared(NamedTuple):
         if self.description:
             return [repr(self.description)]
         if self.key == OPENCL_CTS:
-            variables = environment.for_programs()
-            return [f"{name}={variables.get(name)}" for name in opencl_cts.SETTINGS]
+            return [f"{name}={os.getenv(name)}" for name in opencl_cts.SETTINGS]
         return []
 
-    def load(self, seed: int) -> tuple[Command, Harness, list[str]]:
+    def load(self, spec: RunSpec) -> tuple[Command, Harness, list[str]]:
         """Ask the program for its cases. Return its command, its harness and the cases' names."""
         path, arguments = self.call
+        variables = environment.for_programs(spec.toolchain)
         if self.key == OPENCL_CTS:  # its programs find their data from their own folder
-            program = Command([str(path)], environment.for_programs(), str(path.parent))
+            program = Command([str(path)], variables, str(path.parent))
             return program, *opencl_cts.load(program, arguments)
-        program = Command([str(path), *arguments], environment.for_programs())
+        program = Command([str(path), *arguments], variables)
         if self.description:
             names = list_cases(self.description, program, _CHECK_THE_CONFIG)
             return program, DescribedHarness(self.description, names), names
-        return program, *loading.load(self.key, program, seed)
+        return program, *loading.load(self.key, program, spec.seed)
 
     def with_rows_of_list(self) -> list["Declared"]:
         """Return the programs in this file if it is one of OpenCL-CTS's lists, or else itself."""
         if self.key != OPENCL_CTS or self.call.path.suffix.lower() != ".csv":
             return [self]
-        rows = opencl_cts.read_list(self.call.path, environment.for_programs())
+        rows = opencl_cts.read_list(self.call.path, os.environ)
         # Arguments that follow a list are for each of its programs.
         programs = [Call(row.program, row.arguments + self.call.arguments) for row in rows]
         return [self._replace(call=call) for call in dict.fromkeys(programs)]

@@ -76,7 +76,7 @@ class BinarySuite(Suite):
     def _list(self, origin: "Declared", program: "Declared", name: str) -> _Listed:
         from sycl_e2e.programs import binary, framework
 
-        command, harness, own_names = program.load(self._setup.spec.seed)
+        command, harness, own_names = program.load(self._setup.spec)
         traits = binary.separate_traits(BinaryKind.name)
         if harness.runs_many:
             traits = binary.traits(BinaryKind.name)
@@ -107,7 +107,8 @@ class BinarySuite(Suite):
                 "--device and --pool cannot choose for a program of OpenCL-CTS; set "
                 "CL_PLATFORM_INDEX, CL_DEVICE_INDEX or CL_DEVICE_TYPE"
             )
-        return targets.targets(self._setup.config, conditions)
+        environment = self._listed[test.name].binary.command.environment
+        return targets.targets(self._setup.config, conditions, environment)
 
     def open_session(self, test: Test, target: Target, conditions: Conditions) -> Session:
         from sycl_e2e.programs.binary import ProcessForEachCase

@@ -10,7 +10,7 @@ from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.outcomes import Outcome, Reason, Verdict
 from sycl_e2e.model.spec import Conditions
 from sycl_e2e.process.ending import Ending
-from sycl_e2e.programs import binary, targets
+from sycl_e2e.programs import binary
 from sycl_e2e.programs.harness import Follower, Harness
 from sycl_e2e.suites.ctest.execution import Executor, Listener
 from sycl_e2e.suites.ctest.kind import CTestKind
@@ -69,7 +69,7 @@ class DividedTest:
             }
             witness = _Witness(harness, harness.follow(command, [name]), report)
             entry = replace(self._entry, command=list(command.words))
-            variables = added | targets.variables(target)
+            variables = added | dict(target.variables)
             by_ctest = self.executor.run(entry, variables, timeout, witness)
         by_framework = witness.outcome(name)
         if by_ctest.verdict is not Verdict.PASS:

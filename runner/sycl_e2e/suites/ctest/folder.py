@@ -8,7 +8,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sycl_e2e.errors import UsageError
+from sycl_e2e.model.spec import Toolchain
 from sycl_e2e.process.own import users_environment
+from sycl_e2e.programs.environment import for_programs
 from sycl_e2e.suites.ctest import cache as cmake_cache
 from sycl_e2e.suites.ctest import properties
 from sycl_e2e.suites.ctest.kind import CONFIGURATION
@@ -33,11 +35,12 @@ class BuildFolder:
         path: Path,
         configuration: str | None,
         preset: Preset | None,
+        toolchain: Toolchain,
         skipped_scripts: Sequence[str] = (),
     ) -> None:
         self.path = path
         self._preset = preset
-        environment = dict(users_environment())
+        environment = for_programs(toolchain)
         if preset:
             environment |= preset.environment
             configuration = configuration or preset.configuration

@@ -10,7 +10,6 @@ from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.outcomes import Outcome, Verdict
 from sycl_e2e.model.session import CaseEnded, ProblemFound, Session, SessionEnded, SessionEvent
 from sycl_e2e.model.spec import Conditions
-from sycl_e2e.programs import targets
 from sycl_e2e.programs.binary import Binary
 from sycl_e2e.programs.gtest import GoogleTest
 from sycl_e2e.suites.ctest.by_case import DividedTest
@@ -130,6 +129,6 @@ def _run_alone(group: Group, target: Target, conditions: Conditions, name: str) 
         if not (entry.command or entry.defect):  # an earlier test may have built the program
             entry = group.folder.list_again().get(name, entry)
     timeout = conditions.timeout_or(group.folder.timeout, entry.timeout)
-    outcome = group.executor.run(entry, targets.variables(target), timeout)
+    outcome = group.executor.run(entry, dict(target.variables), timeout)
     outcome.retries = conditions.retries
     return outcome

@@ -1,11 +1,12 @@
 """CMake build folders as a `Suite`."""
 
+import contextlib
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sycl_e2e.errors import UsageError
+from sycl_e2e.errors import BrokenTestError, UsageError
 from sycl_e2e.model.building import Builder
 from sycl_e2e.model.cases import Case, CaseProcess, Target, Test
 from sycl_e2e.model.changes import Dependencies
@@ -89,11 +90,19 @@ class CTestSuite(Suite):
         return self._dependents[folder.path].of(self._group(test).entries)
 
     def targets(self, test: Test, conditions: Conditions) -> list[Target]:
-        return targets.targets(self._setup.config, conditions)
+        return targets.targets(
+            self._setup.config, conditions, self._listed(test).folder.environment
+        )
 
     def obstacle(self, case: Case, target: Target) -> str | None:
-        if self._group(case.test).entry(case).is_disabled:
+        group = self._group(case.test)
+        entry = group.entry(case)
+        if entry.is_disabled:
             return "it is disabled"
+        if target.variables:
+            with contextlib.suppress(BrokenTestError):  # the test fails of that when it runs
+                environment = group.executor.command(entry).environment
+                targets.refuse_own_choice(case.id, environment, target)
         return None
 
     def open_session(self, test: Test, target: Target, conditions: Conditions) -> Session:
@@ -130,7 +139,10 @@ class CTestSuite(Suite):
 
         def open_folder(skipped_scripts: Sequence[str]) -> ListedFolder:
             configuration = self._setup.spec.params.get(CONFIGURATION)
-            folder = BuildFolder(path, configuration, self._preset(path), skipped_scripts)
+            toolchain = self._setup.spec.toolchain
+            folder = BuildFolder(
+                path, configuration, self._preset(path), toolchain, skipped_scripts
+            )
             return ListedFolder(folder, self._setup)
 
         spec = self._setup.spec

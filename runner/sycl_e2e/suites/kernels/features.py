@@ -22,7 +22,8 @@ def obstacle(point: Point, features: Sequence[str], has_compiler: bool) -> str |
         return NEEDS_DPCTL
     if definition.language == "host" and not has_compiler:
         return NEEDS_COMPILER
-    lacking = [name for name in point.needs if name not in features]
+    needs = (*point.needs, "usm_device_allocations")  # every buffer is in such memory
+    lacking = [name for name in dict.fromkeys(needs) if name not in features]
     if not lacking:
         return None
     for name in lacking:

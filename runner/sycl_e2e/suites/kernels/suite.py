@@ -7,11 +7,11 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from sycl_e2e.model.cases import Case, Target, Test
+from sycl_e2e.model.cases import Case, Device, Target, Test
 from sycl_e2e.model.changes import Dependencies
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.session import Session
-from sycl_e2e.model.spec import Conditions
+from sycl_e2e.model.spec import Conditions, DeviceCommands
 from sycl_e2e.model.suite import Found, Suite, SuiteSetup
 from sycl_e2e.store.imports import Imports
 from sycl_e2e.store.sources import with_headers
@@ -75,12 +75,19 @@ class KernelSuite(Suite):
         if conditions.spec.pool:
             devices = opening.devices_of_pool(conditions.spec.pool, conditions)
             if len(devices) > 1:  # each worker opens only the devices that it is sent to
-                return [Target(device.id, (device,)) for device in devices]
+                return [self._target(device, conditions) for device in devices]
             selectors = (devices[0].id,)
         opened = [opening.open_queue(selector, conditions) for selector in selectors]
         queues = {queue.device.id: queue for queue in opened}
         self._queues |= queues
-        return [Target(name, (queue.device,)) for name, queue in queues.items()]
+        return [self._target(queue.device, conditions) for queue in queues.values()]
+
+    def _target(self, device: Device, conditions: Conditions) -> Target:
+        from sycl_e2e.queues import pinning
+
+        if any(DeviceCommands.of(conditions.spec, self._setup.config)):  # only these are programs
+            return Target(device.id, (device,), pinning.variables(device, conditions))
+        return Target(device.id, (device,))
 
     def obstacle(self, case: Case, target: Target) -> str | None:
         from sycl_e2e.suites.kernels.features import obstacle

@@ -7,6 +7,8 @@ from typing import Any
 
 from sycl_e2e.errors import UsageError
 from sycl_e2e.model.features import BACKENDS, DEVICE_TYPES
+from sycl_e2e.model.spec import Toolchain
+from sycl_e2e.queues.environment import cache_variables
 from sycl_e2e.suites.lit import devices, toolchain
 from sycl_e2e.suites.lit.dialect import SyclTest
 from sycl_e2e.suites.lit.installation import Installation
@@ -68,17 +70,10 @@ def _set_environment(
     for name, value in os.environ.items():
         if name.startswith(_PASSED_ON) or name in named:
             environment[name] = value
-    environment |= {
-        "SYCL_CACHE_PERSISTENT": "0",
-        "NEO_CACHE_PERSISTENT": "0",
-        "CUDA_CACHE_DISABLE": "1",
-        "POCL_KERNEL_CACHE": "0",
-        "UR_LOG_CALLBACK": "disabled",  # it would add to the output that tests check
-    }
-    if "jit_cache" in params:
+    environment |= cache_variables(Toolchain(jit_cache=params.get("jit_cache")))
+    if "jit_cache" in params:  # with no folder, the runtime chooses one
         environment["SYCL_CACHE_PERSISTENT"] = "1"
-    if params.get("jit_cache"):
-        environment["SYCL_CACHE_DIR"] = params["jit_cache"]
+    environment["UR_LOG_CALLBACK"] = "disabled"  # it would add to the output that tests check
     if compiler:
         libraries = [str(toolchain.library_folder(compiler)), environment.get("LD_LIBRARY_PATH")]
         environment["LD_LIBRARY_PATH"] = ":".join(filter(None, libraries))

@@ -56,7 +56,7 @@ def chosen(found: list[Device], asked: str, narrowed: str | None, pool: str | No
     `pool` is the pattern of `--pool`, which takes the place of `asked`.
     """
     if asked == "all" and narrowed:
-        found = [device for device in found if toolchain.is_selected(device, narrowed)]
+        found = [part for device in found for part in toolchain.selected_parts(device, narrowed)]
     ids = ", ".join(device.id for device in found)
     seen = f"sycl-ls sees {ids or 'none'}"
     if pool:
@@ -188,12 +188,6 @@ def amd_architecture(devices: list[Device], options: Options) -> str:
         if found := re.search(r"arch-amd_gpu_(\w+)", " ".join(device.features)):
             return found[1]
     return _DEFAULT_AMD_ARCHITECTURE
-
-
-def selector(device: Device) -> str:
-    """Return the value of ONEAPI_DEVICE_SELECTOR that leaves a program only this device."""
-    last_part = device.id.rpartition(":")[2]
-    return f"{_backend(device)}:{last_part}"
 
 
 def variables(device: Device, options: Options) -> list[str]:

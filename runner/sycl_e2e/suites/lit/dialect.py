@@ -193,8 +193,9 @@ class SyclTest(lit.formats.ShTest):  # type: ignore[misc]
         """
         given = _pool_device(test)
         if not given:
-            return self.sycl_devices(test.config)
-        selector = {"ONEAPI_DEVICE_SELECTOR": devices.selector(given)}
+            left_out = getattr(test, "sycl_e2e_without", ())
+            return [one for one in self.sycl_devices(test.config) if one.id not in left_out]
+        selector = {"ONEAPI_DEVICE_SELECTOR": given.selector}
         test.config.environment = test.config.environment | selector
         return [given]
 
@@ -295,7 +296,7 @@ class SyclTest(lit.formats.ShTest):  # type: ignore[misc]
             yield copy.copy(directive), choice.host
             return
         for device in choice.devices:
-            selector = f"ONEAPI_DEVICE_SELECTOR={devices.selector(device)}"
+            selector = f"ONEAPI_DEVICE_SELECTOR={device.selector}"
             words = ["env", *devices.variables(device, self._options), selector, "%{launcher}"]
             line = copy.copy(directive)
             line.command = command.replace("%{run}", " ".join(words))

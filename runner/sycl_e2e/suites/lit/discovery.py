@@ -17,6 +17,7 @@ from sycl_e2e.model.cases import Case, Joined, Limit, Test, Traits
 from sycl_e2e.model.cuts import UnsafeSplitError
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.suite import SuiteSetup
+from sycl_e2e.queues.environment import cache_variables
 from sycl_e2e.store.files import warn
 from sycl_e2e.suites.lit import splitting
 from sycl_e2e.suites.lit.commands import standing_in
@@ -96,6 +97,7 @@ class LitDiscovery:
         params = lit_params(setup.spec)
         arguments = setup.spec.option(LitArguments) or LitArguments((".",))
         self._variables = temporary_variables(setup.listings)
+        self._caches = cache_variables(setup.spec.toolchain)
         self._suites: dict[str, Any] = {}
         self._local_configs: dict[Any, Any] = {}
         # The front end has read LIT_OPTS, which may hold flags that lit lacks.
@@ -127,7 +129,8 @@ class LitDiscovery:
         lit.main.mark_xfail(found, self._options)
         lit.main.mark_unsupported(found, self._options)
         for config in {test.config for test in found}:
-            config.environment.update(self._variables)
+            # A config that sets a cache itself is testing that cache.
+            config.environment = self._caches | config.environment | self._variables
         tests = list(filter(None, map(self._divide_into_cases, found)))
         self._joins.warn_of_edited_tests()
         if getattr(suite.config, "sycl_e2e_python_tests", False):

@@ -27,9 +27,12 @@ def temporary_variables(listings: dict[str, Any]) -> dict[str, str]:
 @contextlib.contextmanager
 def as_under_lit(added: Mapping[str, str]) -> Iterator[None]:
     """Make `os.environ` the user's own plus the `added` variables, until the `with` block ends."""
-    runners_own = os.environ.keys() - users_environment().keys()
-    before = {name: os.environ.get(name) for name in (*runners_own, *added)}
-    _set(dict.fromkeys(runners_own))
+    users = users_environment()
+    restored = {
+        name: users.get(name) for name, ours in os.environ.items() if users.get(name) != ours
+    }
+    before = {name: os.environ.get(name) for name in (*restored, *added)}
+    _set(restored)
     _set(added)
     try:
         yield

@@ -17,6 +17,7 @@ from sycl_e2e.model.outcomes import Attempt, Outcome, Reason, Verdict
 from sycl_e2e.model.spec import Conditions
 from sycl_e2e.programs.binary import Binary
 from sycl_e2e.store.files import locked
+from sycl_e2e.suites.lit import own_devices
 from sycl_e2e.suites.lit.commands import standing_in
 from sycl_e2e.suites.lit.environment import as_under_lit
 from sycl_e2e.suites.lit.pieces import Split
@@ -80,12 +81,21 @@ class LitTest:
         test = self._test
         return repr((test.xfails, test.xfail_not, test.unsupported, test.unsupported_not))
 
+    @property
+    def finds_devices(self) -> bool:
+        """Return whether the suite's format or config chooses the devices, as intel/llvm's do."""
+        return self._has_our_dialect or own_devices.are_named(self._test.suite.config)
+
+    @property
+    def _has_our_dialect(self) -> bool:
+        return hasattr(self.config.test_format, "sycl_devices")
+
     def targets(self, conditions: Conditions) -> list[Target]:
         """Return a target for each device of a pool, or else one target with all the devices."""
-        config = self._test.config
-        devices = []
-        if hasattr(config.test_format, "sycl_devices"):
-            devices = config.test_format.sycl_devices(config, conditions.spec.pool)
+        if self._has_our_dialect:
+            devices = self.config.test_format.sycl_devices(self.config, conditions.spec.pool)
+        else:
+            devices = own_devices.chosen(self._test.suite.config, conditions.spec)
         if conditions.spec.pool and devices:
             return [Target(device.id, (device,)) for device in devices]
         return [Target("", tuple(devices))]
@@ -95,7 +105,7 @@ class LitTest:
         if not target.id:
             return None
         with standing_in(self._lit_config, "noExecute", True):
-            outcome = self._execute(None, target, Conditions())
+            outcome = self._execute(None, target, Conditions(), run_script=_pass_without_running)
         if outcome.verdict is Verdict.UNSUPPORTED:
             return outcome.output
         return None
@@ -231,6 +241,7 @@ class LitTest:
             getattr(test.result, "sycl_e2e_reason", None) or _REASONS.get(verdict),
             str(test.result.output or ""),
             message=getattr(test.result, "sycl_e2e_message", ""),
+            devices=tuple(one.id for one in target.devices if one.selector == script.failed_on),
             compile_seconds=script.compile_seconds,
             retries=_allowed_retries(verdict, script, conditions),
             spoils_worker=verdict is Verdict.TIMEOUT or script.leaked,  # so that no process is left
@@ -247,15 +258,29 @@ class LitTest:
         test.allowed_retries = getattr(test.config, "test_retry_attempts", None)
         if test.allowed_retries is None:
             test.allowed_retries = conditions.spec.retries
-        test.sycl_e2e_device = None
-        if target.id:
-            test.sycl_e2e_device = target.devices[0]
+        self._hold_to_target(test, target, conditions)
         if conditions.asked_timeout is not None:
             # lit's own timer can say which command hung. The engine times a build.
             test.config.maxIndividualTestTime = conditions.asked_timeout
             if only_builds:
                 test.config.maxIndividualTestTime = 0
         return test
+
+    def _hold_to_target(self, test: Any, target: Target, conditions: Conditions) -> None:
+        """Make a copy of lit's test run only on those of the target's devices that it is to use."""
+        devices = [one for one in target.devices if one.id not in conditions.without_devices]
+        if target.variables:
+            test.config.environment = test.config.environment | dict(target.variables)
+        elif self._has_our_dialect:
+            test.sycl_e2e_without = conditions.without_devices
+            if target.id:
+                test.sycl_e2e_device = devices[0]
+        elif self.finds_devices and (target.id or conditions.without_devices):
+            own_devices.narrow(test, devices, is_pool=bool(target.id))
+
+
+def _pass_without_running(*arguments: object) -> Any:
+    return lit.Test.Result(lit.Test.PASS)
 
 
 def _verdict_of(code: Any) -> Verdict:

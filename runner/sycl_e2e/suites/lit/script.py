@@ -21,6 +21,7 @@ import lit.TestRunner
 from sycl_e2e.model.cuts import Observation
 from sycl_e2e.model.spec import Conditions
 from sycl_e2e.store.files import locked, write
+from sycl_e2e.suites.lit import own_devices
 from sycl_e2e.suites.lit.commands import Commands
 from sycl_e2e.suites.lit.observation import SHARED, Observer
 from sycl_e2e.suites.lit.phases import (
@@ -70,6 +71,7 @@ class Script:
         self.compile_seconds = 0.0
         self.retries: int | None = None  # how many the test allows, if it came to its RUN lines
         self.leaked = False
+        self.failed_on: str | None = None  # the selector in the RUN line that failed, if it has one
         self._log = ""  # goes before the output of the last commands
         self._jit_cache: str | None = None
 
@@ -79,6 +81,7 @@ class Script:
         Skip a build that has been done already. `external` asks for the system's shell and not
         lit's own. `base` is the path from which lit makes `%t`.
         """
+        lines = own_devices.with_own_selector(test, lines)
         self._call = _Call(test, lit_config, external, lines, base)
         self.retries = test.allowed_retries
         test.allowed_retries = 0  # the engine retries
@@ -163,7 +166,9 @@ class Script:
         if result.code is lit.Test.FAIL:
             result.sycl_e2e_reason = commands.reason()
             result.sycl_e2e_message = commands.message()
-            self._log = _failed_device(lines, result.output) + self._log
+            self.failed_on = _selector_of_failed_line(result.output)
+            if self.failed_on and len(set(_DEVICE.findall(" ".join(lines)))) > 1:
+                self._log = f"Failed on the device {self.failed_on}\n{self._log}"
         if commands.leaked:
             result.output += _LEAK
             self.leaked = True
@@ -338,13 +343,12 @@ def _pointer(split: Split, statement: str | None, base: str) -> Path:
     return Path(f"{base}.pieces", f"{split.digest}-{split.number(statement)}")
 
 
-def _failed_device(lines: list[str], output: str) -> str:
-    """Return a line that names the device of the failed RUN line, if the test has several."""
-    failed = _DEVICE.search(output.rpartition("RUN: at line")[2])
-    devices = set(_DEVICE.findall(" ".join(lines)))
-    if failed and len(devices) > 1:
-        return f"Failed on the device {failed[1]}\n"
-    return ""
+def _selector_of_failed_line(output: str) -> str | None:
+    """Return the ONEAPI_DEVICE_SELECTOR that the last RUN line in lit's output sets, if any."""
+    line = re.split(r"(?m)^# executed command", output.rpartition("RUN: at line")[2])[0]
+    if found := _DEVICE.search(line):
+        return found[1]
+    return None
 
 
 def _minds_unused_code(commands: str) -> bool:

@@ -1,18 +1,22 @@
 """lit suites as a `Suite`. lit is slow to load, so it is imported only for a path inside one."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sycl_e2e.model.cases import Case, Target, Test
+from sycl_e2e.errors import UsageError
+from sycl_e2e.model.cases import Case, Device, Target, Test
 from sycl_e2e.model.changes import Dependencies
 from sycl_e2e.model.cuts import Cut, UnsafeSplitError
+from sycl_e2e.model.features import SELECTOR
 from sycl_e2e.model.joins import NotJoinableError
 from sycl_e2e.model.session import Session
 from sycl_e2e.model.spec import Conditions
 from sycl_e2e.model.suite import Found, Suite, SuiteSetup
+from sycl_e2e.process.commands import Command
 from sycl_e2e.programs import targets
 from sycl_e2e.suites.lit import includes
 from sycl_e2e.suites.lit.kind import LOCAL_CONFIGS, SOURCE_CONFIGS, lit_params, suite_root
@@ -123,16 +127,41 @@ class LitSuite(Suite):
         return Dependencies({file.resolve() for file in files})
 
     def targets(self, test: Test, conditions: Conditions) -> list[Target]:
-        if self._tests[test.name].binary:
-            return targets.targets(self._setup.config, conditions)
-        return self._tests[test.name].targets(conditions)
+        lit_test = self._tests[test.name]
+        config = self._setup.config
+        spec = conditions.spec
+        if lit_test.binary:
+            return targets.targets(config, conditions, lit_test.config.environment)
+        if lit_test.finds_devices:
+            return lit_test.targets(conditions)
+        if len(spec.devices) > 1:  # the test would use its temporary files twice at once
+            raise UsageError(
+                f"the config of {test.name.suite} has no sycl_devices; give one --device, or --pool"
+            )
+        if spec.devices or spec.pool or targets.needs_default_check(config, conditions):
+            return targets.targets(config, conditions, lit_test.config.environment)
+        return [Target()]
 
     def obstacle(self, case: Case, target: Target) -> str | None:
         if marked := self._discovery.marks.obstacle(case):
             return marked
-        if self._tests[case.test.name].binary:
+        lit_test = self._tests[case.test.name]
+        if not target.variables:
+            return lit_test.obstacle(target)
+        environment = dict(lit_test.config.environment)
+        for _, text in lit_test.config.substitutions:
+            if chosen := re.search(rf"{SELECTOR}=(\S+)", str(text)):
+                environment[SELECTOR] = chosen[1]
+        targets.refuse_own_choice(case.test.name, environment, target)
+        return None
+
+    def check_program(self, test: Test, device: Device) -> Command | None:
+        from sycl_e2e.suites.lit import device_check
+
+        lit_test = self._tests[test.name]
+        if lit_test.binary or not lit_test.finds_devices:
             return None
-        return self._tests[case.test.name].obstacle(target)
+        return device_check.program(lit_test.config, device)
 
     def open_session(self, test: Test, target: Target, conditions: Conditions) -> Session:
         from sycl_e2e.suites.lit.sessions import MarkedSession, ScriptSession
@@ -146,7 +175,8 @@ class LitSuite(Suite):
         self, case: Case, target: Target, conditions: Conditions, subcase: str | None
     ) -> list[str]:
         flags = _as_flags(lit_params(self._setup.spec))
-        if self._tests[case.test.name].binary:
+        if target.variables:
+            flags = [flag for flag in flags if not flag.startswith("-Dsycl_devices=")]
             flags += targets.flags(target)
         elif target.id:
             flags.append(f"--pool={target.id}")

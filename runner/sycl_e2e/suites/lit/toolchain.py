@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from sycl_e2e.errors import UsageError
 from sycl_e2e.model.cases import Device
 from sycl_e2e.process.commands import run_tool
@@ -51,11 +53,18 @@ def library_folder(compiler: Path) -> Path:
 @cache
 def devices(compiler: Path, environment: tuple[tuple[str, str], ...]) -> list[Device]:
     """Return the devices that the compiler's `sycl-ls` lists in this environment."""
-    lister = _sycl_ls_beside(compiler) or shutil.which("sycl-ls")
+    lister = find_sycl_ls(compiler)
     if not lister:
         raise UsageError(f"there is no sycl-ls beside {compiler} or on PATH; is it DPC++?")
-    version = output((compiler, "--version"), environment).partition("\n")[0]
-    return parse_devices(output((lister, "--verbose"), environment), version)
+    return parse_devices(output((lister, "--verbose"), environment), version(compiler, environment))
+
+
+def find_sycl_ls(compiler: Path) -> Path | str | None:
+    return _sycl_ls_beside(compiler) or shutil.which("sycl-ls")
+
+
+def version(compiler: Path, environment: tuple[tuple[str, str], ...]) -> str:
+    return output((compiler, "--version"), environment).partition("\n")[0]
 
 
 def parse_devices(listing: str, compiler: str) -> list[Device]:
@@ -70,6 +79,7 @@ def parse_devices(listing: str, compiler: str) -> list[Device]:
     numbers = Counter[str]()  # the next device's number, by backend
     for (backend, kind), (platform, text) in zip(summaries, _details(listing), strict=False):
         device_id = f"{backend}:{kind}:{numbers[backend]}"
+        selector = f"{backend}:{numbers[backend]}"
         numbers[backend] += 1
         aspects = _field(text, "Aspects").split()
         sub_group_sizes = _field(text, "info::device::sub_group_sizes").split()
@@ -83,7 +93,9 @@ def parse_devices(listing: str, compiler: str) -> list[Device]:
         )
         name = _field(text, "Name")
         driver = _field(text, "Driver")
-        found.append(Device(device_id, name, platform, driver, features, compiler))
+        found.append(
+            Device(device_id, name, platform, driver, features, compiler, selector=selector)
+        )
     return found
 
 
@@ -95,27 +107,32 @@ def _details(listing: str) -> Iterator[tuple[str, str]]:
             yield _field(head, "Name"), section
 
 
-def is_selected(device: Device, selector: str) -> bool:
-    """Return whether the device is visible when ONEAPI_DEVICE_SELECTOR has this value."""
+def selected_parts(device: Device, selector: str) -> list[Device]:
+    """Return what a ONEAPI_DEVICE_SELECTOR shows of a device: itself, tiles, or nothing."""
     terms = [term for term in selector.lower().replace(" ", "").split(";") if term]
-    accepting = [term for term in terms if not term.startswith("!")]
+    accepting = [term for term in terms if not term.startswith("!")] or ["*:*"]
     discarding = [term.removeprefix("!") for term in terms if term.startswith("!")]
-    if any(_term_matches(term, device) for term in discarding):
-        return False
-    return not accepting or any(_term_matches(term, device) for term in accepting)
+    discarded = _suffixes(discarding, device)
+    return [
+        replace(device, id=device.id + suffix, selector=device.selector + suffix)
+        for suffix in _suffixes(accepting, device)
+        if suffix not in discarded and "" not in discarded
+    ]
 
 
-def _term_matches(term: str, device: Device) -> bool:
-    """Return whether a selector's term, such as `opencl:cpu` or `*:0,1`, names the device."""
+def _suffixes(terms: list[str], device: Device) -> list[str]:
+    """Return "" if a term, such as `*:0,1`, names the device, and ".1" for its tile 1."""
     backend, kind, number = device.id.split(":")
-    wanted_backend, _, wanted_devices = term.partition(":")
-    if wanted_backend not in ("*", backend):
-        return False
-    for wanted in wanted_devices.split(","):
-        root_device, _, _ = wanted.partition(".")  # `0.1` is a sub-device of device 0
-        if root_device.replace("fpga", "acc") in ("*", kind.replace("fpga", "acc"), number):
-            return True
-    return False
+    suffixes = []
+    for term in terms:
+        wanted_backend, _, wanted_devices = term.partition(":")
+        if wanted_backend not in ("*", backend):
+            continue
+        for wanted in wanted_devices.split(","):
+            root_device, dot, tile = wanted.partition(".")
+            if root_device.replace("fpga", "acc") in ("*", kind.replace("fpga", "acc"), number):
+                suffixes.append(dot + tile)
+    return list(dict.fromkeys(suffixes))
 
 
 def _field(text: str, name: str) -> str:

@@ -31,6 +31,7 @@ class Invocation(NamedTuple):
     folder: str
     arguments: list[str]
     import_path: list[str]
+    variables: dict[str, str]  # added to the user's environment
     ignored: frozenset[str] = frozenset()  # files and folders that belong to other kinds of test
     targets: list[str] | None = None  # what to collect, if not all that the arguments name
     seed: int = 0  # for pytest-randomly. While listing, a seed that the user gave comes first

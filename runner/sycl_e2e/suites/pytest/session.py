@@ -39,7 +39,8 @@ def start_pytest(
 ) -> Peer:
     """Start pytest with our plugins in it, and with some more environment variables."""
     # Parameters that come from a set must have one order in every process.
-    environment = {"PYTHONHASHSEED": "0", **users_environment(), **variables}
+    environment = {"PYTHONHASHSEED": "0", **users_environment(), **invocation.variables}
+    environment |= variables
     peer = Peer(str(__package__), environment, log)
     peer.send(invocation)
     return peer

@@ -13,8 +13,9 @@ from sycl_e2e.model.changes import Dependencies
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.outcomes import Outcome, Verdict
 from sycl_e2e.model.session import Session, SessionEnded
-from sycl_e2e.model.spec import Conditions
+from sycl_e2e.model.spec import Conditions, Toolchain
 from sycl_e2e.model.suite import Conclusion, Found, Suite, SuiteSetup
+from sycl_e2e.process.own import users_environment
 from sycl_e2e.programs import targets
 from sycl_e2e.store.imports import Imports
 from sycl_e2e.suites.pytest.files import Scan, mentions_us
@@ -82,7 +83,8 @@ class PytestSuite(Suite):
         return Dependencies({file.resolve() for file in self.fingerprint(test)})
 
     def targets(self, test: Test, conditions: Conditions) -> list[Target]:
-        return targets.targets(self._setup.config, conditions)
+        environment = users_environment() | self._by_runtime[test.runtime].invocation.variables
+        return targets.targets(self._setup.config, conditions, environment)
 
     def obstacle(self, case: Case, target: Target) -> str | None:
         outcome = self._settled.get(case.id)
@@ -99,7 +101,7 @@ class PytestSuite(Suite):
             conditions.worker, workers, conditions.run_id, is_partition, self._under_pytest
         )
         collected = self._by_runtime[test.runtime]
-        return PytestSession(collected, task, targets.variables(target), self._settled)
+        return PytestSession(collected, task, dict(target.variables), self._settled)
 
     def conclude(
         self, test: Test, endings: Sequence[SessionEnded], conditions: Conditions
@@ -175,8 +177,11 @@ class PytestSuite(Suite):
         if list(paths) == [Path.cwd()]:  # `testpaths`, or the arguments, say what to collect
             words = []
         arguments = [*words, *self._arguments]
-        seed = self._setup.spec.seed
-        invocation = Invocation(os.getcwd(), arguments, self._import_path, ignored, seed=seed)
+        spec = self._setup.spec
+        variables = _variables_of_drivers(spec.toolchain)
+        invocation = Invocation(
+            os.getcwd(), arguments, self._import_path, variables, ignored, seed=spec.seed
+        )
         collected = Collected(invocation, collect(invocation))
         for file in {item.path for item in collected.listing.items}:
             if words and not any(_overlap(file, other) for other in outermost):
@@ -211,6 +216,21 @@ class PytestSuite(Suite):
                 self._with_kernels[item.path] = False
         self._with_kernels |= listing.with_kernels
         return self._tests[runtime]
+
+
+def _variables_of_drivers(toolchain: Toolchain) -> dict[str, str]:
+    """Return the settings of the JIT caches, and those that let dpctl find the bundled CPU driver.
+
+    That driver is not offered if the user names drivers or a compiler.
+    """
+    from sycl_e2e.queues import bundled, environment
+
+    variables = environment.cache_variables(toolchain)
+    users = users_environment()
+    names_drivers = users.get("OCL_ICD_FILENAMES") or users.get("OCL_ICD_VENDORS")
+    if bundled.is_installed() and not (names_drivers or toolchain.compiler):
+        variables |= bundled.driver_variables(users) | bundled.LOAD_EVERY_ADAPTER
+    return variables
 
 
 def _only_pytests_options(collected: Collected) -> list[str]:

@@ -1,0 +1,1 @@
+"""Keeps a run going when a device hangs."""
