@@ -50,6 +50,25 @@ FLOATS = (HALF, FLOAT, DOUBLE)
 
 
 @dataclass(frozen=True, eq=False)
+class FactorFormat:
+    """A short format to which a library rounds the factors of a matrix product."""
+
+    name: str
+    precision: int  # significant bits
+    tiny: float  # the smallest normal number
+    largest: float
+    always_nearest: bool = False  # if not, a factor may also be truncated, or not be rounded
+
+    def __str__(self) -> str:
+        return self.name
+
+
+TF32 = FactorFormat("TF32", 11, 2.0**-126, 3.4e38)
+FP8_E4M3 = FactorFormat("FP8 E4M3", 4, 2.0**-6, 448, always_nearest=True)
+FP8_E5M2 = FactorFormat("FP8 E5M2", 3, 2.0**-14, 57344, always_nearest=True)
+
+
+@dataclass(frozen=True, eq=False)
 class Op:
     """A binary operator: one of SYCL's function objects, such as `sycl::plus`."""
 

@@ -13,6 +13,7 @@ from sycl_e2e.oracle.arrays import Array, is_complex
 # A product of two "full" values is from 1 to 4, so the error bound for k such terms is about
 # 4 * k^2 roundings. Twice that must stay below 1, the least term.
 _FULL_BOUND_FACTOR = 8
+_TF32_STEPS = 1024  # from 1 to 2
 
 
 def matrix_pair(
@@ -30,7 +31,7 @@ def matrix_pair(
     def real_matrix(shape: tuple[int, int]) -> Array:
         """Return random floats from 1 to 2 for the "full" pattern, or else non-zero integers."""
         if pattern == "full":
-            return 1 + rng.random(shape)
+            return _full_values(rng, dtype, shape)
         signs: Any = 1
         if dtype.kind != "u":
             signs = rng.choice((-1, 1), shape)
@@ -51,6 +52,17 @@ def matrix_pair(
     is_kept = (distance_from_end - row_number) % stride == 0
     a *= is_kept
     return a.astype(dtype), b.astype(dtype)
+
+
+def _full_values(rng: Generator, dtype: np.dtype[Any], shape: tuple[int, int]) -> Array:
+    """Return random values from 1 to 2. Floats are ones that every rounding to TF32 makes smaller.
+
+    Roundings in both directions would cancel, and stay within the bound.
+    """
+    if float_info(dtype).bits != 32:
+        return 1 + rng.random(shape)
+    steps = rng.integers(0, _TF32_STEPS, shape) + rng.uniform(0.25, 0.49, shape)
+    return 1 + steps / _TF32_STEPS
 
 
 def _most_terms(dtype: np.dtype[Any], pattern: str) -> int:

@@ -1,5 +1,6 @@
 """Checks and converts arrays of plain numbers, and describes how their types round."""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -11,12 +12,17 @@ from numpy.typing import NDArray
 
 from sycl_e2e.dtypes import float_info
 from sycl_e2e.errors import BrokenTestError
+from sycl_e2e.oracle.dlpack import to_numpy
 
 Array = NDArray[Any]
 Axis = int | Sequence[int] | None
 
 DOUBLE_PRECISION = 53  # the significant bits of a double
 POWER_OF_TWO_MANTISSA = 0.5  # what `np.frexp` gives for a power of two
+# A division may be off by 2.5 ulps, which is 5 roundings. The divisor may be rounded first, and
+# the device may compute its reciprocal and then multiply. That makes 2 more.
+DIVISION_ROUNDINGS = 7
+ROOT_ROUNDINGS = 6  # a square root may be off by 3 ulps
 
 
 @dataclass(frozen=True)
@@ -113,8 +119,8 @@ def numbers(given: Any, what: str) -> Array:
     """
     try:
         array = _on_host(given)
-    except TypeError:
-        raise BrokenTestError(f"numpy cannot read {what}; copy it to the host") from None
+    except (TypeError, BufferError, RuntimeError) as error:
+        raise BrokenTestError(f"numpy cannot read {what} ({error}); copy it to the host") from None
     except ValueError:
         raise BrokenTestError(f"the rows of {what} differ in length; pad them") from None
 
@@ -135,10 +141,15 @@ def numbers(given: Any, what: str) -> Array:
 
 
 def _on_host(given: Any) -> Array:
-    """Return the value as a numpy array. Copy a SYCL array, such as dpnp's, from its device."""
+    """Return the value as a numpy array. Copy another library's array from its device."""
+    if isinstance(given, np.ndarray):
+        return np.asarray(given)
     if hasattr(given, "sycl_queue") and hasattr(given, "__array_namespace__"):
         copy: Array = given.__array_namespace__().asnumpy(given)
         return copy
+    if hasattr(given, "__dlpack__"):
+        with contextlib.suppress(BufferError):  # as for an array that is spread over devices
+            return to_numpy(given)
     return np.asarray(given)
 
 

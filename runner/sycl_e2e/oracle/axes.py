@@ -1,5 +1,6 @@
 """Rearranges arrays so that each reduction or scan is one row, and puts the results back."""
 
+import functools
 import itertools
 import math
 from collections.abc import Callable
@@ -8,13 +9,74 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sycl_e2e.dtypes import PLUS, DType
 from sycl_e2e.errors import BrokenTestError
-from sycl_e2e.oracle.arrays import Array, Axis, axes_of, numbers
-from sycl_e2e.oracle.expected import Expected
-from sycl_e2e.oracle.terms import operand
+from sycl_e2e.oracle.arrays import Array, Axis, axes_of, is_complex, is_integral, numbers, require
+from sycl_e2e.oracle.expected import Expected, combined, finished
+from sycl_e2e.oracle.order import Order, checked
+from sycl_e2e.oracle.sums import Rules
+from sycl_e2e.oracle.terms import operand, terms_of
 
 # Reduces or scans along the last axis. It takes the rows, and their initial values or None.
 RowFold = Callable[[Array, ArrayLike | None], Expected]
+
+
+class FloatRows:
+    """A user's values for a statistic such as a mean, with one row of `terms` for each result."""
+
+    def __init__(
+        self, values: ArrayLike, axis: Axis, accumulator: DType | None, order: Order | None
+    ) -> None:
+        terms, tiny = terms_of(PLUS, values, accumulator)
+        if is_integral(terms.dtype):
+            raise BrokenTestError(f"name the float `accumulator` that divides these {terms.dtype}")
+        self.shape = terms.shape
+        self._axis = axis
+        self._reduced = sorted(axes_of(axis, terms))
+        self._accumulator = terms.dtype if accumulator else None
+        self.terms, _ = as_rows(terms, axis, keepdims=False)
+        self.length = self.terms.shape[-1]
+        require(self.length > 0, "there are no terms")
+        self.rules = Rules(tiny, order=checked(order))
+
+    def like_terms(self, array: Array) -> Array:
+        """Arrange a single number, or an array of the values' shape, as `terms` is arranged."""
+        if not array.ndim:
+            return array
+        return as_rows(array, self._axis, keepdims=False)[0]
+
+    def reduced(self, of_rows: Expected, keepdims: bool) -> Expected:
+        """Return one result for each row, in the shape that numpy would give."""
+        shape = [1 if n in self._reduced else size for n, size in enumerate(self.shape)]
+        if not keepdims:
+            shape = list(self.terms.shape[:-1])
+        return finished(reshaped(of_rows, tuple(shape)), self._accumulator)
+
+    def elementwise(self, of_terms: Expected) -> Expected:
+        """Return one result for each term, in the shape of the user's values."""
+        shape = (*self.terms.shape[:-1], *(self.shape[n] for n in self._reduced))
+        last_axes = range(-len(self._reduced), 0)
+
+        def restore(array: Array) -> Array:
+            return np.moveaxis(array.reshape(shape), last_axes, self._reduced)
+
+        return finished(of_terms._rearranged(restore), self._accumulator)
+
+
+class RealRows(FloatRows):
+    """The same for a statistic that has no complex form here. `name` names the statistic."""
+
+    def __init__(
+        self,
+        values: ArrayLike,
+        axis: Axis,
+        accumulator: DType | None,
+        order: Order | None,
+        name: str,
+    ) -> None:
+        super().__init__(values, axis, accumulator, order)
+        if is_complex(self.terms.dtype):
+            raise BrokenTestError(f"the oracle has no complex {name}; take one part at a time")
 
 
 def as_rows(terms: Array, axis: Axis, keepdims: bool) -> tuple[Array, tuple[int, ...]]:
@@ -38,7 +100,7 @@ def as_rows(terms: Array, axis: Axis, keepdims: bool) -> tuple[Array, tuple[int,
 
 def reshaped(expected: Expected, shape: tuple[int, ...]) -> Expected:
     """Return the expected values and their bounds in another shape."""
-    return _rearranged(expected, lambda array: array.reshape(shape))
+    return expected._rearranged(lambda array: array.reshape(shape))
 
 
 def fold_along_axis(
@@ -66,8 +128,9 @@ def fold_along_axis(
         results = []
         for (begin, end), segment_init in zip(spans, inits, strict=True):
             results.append(fold(rows[..., begin:end], segment_init))
-        expected = _concatenated(results)
-    return _rearranged(expected, lambda array: np.moveaxis(array, -1, folded_axis))
+        concatenate = functools.partial(np.concatenate, axis=-1)
+        expected = combined(results, concatenate, concatenate)
+    return expected._rearranged(lambda array: np.moveaxis(array, -1, folded_axis))
 
 
 def _segment_spans(segments: ArrayLike, length: int) -> list[tuple[int, int]]:
@@ -88,24 +151,3 @@ def _init_of_each_segment(init: ArrayLike | None, terms: Array, axis: int, count
     shape[axis] = count
     values = operand(init, terms.dtype, tuple(shape), "`init`")
     return np.moveaxis(values, axis, 0)
-
-
-def _concatenated(results: list[Expected]) -> Expected:
-    """Join several expected results, with their bounds, along the last axis."""
-    value = np.concatenate([result.value for result in results], -1)
-    if all(result.allowed is None for result in results):
-        return Expected._of(value)
-    bounds: list[Array] = []
-    for result in results:
-        if result.allowed is None:
-            bounds.append(np.zeros(result.value.shape))
-        else:
-            bounds.append(result.allowed)
-    return Expected._of(value, np.concatenate(bounds, -1))
-
-
-def _rearranged(expected: Expected, rearrange: Callable[[Array], Array]) -> Expected:
-    """Return a new `Expected` with `rearrange` applied to both the values and the bounds."""
-    if expected.allowed is None:
-        return Expected._of(rearrange(expected.value))
-    return Expected._of(rearrange(expected.value), rearrange(expected.allowed))

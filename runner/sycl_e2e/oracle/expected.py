@@ -1,5 +1,6 @@
 """Reference values with their error bounds. A bound so loose that it proves nothing is refused."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -22,6 +23,13 @@ from sycl_e2e.oracle.arrays import (
     widened,
 )
 
+_BLIND = 1  # the vote of a result whose bound would accept the loss of most of its terms
+_SEES = -1
+_BLIND_CHECK = (
+    "this check is blind: its error bound would accept the loss of most terms. Name a wider "
+    "`accumulator`, state what the library does with `order=oracle.Order(height=..., fixed=True)`, "
+    "or let `oracle.verify_reduce`, `verify_scan` or `verify_matmul` choose exact inputs."
+)
 _DOUBLE_OR_WIDER = "dgDG"  # numpy's codes for double and long double, real and complex
 
 
@@ -53,11 +61,27 @@ class Expected:
 
     def __getitem__(self, index: Any) -> Self:
         """Return the values at a numpy index, with their bounds, as a new `Expected`."""
+        return self._rearranged(lambda array: array[index])
+
+    @property
+    def _votes(self) -> Array | None:
+        """Return 1 for each result that is blind, -1 for one that is not, and 0 with no terms."""
+        return vars(self).get("votes")
+
+    def _rearranged(self, rearrange: Callable[[Array], Array]) -> Self:
+        """Return a new instance with `rearrange` applied to the values, bounds and votes."""
         fields = dict(vars(self))
-        if self.allowed is not None:
-            fields["allowed"] = self.allowed[index]
-        fields["value"] = self.value[index]
+        for name in ("value", "allowed", "votes"):
+            if fields.get(name) is not None:
+                fields[name] = rearrange(fields[name])
         return self._of(**fields)
+
+    def _unless_blind(self) -> Self:
+        """Return this instance, or raise if at least half of its results are blind."""
+        votes = self._votes
+        if votes is not None and votes.sum(dtype=np.int64) >= 0 and votes.any():
+            raise BrokenTestError(_BLIND_CHECK)
+        return self
 
     @classmethod
     def _of(cls, value: Any, allowed: Any = None, **more: Any) -> Self:
@@ -131,28 +155,44 @@ class Tied(Expected):
         return Expected._of(np.where(is_winner, position, self.value))
 
 
-def bounded(value: Array, allowed: Array, term: Any = 0) -> Expected:
-    """Return `value` and `allowed` as an `Expected`, or raise if the bound is too loose.
+def bounded(value: Array, allowed: Array, loss: Any = None, *, is_blind: Any = None) -> Expected:
+    """Return `value` and `allowed` as an `Expected` that knows which of its results are blind.
 
-    A bound is too loose if it accepts both 0 as the answer and the loss of one average term.
-    `term` is the magnitude of such a term.
+    A result is blind if its bound would accept `loss`, the effect of losing most of its terms. A
+    `loss` of 0 says that there is nothing to lose. Give `is_blind` if that is known in another way.
     """
-    for accepts_zero, bound in zip(_accepts_zero(value, allowed), parts(allowed), strict=True):
-        shows_lost_term = bound < term
-        if (accepts_zero & ~shows_lost_term).any():
-            raise BrokenTestError(
-                "this check is blind: its error bound would accept a lost term, and 0 as the "
-                "answer. Use the patterns of `inputs` or fewer terms, or name a wider "
-                "`accumulator`."
-            )
-    return Expected._of(value, allowed)
+    if is_blind is None:
+        is_blind = allowed.real >= loss
+    votes = np.where(is_blind, np.int8(_BLIND), np.int8(_SEES))
+    if loss is not None:
+        votes = votes * (loss != 0)
+    shape = np.shape(value)
+    return Expected._of(value, np.broadcast_to(allowed, shape), votes=np.broadcast_to(votes, shape))
 
 
-def accumulated(expected: Expected, dtype: np.dtype[Any]) -> Expected:
-    """Mark results as computed in `dtype`, so that storing them in a narrower float may round."""
-    if is_integral(dtype):
+def combined(
+    parts: Sequence[Expected],
+    join: Callable[[list[Array]], Array],
+    join_votes: Callable[[list[Array]], Array],
+) -> Expected:
+    """Make one `Expected` of several. `join` combines their values, and then their bounds."""
+    value = join([part.value for part in parts])
+    if all(part.allowed is None for part in parts):
+        return Expected._of(value)
+    bounds = []
+    votes = []
+    for part in parts:
+        bounds.append(np.zeros(part.value.shape) if part.allowed is None else part.allowed)
+        votes.append(_SEES * (part.value != 0) if part._votes is None else part._votes)
+    return Expected._of(value, join(bounds), votes=join_votes(votes))
+
+
+def finished(expected: Expected, accumulator: np.dtype[Any] | None) -> Expected:
+    """Refuse a blind result. If an `accumulator` was named, allow a narrower result type."""
+    expected._unless_blind()
+    if accumulator is None or is_integral(accumulator):
         return expected
-    return Accumulated._of(expected.value, expected.allowed, precision=format_of(dtype).precision)
+    return Accumulated._of(**vars(expected), precision=format_of(accumulator).precision)
 
 
 def within_ulps(reference: ArrayLike, ulps: float, dtype: DType) -> Expected:

@@ -1,26 +1,48 @@
-"""The error bound of a matrix product. docs/oracle.md derives it."""
+"""The error bound of a matrix product. docs/bounds.md derives it."""
 
-from typing import Any
+import dataclasses
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sycl_e2e.dtypes import MULTIPLIES, DType
+from sycl_e2e.dtypes import MULTIPLIES, DType, FactorFormat
 from sycl_e2e.errors import BrokenTestError
 from sycl_e2e.oracle.arrays import (
     Array,
+    Format,
     float_for_integers,
     format_of,
     growth,
     is_complex,
     is_integral,
     joined,
-    parts,
     require,
     widened,
 )
-from sycl_e2e.oracle.expected import Expected, accumulated, bounded
+from sycl_e2e.oracle.expected import Expected, bounded, finished
+from sycl_e2e.oracle.factors import format_of_factors
+from sycl_e2e.oracle.matrix_sums import denormal_part, is_whole, measure
+from sycl_e2e.oracle.order import (
+    ANY_ORDER,
+    DEVIATIONS,
+    Order,
+    Sums,
+    checked,
+    height_of,
+    loss_of_most_terms,
+    summation_error,
+)
+from sycl_e2e.oracle.sums import Rules
 from sycl_e2e.oracle.terms import operand, terms_of
+
+
+class _Scaling(NamedTuple):
+    """The other operands of `alpha * a @ b + beta * c`."""
+
+    alpha: Array
+    beta: Array
+    c: Array
 
 
 def matmul(
@@ -31,18 +53,21 @@ def matmul(
     beta: ArrayLike | None = None,
     c: ArrayLike | None = None,
     accumulator: DType | None = None,
+    order: Order | None = None,
+    factors: FactorFormat | DType | None = None,
 ) -> Expected:
     """Return the expected results of `alpha * a @ b + beta * c`, with their error bounds.
 
-    The device may sum in any order and round in any direction. It computes in the type
-    `accumulator`, or else in the type of `a`.
+    Unless `order` says more, the device may sum in any order and round in any direction. It
+    computes in the type `accumulator`, or else in the type of `a`. It may first round `a` and `b`
+    to the format `factors`.
     """
     a, a_tiny = terms_of(MULTIPLIES, a, accumulator)
     b, b_tiny = terms_of(MULTIPLIES, b, accumulator)
     if not _can_convert(b.dtype, a.dtype):
         raise BrokenTestError(f"cast {a.dtype} and {b.dtype} to the type that the kernel sums in")
     try:
-        counts = (a != 0).astype(np.float64) @ (b != 0).astype(np.float64)
+        shape = _shape_of_product(a, b)
     except ValueError:
         raise BrokenTestError(f"shapes {a.shape} and {b.shape} cannot be multiplied") from None
     lacks_c = c is None and beta is not None and np.any(beta)
@@ -58,14 +83,25 @@ def matmul(
     beta = operand(beta, a.dtype, (), "`beta`")
     addend = beta  # as in BLAS, c is not read when beta is 0, so any zero can stand for it
     if c is not None and beta != 0:
-        addend = operand(c, a.dtype, counts.shape, "`c`")
+        addend = operand(c, a.dtype, shape, "`c`")
 
     if is_integral(a.dtype):
         return _integer_product(a, b.astype(a.dtype, copy=False), alpha, beta, addend)
-    expected = _float_product([a, b, alpha, beta, addend], counts, max(a_tiny, b_tiny))
-    if accumulator:
-        return accumulated(expected, a.dtype)
-    return expected
+    rules = Rules(max(a_tiny, b_tiny), atomic=True, order=checked(order))
+    with np.errstate(over="ignore", invalid="ignore"):
+        expected = _float_product(
+            a, b, _Scaling(alpha, beta, addend), rules, format_of_factors(factors)
+        )
+    return finished(expected, a.dtype if accumulator else None)
+
+
+def _shape_of_product(a: Array, b: Array) -> tuple[int, ...]:
+    """Return the shape of `a @ b`, or raise ValueError if there is no such product."""
+    b_depth = b.shape[0] if b.ndim == 1 else b.shape[-2]
+    if a.shape[-1] != b_depth:
+        raise ValueError
+    columns = b.shape[-1:] if b.ndim > 1 else ()
+    return (*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), *a.shape[-2:-1], *columns)
 
 
 def _can_convert(source: np.dtype[Any], target: np.dtype[Any]) -> bool:
@@ -77,71 +113,84 @@ def _can_convert(source: np.dtype[Any], target: np.dtype[Any]) -> bool:
     return bool(np.can_cast(source, target))
 
 
-def _float_product(operands: list[Array], counts: Array, tiny: float) -> Expected:
-    """Return the expected `alpha * a @ b + beta * c` for float or complex operands.
+def _float_product(
+    a: Array, b: Array, scaling: _Scaling, rules: Rules, factors: FactorFormat | None
+) -> Expected:
+    """Return the expected `alpha * a @ b + beta * c` for float or complex operands."""
+    form = format_of(a.dtype)
+    measured = measure(a, b, form, rules.tiny, factors, squares=rules.order.fixed)
+    alpha, beta, c = (widened(array, form.wide) for array in scaling)
+    require(np.isfinite(alpha) & np.isfinite(beta) & np.isfinite(c), "a factor is not finite")
+    value = np.asarray(alpha * measured.total + beta * c)
 
-    `operands` is [a, b, alpha, beta, c]. `counts` has the number of non-zero products in each
-    result. The device may read an input of a magnitude below `tiny` as 0.
-    """
-    dtype = operands[0].dtype
-    form = format_of(dtype)
-    operands = [widened(array) for array in operands]
-    a, b, alpha, beta, c = operands
-    # Every real number in the operands. A complex value gives two.
-    all_numbers = np.concatenate(operands, axis=None).view(np.float64)
-    require(np.isfinite(all_numbers), "a factor is not finite")
-
-    abs_a = np.abs(a)
-    abs_b = np.abs(b)
     abs_alpha = float(abs(alpha.real) + abs(alpha.imag))
-    abs_products = abs_a @ abs_b
-    abs_addend = abs(beta) * np.abs(c)
-    largest_partial = (max(abs_alpha, 1) * abs_products + abs_addend).max(initial=0)
+    abs_addend = (abs(beta) * np.abs(c)).astype(np.float64)
+    largest_partial = np.max(max(abs_alpha, 1) * measured.magnitude + abs_addend, initial=0)
     # The device may apply alpha to a factor, to a product or to a sum.
     largest_factor = 1.0
     if alpha != 1:
-        largest_factor = float(max(abs_a.max(initial=1), abs_b.max(initial=1)))
+        largest_factor = max(measured.largest_factor, 1)
     largest = max(largest_partial, abs_alpha * largest_factor)
     require(largest <= form.largest, "some order of this product overflows")
-    if largest_partial < 2.0**form.precision and (all_numbers == np.rint(all_numbers)).all():
-        return Expected._of(alpha * (a @ b) + beta * c)  # small whole numbers never round
+    rounded_factors = measured.a_rounds + measured.b_rounds
+    are_whole = measured.are_whole_numbers and all(map(is_whole, (alpha, beta, c)))
+    if are_whole and largest_partial < 2.0**form.precision and not rounded_factors:
+        return Expected._of(widened(value))  # small whole numbers never round
 
-    term_counts = counts + (abs_addend != 0)
-    magnitude = abs_alpha * abs_products + abs_addend
-    roundings = _count_roundings(term_counts, alpha, dtype)
-    allowed = growth(form.step(truncating=True), roundings) * magnitude
+    sums = Sums(
+        abs_alpha * np.abs(measured.total).astype(np.float64),
+        abs_alpha * measured.magnitude,
+        np.asarray(measured.count),
+        abs_alpha**2 * (measured.squares + measured.count * np.finfo(np.float64).tiny),
+    )
+    allowed = _rounding_error(sums, abs_addend, alpha, form, rules)
+    if factors and rounded_factors:
+        factor_error = growth(2.0 ** (1 - factors.precision), rounded_factors)
+        allowed += factor_error * (allowed + _weighted_sum_limit(sums, rules.order))
     # Each operation may flush a denormal result to 0, and that loss may be multiplied afterwards.
-    allowed += roundings * (2 * form.tiny * max(abs_alpha, 1.0) * largest_factor)
-    if ((np.abs(all_numbers) < tiny) & (all_numbers != 0)).any():
-        lost_a = _denormal_magnitudes(a, tiny)
-        lost_b = _denormal_magnitudes(b, tiny)
-        lost_c = _denormal_magnitudes(c, tiny)
-        allowed += abs_alpha * (lost_a @ abs_b + abs_a @ lost_b) + abs(beta) * lost_c
-    if is_complex(dtype):
+    operations = _real_products(alpha) * (sums.terms + (abs_addend != 0))
+    operations += (alpha != 1) * (operations > 0)
+    allowed += operations * (2 * form.tiny * max(abs_alpha, 1.0) * largest_factor)
+    lost_of_c = float(abs(beta)) * denormal_part(widened(scaling.c), rules.tiny)
+    allowed += abs_alpha * measured.denormal + lost_of_c
+
+    loss = np.maximum(loss_of_most_terms(sums), abs_addend / 2)
+    if is_complex(a.dtype):
         allowed = joined(allowed, allowed)
-
-    a, b, alpha, beta, c = (widened(array, form.wide) for array in operands)
-    value = alpha * (a @ b) + beta * c
-    average_term = magnitude / np.maximum(term_counts, 1)
-    return bounded(value, allowed, average_term)
+    return bounded(value, np.asarray(allowed), loss)
 
 
-def _count_roundings(term_counts: Array, alpha: Array, dtype: np.dtype[Any]) -> Array:
-    """Return the most roundings in each result of a matrix product, given its non-zero terms."""
-    real_products_per_term = 1
-    if is_complex(dtype):
-        real_products_per_term *= 2
-    if alpha.imag:
-        real_products_per_term *= 2
-    roundings = term_counts * real_products_per_term
-    if alpha != 1:
-        roundings = np.where(term_counts > 0, roundings + 1, roundings)
-    return roundings
+def _rounding_error(sums: Sums, abs_addend: Array, alpha: Array, form: Format, rules: Rules) -> Any:
+    """Return the bound on all roundings in a product whose terms, with alpha, have these `sums`."""
+    order = rules.order
+    step = rules.step(form)
+    has_addend = abs_addend != 0
+    # Each part of a complex result is a real sum with more terms.
+    scale = _real_products(alpha)
+    count = scale * (sums.terms + has_addend)
+    if order.height:
+        order = dataclasses.replace(order, height=scale * (order.height + int(has_addend.any())))
+    term_roundings = 1 + int(alpha != 1)
+    error = summation_error(sums._replace(terms=count), order, step, term_roundings)
+    error = error + growth(step, height_of(count, order) + term_roundings) * abs_addend
+    if order != ANY_ORDER:  # the reference has more additions than the device
+        error += count * form.wide_roundoff * sums.magnitude
+    return error
 
 
-def _denormal_magnitudes(array: Array, tiny: float) -> Any:
-    """Return how much of each element is lost if a device reads magnitudes below `tiny` as 0."""
-    return sum(np.where(np.abs(part) < tiny, np.abs(part), 0) for part in parts(array))
+def _real_products(alpha: Array) -> int:
+    """Return how many real products one term adds to each part of a result. `alpha` is widened."""
+    if not is_complex(alpha.dtype):
+        return 1
+    return 4 if alpha.imag else 2
+
+
+def _weighted_sum_limit(sums: Sums, order: Order) -> Any:
+    """Return a limit on the sum of the terms times weights up to 1, which ignore their signs."""
+    if not order.fixed:
+        return sums.magnitude
+    assert sums.squares is not None
+    return np.fmin(sums.magnitude, sums.total + 2 * DEVIATIONS * np.sqrt(sums.squares))
 
 
 def _integer_product(a: Array, b: Array, alpha: Array, beta: Array, c: Array) -> Expected:

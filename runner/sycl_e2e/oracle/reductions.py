@@ -1,18 +1,18 @@
 """The expected results of reductions and scans, over any axes or segments."""
 
-from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sycl_e2e.dtypes import BIT_AND, LOGICAL_AND, MAXIMUM, MINIMUM, MULTIPLIES, PLUS, DType, Op
+from sycl_e2e.dtypes import BIT_AND, LOGICAL_AND, MAXIMUM, MINIMUM, MULTIPLIES, DType, Op
 from sycl_e2e.errors import BrokenTestError
 from sycl_e2e.oracle import folds
-from sycl_e2e.oracle.arrays import Array, Axis, is_complex, is_integral, require
-from sycl_e2e.oracle.axes import as_rows, fold_along_axis, reshaped
-from sycl_e2e.oracle.expected import Expected, Tied, accumulated
-from sycl_e2e.oracle.folds import Rules
+from sycl_e2e.oracle.arrays import Array, Axis, require
+from sycl_e2e.oracle.axes import FloatRows, as_rows, fold_along_axis, reshaped
+from sycl_e2e.oracle.expected import Expected, Tied, finished
+from sycl_e2e.oracle.order import Order, checked
+from sycl_e2e.oracle.sums import Rules
 from sycl_e2e.oracle.terms import operand, refuse_undefined, terms_of
 
 Ties = Literal["first", "last", "any"]
@@ -53,15 +53,17 @@ def reduce(
     segments: ArrayLike | None = None,
     accumulator: DType | None = None,
     propagate_nan: bool = False,
+    order: Order | None = None,
 ) -> Expected:
     """Return the expected results, with error bounds, of reducing along `axis` in any order.
 
     `init` gives the initial value of each result. With `atomic`, the device may round toward zero.
     `segments` are offsets that rise from 0 to the length of the axis; each segment gives one
-    result. `accumulator` is the type in which the device combines the values.
+    result. `accumulator` is the type in which the device combines the values. `order` states what
+    is known of its additions.
     """
     terms, tiny = terms_of(op, values, accumulator)
-    rules = Rules(tiny, atomic=atomic, propagate_nan=propagate_nan)
+    rules = Rules(tiny, atomic=atomic, propagate_nan=propagate_nan, order=checked(order))
 
     def reduce_rows(rows: Array, init: ArrayLike | None) -> Expected:
         """Return the expected reduction of each row, starting from the initial values in `init`.
@@ -77,9 +79,7 @@ def reduce(
         expected = reshaped(reduce_rows(rows, init), shape)
     else:
         expected = fold_along_axis(reduce_rows, terms, init, axis, segments)
-    if accumulator:
-        return accumulated(expected, terms.dtype)
-    return expected
+    return finished(expected, terms.dtype if accumulator else None)
 
 
 def scan(
@@ -92,6 +92,7 @@ def scan(
     segments: ArrayLike | None = None,
     accumulator: DType | None = None,
     propagate_nan: bool = False,
+    order: Order | None = None,
 ) -> Expected:
     """Return the expected results, with error bounds, of a prefix scan along `axis`.
 
@@ -100,7 +101,7 @@ def scan(
     type in which the device combines the values.
     """
     terms, tiny = terms_of(op, values, accumulator)
-    rules = Rules(tiny, running=True, propagate_nan=propagate_nan)
+    rules = Rules(tiny, running=True, propagate_nan=propagate_nan, order=checked(order))
 
     def scan_rows(rows: Array, init: ArrayLike | None) -> Expected:
         """Return the expected prefix scan of each row, with one result for each of its values.
@@ -116,9 +117,7 @@ def scan(
         return folds.fold(op, longer_rows, rules)[..., 1:]
 
     expected = fold_along_axis(scan_rows, terms, init, axis, segments)
-    if accumulator:
-        return accumulated(expected, terms.dtype)
-    return expected
+    return finished(expected, terms.dtype if accumulator else None)
 
 
 def argmin(
@@ -152,51 +151,16 @@ def argmax(
 
 
 def mean(
-    values: ArrayLike, *, axis: Axis = -1, keepdims: bool = False, accumulator: DType | None = None
-) -> Expected:
-    """Return the expected means along `axis`, with bounds for a sum in any order and a division."""
-    return _statistic(folds.mean, values, axis, keepdims, accumulator)
-
-
-def variance(
     values: ArrayLike,
     *,
-    ddof: float = 0,
     axis: Axis = -1,
     keepdims: bool = False,
     accumulator: DType | None = None,
+    order: Order | None = None,
 ) -> Expected:
-    """Return the expected variances along `axis`, with error bounds.
-
-    The device sums the squared distances from the mean in any order, and divides by n - `ddof`.
-    """
-
-    def variance_of_rows(rows: Array, rules: Rules) -> Expected:
-        if is_complex(rows.dtype):
-            raise BrokenTestError("the oracle has no complex variance; take one part at a time")
-        require(rows.shape[-1] > ddof, "there are no more terms than `ddof`")
-        return folds.variance(rows, rules, rows.shape[-1] - ddof)
-
-    return _statistic(variance_of_rows, values, axis, keepdims, accumulator)
-
-
-def _statistic(
-    of_rows: Callable[[Array, Rules], Expected],
-    values: ArrayLike,
-    axis: Axis,
-    keepdims: bool,
-    accumulator: DType | None,
-) -> Expected:
-    """Return an expected mean or variance along `axis`. `of_rows` computes it for each row."""
-    terms, tiny = terms_of(PLUS, values, accumulator)
-    if is_integral(terms.dtype):
-        raise BrokenTestError(f"name the float `accumulator` that divides these {terms.dtype}")
-    rows, shape = as_rows(terms, axis, keepdims)
-    require(rows.shape[-1] > 0, "there are no terms")
-    expected = reshaped(of_rows(rows, Rules(tiny)), shape)
-    if accumulator:
-        return accumulated(expected, terms.dtype)
-    return expected
+    """Return the expected means along `axis`, with bounds for a sum and then a division."""
+    rows = FloatRows(values, axis, accumulator, order)
+    return rows.reduced(folds.mean(rows.terms, rows.rules), keepdims)
 
 
 def _position_of_extreme(

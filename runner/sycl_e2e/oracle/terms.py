@@ -37,8 +37,9 @@ def terms_of(op: Op, values: ArrayLike, accumulator: DType | None) -> tuple[Arra
         dtype = np.result_type(dtype, np.complex64)
     refuse_undefined(op, dtype)
     with np.errstate(all="ignore"):
-        converted = terms.astype(dtype)
-    if wrong(converted, terms).any():
+        converted = terms.astype(dtype, copy=False)
+    is_wider_float = not is_integral(terms.dtype) and np.can_cast(terms.dtype, dtype)
+    if not (is_wider_float or dtype == terms.dtype) and wrong(converted, terms).any():
         raise BrokenTestError(f"the accumulator {accumulator} cannot hold the input; cast it first")
     return converted, max(tiny, _smallest_normal(dtype))
 

@@ -16,6 +16,8 @@ from sycl_e2e.oracle.arrays import (
 )
 from sycl_e2e.oracle.expected import Expected
 
+_MANY_RESULTS = 10_000
+
 
 class WrongResultError(AssertionError):
     """A result was wrong. The error keeps the results and what was expected, as evidence."""
@@ -47,6 +49,8 @@ def mismatch(got: ArrayLike, expected: Any, poison: int | None = None) -> WrongR
     `poison` is the byte that filled the output before the kernel ran. If the wrong result still
     consists of that byte, the error says that it may never have been written.
     """
+    if isinstance(expected, Expected):
+        expected._unless_blind()  # a part of a result can be blind where the whole was not
     got, expected = _prepare(got, expected)
     mask = _wrong(got, expected)
     if not mask.any():
@@ -76,6 +80,10 @@ def _prepare(got: ArrayLike, expected: Any) -> tuple[Array, Expected]:
     got = numbers(got, "the result")
     if not isinstance(expected, Expected):
         expected = Expected(expected)
+    elif expected.value.size and not got.size:  # numpy would broadcast one value to no results
+        raise BrokenTestError(
+            f"the result is empty, and the shape {expected.value.shape} is expected"
+        )
     stretched(expected.value, got.shape, "the expected value")  # raises if the shapes do not fit
     return got, expected._against(got)
 
@@ -129,6 +137,10 @@ def _differs(got: Array, value: Array, allowed: Array | None) -> NDArray[np.bool
         if is_integral(array.dtype):
             wide = float_for_integers(array.dtype)  # a double would round a 64-bit integer
     with np.errstate(invalid="ignore", over="ignore"):
+        if allowed is not None and wide is np.float64 and got.size > _MANY_RESULTS:
+            distance = np.subtract(got, value, dtype=np.result_type(got, value, wide))
+            if (np.abs(distance, out=distance) <= allowed).all():  # the usual case must be quick
+                return np.zeros(got.shape, bool)
         got = got.astype(np.result_type(got.dtype, wide))
         right = got == value
         if not right.all():

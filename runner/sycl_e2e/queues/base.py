@@ -137,7 +137,7 @@ class Queue(ABC):
             raise BuildError(str(error)) from None
 
     def _is_lost(self, build_error: str) -> bool:
-        """Return whether a build has failed because of the device, and not because of its source."""
+        """Return whether a build has failed because of the device, and not of its source."""
         self.wait()
         if not _EMPTY_LOG.search(build_error):
             return bool(_DEVICE_ERROR.search(build_error))
