@@ -310,6 +310,7 @@ def test_what_cannot_be_judged_is_refused(call, message):
         call()
 
 
-def test_the_manuals_session_is_real():
-    failed, tried = doctest.testfile(str(ROOT / "docs/oracle.md"), module_relative=False)
+@pytest.mark.parametrize("page", ["oracle.md", "verify.md"])
+def test_the_manuals_session_is_real(page):
+    failed, tried = doctest.testfile(str(ROOT / "docs" / page), module_relative=False)
     assert tried and not failed
