@@ -21,6 +21,15 @@ known_failures:
     compiles: false
     output: Segmentation fault
     reason: DPC++ 2025.3 and 2026.2 crash on a dependent work_group_memory parameter, for every device
+  - case: "*::complex_numbers/*/multiplies/*"
+    compiler: DPC++ 2026.2.*
+    compiles: false
+    output: __spirv_GroupCMulINTEL
+    reason: DPC++ 2026.2 declares the group product of complex numbers too late to be found
+  - case: "*::several_at_once/span_without_identity/*"
+    compiler: "*Compiler 2025.3.*"
+    output: first wrong index
+    reason: beside other reductions, DPC++ 2025.3 loses the earlier value of a span with no identity
   - case: "*::struct_by_value"
     device: cuda
     compiler: DPC++ 2026.2.*

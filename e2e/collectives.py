@@ -1,7 +1,7 @@
 """Launches and checks one group algorithm; shared by the SYCL and the OpenCL C tests."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,10 +17,44 @@ Shape = tuple[int, ...]
 
 @dataclass(frozen=True)
 class Layout:
-    """How a work-group is divided into sub-groups."""
+    """How work-items are divided into groups, such as a work-group into its sub-groups."""
 
-    items: Array  # sub-group after sub-group, each in the order of its lanes
-    lengths: Array  # of the sub-groups
+    items: Array  # group after group, each in the order of its lanes
+    lengths: Array  # of the groups
+
+    @classmethod
+    def of(cls, groups: Sequence[Array]) -> "Layout":
+        """Make a layout from the work-items of each group. Leave out the empty groups."""
+        return cls(np.concatenate(groups), np.array([len(one) for one in groups if len(one)]))
+
+    def groups(self) -> list[Array]:
+        """Return the work-items of each group."""
+        return np.split(self.items, np.cumsum(self.lengths)[:-1])
+
+    def by_length(self) -> list[Array]:
+        """Return one table for each length of group. A row has the work-items of one group."""
+        lengths = self.lengths.repeat(self.lengths)
+        distinct = dict.fromkeys(self.lengths.tolist())
+        return [self.items[lengths == length].reshape(-1, length) for length in distinct]
+
+    def group_numbers(self) -> Array:
+        """Return the number of each work-item's group, as int32."""
+        numbers = np.arange(len(self.lengths), dtype=np.int32)
+        return numbers.repeat(self.lengths)[np.argsort(self.items)]
+
+    def sizes(self) -> Array:
+        """Return the size of each work-item's group."""
+        return self.lengths[self.group_numbers()]
+
+    def lanes(self) -> Array:
+        """Return each work-item's position in its group."""
+        starts = np.cumsum(self.lengths) - self.lengths
+        return np.asarray(np.argsort(self.items) - starts[self.group_numbers()])
+
+    def repeated(self, count: int) -> "Layout":
+        """Return the layout of `count` work-groups that are each divided like this one."""
+        starts = np.arange(count)[:, None] * self.items.size
+        return Layout((starts + self.items).ravel(), np.tile(self.lengths, count))
 
 
 def work_groups(dims: int, most: int) -> list[Shape]:
@@ -41,7 +75,7 @@ def around(width: int, most: int) -> list[Shape]:
 
 
 def nearest(ctx: Context, wanted: int) -> int:
-    """As in group.cpp: the device's narrowest width from `wanted` up, or else its widest."""
+    """As in common.hpp: the device's narrowest width from `wanted` up, or else its widest."""
     widths = sorted(int(name[3:]) for name in ctx.features if name.startswith("sg-"))
     return next((width for width in widths if width >= wanted), widths[-1])
 
@@ -83,27 +117,36 @@ class Collective:
 
     def over_group(self, ctx: Context, shapes: list[Shape]) -> None:
         by_name = {self._name(shape): shape for shape in shapes}
-        for name, pattern in ctx.subcases(size=by_name, pattern=self._patterns):
+        for name, pattern in ctx.subcases(size=by_name, pattern=self.patterns):
             shape = by_name[name]
             size = math.prod(shape)
             groups, grid = self._grid(shape, self.width or size)
-            values = np.empty((groups, size), (self.source or self.dtype).numpy)
-            init = np.zeros((groups, size), self.dtype.numpy)
-            expected = []
-            for columns, length in self._segments(size):
-                rows = values[:, columns].size // length
-                drawn, first = self._draw(ctx, rows, length, pattern)
-                values[:, columns] = drawn.reshape(groups, -1)
-                if first is not None:
-                    init[:, columns] = first.repeat(length).reshape(groups, -1)
-                expected.append((columns, length, self._expect(drawn, first)))
+            layout = self._layout(size).repeated(groups)
+            values, init = self.operands(ctx, layout, pattern)
             out = ctx.output((groups, size), self.dtype)
-            source = ctx.input(values)
-            start = ctx.input(init) if self.init else source  # which the kernel then ignores
+            source = ctx.input(values.reshape(groups, size))
+            start = source  # which a kernel without an initial value ignores
+            if self.init:
+                start = ctx.input(init.reshape(groups, size))
             ctx.launch(source, start, out, global_size=grid, local_size=shape)
-            got = out.read()
-            for columns, length, reference in expected:
-                ctx.check(got[:, columns].reshape(-1, length), reference)
+            self.check(ctx, out.read().ravel(), layout, values, init)
+
+    def operands(self, ctx: Context, layout: Layout, pattern: str) -> tuple[Array, Array]:
+        """Draw a value and an initial value for each work-item of a layout."""
+        values = np.empty(layout.items.size, (self.source or self.dtype).numpy)
+        init = np.zeros(layout.items.size, self.dtype.numpy)
+        for members in layout.by_length():
+            rows, length = members.shape
+            values[members], first = self.draw(ctx, rows, length, pattern)
+            if first is not None:
+                init[members] = first[:, None]
+        return values, init
+
+    def check(self, ctx: Context, got: Array, layout: Layout, values: Array, init: Array) -> None:
+        """Compare each work-item's result with the oracle's, for the group that the item is in."""
+        for members in layout.by_length():
+            first = init[members[:, 0]] if self.init else None
+            ctx.check(got[members], self.expect(values[members], first))
 
     def joint(self, ctx: Context, shapes: list[Shape]) -> None:
         for shape, length, pattern, in_place in self._joint_subcases(ctx, shapes):
@@ -113,7 +156,7 @@ class Collective:
             per_group = len(layout.lengths)
             sub_group[layout.items] = np.arange(per_group).repeat(layout.lengths)
             row = (np.arange(groups)[:, None] * per_group + sub_group).ravel()
-            values, first = self._draw(ctx, groups * per_group, length, pattern)
+            values, first = self.draw(ctx, groups * per_group, length, pattern)
             source = ctx.inout(values) if in_place else ctx.input(values)
             results = row.size if self.algorithm == "reduce" else values.shape
             out = source if in_place else ctx.output(results, self.dtype)
@@ -129,11 +172,11 @@ class Collective:
                 global_size=grid,
                 local_size=shape,
             )
-            expected = self._expect(values, first)
+            expected = self.expect(values, first)
             ctx.check(out, expected[row, 0] if self.algorithm == "reduce" else expected)
 
     @property
-    def _patterns(self) -> tuple[str, ...]:
+    def patterns(self) -> tuple[str, ...]:
         return inputs.patterns(self.op, self.source or self.dtype)
 
     def _name(self, shape: Shape) -> str:
@@ -156,7 +199,7 @@ class Collective:
         ]
         by_name = {f"{self._name(shape)},length={n}": (shape, n) for shape, n in pairs}
         aliasing = self.algorithm != "reduce" and self.source is None
-        modes = [*self._patterns, *["in_place"] * aliasing]
+        modes = [*self.patterns, *["in_place"] * aliasing]
         for name, mode in ctx.subcases(range=by_name, mode=modes):
             yield *by_name[name], "exact" if mode == "in_place" else mode, mode == "in_place"
 
@@ -171,13 +214,7 @@ class Collective:
     def _layout(self, size: int) -> Layout:
         return self.layouts[size] if self.layouts else consecutive(size, self.width or size)
 
-    def _segments(self, size: int) -> list[tuple[Array, int]]:
-        """For each length of sub-group, the columns of all that have it."""
-        layout = self._layout(size)
-        lengths = layout.lengths.repeat(layout.lengths)
-        return [(layout.items[lengths == n], n) for n in dict.fromkeys(layout.lengths.tolist())]
-
-    def _draw(
+    def draw(
         self, ctx: Context, rows: int, length: int, pattern: str
     ) -> tuple[Array, Array | None]:
         # The initial value is drawn as one more term, so that it can be the decisive one.
@@ -188,7 +225,7 @@ class Collective:
             return terms, None
         return terms[:, 1:], terms[:, 0].astype(self.dtype.numpy)
 
-    def _expect(self, values: Array, init: Array | None) -> Expected:
+    def expect(self, values: Array, init: Array | None) -> Expected:
         values = values.astype(self.dtype.numpy, copy=False)
         if self.algorithm == "reduce":
             return oracle.reduce(self.op, values, init=init)[:, None]
@@ -205,4 +242,4 @@ def check_sequence(ctx: Context, form: str, op: Op, dtype: DType) -> None:
         scalars = np.int32(plane), np.int32(len(algorithms))
         ctx.launch(ctx.input(values), out, *scalars, global_size=plane, local_size=size)
         for algorithm, got, terms in zip(algorithms, out.read(), values, strict=True):
-            ctx.check(got, Collective(algorithm, op, dtype)._expect(terms, None))
+            ctx.check(got, Collective(algorithm, op, dtype).expect(terms, None))

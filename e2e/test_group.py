@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
+import numpy as np
+
 from collectives import (
     ALGORITHMS,
     WIDTHS,
@@ -16,7 +18,7 @@ from collectives import (
     nearest,
     work_groups,
 )
-from sycl_e2e import Context, test
+from sycl_e2e import Context, inputs, oracle, test
 from sycl_e2e import dtypes as t
 from sycl_e2e.dtypes import OPS, DType, Op
 from tiers import TYPES, bool_arithmetic, in_turn, legal, one_of
@@ -167,6 +169,22 @@ def wider_init(ctx: Context, form: str, algorithm: str, source: DType) -> None:
     collective = Collective(algorithm, t.PLUS, WIDER[source], init=True, source=source)
     check = collective.over_group if form == "work_group" else collective.joint
     check(ctx, work_groups(1, min(ctx.max_work_group_size, 256)))
+
+
+@test(
+    SOURCE,
+    lambda p: f"{p.group}_end<{p.algorithm}, {int(p.init == 'init')}>",
+    axes={"group": ("work_group", "sub_group"), "algorithm": ALGORITHMS[1:], "init": AXES["init"]},
+)
+def end_of_scan(ctx: Context, group: str, algorithm: str, init: str) -> None:
+    """Check the pointer that a joint scan returns. Half of the kernels pass a `multi_ptr`."""
+    size = nearest(ctx, 8)
+    for length in ctx.subcases(length=(0, 1, size - 1, size, size + 1, 5 * size + 3)):
+        values = inputs.draw(ctx.rng, t.PLUS, t.INT32, length)
+        out, ends = ctx.output(length, t.INT32), ctx.output(size, t.INT64)
+        ctx.launch(ctx.input(values), out, ends, length, global_size=size, local_size=size)
+        ctx.check(ends, np.full(size, length))
+        ctx.check(out, oracle.scan(t.PLUS, values, exclusive=algorithm == "exclusive_scan"))
 
 
 @test(

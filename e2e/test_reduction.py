@@ -13,7 +13,7 @@ from features import DEVICE_ATOMICS
 from sycl_e2e import Context, inputs, oracle, test
 from sycl_e2e import dtypes as t
 from sycl_e2e.dtypes import OPS, DType, Op
-from tiers import TYPES, bool_arithmetic, in_turn, legal
+from tiers import HOST_OPTIONS, TYPES, bool_arithmetic, in_turn, legal
 
 Shape = tuple[int, ...]
 # The range and the work-group: one item, one group, groups of one, of a prime and with a partial
@@ -81,10 +81,8 @@ def function(space: str, *variables: str, way: str = "Plainly") -> str:
 
 
 def reduction_test(host: Callable[[Any], str], **more: Any) -> Callable[[Any], Any]:
-    # The host pass is most of a compilation, and it is the device code that optimisers break.
-    options = "-O0 -Xarch_device -O2 -Wno-deprecated-declarations"
     tags = ("reduction", "concurrency")
-    return test("kernels/reduction.cpp", host=host, options=options, tags=tags, **more)
+    return test("kernels/reduction.cpp", host=host, options=HOST_OPTIONS, tags=tags, **more)
 
 
 def launches(space: str, extent: Shape, *, has_identity: bool = True) -> Iterator[np.void]:
@@ -195,16 +193,28 @@ SEVERAL = {
         Variable(t.MINIMUM, t.FLOAT, "buffer", "given"),
         Variable(t.MULTIPLIES, t.UINT32, "usm", "none"),
     ],
+    "span_without_identity": [
+        Variable(t.PLUS, t.INT32),
+        Variable(t.BIT_XOR, t.UINT32, "span", "none"),
+    ],
 }
 
 
 @reduction_test(
     lambda p: function(p.space, *(variable.cpp for variable in SEVERAL[p.variables])),
     axes={"variables": SEVERAL, "space": SPACES},
-    where=lambda p: (list(SPACES).index(p.space) + (p.variables == "mixed")) % 2,
+    where=lambda p: (list(SPACES).index(p.space) + (p.variables != "scalars")) % 2,
 )
 def several_at_once(ctx: Context, variables: str, space: str) -> None:
     check(ctx, space, SEVERAL[variables])
+
+
+@reduction_test(
+    lambda p: function(p.space, Variable(t.PLUS, p.dtype).cpp),
+    axes={"dtype": (t.COMPLEX64, t.COMPLEX128), "space": ("range1", "nd_range2")},
+)
+def complex_sum(ctx: Context, dtype: DType, space: str) -> None:
+    check(ctx, space, [Variable(t.PLUS, dtype)])
 
 
 def strategy_variable(home: str) -> Variable:

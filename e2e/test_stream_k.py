@@ -1,21 +1,18 @@
 """Stream-K GEMM, whose partial tiles are reduced across work-groups."""
 
 import itertools
-import math
 from typing import Any
 
-import numpy as np
-
 from features import DEVICE_ATOMICS
-from sycl_e2e import Buffer, Context, oracle, test
+from stream_k import STRATEGIES, StreamK, Tile
+from sycl_e2e import Context, oracle, test
 from sycl_e2e import dtypes as t
 from sycl_e2e.dtypes import DType
-from sycl_e2e.oracle import Array, Expected
+from sycl_e2e.oracle import Array
 
 SOURCE = "kernels/stream_k.cpp"
-STRATEGIES = ("atomic", "linear", "tree")
 TILE_M, TILE_N = 4, 8
-TILE = TILE_M * TILE_N
+TILE = Tile(items=TILE_M * TILE_N, words=2 * TILE_M * TILE_N, alignment=2)
 # A flag is 4 bytes, so 32 groups fill exactly 128. K leaves every remainder of a step of 4.
 GROUPS_AND_K = {
     "groups=1,k=7": (1, 7),
@@ -46,36 +43,6 @@ def needs(p: Any) -> list[str]:
     return [*DEVICE_ATOMICS, *["atomic64"] * (p.strategy == "atomic" and p.dtype is t.DOUBLE)]
 
 
-class StreamK:
-    """One strategy on a number of groups. Each launch finds the workspace as the last left it."""
-
-    def __init__(self, ctx: Context, strategy: str, groups: int) -> None:
-        self.ctx, self.strategy, self.groups = ctx, strategy, groups
-        self.flags = math.ceil(groups / 2) * 2
-        words = np.full(self.flags + groups * TILE * 2, 0x7B7B7B7B, np.uint32)
-        words[: self.flags] = 0
-        self.workspace, self.control = ctx.inout(words), ctx.inout(np.zeros(2, np.uint32))
-        # Some seconds either way: a GPU takes about a microsecond for each look at a flag.
-        self.spins = np.uint64(2**32 if "cpu" in ctx.features else 2**23)
-
-    def multiply(self, a: Buffer, b: Buffer, c: Buffer) -> None:
-        (m, k), (_, n) = a.shape, b.shape
-        if self.strategy == "atomic":
-            self.ctx.launch(c, global_size=m * n, local_size=TILE, kernel=1)
-        self.ctx.launch(
-            *(a, b, c, *map(np.int32, (m, n, k)), self.workspace, self.control, self.spins),
-            global_size=self.groups * TILE,
-            local_size=TILE,
-        )
-
-    def check(self, c: Buffer, expected: Expected) -> None:
-        assert not self.control.read()[1], "a group gave up waiting for an earlier one"
-        self.ctx.check(c, expected)
-
-    def check_flags(self) -> None:
-        self.ctx.check(self.workspace.read()[: self.flags], np.zeros(self.flags, np.uint32))
-
-
 @test(
     SOURCE,
     kernels,
@@ -93,7 +60,7 @@ def gemm(ctx: Context, strategy: str, dtype: DType, tiles: tuple[int, int]) -> N
         groups, k = GROUPS_AND_K[split]
         if pattern == "full" and dtype.numpy.itemsize == 2 and k > 30:
             continue  # the error bound of a longer 16-bit sum would tell nothing
-        stream_k = StreamK(ctx, strategy, groups)
+        stream_k = StreamK(ctx, strategy, groups, TILE)
         for _ in ("fresh", "used"):
             a, b = matrix(ctx, (m, k), dtype, pattern), matrix(ctx, (k, n), dtype, pattern)
             c = ctx.output((m, n), dtype)
@@ -112,7 +79,7 @@ def gemm(ctx: Context, strategy: str, dtype: DType, tiles: tuple[int, int]) -> N
 def full_device(ctx: Context, strategy: str, dtype: DType) -> None:
     """100 launches back to back, each of more groups than a large GPU holds at once."""
     m, n, k = 19 * TILE_M, 13 * TILE_N, 85
-    stream_k = StreamK(ctx, strategy, groups=5003)
+    stream_k = StreamK(ctx, strategy, groups=5003, tile=TILE)
     # The inputs take turns, so that a partial result left by an earlier launch is a wrong one.
     pairs = [[matrix(ctx, shape, dtype, "exact") for shape in ((m, k), (k, n))] for _ in range(3)]
     problems = [(ctx.input(a), ctx.input(b), oracle.matmul(a, b)) for a, b in pairs]

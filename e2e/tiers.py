@@ -7,6 +7,8 @@ from sycl_e2e.dtypes import BOOL, FLOATS, INTEGERS, OPS
 
 T = TypeVar("T")
 TYPES = (BOOL, *INTEGERS, *FLOATS)
+# The host pass is most of a compilation, and it is the device code that optimisers break.
+HOST_OPTIONS = "-O0 -Xarch_device -O2 -Wno-deprecated-declarations"
 _TURN = {
     (op.name, dtype.name): 5 * o + t for o, op in enumerate(OPS) for t, dtype in enumerate(TYPES)
 }

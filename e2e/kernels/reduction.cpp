@@ -1,19 +1,12 @@
 // sycl::reduction, called as a program would call it.
-#include <sycl/ext/oneapi/kernel_properties/properties.hpp>
+#include "composites.hpp"
 #include <sycl/queue.hpp>
 #include <sycl/reduction.hpp>
 #include <sycl/sub_group.hpp>
 
 #include <optional>
-#include <complex>
 
-namespace syclex = sycl::ext::oneapi::experimental;
 using Strategy = sycl::detail::reduction::strategy;
-
-// The same operator, as one that SYCL knows nothing about.
-template <class Op> struct Custom {
-  template <class T> T operator()(T a, T b) const { return Op{}(a, b); }
-};
 
 struct Candidate {
   float value;

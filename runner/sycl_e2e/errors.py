@@ -38,8 +38,12 @@ class HostLostError(Exception):
 
 
 class RestartError(Exception):
-    """Only a new process, which loads this library before any other, can do what was asked."""
+    """Only a new process can do what was asked.
 
-    def __init__(self, library: str) -> None:
-        super().__init__(library)
-        self.first_line = f"import ctypes; ctypes.CDLL({library!r})"  # of its Python program
+    That process must load `library` before any other, or be started by the program `launcher`.
+    """
+
+    def __init__(self, library: str = "", launcher: Sequence[str] = ()) -> None:
+        super().__init__(library, launcher)
+        self.launcher = launcher
+        self.first_line = f"import ctypes; ctypes.CDLL({library or None!r})"  # of its program

@@ -24,9 +24,9 @@ def _card():
 
 def plant(cli, old, new):
     shutil.copytree(ROOT / "e2e", cli / "e2e", ignore=shutil.ignore_patterns("lit.*", "cpp"))
-    source = (cli / "e2e/kernels/stream_k.cpp").read_text()
+    source = (cli / "e2e/kernels/stream_k.hpp").read_text()
     assert old in source
-    cli.write("e2e/kernels/stream_k.cpp", source.replace(old, new))
+    cli.write("e2e/kernels/stream_k.hpp", source.replace(old, new))
 
 
 def test_it_needs_no_variable_and_leaves_no_cache(cli):

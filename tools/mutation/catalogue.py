@@ -7,7 +7,7 @@ SIGNED = "int8|int16|int32|int64"
 UNSIGNED = "uint8|uint16|uint32|uint64"
 NUMBERS = f"{SIGNED}|{UNSIGNED}|{FLOATS}"
 ALL = f"bool|bfloat16|{NUMBERS}"
-GROUP, RANGE, STREAM_K = "kernels/group.cpp", "kernels/range.cpp", "kernels/stream_k.cpp"
+GROUP, RANGE, STREAM_K = "kernels/algorithms.hpp", "kernels/range.cpp", "kernels/stream_k.hpp"
 
 
 @dataclass(frozen=True)
@@ -236,14 +236,14 @@ MUTANTS = [
     ),
     _stream_k(
         "Stream-K partial doubled",
-        "workspace.publish(group, ticket, sum);",
-        "workspace.publish(group, ticket, rank == 17 ? 2 * sum : sum);",
+        "sum.save(",
+        "if (rank == 17) sum.sum *= 2; sum.save(",
         "tree",
     ),
     _stream_k(
         "last K tile taken as full",
-        "std::min((end - tile_begin) * tile_k, depth)",
-        "std::min(end - tile_begin, steps) * tile_k",
+        "std::min((end - tile_begin) * Tile::k, depth)",
+        "std::min(end - tile_begin, steps) * Tile::k",
         "atomic",
     ),
     Mutant(

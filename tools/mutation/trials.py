@@ -32,7 +32,9 @@ def plant(mutant: Mutant, folder: Path) -> None:
     text, count = re.subn(pattern, lambda _: mutant.new, file.read_text())
     if not count:
         sys.exit(f"{mutant.name}: {mutant.file} no longer holds `{mutant.old}`")
-    file.write_text(f"#include <sycl/group_barrier.hpp>\n{text}" if file.suffix == ".cpp" else text)
+    if file.suffix in (".cpp", ".hpp"):
+        text = f"#include <sycl/group_barrier.hpp>\n{text}"
+    file.write_text(text)
 
 
 def cases_of(mutant: Mutant) -> list[str]:

@@ -67,6 +67,8 @@ def _execution(parser: Parser) -> None:
     hint = "give each case, or each test, a fresh process"
     add("--isolate", choices=("case", "test", "none"), default="none", help=hint)
     _whole(add)
+    hint = "fail a case in which the device's sanitizer finds a bad access or a data race"
+    add("--sanitize", choices=("address", "race"), help=hint)
     add("--jit-cache", action="store_true", help="reuse compiled kernels, skipping the compiler")
 
 

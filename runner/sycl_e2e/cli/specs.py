@@ -57,6 +57,7 @@ def toolchain(args: Namespace) -> Toolchain:
         compiler=flags.get("compiler"),
         compiler_flags=flags.get("compiler_flags", ""),
         jit_cache=jit_cache() if flags.get("jit_cache") else None,
+        sanitize=flags.get("sanitize") or "",
     )
 
 

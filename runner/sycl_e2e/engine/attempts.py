@@ -177,7 +177,10 @@ class Attempts:
         self._test = batch[0].test
         self._rebuild_size = len(batch)
         self._prerequisites = []
-        self.conditions = replace(self.conditions, rule=self._config.rule(self._test.name))
+        rule = self._config.rule(self._test.name)
+        if self.conditions.spec.toolchain.sanitize and self._test.traits.runs_ahead:
+            rule = replace(rule, isolate=Isolation.CASE)  # a tool knows processes, and not cases
+        self.conditions = replace(self.conditions, rule=rule)
         if self.conditions.isolation is not Isolation.NONE:
             self._renew_process()
 

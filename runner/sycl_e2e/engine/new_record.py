@@ -42,7 +42,8 @@ def new_record(
         params=recorded_params(spec),
         seed=spec.seed,
         # Part of a case proves nothing about the whole case, and does not measure it.
-        cached=spec.uses_cache or bool(spec.subcase),
+        # Nor does a case that a sanitizer has slowed down.
+        cached=spec.uses_cache or bool(spec.subcase or spec.toolchain.sanitize),
         subcase=spec.subcase and printable(spec.subcase),
         proof=spec.is_trial,
         plan=share.plan,
@@ -92,6 +93,8 @@ def _how_cases_are_judged(spec: RunSpec) -> str:
     parts = [f"{timeout} timeout", f"{spec.retries} retries"]
     if spec.toolchain.jit_cache:
         parts.append("JIT cache")
+    if spec.toolchain.sanitize:
+        parts.append(f"{spec.toolchain.sanitize} sanitizer")
     if spec.isolation is not Isolation.NONE:
         parts.append(f"a process for each {spec.isolation}")
     if spec.whole:

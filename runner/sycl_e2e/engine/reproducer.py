@@ -38,6 +38,8 @@ def reproduce_command(arguments: list[str], spec: RunSpec, variables: Mapping[st
     words += ["sycl-e2e", "run", "-v", *arguments[:end]]
     if spec.seed and "--seed" not in arguments[:end]:
         words.append(f"--seed={spec.seed}")
+    if spec.toolchain.sanitize:
+        words.append(f"--sanitize={spec.toolchain.sanitize}")
     if spec.whole:
         words.append("--whole")
     if spec.timeout:

@@ -14,6 +14,7 @@ from sycl_e2e.model.session import CaseEnded, Session, SessionEnded, SessionEven
 from sycl_e2e.model.spec import Conditions
 from sycl_e2e.model.suite import Conclusion
 from sycl_e2e.process.own import Usage, UsageMeter
+from sycl_e2e.sanitizers.programs import SanitizedSession
 
 
 class SessionKey(NamedTuple):
@@ -63,7 +64,10 @@ class Server:
         found = {}
         try:
             for case in map(self.catalog.cases.__getitem__, ids):
-                if why := self.catalog.suite_of(case.test.name).obstacle(case, target):
+                suite = self.catalog.suite_of(case.test.name)
+                if self.catalog.spec.toolchain.sanitize:
+                    suite.sanitizer(case.test, target)  # which refuses if no tool fits
+                if why := suite.obstacle(case, target):
                     found[case.id] = why
         except UsageError as error:
             return error
@@ -147,7 +151,11 @@ class Server:
         if key not in self._sessions:
             target = self._targets[test.runtime, device]
             suite = self.catalog.suite_of(test.name)
-            self._sessions[key] = suite.open_session(test, target, conditions)
+            session = suite.open_session(test, target, conditions)
+            sanitize = conditions.spec.toolchain.sanitize
+            if sanitize and (tool := suite.sanitizer(test, target)):
+                session = SanitizedSession(session, tool, sanitize)
+            self._sessions[key] = session
         return self._sessions[key]
 
     def _noting_the_end(self, key: SessionKey, events: list[SessionEvent]) -> list[SessionEvent]:

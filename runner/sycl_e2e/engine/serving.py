@@ -6,9 +6,11 @@ import functools
 import os
 import pickle
 import sys
+from collections.abc import Sequence
 from typing import NoReturn
 
 from sycl_e2e.engine.server import Server
+from sycl_e2e.errors import RestartError
 from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.process import own
 from sycl_e2e.process.forked import NOTE, REPLIES, REQUESTS, ForkedChild, scratch_file
@@ -22,12 +24,9 @@ def fork_server(catalog: Catalog, stop: Stop) -> ForkedChild:
     return ForkedChild(functools.partial(_serve, catalog), stop)
 
 
-def restart(server: Server, first_line: str) -> None:
-    """Replace the worker's process by a new Python interpreter, which goes on serving requests.
-
-    `first_line` is Python code that the interpreter runs before anything else.
-    """
-    _start_afresh(server.catalog, first_line)
+def restart(server: Server, needs: RestartError) -> None:
+    """Replace the worker's process by a new Python interpreter, which goes on serving requests."""
+    _start_afresh(server.catalog, needs.first_line, needs.launcher)
 
 
 def _serve(catalog: Catalog) -> None:
@@ -53,10 +52,11 @@ def _answer_requests(server: Server) -> None:
             replies.flush()
 
 
-def _start_afresh(catalog: Catalog, first_line: str = "") -> NoReturn:
+def _start_afresh(catalog: Catalog, first_line: str = "", launcher: Sequence[str] = ()) -> NoReturn:
     """Replace this process by a new interpreter, which lists the same paths and serves them.
 
-    `first_line` is Python code that the interpreter runs before anything else.
+    `first_line` is Python code that the interpreter runs before anything else. `launcher` is a
+    program that starts the interpreter.
     """
     recipe = scratch_file()
     os.write(recipe, pickle.dumps((sys.path, catalog.recipe())))
@@ -64,7 +64,7 @@ def _start_afresh(catalog: Catalog, first_line: str = "") -> NoReturn:
     for descriptor in (REQUESTS, REPLIES, NOTE, recipe):
         os.set_inheritable(descriptor, True)
     resume = f"from {__name__} import _resume; _resume({recipe}, {bool(first_line)})"
-    own.become_python(f"{first_line}\n{resume}")
+    own.become_python(f"{first_line}\n{resume}", launcher=launcher)
 
 
 def _resume(recipe_descriptor: int, owes_reply: bool) -> None:

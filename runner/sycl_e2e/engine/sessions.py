@@ -17,6 +17,7 @@ from sycl_e2e.model.session import CaseEnded, ProblemFound, SessionEnded, Sessio
 from sycl_e2e.model.spec import Conditions
 from sycl_e2e.process.forked import ChildLostError
 from sycl_e2e.results.sessions import SessionLog
+from sycl_e2e.sanitizers.findings import fail_if_dpcpp_reported
 
 Following = Callable[[], Sequence[Case]]  # gives the cases that are expected after the next one
 _GRACE = 1.0  # seconds by which a suite's own timer may come first, as that timer can say more
@@ -217,6 +218,8 @@ class Sessions:
                 self._journal.add_problem(f"{case_id} ran twice, or without being asked for")
                 return
             self._batch.coming.remove(case_id)
+        if self._batch and self._batch.conditions.spec.toolchain.sanitize:
+            fail_if_dpcpp_reported(outcome)  # here, as such a report may end the worker
         self._arrived[case_id] = outcome
         self.worker.state.cases_run += 1
         log.add(case_id, outcome)

@@ -145,7 +145,7 @@ class Worker:
         reply, _ = self.ask(timeout, Server.start, test.name, conditions)
         if isinstance(reply, RestartError):
             self.close()
-            self.ask(_START_TIMEOUT, serving.restart, reply.first_line)
+            self.ask(_START_TIMEOUT, serving.restart, reply)
             return self._start_runtime(test, conditions, timeout)
         if isinstance(reply, UsageError):
             raise reply

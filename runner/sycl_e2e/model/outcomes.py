@@ -44,6 +44,7 @@ class Reason(StrEnum):
     TIMEOUT = "timeout"
     BROKEN_TEST = "broken test"
     NO_DEVICE = "no device"
+    SANITIZER = "sanitizer"  # a finding under --sanitize
 
 
 class Attempt(Struct, omit_defaults=True):

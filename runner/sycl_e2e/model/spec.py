@@ -27,6 +27,7 @@ class Toolchain(Struct, frozen=True, kw_only=True):
     compiler: str | None = None  # None for the bundled one
     compiler_flags: str = ""
     jit_cache: str | None = None  # the folder, if compiled kernels may be reused
+    sanitize: str = ""  # "address" or "race"
 
 
 class Outputs(NamedTuple):

@@ -6,10 +6,12 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
+from sycl_e2e.errors import UsageError
 from sycl_e2e.model.building import Builder
 from sycl_e2e.model.cases import Case, Device, Target, Test
 from sycl_e2e.model.changes import Dependencies
 from sycl_e2e.model.config import Config
+from sycl_e2e.model.sanitizer import Tool
 from sycl_e2e.model.session import Session, SessionEnded
 from sycl_e2e.model.spec import Conditions, RunSpec
 from sycl_e2e.process.commands import Command
@@ -99,6 +101,13 @@ class Suite(ABC):
         Raise `UsageError` if the case would run on another device than the target's.
         """
         return None
+
+    def sanitizer(self, test: Test, target: Target) -> Tool | None:
+        """Return the tool under which the test's programs must run, for --sanitize.
+
+        Return None if the suite's own session sees to the tool. Raise `UsageError` if none fits.
+        """
+        raise UsageError(f"--sanitize cannot watch {test.name}; leave it out with --filter-out")
 
     def check_program(self, test: Test, device: Device) -> Command | None:
         """Build and return a program that runs a small kernel on a device, as the tests see it.

@@ -93,9 +93,12 @@ def users_environment() -> dict[str, str]:
     return environment
 
 
-def become_python(program: str, arguments: Sequence[str] = ()) -> NoReturn:
+def become_python(
+    program: str, arguments: Sequence[str] = (), launcher: Sequence[str] = ()
+) -> NoReturn:
     """Replace this process by a new Python interpreter that runs the source text `program`."""
-    os.execv(sys.executable, [sys.executable, "-P", "-c", program, *arguments])
+    words = [*launcher, sys.executable, "-P", "-c", program, *arguments]
+    os.execv(words[0], words)
 
 
 def die_of_signal() -> None:

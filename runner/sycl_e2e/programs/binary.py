@@ -22,6 +22,7 @@ from sycl_e2e.process.commands import UNTIL_OUTPUT_CLOSES, Command, RunningComma
 from sycl_e2e.process.ending import Ending
 from sycl_e2e.programs import environment
 from sycl_e2e.programs.harness import Follower, Harness
+from sycl_e2e.sanitizers.programs import watched
 from sycl_e2e.text import counted
 
 _TIMEOUT = 1200.0
@@ -192,7 +193,7 @@ class _Batch:
             report.touch()
             command = harness.command(self._binary.command, names, report, self._seed)
             follower = harness.follow(command, names)
-            program = RunningCommand(command, self._timeout, self._binary.linger)
+            program = RunningCommand(watched(command), self._timeout, self._binary.linger)
             for chunk in program.output():
                 got_further = follower.read(chunk)
                 if follower.refusal:

@@ -1,8 +1,7 @@
-"""The interface of a queue, and the part of it that is the same for every SYCL runtime."""
+"""The interface of a queue, and the part of it that is the same for every runtime."""
 
 import re
 import struct
-import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,20 +11,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sycl_e2e.errors import BrokenTestError, BuildError, DeviceLostError, UnsupportedError
+from sycl_e2e.errors import BrokenTestError, DeviceLostError, UnsupportedError
 from sycl_e2e.queues.devices import ListedDevice
-from sycl_e2e.queues.native import Native, NativeError
+from sycl_e2e.queues.native import NativeError
 
 Bytes = NDArray[np.uint8]
 NEEDS_COMPILER = "host functions need a compiler: pass --compiler icpx, or another DPC++"
 NEEDS_DPCTL = "Python libraries run on dpctl's SYCL runtime, so not with --compiler"
 PROBE = Path(__file__).with_name("probe.cpp")
 _MOST_IN_FLIGHT = 256
-# How the runtime, and `clBuildProgram` in native.cpp, say that the fault is not in the source.
-_DEVICE_ERROR = re.compile(
-    r"UR_RESULT_ERROR_DEVICE_(LOST|REQUIRES_RESET|NOT_AVAIL)|\AclB\w+ returned -2\n"
-)
-_EMPTY_LOG = re.compile(r"Build program log for '.*':\s*\Z")
 # `read` puts these bytes in its buffer first, to tell whether the copy took place.
 _NOT_COPIED = np.frombuffer(b"not copied yet\xa5\x5a", np.uint8)
 
@@ -88,21 +82,14 @@ class Queue(ABC):
     raises DeviceLostError once the device, or its context, is beyond use.
     """
 
-    def __init__(self, found: ListedDevice, native: Native, address: int) -> None:
+    def __init__(self, found: ListedDevice, address: int) -> None:
         self.device = found.device
         self.max_work_group_size = found.max_work_group_size
         self.max_sizes = found.max_sizes
-        self.address = address  # of the sycl::queue
+        self.address = address  # of the runtime's own queue
         self.launches = 0
-        self._found = found
-        self._native = native
-        sizes = ",".join(map(str, found.sub_group_sizes))
-        self._sub_group_macro = f"-DSYCL_E2E_SUB_GROUP_SIZES={sizes}"
+        self.is_sanitized = False  # each buffer then has an allocation of exactly its size
         self._in_flight: list[object] = []  # what unfinished commands use, and must outlive them
-
-    @abstractmethod
-    def _build_sycl(self, source: str, names: list[str], options: list[str]) -> list[int]:
-        """Compile SYCL source. Return the address of each named kernel, or 0 if it is missing."""
 
     @abstractmethod
     def _allocate(self, size: int, memory: str) -> Allocation | None:
@@ -114,6 +101,19 @@ class Queue(ABC):
     ) -> None:
         """Hand one launch of a kernel to the runtime. Raise NativeError if the runtime refuses."""
 
+    @abstractmethod
+    def _copy_to(self, target: Allocation, data: Bytes) -> None:
+        """Start a copy of `data` to the start of `target`."""
+
+    @abstractmethod
+    def _copy_from(self, source: Allocation, data: Bytes) -> None:
+        """Start a copy that fills `data` from the start of `source`."""
+
+    @abstractmethod
+    def _finish(self) -> None:
+        """Wait for all commands. Raise DeviceLostError if that fails."""
+
+    @abstractmethod
     def build(
         self, language: str, source: str, names: list[str], options: list[str]
     ) -> dict[str, Kernel]:
@@ -121,31 +121,6 @@ class Queue(ABC):
 
         Leave out a name that the source lacks. Raise BuildError if the source does not compile.
         """
-        try:
-            if language == "sycl":
-                addresses = self._build_sycl(source, names, [self._sub_group_macro, *options])
-            else:
-                addresses = self._build_opencl(source, names, options)
-            kernels = {}
-            for name, address in zip(names, addresses, strict=True):
-                if address:
-                    kernels[name] = self._adopt_kernel(address)
-            return kernels
-        except NativeError as error:
-            if self._is_lost(str(error)):
-                raise DeviceLostError(f"{self.device.id}: {error}") from None
-            raise BuildError(str(error)) from None
-
-    def _is_lost(self, build_error: str) -> bool:
-        """Return whether a build has failed because of the device, and not of its source."""
-        self.wait()
-        if not _EMPTY_LOG.search(build_error):
-            return bool(_DEVICE_ERROR.search(build_error))
-        try:  # the runtime has dropped the driver's error code
-            self._build_sycl(f'#include "{PROBE}"\n', ["probe"], [])
-        except NativeError:
-            return True
-        return False
 
     def build_host(
         self, source: str, names: list[str], options: list[str]
@@ -170,15 +145,15 @@ class Queue(ABC):
     def write(self, target: Allocation, data: Bytes) -> None:
         """Copy `data`, which must not change until the next wait, to the start of `target`."""
         self._in_flight.append((target, data))
-        self._call_native("copy", target.address, data.ctypes.data, data.size)
+        self._copy_to(target, data)
 
     def read(self, source: Allocation, size: int) -> Bytes:
         """Wait for every command to finish, and return the first `size` bytes of `source`."""
         data = np.empty(size, np.uint8)
         start = data[: _NOT_COPIED.size]
-        start[:] = _NOT_COPIED
+        start[:] = _NOT_COPIED[:size]
         self._in_flight.append(data)
-        self._call_native("copy", data.ctypes.data, source.address, size)
+        self._copy_from(source, data)
         self.wait()
         # OpenCL drops the commands after a failed one, and need not say so in a wait.
         if start.tobytes() == _NOT_COPIED.tobytes():
@@ -210,33 +185,8 @@ class Queue(ABC):
 
     def wait(self) -> None:
         """Block until every command in the queue has finished."""
-        self._call_native("wait")
+        self._finish()
         self._in_flight.clear()
-
-    def _build_opencl(self, source: str, names: list[str], options: list[str]) -> list[int]:
-        """Compile OpenCL C. Return the address of each named kernel, or 0 if it is missing."""
-        # The driver takes its options as one string, so a folder with a space needs quotes.
-        quoted = [re.sub(r"^-I(.* .*)", r'-I "\1"', option) for option in options]
-        option_text = " ".join(quoted)
-        return self._native.kernels("build_opencl", self.address, source, option_text, names=names)
-
-    def _call_native(self, name: str, *args: int) -> None:
-        """Call a function of native.cpp on this queue. Raise DeviceLostError if the call fails."""
-        try:
-            self._native.call(name, self.address, *args)
-        except NativeError as error:
-            raise DeviceLostError(f"{self.device.id}: {error}") from None
-
-    def _adopt_kernel(self, address: int) -> Kernel:
-        """Wrap the `sycl::kernel` at `address` in a Kernel, which releases it when collected."""
-        group_size, arity, signature = self._native.lines("describe_kernel", self.address, address)
-        parameter_count = None
-        if arity:
-            parameter_count = int(arity)
-        kernel = Kernel(address, signature, parameter_count, int(group_size))
-        finalizer = weakref.finalize(kernel, self._native.call, "release_kernel", address)
-        finalizer.atexit = False
-        return kernel
 
 
 class Runtime(ABC):
@@ -248,6 +198,11 @@ class Runtime(ABC):
     @abstractmethod
     def open(self, found: ListedDevice) -> Queue:
         """Make a queue on a device. Raise UsageError if kernels cannot be built for the device."""
+
+
+def opencl_options(options: Sequence[str]) -> str:
+    """Return build options as the one string that a driver takes, with quotes around a folder."""
+    return " ".join(re.sub(r"^-I(.* .*)", r'-I "\1"', option) for option in options)
 
 
 def _as_bytes(arg: Pointer | bytes) -> bytes:

@@ -22,6 +22,8 @@ from sycl_e2e.queues.base import (
 from sycl_e2e.queues.compiler import Compiler, target_flags
 from sycl_e2e.queues.devices import ListedDevice, describe
 from sycl_e2e.queues.native import Native, NativeError
+from sycl_e2e.queues.sycl_queue import SyclQueue
+from sycl_e2e.sanitizers import tools
 from sycl_e2e.store import cache
 
 # The kinds of `Argument` in native.cpp.
@@ -33,11 +35,12 @@ _LOCAL_MEMORY = 2
 class CompilerRuntime(Runtime):
     """The libsycl beside a compiler, with the drivers that it finds. A CPU is the default."""
 
-    def __init__(self, name: str, flags: list[str]) -> None:
+    def __init__(self, name: str, flags: list[str], sanitize: str) -> None:
         if "dpctl" in sys.modules:
             raise UsageError("with --compiler no test may import dpctl, which has its own libsycl")
         compiler = Compiler(name, flags)
         self._compiler = compiler
+        self._sanitize = sanitize
         self.libraries = str(compiler.libraries)
         releases.need_newest_libstdcxx(compiler.libraries)
         try:
@@ -64,7 +67,9 @@ class CompilerRuntime(Runtime):
         except NativeError as error:
             raise NoDeviceError(f"{found.device.id} cannot be opened: {error}") from None
         queue = CompilerQueue(found, self._native, address, self._compiler)
-        mark = self._cache / f"works-on-{cache.digest(found.device)}"
+        if self._sanitize and found.backend != "cuda":
+            queue.instrument(self._sanitize)
+        mark = self._cache / f"works-on-{cache.digest((found.device, self._sanitize))}"
         try:
             cache.made_once(mark, lambda new_mark: _probe(queue, new_mark))
         except (BuildError, AssertionError, DeviceLostError) as error:
@@ -77,7 +82,7 @@ class CompilerRuntime(Runtime):
         self._compiler.link(["-O1", "-w"], native.SOURCE, library)
 
 
-class CompilerQueue(Queue):
+class CompilerQueue(SyclQueue):
     """A queue that allocates and launches through native.cpp, built by the user's compiler."""
 
     def __init__(
@@ -86,6 +91,10 @@ class CompilerQueue(Queue):
         super().__init__(found, native, address)
         self._compiler = compiler
         self._target_flags = target_flags(found.backend, found.architecture, compiler.flags)
+
+    def instrument(self, sanitize: str) -> None:
+        """Build all later kernels with DPC++'s device sanitizer for this value of --sanitize."""
+        self._target_flags += tools.dpcpp_flags(sanitize)
 
     def _build_sycl(self, source: str, names: list[str], options: list[str]) -> list[int]:
         options = [*self._target_flags, *options]

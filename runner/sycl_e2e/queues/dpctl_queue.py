@@ -19,6 +19,7 @@ from sycl_e2e.queues import bundled, cuda, releases
 from sycl_e2e.queues.base import Allocation, Argument, Kernel, LocalMemory, Queue, Runtime
 from sycl_e2e.queues.devices import ListedDevice, describe
 from sycl_e2e.queues.native import Native, NativeError
+from sycl_e2e.queues.sycl_queue import SyclQueue
 
 _MEMORY = {
     "device": dpctl.memory.MemoryUSMDevice,
@@ -57,7 +58,7 @@ class DpctlRuntime(Runtime):
         return DpctlQueue(found, self._native, self._devices[found.index], options + self._flags)
 
 
-class DpctlQueue(Queue):
+class DpctlQueue(SyclQueue):
     """A queue that allocates and launches through dpctl."""
 
     def __init__(

@@ -4,6 +4,7 @@ import os
 
 from sycl_e2e.model.spec import Conditions, Toolchain
 from sycl_e2e.process.own import set_for_ourselves
+from sycl_e2e.sanitizers import tools
 
 # For each JIT cache: the variable that turns it off, the value that does, and that of its folder.
 _CACHES = (
@@ -36,4 +37,10 @@ def configure(conditions: Conditions) -> None:
     variables = {"DPCPP_CPU_NUM_CUS": threads, "POCL_CPU_MAX_CU_COUNT": threads}
     # A worker has one stream. CUDA's eight channels would double the time that opening takes.
     variables["CUDA_DEVICE_MAX_CONNECTIONS"] = os.getenv("CUDA_DEVICE_MAX_CONNECTIONS", "1")
-    set_for_ourselves(variables | cache_variables(conditions.spec.toolchain))
+    toolchain = conditions.spec.toolchain
+    is_on_cuda = any(
+        "cuda" in name for name in (*conditions.spec.devices, conditions.spec.pool or "")
+    )
+    if toolchain.sanitize and toolchain.compiler and not is_on_cuda:
+        variables |= tools.dpcpp_variables(toolchain.sanitize)
+    set_for_ourselves(variables | cache_variables(toolchain))

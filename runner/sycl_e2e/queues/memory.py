@@ -27,7 +27,8 @@ class Region:
         self.block: _Block | None = None
         self.offset = 0  # in the block
         self._pool = _pool_of(queue)
-        if image.size <= _LARGEST_PACKED:
+        self._is_packed = image.size <= _LARGEST_PACKED and not queue.is_sanitized
+        if self._is_packed:
             self._pool.waiting[memory].append(self)
             if len(self._pool.waiting[memory]) == _MOST_PACKED:
                 self._ensure_block()
@@ -58,7 +59,7 @@ class Region:
         if self.block:
             return self.block
         regions = []
-        if self.image.size <= _LARGEST_PACKED:
+        if self._is_packed:
             regions = self._pool.waiting.pop(self.memory, [])
         if self not in regions:
             regions.append(self)
@@ -75,7 +76,7 @@ class _Pool:
 
     def take(self, size: int, memory: str) -> Allocation:
         """Return an allocation of at least `size` bytes. Reuse a free one if there is one."""
-        if size <= _LARGEST_REUSED:
+        if size <= _LARGEST_REUSED and not self.queue.is_sanitized:
             size = 1 << (size - 1).bit_length()  # round up to a power of two
             if free := self._free[size, memory]:
                 return free.pop()
@@ -84,7 +85,7 @@ class _Pool:
     def give_back(self, allocation: Allocation) -> None:
         """Keep an allocation that is no longer used for a later `take`, unless it is large."""
         # The queue is in order, so the allocation's next user cannot overtake the last one.
-        if allocation.size <= _LARGEST_REUSED:
+        if allocation.size <= _LARGEST_REUSED and not self.queue.is_sanitized:
             self._free[allocation.size, allocation.memory].append(allocation)
 
 
@@ -102,9 +103,10 @@ class _Block:
         self._pool = pool
         self._size = 0
         for region in regions:
-            region.offset = self._size
-            padding = -region.image.size % _ALIGNMENT
-            self._size += region.image.size + padding
+            padding = -self._size % _ALIGNMENT
+            region.offset = self._size + padding
+            self._size = region.offset + region.image.size
+        self._size = max(self._size, 1)  # an empty buffer needs an address too
         image = np.zeros(self._size, np.uint8)
         for region in regions:
             image[region.offset : region.offset + region.image.size] = region.image

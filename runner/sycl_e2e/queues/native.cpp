@@ -6,6 +6,7 @@
 #include <sycl/backend.hpp>
 #include <sycl/ext/oneapi/experimental/raw_kernel_arg.hpp>
 #include <sycl/ext/oneapi/experimental/work_group_memory.hpp>
+#include <sycl/ext/oneapi/matrix/query-types.hpp>
 #include <sycl/kernel_bundle.hpp>
 #include <sycl/properties/queue_properties.hpp>
 #include <sycl/queue.hpp>
@@ -13,7 +14,9 @@
 
 #include <cxxabi.h>
 #include <dlfcn.h>
+#include <map>
 #include <memory>
+#include <set>
 #include <sstream>
 #include <stdexcept>
 #include <string>
@@ -62,6 +65,27 @@ void list_aspects(const sycl::device &device, std::ostream &out) {
   ASPECT(usm_device_allocations), ASPECT(usm_host_allocations), ASPECT(usm_shared_allocations);
   ASPECT(usm_system_allocations);
   ASPECT_AS(ext_oneapi_is_component, "is_component"), ASPECT_AS(ext_oneapi_is_composite, "is_composite");
+#if __has_include(<sycl/ext/oneapi/experimental/fragment.hpp>)
+  ASPECT(ext_oneapi_chunk), ASPECT(ext_oneapi_fragment), ASPECT(ext_oneapi_tangle);
+#else // a test requires the newer names, whichever release it runs on
+  ASPECT_AS(ext_oneapi_fixed_size_group, "ext_oneapi_chunk"), ASPECT_AS(ext_oneapi_tangle_group, "ext_oneapi_tangle");
+  ASPECT_AS(ext_oneapi_ballot_group, "ext_oneapi_fragment");
+#endif
+}
+
+// The factors that joint_matrix takes, as in matrix-fp16-16x16x16.
+void list_matrices(const sycl::device &device, std::ostream &out) {
+  using Type = syclex::matrix::matrix_type;
+  const std::map<Type, std::string> names{
+      {Type::fp16, "fp16"}, {Type::bf16, "bf16"}, {Type::tf32, "tf32"}, {Type::sint8, "sint8"}};
+  std::set<std::string> found;
+  guarded([&] {
+    for (const auto &one : device.get_info<syclex::info::device::matrix_combinations>())
+      if (names.count(one.atype) && one.msize)
+        found.insert(names.at(one.atype) + '-' + std::to_string(one.msize) + 'x' + std::to_string(one.nsize) + 'x' +
+                     std::to_string(one.ksize));
+  });
+  for (const auto &name : found) out << "matrix-" << name << ' ';
 }
 
 const char *name_of(sycl::memory_order order) {
@@ -142,6 +166,7 @@ int e2e_describe(sycl::device *device) {
       for (size_t width : device->get_info<info::sub_group_sizes>()) out << width << ' ';
     });
     list_aspects(*device, out << '\n');
+    list_matrices(*device, out);
     list_all<info::atomic_memory_order_capabilities>(*device, "atomic-", out);
     list_all<info::atomic_memory_scope_capabilities>(*device, "atomic-scope-", out);
     list_all<info::atomic_fence_order_capabilities>(*device, "fence-", out);

@@ -8,7 +8,7 @@ from pathlib import Path
 from sycl_e2e.errors import NoDeviceError, UsageError
 from sycl_e2e.model.cases import Device
 from sycl_e2e.model.config import is_device
-from sycl_e2e.model.spec import Conditions
+from sycl_e2e.model.spec import Conditions, RunSpec
 from sycl_e2e.queues import bundled, cards, devices, environment, opencl_drivers
 from sycl_e2e.queues.base import Queue, Runtime
 
@@ -41,7 +41,9 @@ def device_for(selector: str, conditions: Conditions) -> Device:
 def open_queue(selector: str, conditions: Conditions) -> Queue:
     """Return this process's queue on the selected device. An empty selector means the default."""
     runtime = _runtime(conditions)
-    return _open(runtime, runtime.found.index(_select(selector, conditions)))
+    queue = _open(runtime, runtime.found.index(_select(selector, conditions)))
+    queue.is_sanitized = bool(conditions.spec.toolchain.sanitize)
+    return queue
 
 
 def _select(selector: str, conditions: Conditions) -> devices.ListedDevice:
@@ -71,13 +73,30 @@ def drivers_of_devices(conditions: Conditions) -> dict[Device, Path]:
 
 
 def _runtime(conditions: Conditions) -> Runtime:
+    if _is_on_oclgrind(conditions.spec):
+        return _load_oclgrind(conditions.spec.toolchain.sanitize)
     if not _load.cache_info().currsize:
         environment.configure(conditions)
-    return _load(conditions.spec.toolchain.compiler, conditions.spec.toolchain.compiler_flags)
+    toolchain = conditions.spec.toolchain
+    return _load(toolchain.compiler, toolchain.compiler_flags, toolchain.sanitize)
+
+
+def _is_on_oclgrind(spec: RunSpec) -> bool:
+    """Return whether the run is sanitized, and names no compiler and no other device."""
+    if not spec.toolchain.sanitize or spec.toolchain.compiler is not None or spec.pool:
+        return False
+    return all(selector.startswith("oclgrind") for selector in spec.devices)
 
 
 @cache
-def _load(compiler: str | None, flags: str) -> Runtime:
+def _load_oclgrind(sanitize: str) -> Runtime:
+    from sycl_e2e.queues.oclgrind import OclgrindRuntime
+
+    return OclgrindRuntime(sanitize)
+
+
+@cache
+def _load(compiler: str | None, flags: str, sanitize: str) -> Runtime:
     try:
         words = shlex.split(flags)
     except ValueError as error:
@@ -86,7 +105,7 @@ def _load(compiler: str | None, flags: str) -> Runtime:
     if compiler is not None:  # an empty name is a mistake, and must not select the default
         from sycl_e2e.queues.compiler_queue import CompilerRuntime
 
-        return CompilerRuntime(compiler, words)
+        return CompilerRuntime(compiler, words, sanitize)
     bundled.require()
     from sycl_e2e.queues.dpctl_queue import DpctlRuntime
 

@@ -17,7 +17,7 @@ def variables(device: Device, conditions: Conditions) -> tuple[tuple[str, str], 
     users = users_environment()
     chosen = {name: users[name] for name in CHOOSING_VARIABLES if name in users}
     chosen[SELECTOR] = device.selector
-    if "opencl" in device.features:
+    if device.id.startswith("opencl:"):
         chosen |= _only_its_driver(device, conditions)
     return tuple(chosen.items())
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from sycl_e2e.errors import UsageError
 from sycl_e2e.model.cases import Case, CaseProcess, Target, Test
 from sycl_e2e.model.ids import CaseId
+from sycl_e2e.model.sanitizer import Tool
 from sycl_e2e.model.session import Session
 from sycl_e2e.model.spec import Conditions
 from sycl_e2e.model.suite import Found, Suite, SuiteSetup
@@ -101,7 +102,8 @@ class BinarySuite(Suite):
         return [path, *scripts.programs_behind(listing), *program.settings()]
 
     def targets(self, test: Test, conditions: Conditions) -> list[Target]:
-        is_told = conditions.spec.devices or conditions.spec.pool
+        # Oclgrind is the only device that a program sees under it.
+        is_told = conditions.spec.pool or set(conditions.spec.devices) - {"oclgrind"}
         if is_told and any(one.program.key == OPENCL_CTS for one in self._listed.values()):
             raise UsageError(
                 "--device and --pool cannot choose for a program of OpenCL-CTS; set "
@@ -109,6 +111,11 @@ class BinarySuite(Suite):
             )
         environment = self._listed[test.name].binary.command.environment
         return targets.targets(self._setup.config, conditions, environment)
+
+    def sanitizer(self, test: Test, target: Target) -> Tool:
+        from sycl_e2e.sanitizers.programs import tool_for
+
+        return tool_for(test, target, self._setup.spec)
 
     def open_session(self, test: Test, target: Target, conditions: Conditions) -> Session:
         from sycl_e2e.programs.binary import ProcessForEachCase

@@ -9,6 +9,7 @@ from sycl_e2e.errors import BrokenTestError
 from sycl_e2e.model.outcomes import Outcome, Reason, Verdict
 from sycl_e2e.process.commands import UNTIL_OUTPUT_CLOSES, Command, RunningCommand
 from sycl_e2e.process.ending import Ending
+from sycl_e2e.sanitizers.programs import watched
 from sycl_e2e.suites.ctest.environment import environment_of
 from sycl_e2e.suites.ctest.expressions import SavedOutput
 from sycl_e2e.suites.ctest.folder import BuildFolder
@@ -140,7 +141,7 @@ class Executor:
 def _start(command: Command, timeout: float) -> RunningCommand:
     """Start a test, which lasts until all its processes have closed their output."""
     try:
-        return RunningCommand(command, timeout, UNTIL_OUTPUT_CLOSES)
+        return RunningCommand(watched(command), timeout, UNTIL_OUTPUT_CLOSES)
     except OSError as error:
         if error.errno != errno.ENOEXEC:
             raise

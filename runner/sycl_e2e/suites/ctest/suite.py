@@ -10,6 +10,7 @@ from sycl_e2e.errors import BrokenTestError, UsageError
 from sycl_e2e.model.building import Builder
 from sycl_e2e.model.cases import Case, CaseProcess, Target, Test
 from sycl_e2e.model.changes import Dependencies
+from sycl_e2e.model.sanitizer import Tool
 from sycl_e2e.model.session import Session
 from sycl_e2e.model.spec import Conditions
 from sycl_e2e.model.suite import Found, Suite, SuiteSetup
@@ -104,6 +105,11 @@ class CTestSuite(Suite):
                 environment = group.executor.command(entry).environment
                 targets.refuse_own_choice(case.id, environment, target)
         return None
+
+    def sanitizer(self, test: Test, target: Target) -> Tool:
+        from sycl_e2e.sanitizers.programs import tool_for
+
+        return tool_for(test, target, self._setup.spec)
 
     def open_session(self, test: Test, target: Target, conditions: Conditions) -> Session:
         from sycl_e2e.suites.ctest.groups import Group

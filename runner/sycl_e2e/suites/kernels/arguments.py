@@ -124,7 +124,7 @@ def _parameters(signature: str) -> list[_Parameter]:
         words = [word for word in text.replace("*", " ").split() if word != "const"]
         base_type = " ".join(words)
         dtype = None
-        if "<" not in base_type:
+        if "<" not in base_type and text.count("*") <= 1:
             _, _, unqualified = base_type.rpartition("::")
             dtype = _TYPES.get(unqualified)
         parameters.append(_Parameter(text, text.endswith("*"), dtype))

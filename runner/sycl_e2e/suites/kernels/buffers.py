@@ -41,7 +41,9 @@ class Buffer:
         size = dtype.itemsize
         for extent in shape:
             size *= extent
-        image = np.empty(size + 2 * GUARD, np.uint8)
+        # A sanitizer would take the guard bands for a part of the buffer.
+        self._guard = 0 if queue.is_sanitized else GUARD
+        image = np.empty(size + 2 * self._guard, np.uint8)
         image.fill(poison)
         self.initial = self._interior(image)
         if values is not None:
@@ -52,7 +54,7 @@ class Buffer:
     @property
     def pointer(self) -> Pointer:
         """Return the device pointer to the buffer's first element."""
-        return self._region.pointer(GUARD)
+        return self._region.pointer(self._guard)
 
     @property
     def __sycl_usm_array_interface__(self) -> dict[str, Any]:
@@ -72,8 +74,8 @@ class Buffer:
     def read(self) -> Array:
         """Return the buffer's current contents. Fail the case if a kernel wrote out of bounds."""
         image = self._region.read()
-        self._check_guard_band(image[GUARD - 1 :: -1], "before the start")
-        self._check_guard_band(image[-GUARD:], "past the end")
+        self._check_guard_band(image[: self._guard][::-1], "before the start")
+        self._check_guard_band(image[image.size - self._guard :], "past the end")
         self.was_read = True
         self.verified = True
         self.last_read = self._interior(image)
@@ -91,7 +93,7 @@ class Buffer:
 
         `band` has the padding's present bytes, in order from the buffer outwards.
         """
-        if band.tobytes() == bytes([self.poison]) * GUARD:
+        if band.tobytes() == bytes([self.poison]) * band.size:
             return
         first_changed_byte = np.flatnonzero(band != self.poison)[0]
         distance = first_changed_byte // self.dtype.itemsize + 1
@@ -102,4 +104,5 @@ class Buffer:
 
     def _interior(self, image: Array) -> Array:
         """Return the buffer's elements in its type and shape, from its padded bytes `image`."""
-        return image[GUARD:-GUARD].view(self.dtype).reshape(self.shape)
+        interior = image[self._guard : image.size - self._guard]
+        return interior.view(self.dtype).reshape(self.shape)

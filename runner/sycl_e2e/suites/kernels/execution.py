@@ -16,7 +16,7 @@ from sycl_e2e.queues.base import Queue
 from sycl_e2e.shrinking import sources
 from sycl_e2e.shrinking.trace import Trial
 from sycl_e2e.store import evidence
-from sycl_e2e.suites.kernels import arguments, compilation
+from sycl_e2e.suites.kernels import arguments, compilation, sanitizing
 from sycl_e2e.suites.kernels.compilation import Builds
 from sycl_e2e.suites.kernels.context import Context
 from sycl_e2e.suites.kernels.definition import Definition, Point
@@ -37,14 +37,19 @@ class KernelSession(Session):
         points: Mapping[str, Point],
         definitions: Mapping[str, Definition],
         helpers: Helpers,
+        sanitize: str,
     ) -> None:
         self._queue = queue
         self._points = points  # by case
         self._definitions = definitions  # by test
         self._helpers = helpers
         self._built: Builds = {}  # of the last batch that built
+        self._sanitize = sanitize
+        self._sanitizer: sanitizing.Reader | None = None
 
     def build(self, test: Test, cases: list[Case], conditions: Conditions) -> None:
+        if self._sanitize and not self._sanitizer:
+            self._sanitizer = sanitizing.Reader(self._queue, self._sanitize)
         if cases:
             self._built = compilation.build(self._queue, [self._points[c.id] for c in cases])
         else:
@@ -54,6 +59,8 @@ class KernelSession(Session):
         self._helpers.enter(Path(cases[0].test.path).parent)
         for case in cases:
             outcome = run_case(case, self._points[case.id], self._queue, self._built, conditions)
+            if self._sanitizer:
+                self._sanitizer.judge(outcome)
             yield CaseEnded(case.id, outcome)
 
 

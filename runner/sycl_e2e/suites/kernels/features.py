@@ -10,7 +10,7 @@ from sycl_e2e.store.files import warn
 from sycl_e2e.suites.kernels.definition import Point
 
 # Families of features whose members cannot all be listed.
-_OPEN_ENDED = re.compile(r"sg-\d+|(cl|cles|ext|__opencl_c)_\w+|(atomic|fence|arch)[-_].+")
+_OPEN_ENDED = re.compile(r"sg-\d+|(cl|cles|ext|__opencl_c)_\w+|(atomic|fence|arch|matrix)[-_].+")
 
 
 def obstacle(point: Point, features: Sequence[str], has_compiler: bool) -> str | None:

@@ -77,6 +77,11 @@ class KernelSuite(Suite):
             if len(devices) > 1:  # each worker opens only the devices that it is sent to
                 return [self._target(device, conditions) for device in devices]
             selectors = (devices[0].id,)
+        if sanitize := conditions.spec.toolchain.sanitize:
+            from sycl_e2e.suites.kernels.sanitizing import restart_under_tool
+
+            for selector in selectors:
+                restart_under_tool(opening.device_for(selector, conditions), sanitize)
         opened = [opening.open_queue(selector, conditions) for selector in selectors]
         queues = {queue.device.id: queue for queue in opened}
         self._queues |= queues
@@ -98,7 +103,14 @@ class KernelSuite(Suite):
     def open_session(self, test: Test, target: Target, conditions: Conditions) -> Session:
         from sycl_e2e.suites.kernels.execution import KernelSession
 
-        return KernelSession(self._queues[target.id], self.points, self._definitions, self._helpers)
+        queue, sanitize = self._queues[target.id], conditions.spec.toolchain.sanitize
+        return KernelSession(queue, self.points, self._definitions, self._helpers, sanitize)
+
+    def sanitizer(self, test: Test, target: Target) -> None:
+        from sycl_e2e.suites.kernels.sanitizing import refuse_without_tool
+
+        definition = self._definitions[test.name]
+        refuse_without_tool(test.name, definition, target.devices[0], self._setup.spec.toolchain)
 
     def reproducer(
         self, case: Case, target: Target, conditions: Conditions, subcase: str | None

@@ -11,6 +11,7 @@ import lit.TestRunner
 
 from sycl_e2e.model.outcomes import Reason
 from sycl_e2e.process.bounded import BoundedProcess, starting_processes_with
+from sycl_e2e.sanitizers.programs import launcher
 from sycl_e2e.suites.lit.observation import Observer
 from sycl_e2e.suites.lit.phases import is_compiler
 from sycl_e2e.text import OUTPUT_LIMIT, headline
@@ -84,8 +85,13 @@ class Commands(contextlib.ExitStack):
             options["env"] = self._with_own_cache(words, options["env"])
             if self._observer:
                 options["env"] = options["env"] | self._observer.environment()
-        self._pipeline.append(BoundedProcess(words, **options))
-        return self._pipeline[-1]
+        started = words
+        if not is_compiler(words) and (sanitizer := launcher()):
+            started = [*sanitizer, options.pop("executable", None) or words[0], *words[1:]]
+        process = BoundedProcess(started, **options)
+        process.words = words
+        self._pipeline.append(process)
+        return process
 
     def _end_pipeline(self) -> None:
         self.leaked |= any(process.leaked for process in self._pipeline)

@@ -13,6 +13,7 @@ from sycl_e2e.model.changes import Dependencies
 from sycl_e2e.model.cuts import Cut, UnsafeSplitError
 from sycl_e2e.model.features import SELECTOR
 from sycl_e2e.model.joins import NotJoinableError
+from sycl_e2e.model.sanitizer import Tool
 from sycl_e2e.model.session import Session
 from sycl_e2e.model.spec import Conditions
 from sycl_e2e.model.suite import Found, Suite, SuiteSetup
@@ -162,6 +163,11 @@ class LitSuite(Suite):
         if lit_test.binary or not lit_test.finds_devices:
             return None
         return device_check.program(lit_test.config, device)
+
+    def sanitizer(self, test: Test, target: Target) -> Tool:
+        from sycl_e2e.sanitizers.programs import tool_for
+
+        return tool_for(test, target, self._setup.spec)
 
     def open_session(self, test: Test, target: Target, conditions: Conditions) -> Session:
         from sycl_e2e.suites.lit.sessions import MarkedSession, ScriptSession

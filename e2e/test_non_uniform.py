@@ -1,0 +1,107 @@
+"""Reduce and scans over parts of a sub-group: chunks, ballots, tangles and opportunistic groups."""
+
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from collectives import ALGORITHMS, Collective, nearest
+from sycl_e2e import Context, inputs, test
+from sycl_e2e import dtypes as t
+from sycl_e2e.dtypes import OPS, DType, Op
+from teams import BALLOT, CHUNK, NON_UNIFORM, TANGLE, Team, divisions
+from tiers import TYPES, bool_arithmetic, in_turn, legal
+
+SOURCE = "kernels/non_uniform.cpp"
+INITS = ("plain", "init")
+# 21 choices, which `in_turn` cannot step through by 7.
+PLACES = [*product(NON_UNIFORM, ALGORITHMS), (BALLOT, "reduce")]
+
+
+def kernels(name: str, p: Any) -> list[str]:
+    op = f"{p.op.cpp}<{p.dtype.cpp}>"
+    found: list[str] = p.group.kernels(name, p.algorithm, op, int(p.init == "init"), p.dtype.cpp)
+    return found
+
+
+def exists(p: Any) -> bool:
+    """Keep every legal point, with or without an initial value in turn."""
+    if not legal(p) or bool_arithmetic(p):
+        return False
+    return bool(p.init == in_turn(INITS, p, PLACES.index((p.group, p.algorithm))))
+
+
+def tier(p: Any) -> list[str]:
+    """Run each operator and type once by default, and the sum of int32 in every way."""
+    is_chosen = in_turn(PLACES, p, 0) == (p.group, p.algorithm)
+    if is_chosen or (p.op, p.dtype) == (t.PLUS, t.INT32):
+        return []
+    return ["exhaustive"]
+
+
+@test(
+    SOURCE,
+    lambda p: kernels("over_team", p),
+    axes={"group": NON_UNIFORM, "algorithm": ALGORITHMS, "op": OPS, "dtype": TYPES, "init": INITS},
+    where=exists,
+    tags=tier,
+    requires=lambda p: p.group.needs,
+)
+def over_group(ctx: Context, group: Team, algorithm: str, op: Op, dtype: DType, init: str) -> None:
+    collective = Collective(algorithm, op, dtype, init == "init")
+    rows = inputs.rows_needed(op, dtype, nearest(ctx, group.wanted_width) + 1)
+    for teams, pattern in divisions(ctx, group, collective.patterns, rows):
+        values, first = collective.operands(ctx, teams.layout, pattern)
+        out = ctx.output(teams.size, dtype)
+        layout = teams.launch(ctx.input(values), ctx.input(first), out)
+        collective.check(ctx, out.read(), layout, values, first)
+
+
+@test(
+    SOURCE,
+    lambda p: kernels("joint_team", p),
+    axes={
+        "group": (CHUNK, BALLOT, TANGLE),
+        "algorithm": ALGORITHMS,
+        "op": (t.PLUS, t.MAXIMUM),
+        "dtype": (t.INT32, t.FLOAT),
+        "init": INITS,
+    },
+    tags=lambda p: [] if (p.op, p.dtype, p.init) == (t.PLUS, t.INT32, "init") else ["exhaustive"],
+    requires=lambda p: p.group.needs,
+)
+def joint(ctx: Context, group: Team, algorithm: str, op: Op, dtype: DType, init: str) -> None:
+    """Give each group a range of its own, which is no multiple of any group's size."""
+    collective = Collective(algorithm, op, dtype, init == "init")
+    length = 37
+    for teams, pattern in divisions(ctx, group, collective.patterns):
+        layout = teams.layout
+        values, first = collective.draw(ctx, len(layout.lengths), length, pattern)
+        rows = layout.group_numbers()
+        out = ctx.output(teams.size if algorithm == "reduce" else values.shape, dtype)
+        source = ctx.input(values)
+        start = source if first is None else ctx.input(first[rows])
+        teams.launch(source, start, out, ctx.input(rows * length), np.int32(length))
+        expected = collective.expect(values, first)
+        ctx.check(out, expected[rows, 0] if algorithm == "reduce" else expected)
+
+
+@test(
+    SOURCE,
+    lambda p: p.group.kernels("ids"),
+    axes={"group": NON_UNIFORM},
+    requires=lambda p: p.group.needs,
+)
+def ids(ctx: Context, group: Team) -> None:
+    """Check each work-item's id and range, its group's id and range, and who is the leader."""
+    for teams, _ in divisions(ctx, group, ["exact"]):
+        out = ctx.output((teams.size, 5), np.int32)
+        layout = teams.launch(out)
+        group_ids, group_counts = np.zeros(teams.size, int), np.ones(teams.size, int)
+        if group.chunk:
+            group_ids = teams.sub_groups.lanes() // group.chunk
+            group_counts = teams.sub_groups.sizes() // group.chunk
+        elif group.kind == "Ballot":
+            group_ids, group_counts = teams.sides.astype(int), 2 * group_counts
+        lanes = layout.lanes()
+        ctx.check(out, np.stack([lanes, layout.sizes(), group_ids, group_counts, lanes == 0], 1))
