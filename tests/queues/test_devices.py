@@ -71,11 +71,9 @@ def test_the_suite_asks_for_what_sycl_and_opencl_leave_optional():
 def test_sub_groups_need_not_follow_opencls_rule(cli):
     """A device whose sub-groups are all half full, which SYCL allows."""
     shutil.copytree(ROOT / "e2e", cli / "e2e", ignore=shutil.ignore_patterns("lit.*", "cpp"))
-    source = (cli / "e2e/kernels/group.cpp").read_text()
-    source = source.replace("SIZE(size_of(Width))", "SIZE(size_of(Width) / 2)")
-    cli.write(
-        "e2e/kernels/group.cpp", source.replace("max_local_range()[0]", "max_local_range()[0] * 2")
-    )
+    for file in (cli / "e2e/kernels/group.cpp", cli / "e2e/kernels/layout.hpp"):
+        source = file.read_text().replace("SIZE(size_of(Width))", "SIZE(size_of(Width) / 2)")
+        file.write_text(source.replace("max_local_range()[0]", "max_local_range()[0] * 2"))
     verdicts = cli.verdicts("e2e/test_group.py", "--filter=sub_group/.*/plus/int32/init/width=16")
     assert list(verdicts.values()) == ["PASS"] * 6
 

@@ -11,6 +11,7 @@ from suites.kernels.test_dispatch import TRAPS, write_suite
 
 CUDA = "--device=cuda:gpu"
 STREAM_K = "e2e/test_stream_k.py"
+SANITIZED = [("address", "read_past_the_end"), ("race", "race")]
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -106,3 +107,22 @@ def test_a_wait_that_never_ends_gives_up_before_the_timeout(cli):
 def test_the_reproducers_fail(cli):
     verdicts = cli.verdicts(ROOT / "examples/driver_bugs", "--filter=cuda", CUDA)
     assert list(verdicts.values()) == ["XFAIL"] * 2
+
+
+@pytest.mark.parametrize(("sanitize", "faulty"), SANITIZED)
+def test_compute_sanitizer_fails_the_kernel_that_has_the_fault(cli, sanitize, faulty):
+    flags = CUDA, f"--sanitize={sanitize}", "-j1", f"--filter=::sycl/({faulty}|sound)"
+    results = cli.results(cli.suite("sanitized"), *flags, code=1)
+    assert results["test_lucky.py::sycl/sound"]["code"] == "PASS"
+    output = results[f"test_lucky.py::sycl/{faulty}"]["output"]
+    assert (
+        output.startswith("compute-sanitizer reports:") and faulty in output.partition("repro")[0]
+    )
+
+
+@pytest.mark.parametrize(("sanitize", "faulty"), SANITIZED)
+def test_compute_sanitizer_watches_run_lines(cli, sanitize, faulty):
+    cli.call("nvcc", "-arch=native", ROOT / "tests/data/sanitized/program.cu", "-o", "program")
+    cli.lit_suite({f"{name}.test": f"RUN: {cli / 'program'} {name}" for name in (faulty, "sound")})
+    verdicts = cli.verdicts("s", CUDA, f"--sanitize={sanitize}", code=1)
+    assert verdicts == {f"s :: {faulty}.test": "FAIL", "s :: sound.test": "PASS"}

@@ -73,9 +73,17 @@ class _Pool:
         self.queue = queue
         self.waiting: dict[str, list[Region]] = defaultdict(list)  # by kind of memory
         self._free: dict[tuple[int, str], list[Allocation]] = defaultdict(list)
+        # Without this reference, an allocation could be collected in a cycle with its block. The
+        # collector would free the memory, and the block would then give it back for reuse.
+        self._in_use: set[Allocation] = set()
 
     def take(self, size: int, memory: str) -> Allocation:
         """Return an allocation of at least `size` bytes. Reuse a free one if there is one."""
+        allocation = self._free_or_new(size, memory)
+        self._in_use.add(allocation)
+        return allocation
+
+    def _free_or_new(self, size: int, memory: str) -> Allocation:
         if size <= _LARGEST_REUSED and not self.queue.is_sanitized:
             size = 1 << (size - 1).bit_length()  # round up to a power of two
             if free := self._free[size, memory]:
@@ -84,6 +92,7 @@ class _Pool:
 
     def give_back(self, allocation: Allocation) -> None:
         """Keep an allocation that is no longer used for a later `take`, unless it is large."""
+        self._in_use.remove(allocation)
         # The queue is in order, so the allocation's next user cannot overtake the last one.
         if allocation.size <= _LARGEST_REUSED and not self.queue.is_sanitized:
             self._free[allocation.size, allocation.memory].append(allocation)

@@ -33,6 +33,7 @@ KERNEL void race(const int *in, int *out, Shared shared) {
 
 KERNEL void two_writers(const int *in, int *out, Shared shared) {
   size_t i = item().get_local_id(0);
-  *static_cast<volatile int *>(&shared[0]) = i;
-  out[i] = in[i];
+  shared[0] = i;
+  sycl::group_barrier(item().get_group());
+  out[i] = shared[0] < 8 ? in[i] : 0;
 }

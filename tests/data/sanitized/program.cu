@@ -1,0 +1,16 @@
+// A CUDA program that exits with 0. Its argument says which fault its kernel has.
+#include <cstring>
+
+__global__ void kernel(volatile int *words, bool reads_past_the_end, bool races) {
+  __shared__ volatile int shared[8];
+  shared[threadIdx.x] = words[threadIdx.x + reads_past_the_end];
+  if (!races) __syncthreads();
+  words[threadIdx.x] = shared[threadIdx.x ^ 1];
+}
+
+int main(int, char **arguments) {
+  int *words;
+  cudaMalloc(&words, 8 * sizeof(int));
+  kernel<<<1, 8>>>(words, !strcmp(arguments[1], "read_past_the_end"), !strcmp(arguments[1], "race"));
+  cudaDeviceSynchronize();
+}
