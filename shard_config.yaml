@@ -36,6 +36,46 @@ known_failures:
     compiles: false
     output: SIGSEGV
     reason: DPC++ 2026.2's run-time compiler crashes on a struct parameter, for NVIDIA
+  - case: "*test_non_uniform.py::over_group/*/reduce/{plus,minimum,maximum,bit_and,bit_or,bit_xor}/{int64,uint64}/*"
+    device: cuda
+    compiler: DPC++ 2026.2.*
+    output: first wrong index
+    reason: for NVIDIA, DPC++ 2026.2 reduces only 32 bits in a non-uniform group
+  - case: "*test_non_uniform.py::*/reduce/{plus,minimum,maximum}/{half,float,double}/*"
+    device: cuda
+    compiler: DPC++ 2026.2.*
+    compiles: false
+    output: masked_reduction_cuda_sm80
+    reason: for NVIDIA, DPC++ 2026.2 cannot reduce floating-point values in a non-uniform group
+  - case: "*test_non_uniform.py::over_group/*/exclusive_scan/{minimum,maximum}/*/plain"
+    device: cuda
+    compiler: DPC++ 2026.2.*
+    output: first wrong index
+    reason: for NVIDIA, DPC++ 2026.2 swaps the identities of minimum and maximum in a non-uniform group
+  - case:
+      - "*test_exchange.py::move/{chunk8,ballot,opportunistic}/broadcast/{int64,uint64,half,bfloat16,float,double}"
+      - "*test_non_uniform.py::joint/*/*_scan/*/float/*"
+    device: cuda
+    compiler: DPC++ 2026.2.*
+    output: first wrong index
+    reason: for NVIDIA, DPC++ 2026.2 converts to int what it broadcasts in a non-uniform group
+  - case: "*test_exchange.py::move/{chunk8,ballot,opportunistic}/broadcast/{complex*,vec_*,marray_*,struct_*,pointer}"
+    device: cuda
+    compiler: DPC++ 2026.2.*
+    compiles: false
+    output: "'int'"
+    reason: for NVIDIA, DPC++ 2026.2 can broadcast in a non-uniform group only what converts to int
+  - case: "*test_non_uniform.py::over_group/*/exclusive_scan/logical_*"
+    device: cuda
+    compiler: DPC++ 2026.2.*
+    compiles: false
+    output: get_identity
+    reason: for NVIDIA, DPC++ 2026.2 has no identity for logical scans in a non-uniform group
+  - case: "*::user_defined/*/multiplies/complex64/*"
+    device: cuda
+    compiler: DPC++ 2026.2.*
+    output: first wrong index
+    reason: for NVIDIA, DPC++ 2026.2's run-time compiler multiplies complex numbers wrongly
   - case: "*::whole_range/atomic/multiplies/{int64,uint64,double}/*"
     device: cuda
     compiler: DPC++ 2026.2.*

@@ -29,7 +29,7 @@ VECTOR_OF = {
     t.MAXIMUM: vec(t.INT16, 8),
     t.MINIMUM: vec(t.DOUBLE, 2),
     t.MULTIPLIES: vec(t.FLOAT, 4),
-    t.BIT_XOR: vec(t.UINT8, 16),
+    t.BIT_XOR: vec(t.UINT32, 16),
 }
 
 

@@ -21,3 +21,10 @@ known_failures:
   - case: "*::icpx_second_property"
     compiler: "*Compiler 2025.3.*"
     reason: a wrong result
+  - case: ["*::cuda_chunk/{wide_sum,identity,broadcast}", "*/cuda_complex_product"]
+    device: cuda
+    reason: a wrong result
+  - case: ["*::cuda_chunk/{float_sum,logical_scan}", "*/dpcpp_complex_product"]
+    compiler: DPC++ 2026.2.*
+    compiles: false
+    reason: a kernel that should compile

@@ -68,3 +68,33 @@ def icpx_second_property(ctx: Context) -> None:
     x = ctx.output(1, np.int32)
     ctx.launch(x, global_size=1, local_size=1)
     ctx.check(x, np.array([4]))
+
+
+# For each: the kernel, and the buffer before and after.
+NON_UNIFORM_BUGS = {
+    "wide_sum": ("sum<long>", np.array([2**40, 1]), [2**40 + 1] * 2),
+    "float_sum": ("sum<double>", np.array([1.0, 2.0]), [3, 3]),
+    "identity": ("exclusive_maximum<long>", np.array([5, 6]), [-(2**63), 5]),
+    "logical_scan": ("exclusive_or<bool>", np.array([True, False]), [False, True]),
+    "broadcast": ("broadcast<double>", np.array([0.5, 7]), [0.5, 0.5]),
+}
+
+
+@test(
+    "non_uniform.cpp",
+    lambda p: NON_UNIFORM_BUGS[p.name][0],
+    axes={"name": NON_UNIFORM_BUGS},
+    requires="cuda",
+)
+def cuda_chunk(ctx: Context, name: str) -> None:
+    _, before, after = NON_UNIFORM_BUGS[name]
+    x = ctx.inout(before)
+    ctx.launch(x, global_size=2, local_size=2)
+    ctx.check(x, np.array(after))
+
+
+@test("complex.cpp", "{name}<std::complex<float>>", axes={"name": ["dpcpp_complex_product","cuda_complex_product"]})
+def complex_numbers(ctx: Context, name: str) -> None:
+    x = ctx.inout(np.array([2j, 3], np.complex64))
+    ctx.launch(x, global_size=2, local_size=2)
+    ctx.check(x, np.array([6j, 6j]))

@@ -1,6 +1,6 @@
 """Every way to fail that is not a wrong result."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 
 class UsageError(Exception):
@@ -40,10 +40,22 @@ class HostLostError(Exception):
 class RestartError(Exception):
     """Only a new process can do what was asked.
 
-    That process must load `library` before any other, or be started by the program `launcher`.
+    That process must load `library` before any other, or be started by another program. `launcher`
+    is called just before the start, and returns that program's words.
     """
 
-    def __init__(self, library: str = "", launcher: Sequence[str] = ()) -> None:
+    def __init__(
+        self, library: str | None = None, launcher: Callable[[], Sequence[str]] | None = None
+    ) -> None:
         super().__init__(library, launcher)
+        self.library = library
         self.launcher = launcher
-        self.first_line = f"import ctypes; ctypes.CDLL({library or None!r})"  # of its program
+
+    @property
+    def first_line(self) -> str:
+        """Return the line with which the new process's Python program must begin."""
+        return f"import ctypes; ctypes.CDLL({self.library!r})"
+
+    def with_earlier(self, earlier: "RestartError") -> "RestartError":
+        """Return what a new process needs, if an earlier one needed something else."""
+        return RestartError(self.library or earlier.library, self.launcher or earlier.launcher)

@@ -106,7 +106,7 @@ def test_a_wait_that_never_ends_gives_up_before_the_timeout(cli):
 
 def test_the_reproducers_fail(cli):
     verdicts = cli.verdicts(ROOT / "examples/driver_bugs", "--filter=cuda", CUDA)
-    assert list(verdicts.values()) == ["XFAIL"] * 2
+    assert list(verdicts.values()) == ["XFAIL"] * 8
 
 
 @pytest.mark.parametrize(("sanitize", "faulty"), SANITIZED)

@@ -106,7 +106,6 @@ def main() -> int:
         compiler = Path(shutil.which(args.icpx) or args.icpx).absolute()
         headers, flag = compiler.parents[1] / "include", f"--compiler={compiler}"
         toolchains["icpx"] = Toolchain(headers, [flag])
-        toolchains["icpx with a sanitizer"] = Toolchain(headers, [flag, "--sanitize=address"])
     listed = tomllib.loads(Path(__file__).with_name("headers.toml").read_text())["fault"]
     chosen = [Fault(**entry) for entry in listed if re.search(args.only, entry["name"])]
     planted, survivors = 0, 0

@@ -26,7 +26,8 @@ def fork_server(catalog: Catalog, stop: Stop) -> ForkedChild:
 
 def restart(server: Server, needs: RestartError) -> None:
     """Replace the worker's process by a new Python interpreter, which goes on serving requests."""
-    _start_afresh(server.catalog, needs.first_line, needs.launcher)
+    launcher = needs.launcher() if needs.launcher else ()
+    _start_afresh(server.catalog, needs.first_line, launcher)
 
 
 def _serve(catalog: Catalog) -> None:

@@ -143,10 +143,12 @@ class Worker:
 
     def _start_runtime(self, test: Test, conditions: Conditions, timeout: float) -> list[Target]:
         reply, _ = self.ask(timeout, Server.start, test.name, conditions)
-        if isinstance(reply, RestartError):
+        needs = RestartError()
+        while isinstance(reply, RestartError):
+            needs = reply.with_earlier(needs)
             self.close()
-            self.ask(_START_TIMEOUT, serving.restart, reply)
-            return self._start_runtime(test, conditions, timeout)
+            self.ask(_START_TIMEOUT, serving.restart, needs)
+            reply, _ = self.ask(timeout, Server.start, test.name, conditions)
         if isinstance(reply, UsageError):
             raise reply
         targets, seconds = reply

@@ -1,5 +1,6 @@
 """Finds the sanitizer for kernel tests on a device, and reads its reports after each case."""
 
+import functools
 import time
 from pathlib import Path
 
@@ -43,7 +44,12 @@ def refuse_without_tool(test: str, definition: Definition, device: Device, ours:
 def restart_under_tool(device: Device, sanitize: str) -> None:
     """Raise RestartError if the device's tool must start this worker, and has not done so."""
     if "cuda" in device.features and not log.inherited_log():
-        raise RestartError(launcher=COMPUTE_SANITIZER.launcher(sanitize, log.hand_over()))
+        COMPUTE_SANITIZER.launcher(sanitize, "")  # which fails if the tool is not installed
+        raise RestartError(launcher=functools.partial(_launcher_of_a_worker, sanitize))
+
+
+def _launcher_of_a_worker(sanitize: str) -> list[str]:
+    return COMPUTE_SANITIZER.launcher(sanitize, log.hand_over())
 
 
 class Reader:
