@@ -30,11 +30,16 @@ known_failures:
     compiler: "*Compiler 2025.3.*"
     output: first wrong index
     reason: beside other reductions, DPC++ 2025.3 loses the earlier value of a span with no identity
+  - case: "*::user_defined/joint_reduce/*"
+    subcase: shorter,*
+    failure: sanitizer
+    always: false
+    reason: DPC++'s user-defined joint_reduce reads past a range that is shorter than the group
   - case: "*::struct_by_value"
     device: cuda
     compiler: DPC++ 2026.2.*
     compiles: false
-    output: SIGSEGV
+    output: the worker crashed
     reason: DPC++ 2026.2's run-time compiler crashes on a struct parameter, for NVIDIA
   - case: "*test_non_uniform.py::over_group/*/reduce/{plus,minimum,maximum,bit_and,bit_or,bit_xor}/{int64,uint64}/*"
     device: cuda
@@ -59,7 +64,7 @@ known_failures:
     compiler: DPC++ 2026.2.*
     output: first wrong index
     reason: for NVIDIA, DPC++ 2026.2 converts to int what it broadcasts in a non-uniform group
-  - case: "*test_exchange.py::move/{chunk8,ballot,opportunistic}/broadcast/{complex*,vec_*,marray_*,struct_*,pointer}"
+  - case: "*test_exchange.py::move/{chunk8,ballot,opportunistic}/broadcast/{complex,vec_,marray_,struct_,pointer}*"
     device: cuda
     compiler: DPC++ 2026.2.*
     compiles: false

@@ -80,6 +80,7 @@ def test_the_runner_installs_alone_and_leaves_the_users_dpctl_alone(cli):
 
 def test_the_bridge_is_not_loaded_with_another_release_of_dpctl(monkeypatch):
     bundled.require()
+    monkeypatch.setattr(bundled, "is_installed", bundled.is_installed.__wrapped__)  # no cache
     monkeypatch.setattr(metadata, "version", lambda distribution: "0.21.1")
     with pytest.raises(UsageError, match="the bundled one is not installed"):
         bundled.require()

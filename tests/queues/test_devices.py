@@ -18,7 +18,11 @@ from sycl_e2e.queues.devices import describe
 
 FIRST = ROOT / "examples/first_test"
 SOUND = TRAPS["sound"][0]
-CARD = ("cuda", "gpu", "fp16", "fp64", "atomic64", "sg-32", "atomic-acq_rel", "atomic-scope-device")
+CARD = (
+    *("cuda", "gpu", "fp16", "fp64", "atomic64", "sg-32", "atomic-acq_rel", "atomic-scope-device"),
+    *("ext_oneapi_chunk", "ext_oneapi_fragment", "matrix-tf32-16x16x8"),
+    *(f"matrix-{factor}-16x16x16" for factor in ("fp16", "bf16", "sint8")),
+)
 # Plays a device reset: in the driver's table of functions, the two waits now fail.
 RESET = """
 import ctypes as c, sys
@@ -32,7 +36,7 @@ platform[0][41] = platform[0][47] = c.cast(sys.fail, c.c_void_p)  # clWaitForEve
 def lacking(features):
     """For each case of the default tier, what a device with these features lacks."""
     catalog, cases = select(Selection([str(ROOT / "e2e")]), RunSpec())
-    target = Target("", (Device("cuda:gpu:0", "card", "", "", features),))
+    target = Target("", (Device("cuda:gpu:0", "card", "", "", (*features, "usm_device_allocations")),))
     return {c.id: catalog.suite_of(c.test.name).obstacle(c, target) or "" for c in cases}
 
 
@@ -53,11 +57,14 @@ def test_opencl_c_runs_on_the_second_device_of_a_platform(cli):
     assert list(verdicts.values()) == ["PASS"]
 
 
-def test_a_card_with_one_width_lacks_only_opencl_and_other_widths_layouts():
+def test_a_card_with_one_width_lacks_only_opencl_tangles_and_other_widths():
     lacks = {case: why for case, why in lacking(CARD).items() if why}
     assert any("test_opencl.py" in case for case in lacks)
     for case, why in lacks.items():
-        assert "lacks opencl" in why if "test_opencl.py" in case else "sub_group_layout" in case
+        if "test_opencl.py" in case:
+            assert "lacks opencl" in why
+        else:
+            assert any(word in case for word in ("sub_group_layout", "ballot_mask", "/tangle"))
 
 
 def test_the_suite_asks_for_what_sycl_and_opencl_leave_optional():
@@ -126,7 +133,7 @@ def test_an_unusable_card_is_explained_step_by_step(cli, monkeypatch):
     errors = {"libcuda.so.1": "not found", "libur_adapter_cuda.so.0": "not found"}
     monkeypatch.setattr(cards, "PCI", cli / "pci")
     monkeypatch.setattr(cards, "DEV", cli / "dev")
-    monkeypatch.setattr(cards, "_load_error", lambda name: errors.get(Path(name).name, ""))
+    monkeypatch.setattr(cards, "load_error", lambda name: errors.get(Path(name).name, ""))
     cli.write("pci/0/vendor", "0x10de\n")
     cli.write("pci/0/class", "0x040300\n")  # its audio
     assert explanation() == ""

@@ -124,5 +124,8 @@ def test_compute_sanitizer_fails_the_kernel_that_has_the_fault(cli, sanitize, fa
 def test_compute_sanitizer_watches_run_lines(cli, sanitize, faulty):
     cli.call("nvcc", "-arch=native", ROOT / "tests/data/sanitized/program.cu", "-o", "program")
     cli.lit_suite({f"{name}.test": f"RUN: {cli / 'program'} {name}" for name in (faulty, "sound")})
+    cli.write("s/exit.test", f"RUN: not {cli / 'program'} exit")
+    cli.write("s/crash.test", f"RUN: not {cli / 'program'} crash")
     verdicts = cli.verdicts("s", CUDA, f"--sanitize={sanitize}", code=1)
-    assert verdicts == {f"s :: {faulty}.test": "FAIL", "s :: sound.test": "PASS"}
+    failed = {name for name, verdict in verdicts.items() if verdict != "PASS"}
+    assert (len(verdicts), failed) == (4, {f"s :: {faulty}.test", "s :: crash.test"})

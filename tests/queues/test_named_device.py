@@ -129,6 +129,7 @@ def test_a_device_that_is_lost_in_a_build_is_no_build_error(cli):
     cli.write("s/shard_config.yaml", "known_failures: [{case: '*', compiles: false, reason: r}]")
     for file in (ROOT / "examples/first_test").glob("*.*"):
         cli.write(f"s/{file.name}", file.read_text())
-    cli("run", "s", "--filter=int32", env=cli.bad_device() | {"LOST_IN_BUILDS": "1"}, code=1)
+    env = cli.bad_device() | {"LOST_IN_BUILDS": "1"}
+    assert "opencl:cpu:0 was lost" in cli("run", "s", "--filter=int32", env=env, code=1)
     (case,) = cli.history()[0]["cases"]
-    assert case["reason"] == "crash" and "the device was lost during a build" in case["output"]
+    assert case["verdict"] == "SKIPPED"

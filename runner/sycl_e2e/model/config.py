@@ -19,7 +19,7 @@ CONFIG_FILE = "shard_config.yaml"
 Count = Annotated[int, Meta(ge=1, le=1_000_000)]
 Text = Annotated[str, Meta(min_length=1)]
 Timeout = Annotated[float, Meta(ge=0, le=1e6)]
-Failure = Literal["wrong result", "build error", "crash", "timeout"]
+Failure = Literal["wrong result", "build error", "crash", "timeout", "sanitizer"]
 
 
 class Rule(Struct, frozen=True):

@@ -8,7 +8,9 @@ _LONGEST_REPORT = 8000
 _DPCPP_FINDING = re.compile(r"^=+(?:ERROR|WARNING): (DeviceSanitizer: .*)", re.MULTILINE)
 _CUDA_PREFIX = "========="
 # Whatever else compute-sanitizer says counts as a finding, so a new kind of report is not missed.
-_CUDA_NOISE = re.compile(r"COMPUTE-SANITIZER$|(ERROR|RACECHECK) SUMMARY: ")
+_CUDA_NOISE = re.compile(
+    r"COMPUTE-SANITIZER$|(ERROR|RACECHECK) SUMMARY: |Target application returned an error$"
+)
 
 
 def of_compute_sanitizer(log: str) -> list[str]:

@@ -1,4 +1,5 @@
-// A CUDA program that exits with 0. Its argument says which fault its kernel has.
+// A CUDA program whose argument says what goes wrong.
+#include <cstdlib>
 #include <cstring>
 
 __global__ void kernel(volatile int *words, bool reads_past_the_end, bool races) {
@@ -13,4 +14,6 @@ int main(int, char **arguments) {
   cudaMalloc(&words, 8 * sizeof(int));
   kernel<<<1, 8>>>(words, !strcmp(arguments[1], "read_past_the_end"), !strcmp(arguments[1], "race"));
   cudaDeviceSynchronize();
+  if (!strcmp(arguments[1], "crash")) abort();
+  return !strcmp(arguments[1], "exit");
 }

@@ -186,7 +186,8 @@ def test_a_split_test_is_built_in_one_folder_and_run_in_another(cli, builder, bu
     verdicts = cli.verdicts("moved", "-j2", "-Dtest-mode=run-only", code=1)
     alone = ["PASS", "PASS", "FAIL", "PASS"]
     assert [verdicts[case] for case in CASES] == (alone if builds > 1 else ["FAIL"] * 4)
-    assert len((cli / "builds").read_text().splitlines()) == builds
+    compiled = (cli / "builds").read_text().splitlines()
+    assert len([line for line in compiled if "device_check.cpp" not in line]) == builds
 
 
 @pytest.mark.parametrize(
