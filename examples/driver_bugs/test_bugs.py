@@ -93,7 +93,11 @@ def cuda_chunk(ctx: Context, name: str) -> None:
     ctx.check(x, np.array(after))
 
 
-@test("complex.cpp", "{name}<std::complex<float>>", axes={"name": ["dpcpp_complex_product","cuda_complex_product"]})
+@test(
+    "complex.cpp",
+    "{name}<std::complex<float>>",
+    axes={"name": ["dpcpp_complex_product", "cuda_complex_product"]},
+)
 def complex_numbers(ctx: Context, name: str) -> None:
     x = ctx.inout(np.array([2j, 3], np.complex64))
     ctx.launch(x, global_size=2, local_size=2)

@@ -5,7 +5,8 @@ import shlex
 from collections.abc import Iterable
 from functools import cache
 
-OUTPUT_LIMIT = 64 * 1024
+OUTPUT_LIMIT = 64 * 1024  # the process of a step of `bisect` raises this
+PASSED_ALONE = "It failed beside other cases and passed alone, in a fresh process."
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 _HEADLINE_LENGTH = 200
 _LAST_LINES = 100

@@ -129,3 +129,13 @@ def test_flags_alone_go_to_the_bundled_compiler(cli):
     write_suite(cli, {"sound": TRAPS["sound"]})
     cli.write("s/value.hpp", "")
     cli("run", "s", "--compiler-flags=-DEXTRA=0")
+
+
+def test_no_flag_is_dropped_in_silence_and_a_build_that_succeeds_shows_its_warnings(cli):
+    output = cli(
+        "run", "-a", cli.suite("folded"), "--compiler-flags=-O0 -mllvm -x86-asm-syntax=att"
+    )
+    assert "ignores -mllvm" in output and "warning: this is a warning" in output
+    opencl = "run", cli.suite("sanitized"), "--filter=opencl/sound"
+    assert "OpenCL C gets only" in cli(*opencl, "--compiler-flags=-O1")
+    assert "-cl-no-such-flag" in cli(*opencl, "--compiler-flags=-cl-no-such-flag", code=1)

@@ -36,7 +36,9 @@ platform[0][41] = platform[0][47] = c.cast(sys.fail, c.c_void_p)  # clWaitForEve
 def lacking(features):
     """For each case of the default tier, what a device with these features lacks."""
     catalog, cases = select(Selection([str(ROOT / "e2e")]), RunSpec())
-    target = Target("", (Device("cuda:gpu:0", "card", "", "", (*features, "usm_device_allocations")),))
+    target = Target(
+        "", (Device("cuda:gpu:0", "card", "", "", (*features, "usm_device_allocations")),)
+    )
     return {c.id: catalog.suite_of(c.test.name).obstacle(c, target) or "" for c in cases}
 
 

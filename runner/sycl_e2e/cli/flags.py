@@ -124,6 +124,7 @@ def _run(parser: Parser) -> None:
     )
     add("--max-failures", type=COUNT, metavar="N", help="stop after this many")
     add("--max-retries-per-test", type=NATURAL, default=0, metavar="N", help="for a failed case")
+    add("--given-order", action="store_true", help="use one worker, and keep the order of the ids")
     add("--max-tests", type=COUNT, metavar="N", help="only the first cases")
 
 
@@ -281,6 +282,35 @@ def _shrink(parser: Parser) -> None:
     _compiler(add)
 
 
+def _bisect(parser: Parser) -> None:
+    _selection(parser)
+    add = parser.add_argument_group("what to bisect").add_mutually_exclusive_group().add_argument
+    add("--compilers", nargs="+", metavar="PATH", help="from a good one to a bad one")
+    add("--drivers", nargs="+", metavar="PATH", help="OpenCL drivers: libraries or their folders")
+    add("--env", nargs="+", metavar=("NAME", "VALUE"), help="the values of a variable")
+    add("--passes", action="store_true", help="the LLVM passes of the driver and the compiler")
+    add("--order", action="store_true", help="the cases that ran before this one")
+    add("--git", action="store_true", help="judge one commit, with the codes of `git bisect run`")
+    add = parser.add_argument_group("the failure").add_argument
+    add("--rate", type=rate, help="how often it comes, such as 1 or 1/50 (default: measure that)")
+    add("--expect", metavar="TEXT", help="a failure whose output lacks this is another one")
+    hint = "runs in which it must first come (default: 1000)"
+    add("--count", type=COUNT, default=1000, metavar="N", help=hint)
+    hint = "seconds in which it must first come (default: 60)"
+    add("--duration", type=number(float, 0.001, 1e6), default=60, metavar="S", help=hint)
+    hint = "for --order: the run in which it came (default: the latest such run)"
+    add("--record", dest="failed_run", type=Path, metavar="FILE", help=hint)
+    _execution(parser)
+
+
+def _recheck(parser: Parser) -> None:
+    _selection(parser)
+    add = parser.add_argument
+    add("--count", type=COUNT, default=20, metavar="N", help="runs to pass (default: 20)")
+    add("--edit", action="store_true", help="remove the cured known failures from the config")
+    _execution(parser)
+
+
 def _command(commands: Any, name: str, summary: str, example: str) -> Parser:
     command: Parser = commands.add_parser(
         name,
@@ -348,6 +378,8 @@ _COMMANDS: dict[str, tuple[str, Callable[[Parser], None]]] = {
     "stress": ("repeat cases to measure how often they fail", _stress),
     "replay": ("run a failure again from its evidence", _replay),
     "shrink": ("make a failure small, and write it as a standalone program", _shrink),
+    "bisect": ("name the version, the pass or the earlier case that causes a failure", _bisect),
+    "recheck": ("list the cases that are switched off or excused, and now pass", _recheck),
     "quarantine": ("track flaky cases without disabling them", _quarantine),
 }
 
@@ -366,6 +398,8 @@ _EXAMPLES = {
     "stress": "stress tests/test_gemm.py --count 10000",
     "replay": "replay .sycl-e2e/evidence/2c5ea2f230fa.npz",
     "shrink": "shrink .sycl-e2e/evidence/2c5ea2f230fa.npz -o bug.cpp",
+    "bisect": "bisect tests/test_gemm.py::tile/half --compilers nightly/*/bin/clang++",
+    "recheck": "recheck tests --device cuda:gpu",
     "quarantine": "quarantine list",
 }
 

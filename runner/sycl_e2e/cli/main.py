@@ -17,6 +17,8 @@ from sycl_e2e.process.own import use_one_blas_thread
 from sycl_e2e.reports.console import say
 from sycl_e2e.text import printable
 
+_GIT_ABORT = 128
+
 
 def _ours_and_theirs(words: list[str]) -> tuple[list[str], list[str]]:
     """Divide a command line into our words, and those for a suite's own tool.
@@ -87,6 +89,8 @@ def _clearing_outputs(argv: Sequence[str]) -> Iterator[None]:
     try:
         yield
     except SystemExit as refusal:
+        if refusal.code and argv[:1] == ["bisect"] and "--git" in argv:
+            raise SystemExit(_GIT_ABORT) from None  # git would take 2 for a bad commit
         if refusal.code and argv[:1] in (["run"], ["merge"]):
             output_flags(lenient := ArgumentParser(exit_on_error=False, allow_abbrev=False))
             with contextlib.suppress(ArgumentError, UsageError):
@@ -112,6 +116,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except UsageError as error:
         say(f"sycl-e2e: error: {printable(str(error))}", sys.stderr)
         return 2
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, InterruptedError):
         return 1
     return code

@@ -1,16 +1,20 @@
 """`sycl-e2e shrink`: from evidence to a small program that a vendor can run."""
 
-import shlex
 from argparse import Namespace
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from sycl_e2e.bisecting import questions
+from sycl_e2e.bisecting.bisector import Bisector, Limits
+from sycl_e2e.bisecting.steps import Step, visible_devices
 from sycl_e2e.cli.replay import saved_case
 from sycl_e2e.engine.coordinator import Coordinator
 from sycl_e2e.engine.trials import Trials, TrialsJob
 from sycl_e2e.engine.verdicts import describe
 from sycl_e2e.errors import UsageError
+from sycl_e2e.listing.selection import Selection
 from sycl_e2e.model.cases import Case, Device
+from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.outcomes import Reason
 from sycl_e2e.model.spec import Conditions, RunSpec
 from sycl_e2e.reports.console import say
@@ -19,7 +23,9 @@ from sycl_e2e.shrinking.standalone import BugReport, write_reproducer
 from sycl_e2e.shrinking.trace import Trace
 from sycl_e2e.store import files
 from sycl_e2e.store.evidence import Evidence
-from sycl_e2e.text import counted, printable
+from sycl_e2e.text import counted, one_line, printable
+
+_DIAGNOSIS_LIMITS = Limits(runs=200, seconds=5, rate=None, text=None)
 
 
 def main(args: Namespace) -> int:
@@ -36,7 +42,9 @@ def main(args: Namespace) -> int:
     coordinator.run_job([case], lambda workload: TrialsJob(workload, saved.reason, shrinker.search))
     if coordinator.stop.reason or not shrinker.found:
         return 1
-    text, shown, verdict = write_reproducer(*shrinker.found, output.name)
+    report, small, whole = shrinker.found
+    report = replace(report, diagnosis=_diagnosis(saved, case, catalog.spec))
+    text, shown, verdict = write_reproducer(report, small, whole, output.name)
     files.write(output, text.encode())
     say(f"Wrote {output}, {counted(len(text.splitlines()), 'line')}. {printable(verdict)}")
     return 0 if shown else 1
@@ -81,7 +89,7 @@ class _Shrinker:
             trials.first,
             trials.device,
             self.spec.toolchain.compiler,
-            shlex.split(self.spec.toolchain.compiler_flags),
+            list(self.spec.toolchain.sycl_flags),
             None if search.is_steady else search.runs_per_failure,
             self._seconds_to_call_a_hang(),
         )
@@ -91,6 +99,19 @@ class _Shrinker:
         if self.saved.reason is not Reason.TIMEOUT:
             return 0
         return Conditions(spec=self.spec).timeout_or(self.case.test.traits.timeout)
+
+
+def _diagnosis(saved: Evidence, case: Case, spec: RunSpec) -> list[str]:
+    """Return the answers to the cheap questions of `bisect`, or none if the failure is too rare."""
+    selection = Selection([CaseId.of("", saved.path, saved.selector)])
+    bisector = Bisector(selection, case, _DIAGNOSIS_LIMITS, lambda line: None)
+    base = Step("as it is", spec)
+    if not (failure := bisector.measure(base)):
+        return []
+    diagnosis = questions.ask(bisector, base, failure, visible_devices(spec))
+    for line in (*diagnosis.answers[1:], diagnosis.conclusion):
+        say(one_line(line))
+    return diagnosis.answers[1:]
 
 
 def _compare_drivers(saved: Evidence, device: Device) -> None:

@@ -40,6 +40,7 @@ def spec(args: Namespace) -> RunSpec:
         retries=flags.get("max_retries_per_test", 0),
         isolation=Isolation(flags.get("isolate", "none")),
         whole=flags.get("whole", False),
+        in_given_order=flags.get("given_order", False),
         build=flags.get("build", False),
         changed_since=flags.get("changed_since"),
         is_partitioned=bool(flags.get("partition")) or (flags.get("num_shards") or 1) > 1,
@@ -110,6 +111,8 @@ def cluster(args: Namespace) -> "Cluster | None":
 
 
 def _workers(args: Namespace) -> int:
+    if vars(args).get("given_order"):
+        return 1
     if asked := vars(args).get("workers"):
         return int(asked)
     limit = os.getenv("LIT_MAX_WORKERS", "")

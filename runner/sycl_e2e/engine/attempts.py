@@ -12,6 +12,7 @@ from sycl_e2e.engine.devices.health import Health
 from sycl_e2e.engine.dispatcher import WorkerThread
 from sycl_e2e.engine.journal import RunJournal
 from sycl_e2e.engine.placement import Placement
+from sycl_e2e.engine.server import Server
 from sycl_e2e.engine.sessions import Following, Sessions
 from sycl_e2e.engine.shard_times import ShardTimes
 from sycl_e2e.engine.worker import Worker
@@ -127,6 +128,7 @@ class Attempts:
         if outcome.spoils_worker:
             self._rebuild_size //= 2  # many crashes must not each compile the whole batch again
         self._save_evidence(case, conditions, outcome)
+        self._builder.add_what_was_printed(outcome)
         return outcome
 
     def _attempt_afresh(self, case: Case, conditions: Conditions) -> Outcome:
@@ -153,6 +155,12 @@ class Attempts:
 
     def reproducer(self, case: Case, conditions: Conditions, subcase: str | None) -> str:
         return self.thread.worker.reproducer(case, self.target, conditions, subcase)
+
+    def reproducer_of_sequence(self, cases: list[Case]) -> str:
+        """Return a command that runs these cases in this order. The last is of this shard."""
+        ids = [case.id for case in cases]
+        worker = self.thread.worker
+        return worker.ask(None, Server.reproducer_of_sequence, ids, self.target, self.conditions)[0]
 
     def finish(self) -> ShardResult:
         """End the shard, and return its measured times and memory.

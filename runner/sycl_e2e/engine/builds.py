@@ -31,6 +31,7 @@ class Builder:
         self._partly_broken = partly_broken  # the tests of which only some cases build
         self.untried: set[CaseId] = set()  # cases that were left out of a hopeless search
         self.cache_crashed = False
+        self._printed = ""  # by the latest build, if that succeeded
 
     def build(
         self, sessions: Sessions, test: Test, cases: list[Case], conditions: Conditions
@@ -50,8 +51,18 @@ class Builder:
             self.cache_crashed = True
             return self.build(sessions, test, cases, conditions)
         if not outcome.reason:
+            self._printed = outcome.output
             return None
         return outcome
+
+    def add_what_was_printed(self, outcome: Outcome) -> None:
+        """Show what the latest build printed, in the outcome of the first case that uses it."""
+        if not self._printed.strip() or outcome.verdict is Verdict.UNSUPPORTED:
+            return
+        if outcome.verdict is not Verdict.PASS:
+            outcome.message = outcome.message or headline(outcome.output)
+        outcome.output = f"{outcome.output}\nthe build printed:\n{self._printed}".strip("\n")
+        self._printed = ""
 
     def usable(self, conditions: Conditions) -> Conditions:
         """Return the conditions, but with no JIT cache if a build has crashed with the cache on."""
@@ -102,7 +113,7 @@ def _request_build(
     else:
         if refusal is None:
             worker.state.built = set(ids) or worker.state.built
-            return Outcome(Verdict.PASS, seconds=seconds)
+            return Outcome(Verdict.PASS, output=printed, seconds=seconds)
         if isinstance(refusal, DeviceLostError):
             text = f"{printed}the device was lost during a build: {refusal}"
             worker.close()

@@ -45,7 +45,7 @@ from sycl_e2e.results.baseline import Baseline, compare_case, compare_listing, i
 from sycl_e2e.results.record import CaseResult, Record
 from sycl_e2e.scheduling.estimate import Work
 from sycl_e2e.scheduling.nodes import Node
-from sycl_e2e.scheduling.own_order import in_own_order
+from sycl_e2e.scheduling.own_order import in_given_order, in_own_order
 from sycl_e2e.scheduling.partitions import Share
 from sycl_e2e.scheduling.repeats import Repeats, Tally
 from sycl_e2e.scheduling.scheduler import Policy
@@ -102,7 +102,9 @@ class Coordinator:
             warn(f"the quarantine of {entry.case} is overdue: {entry.tracker}")
         with self._opened(share.cases) as workload:
             nodes = list(map(self._node, self._sites))
-            if not self._cluster and self._spec.workers == 1:
+            if self._spec.in_given_order:
+                workload.works = in_given_order(workload.works, share.cases)
+            elif not self._cluster and self._spec.workers == 1:
                 workload.works = in_own_order(workload.works, share.cases)
             plan = plan_works(self._catalog.project, workload.works, nodes)
             building = self._building(share)

@@ -138,10 +138,24 @@ class Server:
     def reproducer(
         self, case_id: CaseId, target: Target, conditions: Conditions, subcase: str | None
     ) -> str:
-        case = self.catalog.cases[case_id]
-        suite = self.catalog.suite_of(case.test.name)
-        arguments = suite.reproducer(case, target, conditions, subcase)
+        arguments = self._arguments(case_id, target, conditions, subcase)
         return reproduce_command(arguments, conditions.spec, self._variables)
+
+    def reproducer_of_sequence(
+        self, ids: list[CaseId], target: Target, conditions: Conditions
+    ) -> str:
+        *earlier, last = (self._arguments(case_id, target, conditions, None) for case_id in ids)
+        # What an earlier case's arguments add to the last one's is that case's name.
+        names = [word for arguments in earlier for word in arguments if word not in last]
+        arguments = ["--given-order", *dict.fromkeys(names), *last]
+        return reproduce_command(arguments, conditions.spec, self._variables)
+
+    def _arguments(
+        self, case_id: CaseId, target: Target, conditions: Conditions, subcase: str | None
+    ) -> list[str]:
+        """Return the arguments with which `sycl-e2e run` repeats one case."""
+        case = self.catalog.cases[case_id]
+        return self.catalog.suite_of(case.test.name).reproducer(case, target, conditions, subcase)
 
     def usage(self) -> Usage:
         return self._meter.read()

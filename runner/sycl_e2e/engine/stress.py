@@ -44,7 +44,7 @@ class Stress:
         for work in self._works:
             placed += [(case, work.places[0].target, None) for case in work.cases]
         self.tallies = {
-            (case.id, target.id): Tally(case, target.id, why)
+            (case.id, target.id): Tally(case, target.id, why, target.devices)
             for case, target, why in (*placed, *workload.unsupported)
             if not wanted or wanted(case, target)
         }
@@ -117,6 +117,7 @@ class Stress:
                 with contextlib.suppress(HostLostError):  # this failure must still be counted
                     self._find_all_failures(attempts, tally, conditions, outcome)
             if not tally.first_failure:
+                outcome.message = message(outcome)  # before the output gets more lines
                 command = attempts.reproducer(tally.case, conditions, outcome.subcase)
                 outcome.output = f"{describe(outcome)}\nreproduce:     {command}"
         self._count(tally, outcome)
@@ -147,6 +148,8 @@ class Stress:
             if failed:
                 tally.failures += 1
                 tally.first_failure = tally.first_failure or outcome
+                if self._repeats.most_failures:
+                    tally.kept_failures.append(outcome)
         self._emit(CaseRepeated(tally, failed))
         if failed and self._repeats.until_fail:
             self._stop(StopReason.MAX_FAILURES)

@@ -10,9 +10,8 @@ from sycl_e2e.model.spec import Conditions
 from sycl_e2e.results.baseline import Listed, listed_as
 from sycl_e2e.results.excuses import Excuses, excused
 from sycl_e2e.results.record import CaseResult
-from sycl_e2e.text import counted, headline, printable, shortened
+from sycl_e2e.text import PASSED_ALONE, counted, headline, printable, shortened
 
-_PASSED_ALONE = "It failed beside other cases and passed alone, in a fresh process."
 _CURED = "This known failure passed; remove it from known_failures, or narrow the entry's driver"
 
 
@@ -104,7 +103,8 @@ class CaseJudge:
             by_own_tool += len(outcome.earlier)
             self._earlier += outcome.earlier
             if outcome.verdict is Verdict.PASS and in_company:
-                outcome.output += _PASSED_ALONE
+                outcome.output += PASSED_ALONE
+                self._suggest_bisect()
         return outcome
 
     def _confirm_alone(self, in_company: Outcome) -> Outcome:
@@ -116,9 +116,15 @@ class CaseJudge:
         if alone.verdict.green:
             if not alone.note:
                 self.notes.append(f"{self._case.id} failed in a shared process, and not alone")
+                self._suggest_bisect()
             if alone.verdict is Verdict.PASS:
-                alone.output += f"{_PASSED_ALONE} Beside them:\n{in_company.output}"
+                alone.output += f"{PASSED_ALONE} Beside them:\n{in_company.output}"
         return alone
+
+    def _suggest_bisect(self) -> None:
+        command = self._attempts.reproducer(self._case, self._conditions, None)
+        command = command.replace("sycl-e2e run -v", "sycl-e2e bisect --order", 1)
+        self.notes.append(f"to find the case that made {self._case.id} fail, run: {command}")
 
     def _allowed_retries(self, outcome: Outcome) -> int:
         if outcome.verdict not in (Verdict.FAIL, Verdict.TIMEOUT) or self._attempts.guard.hang:

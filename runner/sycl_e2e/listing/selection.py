@@ -71,6 +71,9 @@ def select(selection: Selection, spec: RunSpec) -> tuple[Catalog, list[Case]]:
     labels = (selection.labels, selection.labels_out)
     catalog.filters = repr((selection.filter, selection.filter_out, selection.tags, *labels))
     cases = [case for case in catalog.cases.values() if case.id in chosen]
+    if spec.in_given_order:
+        given = dict.fromkeys(case.id for group in groups for case in group)
+        cases = [catalog.cases[case_id] for case_id in given if case_id in chosen]
     if spec.changed_since is not None:
         cases = _affected(catalog, cases, spec.changed_since)
     return catalog, cases

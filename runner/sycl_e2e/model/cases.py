@@ -37,6 +37,7 @@ class Traits(Struct, frozen=True, kw_only=True):
     runs_ahead: bool = False  # a session runs one batch, and does not wait between its cases
     times_itself: bool = False  # the suite applies the timeout, so the engine sets no limit
     has_statements: bool = False  # its cases are parts of what its own runner knows as one test
+    compiles: bool = False  # a case compiles its own code, so optimisation can be turned off
     has_subcases: bool = False
     has_evidence: bool = False  # a failure is saved for `replay` and `shrink`
 

@@ -1,5 +1,6 @@
 """What the user asks of a run, and the conditions under which one case is then attempted."""
 
+import shlex
 from collections.abc import Mapping
 from enum import StrEnum
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
+from sycl_e2e.errors import UsageError
 from sycl_e2e.model.config import Config, Rule
 
 _Options = TypeVar("_Options")
@@ -28,6 +30,21 @@ class Toolchain(Struct, frozen=True, kw_only=True):
     compiler_flags: str = ""
     jit_cache: str | None = None  # the folder, if compiled kernels may be reused
     sanitize: str = ""  # "address" or "race"
+
+    @property
+    def opencl_flags(self) -> tuple[str, ...]:
+        """Return the flags for OpenCL C, which are those that begin with -cl-."""
+        return tuple(word for word in self._words() if word.startswith("-cl-"))
+
+    @property
+    def sycl_flags(self) -> tuple[str, ...]:
+        return tuple(word for word in self._words() if not word.startswith("-cl-"))
+
+    def _words(self) -> list[str]:
+        try:
+            return shlex.split(self.compiler_flags)
+        except ValueError as error:
+            raise UsageError(f"--compiler-flags: {str(error).lower()}") from None
 
 
 class Outputs(NamedTuple):
@@ -55,12 +72,16 @@ class RunSpec(Struct, frozen=True, kw_only=True):
     params: Mapping[str, Any] = {}  # from -D, for the suites' own configs
     options: tuple[object, ...] = ()  # those of the kinds of test; each kind has its own type
 
+    variables: Mapping[str, str] = {}  # these reach a test even if its suite's config drops them
+
     seed: int = 0
     subcase: str | None = None
     timeout: float | None = None  # None for each test's default, 0 for no limit
     retries: int = 0
     isolation: Isolation = Isolation.NONE
     whole: bool = False  # whether every test runs exactly as written, neither split nor joined
+    in_given_order: bool = False  # one worker runs the cases as the command line names them
+    runs_disabled: bool = False  # whether XFAIL, a tracked UNSUPPORTED and DISABLED are overlooked
     build: bool = False  # whether the run builds the programs that its tests need
     changed_since: str | None = None  # a git revision; only the tests that it can affect run
     is_partitioned: bool = False  # other machines must then select the same cases
@@ -97,6 +118,7 @@ class RunSpec(Struct, frozen=True, kw_only=True):
             and self.params == other.params
             and self.options == other.options
             and self.whole == other.whole
+            and self.runs_disabled == other.runs_disabled
             and self.build == other.build
         )
 

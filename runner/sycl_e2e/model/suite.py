@@ -67,6 +67,13 @@ class Suite(ABC):
         """Return the words by which -L and -LE select the case."""
         return case.tags
 
+    def switched_off(self, case: Case) -> str | None:
+        """Return the words that may keep the case from running or passing, with any tracker.
+
+        The spec's `runs_disabled` makes the suite overlook them.
+        """
+        return None
+
     def advice(self, case: Case) -> str | None:
         """Return a sentence on how the user could divide a case that takes too long, if any."""
         return None

@@ -46,6 +46,11 @@ def fork_keeper(main: Callable[[], None], descriptors: Sequence[int]) -> int:
     return keeper
 
 
+def end_with_parent() -> None:
+    """Have this process get SIGTERM when the thread that started it ends."""
+    _prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
+
+
 def ending_of_child(keepers_status: int) -> Ending:
     """Return how a child process ended, from the wait status of the keeper process above it.
 
@@ -64,7 +69,7 @@ def _be_the_keeper(runner: int, main: Callable[[], None], descriptors: Sequence[
         gc.set_threshold(700)  # Python's own, as a test's garbage can be large
         os.setsid()  # Ctrl-C goes to the runner alone
         _prctl(_PR_SET_CHILD_SUBREAPER, 1)
-        _prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
+        end_with_parent()
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGCHLD):
             signal.signal(number, signal.SIG_DFL)
         _keep_only(descriptors)

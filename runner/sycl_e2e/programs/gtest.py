@@ -112,7 +112,7 @@ class GoogleTest(Framework):
         return (1,)
 
     def is_disabled(self, name: str) -> bool:
-        return bool(re.search(r"(?:^|[./])DISABLED_", name))
+        return disabled_name(name) is not None
 
     def skipped_itself(self, output: str, reported: ReportedCase | None) -> bool:
         # Under fail_fast, a skip has no message, and has the line of the case's declaration.
@@ -166,3 +166,10 @@ def _with_wildcards(name: str, places: tuple[int, ...]) -> str:
     for place in places:
         name = f"{name[:place]}?{name[place + 1 :]}"
     return name
+
+
+def disabled_name(name: str) -> str | None:
+    """Return words that say so, if GoogleTest skips a case because of its name."""
+    if re.search(r"(?:^|[./:])DISABLED_", name):
+        return "its name has DISABLED_"
+    return None

@@ -5,6 +5,7 @@
 #include "dpctl_capi.h"
 #include "native.cpp"
 
+#include <cstdio>
 #include <cstring>
 #include <link.h>
 #include <sys/mman.h>
@@ -63,9 +64,12 @@ extern "C" int e2e_build_sycl(sycl::queue *queue, const char *source, const char
   using Strings = std::vector<std::string>;
   return guarded([&] {
     auto unit = syclex::create_kernel_bundle_from_source(queue->get_context(), syclex::source_language::sycl, source);
+    std::string log;
     auto bundle = syclex::build(unit, {queue->get_device()},
                                 syclex::properties{syclex::registered_names{Strings(names, names + count)},
-                                                   syclex::build_options{Strings(options, options + option_count)}});
+                                                   syclex::build_options{Strings(options, options + option_count)},
+                                                   syclex::save_log{&log}});
+    std::fputs(log.c_str(), stderr); // warnings and remarks, for the case's output
     for (size_t i = 0; i < count; ++i)
       if (std::string name = names[i]; bundle.ext_oneapi_has_kernel(name))
         kernels[i] = new sycl::kernel(bundle.ext_oneapi_get_kernel(name));

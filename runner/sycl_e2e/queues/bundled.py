@@ -9,10 +9,12 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from sycl_e2e.errors import UsageError
+from sycl_e2e.store.cache import folder, made_once
 
 # The wheels' OpenCL loader needs libraries that only the Level Zero adapter can find, and
 # ONEAPI_DEVICE_SELECTOR=opencl:cpu would keep that adapter from being loaded.
 LOAD_EVERY_ADAPTER = {"UR_LOADER_PRELOAD_FILTER": "0"}
+_ONLY_DRIVER = "SYCL_E2E_ONLY_DRIVER"
 _MISSING = """\
 this needs a SYCL runtime, and the bundled one is not installed.
 Kernel tests need a runtime. So does all that names a device: --device, --pool, and `max_shards`, \
@@ -47,11 +49,30 @@ def cpu_driver() -> Path:
 
 def driver_variables(environment: Mapping[str, str]) -> dict[str, str]:
     """Return what to add to an environment so that the bundled CPU driver is found first."""
+    if _ONLY_DRIVER in environment:
+        return {}
     bundled = str(cpu_driver())
     others = environment.get("OCL_ICD_FILENAMES", "").split(":")
     # A second copy of the same driver would be listed as a second device.
     others = [path for path in others if path and os.path.realpath(path) != bundled]
     return {"OCL_ICD_FILENAMES": ":".join([bundled, *others])}
+
+
+def hiding_other_drivers(library: Path) -> dict[str, str]:
+    """Return the variables that leave any OpenCL loader only one driver."""
+    # Debian's and conda's loaders obey only OCL_ICD_VENDORS. Khronos's adds both.
+    vendors = folder(library)
+    made_once(vendors / "driver.icd", lambda file: file.write_bytes(os.fsencode(library)))
+    return {
+        "OCL_ICD_FILENAMES": str(library),
+        "OCL_ICD_VENDORS": str(vendors),
+        **LOAD_EVERY_ADAPTER,
+    }
+
+
+def only_driver(library: Path) -> dict[str, str]:
+    """Return the variables under which a run has one OpenCL driver, and not the bundled one."""
+    return hiding_other_drivers(library) | {_ONLY_DRIVER: "1"}
 
 
 def _has_pinned_dpctl() -> bool:

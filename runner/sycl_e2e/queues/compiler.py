@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import shutil
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -95,4 +96,5 @@ class Compiler:
         if not finished.ending.succeeded:
             ending = finished.ending.sentence(self.path.name)
             raise BuildError(f"{finished.text}{finished.error_text}{ending}")
+        sys.stderr.write(finished.error_text)  # warnings and remarks, for the case's output
         return finished.text

@@ -110,7 +110,7 @@ class OclgrindQueue(Queue):
         program = self._cl.create("clCreateProgramWithSource", self._context, 1, byref(text), None)
         # Oclgrind 21.10 cannot compile anything as OpenCL C 3.0.
         options = [option.replace("-cl-std=CL3.0", "-cl-std=CL2.0") for option in options]
-        words = opencl_options(options).encode()
+        words = opencl_options([*options, *self.opencl_flags]).encode()
         try:
             self._cl.call("clBuildProgram", program, 0, None, words, None, None)
         except NativeError:

@@ -69,7 +69,7 @@ def unusable(devices: Sequence[Device], libraries: str) -> Iterator[str]:
     if "ONEAPI_DEVICE_SELECTOR" in os.environ and not pairs:  # OpenCL may not have been loaded
         return
     offering = {offer.library for offer, _ in pairs}
-    for library in named_in(os.environ):
+    for library in dict.fromkeys(named_in(os.environ)):
         if error := load_error(library):
             yield f"The OpenCL driver {library} does not load ({error}). Install it again."
         elif _file_of_library(library) not in offering:

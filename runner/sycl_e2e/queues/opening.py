@@ -1,11 +1,10 @@
 """Lists devices and opens queues, on the runtime that the spec names."""
 
 import os
-import shlex
 from functools import cache
 from pathlib import Path
 
-from sycl_e2e.errors import NoDeviceError, UsageError
+from sycl_e2e.errors import NoDeviceError
 from sycl_e2e.model.cases import Device
 from sycl_e2e.model.config import is_device
 from sycl_e2e.model.spec import Conditions, RunSpec
@@ -43,6 +42,7 @@ def open_queue(selector: str, conditions: Conditions) -> Queue:
     runtime = _runtime(conditions)
     queue = _open(runtime, runtime.found.index(_select(selector, conditions)))
     queue.is_sanitized = bool(conditions.spec.toolchain.sanitize)
+    queue.opencl_flags = conditions.spec.toolchain.opencl_flags
     return queue
 
 
@@ -78,7 +78,7 @@ def _runtime(conditions: Conditions) -> Runtime:
     if not _load.cache_info().currsize:
         environment.configure(conditions)
     toolchain = conditions.spec.toolchain
-    return _load(toolchain.compiler, toolchain.compiler_flags, toolchain.sanitize)
+    return _load(toolchain.compiler, toolchain.sycl_flags, toolchain.sanitize)
 
 
 def _is_on_oclgrind(spec: RunSpec) -> bool:
@@ -96,20 +96,16 @@ def _load_oclgrind(sanitize: str) -> Runtime:
 
 
 @cache
-def _load(compiler: str | None, flags: str, sanitize: str) -> Runtime:
-    try:
-        words = shlex.split(flags)
-    except ValueError as error:
-        raise UsageError(f"--compiler-flags: {str(error).lower()}") from None
+def _load(compiler: str | None, words: tuple[str, ...], sanitize: str) -> Runtime:
     # Imported late: dpctl brings its own libsycl, which must not meet the compiler's.
     if compiler is not None:  # an empty name is a mistake, and must not select the default
         from sycl_e2e.queues.compiler_queue import CompilerRuntime
 
-        return CompilerRuntime(compiler, words, sanitize)
+        return CompilerRuntime(compiler, list(words), sanitize)
     bundled.require()
     from sycl_e2e.queues.dpctl_queue import DpctlRuntime
 
-    return DpctlRuntime(words)
+    return DpctlRuntime(list(words))
 
 
 @cache

@@ -1,6 +1,5 @@
 """Makes another process see just one of the devices that our own runtime lists."""
 
-import os
 from collections.abc import Mapping
 
 from sycl_e2e.errors import UsageError
@@ -9,7 +8,6 @@ from sycl_e2e.model.features import CHOOSING_VARIABLES, SELECTOR
 from sycl_e2e.model.spec import Conditions
 from sycl_e2e.process.own import users_environment
 from sycl_e2e.queues import bundled, opening
-from sycl_e2e.store import cache
 
 
 def variables(device: Device, conditions: Conditions) -> tuple[tuple[str, str], ...]:
@@ -39,12 +37,4 @@ def _only_its_driver(device: Device, conditions: Conditions) -> Mapping[str, str
     selector = f"opencl:{siblings.index(device)}"
     if len(siblings) == 1 and "accelerator" not in family:
         selector = family
-    # Debian's and conda's loaders obey only OCL_ICD_VENDORS. Khronos's adds both.
-    vendors = cache.folder(library)
-    cache.made_once(vendors / "driver.icd", lambda file: file.write_bytes(os.fsencode(library)))
-    return {
-        SELECTOR: selector,
-        "OCL_ICD_FILENAMES": str(library),
-        "OCL_ICD_VENDORS": str(vendors),
-        **bundled.LOAD_EVERY_ADAPTER,
-    }
+    return {SELECTOR: selector, **bundled.hiding_other_drivers(library)}

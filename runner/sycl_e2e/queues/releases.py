@@ -1,5 +1,6 @@
 """Names the SYCL runtime that this process has really loaded, and refuses a mixture of two."""
 
+import ctypes
 import filecmp
 import hashlib
 import os
@@ -68,12 +69,20 @@ def need_newest_libstdcxx(folder: Path) -> None:
 
     A toolchain may need its own C++ library, but numpy has already loaded the system's.
     """
-    offered = (folder / "libstdc++.so.6").resolve()
-    loaded = _loaded(_LIBSTDCXX)
-    if not offered.is_file() or offered in loaded:
-        return
-    if any(_version(offered) > _version(library) for library in loaded):
+    if _loaded(_LIBSTDCXX) and (offered := newer_libstdcxx(folder)):
         raise RestartError(str(offered))
+
+
+def newer_libstdcxx(folder: Path) -> Path | None:
+    """Return the folder's libstdc++, if that is newer than the one that this process loads."""
+    offered = (folder / "libstdc++.so.6").resolve()
+    if not offered.is_file():
+        return None
+    ctypes.CDLL("libstdc++.so.6")
+    loaded = _loaded(_LIBSTDCXX)
+    if offered not in loaded and any(_version(offered) > _version(one) for one in loaded):
+        return offered
+    return None
 
 
 def _version(library: Path) -> list[int]:

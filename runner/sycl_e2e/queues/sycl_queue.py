@@ -70,7 +70,7 @@ class SyclQueue(Queue):
 
     def _build_opencl(self, source: str, names: list[str], options: list[str]) -> list[int]:
         """Compile OpenCL C. Return the address of each named kernel, or 0 if it is missing."""
-        option_text = opencl_options(options)
+        option_text = opencl_options([*options, *self.opencl_flags])
         return self._native.kernels("build_opencl", self.address, source, option_text, names=names)
 
     def _call_native(self, name: str, *args: int) -> None:

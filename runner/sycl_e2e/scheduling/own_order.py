@@ -20,18 +20,22 @@ def in_own_order(works: Sequence[Work], listed: Sequence[Case]) -> list[Work]:
     if len(unordered) == len(works):
         return unordered
     by_position = sorted(listed, key=lambda case: case.position)
-    rank = {case.id: number for number, case in enumerate(by_position)}
+    return in_given_order(list(filter(_shares_a_process, works)), by_position) + unordered
+
+
+def in_given_order(works: Sequence[Work], cases: Sequence[Case]) -> list[Work]:
+    """Return the works arranged so that a single worker runs these cases in this order."""
+    rank = {case.id: number for number, case in enumerate(cases)}
     steps = []  # the device, the rank, the work's number, and the case's index in that work
     for number, work in enumerate(works):
-        if _shares_a_process(work):
-            device = work.places[0].target.id
-            for index, case in enumerate(work.cases):
-                leader = work.cases[0] if work.test.traits.whole else case
-                steps.append((device, rank[leader.id], number, index))
+        device = work.places[0].target.id
+        for index, case in enumerate(work.cases):
+            leader = work.cases[0] if work.test.traits.whole else case
+            steps.append((device, rank[leader.id], number, index))
     ordered: list[Work] = []
     for number, run in itertools.groupby(sorted(steps), key=lambda step: step[2]):
         ordered.append(_part(works[number], [step[3] for step in run], turn=len(ordered)))
-    return ordered + unordered
+    return ordered
 
 
 def _shares_a_process(work: Work) -> bool:

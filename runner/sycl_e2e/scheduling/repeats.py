@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from sycl_e2e.model.cases import Case
+from sycl_e2e.model.cases import Case, Device
 from sycl_e2e.model.outcomes import Outcome
 from sycl_e2e.results.record import CaseResult
 
@@ -17,6 +17,7 @@ class Repeats:
     duration: float | None = None  # seconds for all cases together
     until_fail: bool = False
     same_inputs: bool = False
+    most_failures: int | None = None  # a case ends after this many, and its tally keeps them
 
 
 class Finding(CaseResult):
@@ -32,11 +33,13 @@ class Tally:
     case: Case
     device: str
     unsupported: str | None = None  # the reason, if the device cannot run the case
+    devices: tuple[Device, ...] = ()  # all that the case may use
     started: int = 0
     lost: int = 0  # runs that started, but gave no result because their host or device was lost
     runs: int = 0  # runs that ended
     failures: int = 0
     first_failure: Outcome | None = None
+    kept_failures: list[Outcome] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     deadline: float = math.inf  # no run of this case starts after this time
 
@@ -45,6 +48,8 @@ class Tally:
         if self.unsupported is not None:
             return False
         if repeats.count and self.started - self.lost >= repeats.count:
+            return False
+        if repeats.most_failures and self.failures >= repeats.most_failures:
             return False
         return now <= self.deadline
 

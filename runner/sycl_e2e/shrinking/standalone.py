@@ -4,7 +4,7 @@ import math
 import os
 import shlex
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -39,6 +39,7 @@ class BugReport:
     flags: list[str]
     runs_per_failure: float | None  # None if each run gives the same result
     hung_after: float  # seconds, or 0
+    diagnosis: Sequence[str] = ()  # sentences on where else the test's own case fails
 
 
 class _BuildAndRun(NamedTuple):
@@ -163,6 +164,7 @@ def _report(failure: BugReport, reproducer: Reproducer, command: str) -> list[st
         f"Compiler: {device.compiler}",
         f"Command:  {command} && ./a.out",
         f"Found by: {failure.case}",
+        *(f"That case: {sentence}" for sentence in failure.diagnosis),
     ]
     return [one_line(line) for line in lines]
 

@@ -135,6 +135,8 @@ def _run_in_own_runtime(
     if "usm_device_allocations" not in device.features:
         return CannotCheckError("it has no unified shared memory")
     language = "opencl" if "opencl" in device.features else "sycl"  # OpenCL C builds sooner
+    if conditions.spec.toolchain.sanitize and conditions.spec.toolchain.compiler:
+        language = "sycl"  # DPC++'s sanitizers crash on a kernel that they have not instrumented
     try:
         probe.run_kernel(opening.open_queue(device.id, conditions), language)
     except (AssertionError, BrokenTestError, DeviceLostError, NoDeviceError) as error:

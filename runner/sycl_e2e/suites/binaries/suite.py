@@ -112,6 +112,11 @@ class BinarySuite(Suite):
         environment = self._listed[test.name].binary.command.environment
         return targets.targets(self._setup.config, conditions, environment)
 
+    def switched_off(self, case: Case) -> str | None:
+        from sycl_e2e.programs.gtest import disabled_name
+
+        return disabled_name(case.id.selector)
+
     def sanitizer(self, test: Test, target: Target) -> Tool:
         from sycl_e2e.sanitizers.programs import tool_for
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sycl_e2e.errors import UsageError
-from sycl_e2e.model.spec import Toolchain
+from sycl_e2e.model.spec import RunSpec
 from sycl_e2e.process.own import users_environment
 from sycl_e2e.programs.environment import for_programs
 from sycl_e2e.suites.ctest import cache as cmake_cache
@@ -35,12 +35,12 @@ class BuildFolder:
         path: Path,
         configuration: str | None,
         preset: Preset | None,
-        toolchain: Toolchain,
+        spec: RunSpec,
         skipped_scripts: Sequence[str] = (),
     ) -> None:
         self.path = path
         self._preset = preset
-        environment = for_programs(toolchain)
+        environment = for_programs(spec.toolchain)
         if preset:
             environment |= preset.environment
             configuration = configuration or preset.configuration
@@ -72,6 +72,9 @@ class BuildFolder:
         self._findings = probe(self._lister)
         self.environment = self._findings.environment
         self.entries = self._completed(listed)
+        if spec.runs_disabled:
+            for entry in self.entries.values():
+                entry.properties.pop("DISABLED", None)
 
     @property
     def resource_file(self) -> Path | None:

@@ -106,6 +106,11 @@ class CTestSuite(Suite):
                 targets.refuse_own_choice(case.id, environment, target)
         return None
 
+    def switched_off(self, case: Case) -> str | None:
+        if self._group(case.test).entry(case).is_disabled:
+            return "it has the property DISABLED"
+        return None
+
     def sanitizer(self, test: Test, target: Target) -> Tool:
         from sycl_e2e.sanitizers.programs import tool_for
 
@@ -145,10 +150,8 @@ class CTestSuite(Suite):
 
         def open_folder(skipped_scripts: Sequence[str]) -> ListedFolder:
             configuration = self._setup.spec.params.get(CONFIGURATION)
-            toolchain = self._setup.spec.toolchain
-            folder = BuildFolder(
-                path, configuration, self._preset(path), toolchain, skipped_scripts
-            )
+            preset = self._preset(path)
+            folder = BuildFolder(path, configuration, preset, self._setup.spec, skipped_scripts)
             return ListedFolder(folder, self._setup)
 
         spec = self._setup.spec

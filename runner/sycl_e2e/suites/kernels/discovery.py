@@ -27,6 +27,7 @@ _traits = partial(
     build_timeout=600,
     most_cases=160,
     process=CaseProcess.WORKER,
+    compiles=True,
     has_subcases=True,
     has_evidence=True,
 )
@@ -34,7 +35,7 @@ TRAITS = {
     "sycl": _traits(name="sycl", case_guess=0.05, compile_guess=1.2, compile_share=0.7),
     "opencl": _traits(name="opencl", case_guess=0.03, compile_guess=0.05, compile_share=0.6),
     "host": _traits(name="host", case_guess=1.5, compile_guess=8, compile_share=0.7, most_cases=64),
-    "python": _traits(name="python", case_guess=0.3),
+    "python": _traits(name="python", compiles=False, case_guess=0.3),
 }
 
 

@@ -43,6 +43,13 @@ class KernelKind(Kind):
                 f"{compiler}; to use yours, pass --compiler (-D compiler= under lit, "
                 "--sycl-compiler under pytest)"
             )
+        flags = spec.toolchain.sycl_flags
+        languages = {case.test.traits.name for case in own_cases}
+        if flags and "opencl" in languages:
+            yield f"OpenCL C gets only the --compiler-flags that begin with -cl-, not {flags[0]}"
+        has_llvm_flag = any(flag.startswith("-mllvm") for flag in flags)
+        if has_llvm_flag and languages - {"opencl"} and not spec.toolchain.compiler:
+            yield "the bundled compiler ignores -mllvm in --compiler-flags; pass --compiler"
 
     def config_keys(self) -> type[Struct]:
         from sycl_e2e.suites.kernels.config import KernelKeys

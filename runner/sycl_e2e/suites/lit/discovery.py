@@ -32,7 +32,7 @@ from sycl_e2e.suites.lit.unit_tests import is_unit_test, list_program
 from sycl_e2e.text import one_line
 
 PROGRAM = "sycl-e2e"  # how a lit config can tell that it is this runner that loads it
-WHOLE = Traits(name="script", kind=LitKind.name, timeout=1200, case_guess=1)
+WHOLE = Traits(name="script", kind=LitKind.name, timeout=1200, case_guess=1, compiles=True)
 SPLIT = Traits(
     name="split",
     kind=LitKind.name,
@@ -41,6 +41,7 @@ SPLIT = Traits(
     compile_guess=5,
     compile_share=0.8,
     ordered=True,
+    compiles=True,
     has_statements=True,
 )
 JOINED = Traits(
@@ -52,6 +53,7 @@ JOINED = Traits(
     build_timeout=1200,
     compile_share=0.6,
     ordered=True,
+    compiles=True,
     confirms_alone=True,
 )
 # lit's options that its `LitConfig` takes under the same name.
@@ -66,7 +68,11 @@ class _Params(dict[str, Any]):
 
     def __init__(self, params: Mapping[str, Any]) -> None:
         super().__init__(params)
-        self.unread = set(params) - {"sycl_devices", "jit_cache"}  # these come from our flags
+        self.unread = set(params) - {
+            "sycl_devices",
+            "jit_cache",
+            "run_disabled",
+        }  # these come from our flags
 
     def __contains__(self, name: Any) -> bool:
         self.unread.discard(name)

@@ -1,5 +1,6 @@
 """Runs one lit test through its suite's own format."""
 
+import contextlib
 import copy
 import re
 from collections.abc import Callable, Mapping
@@ -17,7 +18,7 @@ from sycl_e2e.model.outcomes import Attempt, Outcome, Reason, Verdict
 from sycl_e2e.model.spec import Conditions
 from sycl_e2e.programs.binary import Binary
 from sycl_e2e.store.files import locked
-from sycl_e2e.suites.lit import own_devices
+from sycl_e2e.suites.lit import own_devices, switched_off
 from sycl_e2e.suites.lit.commands import standing_in
 from sycl_e2e.suites.lit.environment import as_under_lit
 from sycl_e2e.suites.lit.pieces import Split
@@ -227,8 +228,10 @@ class LitTest:
         """
         script = Script(piece, conditions, is_built=is_built)
         test = self._fresh_test(target, conditions, only_builds=script.only_builds)
+        runs_disabled = switched_off.PARAM in self._lit_config.params
         with (
             as_under_lit(self._variables),
+            switched_off.overlooked() if runs_disabled else contextlib.nullcontext(),
             standing_in(lit.TestRunner, "_runShTest", run_script or script.run),
         ):
             test.setResult(lit.worker._execute(test, self._lit_config))
@@ -258,6 +261,7 @@ class LitTest:
         test.allowed_retries = getattr(test.config, "test_retry_attempts", None)
         if test.allowed_retries is None:
             test.allowed_retries = conditions.spec.retries
+        test.config.environment = test.config.environment | dict(conditions.spec.variables)
         self._hold_to_target(test, target, conditions)
         if conditions.asked_timeout is not None:
             # lit's own timer can say which command hung. The engine times a build.

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from sycl_e2e.model.suite import Suite, SuiteSetup
 
 import re
+import shlex
 
 from sycl_e2e.suites.lit.flags import add_lit_flags
 
@@ -87,10 +88,12 @@ def lit_params(spec: RunSpec) -> dict[str, object]:
         params["sycl_devices"] = ";".join(spec.devices)
     if toolchain.jit_cache:
         params["jit_cache"] = toolchain.jit_cache
+    if spec.runs_disabled:
+        params["run_disabled"] = "1"
     if toolchain.compiler:
         params["dpcpp_compiler"] = toolchain.compiler
-        if toolchain.compiler_flags:
-            params["cxx_flags"] = toolchain.compiler_flags
+        if toolchain.sycl_flags:
+            params["cxx_flags"] = shlex.join(toolchain.sycl_flags)
     return params | dict(spec.params)
 
 

@@ -19,7 +19,8 @@ from sycl_e2e.model.spec import Conditions
 from sycl_e2e.model.suite import Found, Suite, SuiteSetup
 from sycl_e2e.process.commands import Command
 from sycl_e2e.programs import targets
-from sycl_e2e.suites.lit import includes
+from sycl_e2e.programs.gtest import disabled_name
+from sycl_e2e.suites.lit import includes, switched_off
 from sycl_e2e.suites.lit.kind import LOCAL_CONFIGS, SOURCE_CONFIGS, lit_params, suite_root
 from sycl_e2e.text import shell_command
 
@@ -155,6 +156,11 @@ class LitSuite(Suite):
                 environment[SELECTOR] = chosen[1]
         targets.refuse_own_choice(case.test.name, environment, target)
         return None
+
+    def switched_off(self, case: Case) -> str | None:
+        if self._tests[case.test.name].binary:
+            return disabled_name(case.id)
+        return switched_off.reason(case.test.path)
 
     def check_program(self, test: Test, device: Device) -> Command | None:
         from sycl_e2e.suites.lit import device_check

@@ -1,0 +1,1 @@
+"""Finds the version, the pass or the earlier case that causes a failure. See docs/bisect.md."""
