@@ -22,10 +22,9 @@ known_failures:
     output: Segmentation fault
     reason: DPC++ 2025.3 and 2026.2 crash on a dependent work_group_memory parameter, for every device
   - case: "*::complex_numbers/*/multiplies/*"
-    compiler: DPC++ 2026.2.*
     compiles: false
     output: __spirv_GroupCMulINTEL
-    reason: DPC++ 2026.2 declares the group product of complex numbers too late to be found
+    reason: DPC++ 2025.3 and 2026.2 declare the group product of complex numbers too late to be found
   - case: "*::several_at_once/span_without_identity/*"
     compiler: "*Compiler 2025.3.*"
     output: first wrong index
@@ -112,6 +111,11 @@ known_failures:
     always: false
     output: a broadcast in a work-group of wide sub-groups
     reason: with sub-groups of 32 or 64, a work-group broadcast stays within each 16 work-items
+  - case: "*test_non_uniform.py::unoptimised/*"
+    device: Intel(R) OpenCL
+    driver: "2026.{20.1,22.11}.*"
+    output: first wrong index
+    reason: without optimisation, the CPU runtime mixes up the non-uniform groups of a sub-group
   - case: "*::sub_group_size_last"
     compiler: "*Compiler 2025.3.*"
     output: was required

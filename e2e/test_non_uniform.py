@@ -48,13 +48,29 @@ def tier(p: Any) -> list[str]:
     requires=lambda p: p.group.needs,
 )
 def over_group(ctx: Context, group: Team, algorithm: str, op: Op, dtype: DType, init: str) -> None:
-    collective = Collective(algorithm, op, dtype, init == "init")
+    _check_over_group(ctx, group, Collective(algorithm, op, dtype, init == "init"))
+
+
+def _check_over_group(ctx: Context, group: Team, collective: Collective) -> None:
+    op, dtype = collective.op, collective.dtype
     rows = inputs.rows_needed(op, dtype, nearest(ctx, group.wanted_width) + 1)
     for teams, pattern in divisions(ctx, group, collective.patterns, rows):
         values, first = collective.operands(ctx, teams.layout, pattern)
         out = ctx.output(teams.size, dtype)
         layout = teams.launch(ctx.input(values), ctx.input(first), out)
         collective.check(ctx, out.read(), layout, values, first)
+
+
+@test(
+    SOURCE,
+    lambda p: p.group.kernels("over_team", "reduce", "sycl::plus<int>", 0, "int"),
+    axes={"group": (CHUNK, BALLOT)},
+    requires=lambda p: p.group.needs,
+    options="-O0",
+)
+def unoptimised(ctx: Context, group: Team) -> None:
+    """Check a sum without optimisation, for which a CPU driver runs sub-groups in another way."""
+    _check_over_group(ctx, group, Collective("reduce", t.PLUS, t.INT32))
 
 
 @test(

@@ -1,4 +1,4 @@
-// Minimal reproducers for NVIDIA: see docs/driver-bugs.md. Each runs on two work-items.
+// Minimal reproducers: see docs/driver-bugs.md.
 #include <sycl/ext/oneapi/experimental/chunk.hpp>
 #include <sycl/ext/oneapi/free_function_queries.hpp>
 #include <sycl/ext/oneapi/kernel_properties/properties.hpp>

@@ -8,7 +8,7 @@ known_failures:
   - case: "*{pocl_partial_sub_group,pocl_static_local_memory}"
     always: false
     reason: a result that depends on stale memory or on timing
-  - case: ["*::opencl/intel_*", "*::intel_width_ignored"]
+  - case: ["*::opencl/intel_*", "*::intel_width_ignored", "*::intel_unoptimised_chunk"]
     device: Intel(R) OpenCL
     reason: a wrong result
   - case: "*::opencl/pocl_*"
@@ -25,6 +25,5 @@ known_failures:
     device: cuda
     reason: a wrong result
   - case: ["*::cuda_chunk/{float_sum,logical_scan}", "*/dpcpp_complex_product"]
-    compiler: DPC++ 2026.2.*
     compiles: false
     reason: a kernel that should compile

@@ -102,3 +102,10 @@ def complex_numbers(ctx: Context, name: str) -> None:
     x = ctx.inout(np.array([2j, 3], np.complex64))
     ctx.launch(x, global_size=2, local_size=2)
     ctx.check(x, np.array([6j, 6j]))
+
+
+@test("non_uniform.cpp", "sum<int>", options="-O0")
+def intel_unoptimised_chunk(ctx: Context) -> None:
+    x = ctx.inout(np.array([1, 2, 10, 20], np.int32))
+    ctx.launch(x, global_size=4, local_size=4)
+    ctx.check(x, np.array([3, 3, 30, 30]))

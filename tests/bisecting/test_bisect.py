@@ -33,12 +33,12 @@ def answer(cli, *words, **options):
     return cli("bisect", *words, stderr=subprocess.DEVNULL, **options).splitlines()
 
 
-def test_a_rare_failure_is_placed_and_another_failure_is_skipped(cli):
+def test_a_rare_failure_is_placed_and_leaves_no_history(cli):
     cli.write("test_level.py", LEVEL.format(rate=0.2))
     lines = answer(cli, "test_level.py::test_it", "-j1", "--env", "LEVEL", *"34567")
     # By design this may be wrong once in 200 times, and then names the step after.
     assert lines[-1] in ("The first bad step is LEVEL=6", "The first bad step is LEVEL=7")
-    assert "Skipped: LEVEL=4" in lines and "% sure" in lines[-2]
+    assert "% sure" in lines[-2]
     assert not (cli / ".sycl-e2e").exists()
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from unittest import mock
 
 from benchmarks import (
+    bisecting,
     building,
     builtin,
     cluster,
@@ -48,6 +49,8 @@ BENCHMARKS = {
     "cluster": cluster.stale,
     "cluster-cost": cluster.overhead,
     "shrink": shrinking.driver_bugs,
+    "bisect-rare": bisecting.rare_failure,
+    "bisect-order": bisecting.polluter,
     "oracle": oracle_sizes.judging,
     "oracle-cost": oracle_sizes.cost,
     "oracle-verify": oracle_sizes.verifying,

@@ -83,7 +83,9 @@ class Bisector:
     def judge(self, step: Step, failure: Failure, runs: int) -> Finding:
         """Run a step until the failure comes, but at most so many times. Say what came of it."""
         finding, words = self._judge(step, failure, runs)
-        self.say(f"{step.name}: {words}")
+        changed = set(self.seen[step.name].devices) - set(failure.observation.devices)
+        software = "".join(f" ({device.software})" for device in changed)
+        self.say(f"{step.name}{software}: {words}")
         return finding
 
     def search(self, step_at: Callable[[int], Step], search: Search, failure: Failure) -> None:

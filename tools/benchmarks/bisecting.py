@@ -1,0 +1,56 @@
+"""Measures how right and how quick `bisect` is, on planted failures in real pytest suites."""
+
+import random
+import re
+import subprocess
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from benchmarks.measure import Options, show
+from sycl_e2e.process import machine
+
+TRIALS, STEPS, CASES = 50, 32, 1000
+_RARE = """\
+import os, random
+def test_it():
+    assert int(os.environ["STEP"]) < {first_bad} or random.SystemRandom().random() > 1 / 50
+"""
+_POLLUTED = """\
+import pytest
+seen = set()
+@pytest.mark.parametrize("n", range({count}))
+def test_other(n):
+    seen.add(n)
+def test_it():
+    assert {polluter} not in seen
+"""
+
+
+def _bisect(source: str, *words: str) -> subprocess.CompletedProcess[str]:
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "test_a.py").write_text(source)
+        command = ["sycl-e2e", "bisect", "test_a.py::test_it", "-j1", *words]
+        return subprocess.run(command, cwd=folder, capture_output=True, text=True)
+
+
+def rare_failure(options: Options) -> None:
+    """A failure of one run in 50, which begins at a random one of 32 steps."""
+
+    def is_placed_rightly(first_bad: int) -> bool:
+        steps = map(str, range(STEPS))
+        done = _bisect(_RARE.format(first_bad=first_bad), "--env", "STEP", *steps)
+        return done.stdout.endswith(f"The first bad step is STEP={first_bad}\n")
+
+    planted = random.Random(0).choices(range(1, STEPS), k=TRIALS)
+    with ThreadPoolExecutor(machine.cores()) as pool:
+        wrong = list(pool.map(is_placed_rightly, planted)).count(False)
+    show(f"wrong answers in {TRIALS} trials", [wrong], at_most=1)
+
+
+def polluter(options: Options) -> None:
+    """One case among 1,000 that makes a later case fail."""
+    planted = random.Random(0).randrange(CASES)
+    done = _bisect(_POLLUTED.format(count=CASES, polluter=planted), "--order")
+    assert done.stdout.endswith(f"test_other[{planted}]\n"), done.stdout
+    show("runs", [len(re.findall(r"(?m)^after ", done.stderr))], at_most=25)
