@@ -18,6 +18,7 @@ PLAIN_PYTEST = (
     "pytest",
     "-pno:sycl_e2e",
     "--rootdir=.",
+    "--dist=loadgroup",
     Path(__file__).with_name("plain_pytest.py"),
 )
 
@@ -64,7 +65,7 @@ def whole_suite(options: Options) -> None:
     show("cold / warm", ratios(cold, warm), at_least=3)
     show("lit / sycl-e2e", ratios(lit, cold), at_most=1.15)
     show("pytest / sycl-e2e", ratios(pytest, cold), at_most=1.15)
-    show("plain pytest / sycl-e2e", ratios(plain, cold), at_least=1.8)
+    show("plain pytest / sycl-e2e", ratios(plain, cold), at_least=1)
 
 
 def cores(options: Options) -> None:
@@ -88,7 +89,7 @@ def cores(options: Options) -> None:
     plain = timed(*PLAIN_PYTEST, f"-n{most}").wall
     show(f"plain pytest -n{most}", [plain], "s")
     ratio = [plain / wall for wall in walls[most]]
-    show(f"plain pytest / {most} workers", ratio, at_least=2 if most > 2 else 1.8)
+    show(f"plain pytest / {most} workers", ratio, at_least=2.5 if most > 2 else 1)
 
 
 def _two_cores_over_one() -> float:

@@ -1,11 +1,12 @@
-"""The baseline: the same cases as parametrised tests, compiled once per test file and worker.
+"""The baseline: the same cases as parametrised tests, in one xdist group for each test.
 
+Under `--dist loadgroup` each test is then compiled once, by the one worker that runs it.
 It is spared the unsupported cases and the known failures, some of which it could not survive.
 """
 
 import functools
 import os
-from pathlib import Path
+import re
 from typing import Any
 
 import pytest
@@ -34,17 +35,21 @@ def parts(case: Case) -> tuple[Any, Any, list[str], tuple[str, ...]]:
 
 
 @functools.cache
-def kernels_of(test_file: str, source: Path) -> Code:
-    alike = [parts(case) for case in CASES if case.test.path == test_file]
-    alike = [part for part in alike if part[0].source == source]
+def kernels_of(test: str) -> Code:
+    alike = [parts(case) for case in CASES if case.test.name == test]
     names = dict.fromkeys(name for _, _, kernels, _ in alike for name in kernels)
     return compile_source(QUEUE, alike[0][0], list(names), alike[0][3])
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.id)
+def grouped(case: Case) -> Any:
+    group = re.sub(r"\W", "_", case.test.name)
+    return pytest.param(case, id=case.id, marks=pytest.mark.xdist_group(group))
+
+
+@pytest.mark.parametrize("case", [grouped(case) for case in CASES])
 def test_case(case: Case) -> None:
     definition, point, names, _ = parts(case)
-    built = kernels_of(case.test.path, definition.source)
+    built = kernels_of(case.test.name)
     context = Context(QUEUE, [(name, built[name]) for name in names], case.id, None, len)
     try:
         definition.function(context, **vars(point))

@@ -111,7 +111,7 @@ class Server:
         return events + self.next_events()
 
     def next_events(self) -> list[SessionEvent]:
-        """Return the batch's events up to the next end of a case or of the session."""
+        """Return the batch's events up to the last ended case, or to the end of the session."""
         assert self._batch_key
         began = time.perf_counter()
         events = []
@@ -119,7 +119,8 @@ class Server:
             events.append(event)
             if isinstance(event, CaseEnded):
                 event.outcome.seconds = event.outcome.seconds or time.perf_counter() - began
-                break
+                if not event.more_at_hand:
+                    break
             if isinstance(event, SessionEnded):
                 break
         return self._noting_the_end(self._batch_key, events)

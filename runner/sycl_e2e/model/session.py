@@ -16,6 +16,7 @@ class CaseEnded(Struct, gc=False):
 
     id: CaseId
     outcome: Outcome
+    more_at_hand: bool = False  # another case has ended too, so the next event comes at once
 
 
 class SetUpTimed(Struct):

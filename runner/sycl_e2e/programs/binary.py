@@ -215,10 +215,11 @@ class _Batch:
         return follower, program.ending
 
     def _judged_cases(self, follower: Follower) -> Iterator[CaseEnded]:
-        for name, outcome in follower.take_outcomes().items():
+        outcomes = follower.take_outcomes()
+        for number, (name, outcome) in enumerate(outcomes.items(), 1):
             if self._note:
                 outcome.output = f"{self._note}\n{outcome.output}".strip()
-            yield CaseEnded(self._ids.pop(name), outcome)
+            yield CaseEnded(self._ids.pop(name), outcome, number < len(outcomes))
 
     def _give_up(self, names: list[str], why: str) -> Iterator[CaseEnded]:
         self._end = SessionEnded("the program could not run its cases", clean=False)
