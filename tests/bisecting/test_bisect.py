@@ -167,3 +167,17 @@ def test_a_case_of_a_program_is_bisected(cli):
     flag = install(cli, "google")
     lines = answer(cli, flag, "--filter=A.a2", "--rate=1", "--env", "DO_a2", "", "fail")
     assert lines[-1] == "The first bad step is DO_a2=fail"
+
+
+def test_only_a_failure_with_the_expected_text_is_bad_even_under_xfail(cli):
+    body = "assert os.environ['TEXT'] == 'good', 'got ' + os.environ['TEXT']"
+    cli.write("test_a.py", f"import os\ndef test_it(): {body}")
+    words = "test_a.py::test_it", "--rate=1", "--expect=got 2", "--env", "TEXT", "good", "1", "2"
+    assert answer(cli, *words)[0] == "Skipped: TEXT=1"
+    cli.write("test_a.py", "import pytest\n@pytest.mark.xfail\ndef test_it(): assert 0")
+    cli("bisect", "test_a.py::test_it", "--git", code=1)
+
+
+def test_a_file_that_an_earlier_case_leaves_is_not_taken_for_a_failure_alone(cli):
+    cli.lit_suite({"a.test": "RUN: touch %S/dirt", "b.test": "RUN: test ! -e %S/dirt"})
+    assert "left something behind" in answer(cli, "s/b.test", "--order", code=1)[-1]

@@ -57,3 +57,14 @@ def test_disabled_cases_of_programs_and_of_ctest_are_run(cli):
     cli.write("p/CMakeLists.txt", CMAKE_HEAD + tests + disable)
     cli.call(tool("CMake", "cpp/bin/cmake"), "-S", "p", "-B", "b")
     assert listed(cli("recheck", "b", "--count=2")).keys() == {"p :: cured"}
+
+
+def test_an_entry_stays_unless_this_run_could_have_shown_its_failure(cli):
+    tool("oclgrind")
+    suite = cli.suite("sanitized")
+    entries = {"read_past_the_end": "failure: sanitizer", "sound": "failure: crash"}
+    for (case, key), flags in zip(entries.items(), ([], ["--sanitize=address"]), strict=True):
+        text = f"known_failures: [{{case: '*opencl/{case}', reason: r, {key}}}]"
+        config = cli.write("sanitized/shard_config.yaml", text)
+        assert not listed(cli("recheck", suite, "--filter=opencl", "--count=1", "--edit", *flags))
+        assert config.read_text() == text

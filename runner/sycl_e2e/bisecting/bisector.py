@@ -39,9 +39,12 @@ class Failure:
     example: CaseResult
     odds: Odds
     observation: Observation  # in which it was found
+    text: str | None = None  # that its output must hold
     by_reason_only: bool = False  # where a step's own output disturbs the messages
 
     def is_like(self, other: CaseResult) -> bool:
+        if (self.text or "") not in other.output:
+            return False
         if self.by_reason_only:
             return (other.verdict, other.reason) == (self.example.verdict, self.example.reason)
         return len(grouped([("", self.example), ("", other)])) == 1
@@ -70,15 +73,15 @@ class Bisector:
         example = max(grouped(("", one) for one in wanted), key=len)[0][1]
         if limits.rate:
             self.say(f"{step.name}: fails: {describe(example)}")
-            return Failure(example, Stated(limits.rate), seen)
-        like_it = Failure(example, Stated(1), seen).is_like
+            return Failure(example, Stated(limits.rate), seen, limits.text)
+        like_it = Failure(example, Stated(1), seen, limits.text).is_like
         failures, runs = sum(map(like_it, wanted)), seen.runs
         if failures < _FAILURES_IF_STEADY or failures < runs:
             repeats = Repeats(_PATIENCE_IF_RARE * runs, most_failures=_FAILURES_IF_RARE - failures)
             more = self.observe(step, repeats) if failures < _FAILURES_IF_RARE else Observation()
             failures, runs = failures + sum(map(like_it, more.failures)), runs + more.runs
         self.say(f"{step.name}: {rates.describe(failures, runs)}: {describe(example)}")
-        return Failure(example, Measured(failures, runs), seen)
+        return Failure(example, Measured(failures, runs), seen, limits.text)
 
     def judge(self, step: Step, failure: Failure, runs: int) -> Finding:
         """Run a step until the failure comes, but at most so many times. Say what came of it."""

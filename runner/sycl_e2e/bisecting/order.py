@@ -75,18 +75,22 @@ def polluters(bisector: Bisector, base: Step, company: Company) -> Answer:
         bisector.say(f"after {counted(len(earlier), 'case')}: {result}")
         return seen
 
+    if run_after([]).failures:
+        return Answer(["It fails alone too, so the order is not the cause."], is_found=False)
     count = len(company.earlier)
     with_all = run_after(range(count))
-    if not with_all.failures:
-        line = f"It does not fail after the {counted(count, 'case')} before it {company.source}."
+    text = bisector.limits.text
+    if not any((text or "") in one.output for one in with_all.failures):
+        line = f"It does not fail so after the {counted(count, 'case')} before it {company.source}."
         return Answer([line], is_found=False)
-    failure = Failure(with_all.failures[0], Stated(1), with_all)
+    failure = Failure(with_all.failures[0], Stated(1), with_all, text)
 
     def fails_after(numbers: list[int]) -> bool:
         return any(map(failure.is_like, run_after(numbers).failures))
 
     if fails_after([]):
-        return Answer(["It fails alone too, so the order is not the cause."], is_found=False)
+        line = "It now fails alone too: an earlier case has left something behind, such as a file."
+        return Answer([line], is_found=False)
     needed = smallest_cause(count, fails_after)
     again = run_after(needed)
     if not any(map(failure.is_like, again.failures)) or fails_after([]):

@@ -1,5 +1,6 @@
 """`sycl-e2e bisect`: name the version, the pass or the earlier case that causes a failure."""
 
+import os
 import sys
 from argparse import Namespace
 
@@ -16,6 +17,7 @@ from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.listing.selection import select
 from sycl_e2e.listing.specs import paths_in_spec
 from sycl_e2e.model.outcomes import Reason, Verdict
+from sycl_e2e.programs.environment import ALSO_RUN_DISABLED
 from sycl_e2e.reports.console import say
 from sycl_e2e.scheduling.repeats import Repeats
 from sycl_e2e.store import records
@@ -27,6 +29,12 @@ _GIT_STEPS = 16  # which are enough for 65,000 commits
 
 
 def main(args: Namespace) -> int:
+    if args.devices[1:] or args.pool:
+        problem = "bisect works on one device; give --device once, and no --pool"
+        if not args.git:
+            raise UsageError(problem)
+        say(problem, sys.stderr)
+        return _GIT_ABORT
     if args.git:
         return _for_git(args)
     bisector, base, catalog = _prepare(args)
@@ -40,8 +48,7 @@ def main(args: Namespace) -> int:
 
 
 def _prepare(args: Namespace) -> tuple[Bisector, Step, Catalog]:
-    if args.devices[1:] or args.pool:
-        raise UsageError("bisect works on one device; give --device once, and no --pool")
+    os.environ.update(ALSO_RUN_DISABLED)
     spec = replace(specs.spec(args), evidence=False, runs_disabled=True)
     selection = specs.selection(args)
     catalog, cases = select(selection, spec)

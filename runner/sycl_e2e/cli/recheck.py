@@ -17,7 +17,9 @@ from sycl_e2e.listing.project import whole, writable
 from sycl_e2e.listing.selection import select
 from sycl_e2e.model.cases import Case, Target
 from sycl_e2e.model.config import KnownFailure
-from sycl_e2e.model.outcomes import Verdict
+from sycl_e2e.model.outcomes import Reason, Verdict
+from sycl_e2e.model.spec import RunSpec
+from sycl_e2e.programs.environment import ALSO_RUN_DISABLED
 from sycl_e2e.reports.console import say
 from sycl_e2e.scheduling.repeats import Repeats, Tally
 from sycl_e2e.store import files
@@ -29,13 +31,13 @@ def main(args: Namespace) -> int:
     catalog, cases = select(specs.selection(args), spec)
     marked = {case.id: why for case in cases if (why := _mark(catalog, case))}
     off_here = _off_here(catalog, [case for case in cases if case.id in marked])
-    known = catalog.project.config.known_failures
+    known = [one for one in catalog.project.config.known_failures if _can_show(spec, one)]
 
     def is_wanted(case: Case, target: Target) -> bool:
         is_known = any(entry.covers(case.id, target.devices) for entry in known)
         return is_known or (case.id, target.id) in off_here
 
-    os.environ["GTEST_ALSO_RUN_DISABLED_TESTS"] = "1"
+    os.environ.update(ALSO_RUN_DISABLED)
     catalog, cases = select(specs.selection(args), replace(spec, runs_disabled=True))
     suspects = [one for one in cases if one.id in marked or any(e.names(one.id) for e in known)]
     tallies = _repeat(catalog, suspects, Repeats(args.count, most_failures=1), is_wanted)
@@ -51,8 +53,15 @@ def main(args: Namespace) -> int:
         f"all of {counted(args.count, 'run')}."
     )
     if args.edit:
-        _remove_cured(catalog, working)
+        _remove_cured(catalog, tallies, args.count)
     return 0
+
+
+def _can_show(spec: RunSpec, entry: KnownFailure) -> bool:
+    """Return whether a run of this spec would show the known failure, if that were still there."""
+    if spec.subcase:
+        return False
+    return bool(spec.toolchain.sanitize) == (Reason.SANITIZER in entry.reasons)
 
 
 def _mark(catalog: Catalog, case: Case) -> str | None:
@@ -84,15 +93,19 @@ def _repeat(
     return tallies
 
 
-def _remove_cured(catalog: Catalog, working: list[Tally]) -> None:
+def _remove_cured(catalog: Catalog, tallies: list[Tally], count: int) -> None:
     """Remove each known failure whose cases have all passed, in all of the suite's tiers."""
     project = writable(catalog.project)
     every_case = Catalog.of(whole([str(project.root)]), catalog.spec).cases | catalog.cases
 
     def is_cured(entry: KnownFailure) -> bool:
-        passed = {one.case.id for one in working if entry.covers(one.case.id, one.devices)}
         # A pass proves nothing of a failure that does not always come.
-        return entry.always and bool(passed) and passed == set(filter(entry.names, every_case))
+        if not (entry.always and _can_show(catalog.spec, entry)):
+            return False
+        covered = [one for one in tallies if entry.covers(one.case.id, one.devices)]
+        if not covered or any(one.failures or one.runs < count for one in covered):
+            return False
+        return {one.case.id for one in covered} == set(filter(entry.names, every_case))
 
     cured = [is_cured(entry) for entry in project.config.known_failures]
     if any(cured):

@@ -10,7 +10,7 @@ from sycl_e2e.text import shell_command
 # The variables that choose a driver or a device, or change the code that a driver generates.
 # Some of GoogleTest's are here too, as they decide whether a case runs, and with which seed.
 _DRIVER_VARIABLE = re.compile(
-    r"(SYCL_(?!E2E_)|ONEAPI_DEVICE_|UR_|DPCPP_|CL_CONFIG_|OCL_ICD_|POCL_|IGC_|NEO_|ZE_|ZES_"
+    r"(SYCL_(?!E2E_)|ONEAPI_DEVICE_|UR_|DPCPP_|CL_CONFIG_|OCL_ICD_|POCL_|OCLGRIND_|IGC_|NEO_|ZE_|ZES_"
     r"|CL_(DEVICE_TYPE|DEVICE_INDEX|PLATFORM_INDEX|WIMPY_MODE)"
     r"|GTEST_(ALSO_RUN_|RANDOM_SEED|SHUFFLE|FLAGFILE)"
     r"|HSA_|AMD_|HIP_VISIBLE_|ROCR_|(A|L|M|T|UB)SAN_OPTIONS"

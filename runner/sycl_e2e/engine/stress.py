@@ -112,6 +112,8 @@ class Stress:
         if outcome.earlier and outcome.verdict.green:  # the suite's own tool has retried a failure
             first = outcome.earlier[0]
             outcome = Outcome(first.verdict, Reason.WRONG_RESULT, first.output)
+        if conditions.spec.runs_disabled:
+            _ignore_expectation(outcome)
         if not outcome.verdict.green:
             if GENERATED in tally.case.tags:
                 with contextlib.suppress(HostLostError):  # this failure must still be counted
@@ -181,6 +183,7 @@ class Stress:
         finding.message = message(outcome)
         finding.reason = outcome.reason
         finding.reproducer = command
+        finding.output = describe(outcome)
         with self._lock:
             tally.findings.append(finding)
             alike = next(group for group in by_cause(self.tallies.values()) if finding in group)
@@ -191,6 +194,14 @@ class Stress:
                 outcome.evidence = ""
             finding.has_evidence = bool(outcome.evidence)
             finding.output = describe(outcome)
+
+
+def _ignore_expectation(outcome: Outcome) -> None:
+    """Give an outcome the verdict that it would have if no failure were expected."""
+    if outcome.verdict is Verdict.XFAIL:
+        outcome.verdict, outcome.reason = Verdict.FAIL, Reason.WRONG_RESULT
+    elif outcome.verdict is Verdict.XPASS:
+        outcome.verdict = Verdict.PASS
 
 
 def _for_each_device(work: Work) -> list[Work]:

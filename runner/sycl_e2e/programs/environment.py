@@ -8,6 +8,7 @@ from sycl_e2e.process.commands import Command
 from sycl_e2e.process.own import users_environment
 from sycl_e2e.queues.environment import cache_variables
 
+ALSO_RUN_DISABLED = {"GTEST_ALSO_RUN_DISABLED_TESTS": "1"}
 SHARDING = ("GTEST_TOTAL_SHARDS", "GTEST_SHARD_INDEX", "GTEST_SHARD_STATUS_FILE")
 _NOT_FOR_A_BATCH = (
     # These have chosen the cases of the listing. Catch2 would let one replace the batch's filter.
