@@ -4,7 +4,7 @@ import itertools
 
 from sycl_e2e.model.cases import Device
 from sycl_e2e.model.ids import CaseId
-from sycl_e2e.model.outcomes import Verdict
+from sycl_e2e.model.outcomes import Attempt, Reason, Verdict
 from sycl_e2e.results.record import Build, CaseResult, Record, ShardResult
 from sycl_e2e.store.old_records import message_in
 
@@ -57,3 +57,21 @@ def run(*workers, build=0.0, each=0.0, startup=0.0, **fields):
     for name, value in fields.items():
         setattr(record, name, value)
     return record
+
+
+def nights(**patterns):
+    """Runs, newest first, each with its own compiler. `x` fails, and `r` passes on a retry."""
+    kinds = {
+        ".": {},
+        "x": {"verdict": Verdict.FAIL, "reason": Reason.WRONG_RESULT, "output": "wrong"},
+        "r": {"verdict": Verdict.FLAKYPASS, "earlier": (Attempt(Verdict.FAIL, 0.1, "wrong"),)},
+    }
+    runs = []
+    for number, letters in enumerate(zip(*patterns.values(), strict=True)):
+        members = [
+            [case(name, reproducer=f"sycl-e2e run -v {name}" * (letter != "."), **kinds[letter])]
+            for name, letter in zip(patterns, letters, strict=True)
+        ]
+        software = {"devices": [device(compiler=f"cc {number}")]}
+        runs.append(run(members, identity={"commit": {"": f"c{number}"}}, **software))
+    return runs[::-1]

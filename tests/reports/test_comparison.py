@@ -9,6 +9,8 @@ from sycl_e2e.cli import report as command
 from sycl_e2e.cli.flags import parser
 from sycl_e2e.errors import UsageError
 from sycl_e2e.model.outcomes import Verdict
+from sycl_e2e.results.merge import merge
+from sycl_e2e.results.record import Build
 from sycl_e2e.store import records
 
 
@@ -64,7 +66,7 @@ def test_fewer_workers_and_added_tests_are_no_slowdown_and_keep_the_trend(report
     added = suite(more=[cases("c", 500), [case("a/new", 9)]])
     found = report(added, "--against", many, "--fail-if-slower=1.1")
     assert not any(title.startswith(("Slower", "Faster")) for title in found)
-    assert found["Times"].endswith("40 shared cases. The runs differ in workers (2, now 1).")
+    assert "40 shared cases. The runs differ in workers (2, now 1)." in found["Times"]
     trend = found["Trend, in seconds spent on 40 shared cases"]
     assert [(row[0], *row[2:4]) for row in trend] == [("1", "4.00", "4.00"), ("2", "4.00", "4.00")]
 
@@ -142,8 +144,86 @@ def test_a_gate_with_nothing_to_compare_is_an_error(report):
 
 def test_a_verdict_that_follows_the_device_is_no_flake(report):
     def runs(other):
-        sides = [(device(), Verdict.PASS), (other, Verdict.FAIL), (device(), Verdict.PASS)]
+        sides = [(other, Verdict.FAIL), (device(), Verdict.PASS)] * 2
         return [run([[case("a", verdict=v)]], devices=[d]) for d, v in sides]
 
     assert "Flaky in the history" in report(*runs(device()))
     assert "Flaky in the history" not in report(*runs(device("cpu")))
+
+
+def night(failing=(), names="abcd", **fields):
+    members = [
+        [case(name, verdict=Verdict.FAIL if name in failing else Verdict.PASS)] for name in names
+    ]
+    return run(members, **{"devices": [device()], "selection": names} | fields)
+
+
+@pytest.mark.parametrize(
+    "now", [{"devices": [device("cpu")]}, {"names": "abc"}, {"wall_seconds": None}]
+)
+def test_another_device_a_rerun_or_a_killed_run_has_mended_and_dropped_nothing(report, now):
+    then = night(failing="a")
+    found = report(night(**now), "--against", then)
+    assert not {"Mended", "No longer run", "Added"} & found.keys()
+    assert "mended" not in found["Verdicts"]
+
+
+def test_the_overall_ratio_is_said_and_added_tests_are_marked(report):
+    then, now = (
+        run([[case(f"t{n}", s)] for n in range(count)]) for s, count in ((1, 9), (1.4, 10))
+    )
+    found = report(now, "--against", then)
+    assert found["Times"].startswith("1.40 times as long in all") and found["Added"] == [["t9"]]
+    then, now = (run([[case("a", seconds)], [case("b", 0.1)]]) for seconds in (1, 3))
+    assert " 1 slower and 0 faster" in report(now, "--against", then)["Times"]
+
+
+def test_the_gate_sees_start_up_fixtures_and_new_timeouts(report):
+    then = suite(build=0, startup=0.5)
+    slow_fixture, hanging = suite(build=0, startup=0.5), suite(build=0, startup=0.5)
+    slow_fixture.shards[0].builds.append(Build("a", "pytest", [], 3))
+    hanging.cases[0].verdict = Verdict.TIMEOUT
+    for now in (suite(build=0, startup=3.5), slow_fixture, hanging):
+        report(now, "--against", then, "--fail-if-slower=1.3", code=1)
+    report(suite(build=0, startup=1), "--against", then, "--fail-if-slower=1.3")
+
+
+def test_a_red_run_stays_in_the_trend(report):
+    runs = night(), night(failing="abc"), night()
+    trend = report(*runs)["Trend, in seconds spent on 4 shared cases"]
+    assert [row[4] for row in trend] == ["0", "3", "0"]
+
+
+def test_a_folder_of_downloaded_records_is_a_history(report, tmp_path):
+    for number, failing in enumerate(["", "a", "a"]):
+        commit = {"commit": {"": f"c{number}"}}
+        parts = [
+            night(failing, names, partition=(k, 2), identity=commit, selected=list("abcd"))
+            for k, names in enumerate(("ab", "cd"), 1)
+        ]
+        # The second night has lost a partition, and the third has its merged record too.
+        for place, record in enumerate([parts, parts[:1], [*parts, merge(parts)]][number]):
+            (tmp_path / f"jobs/{number}").mkdir(parents=True, exist_ok=True)
+            (tmp_path / f"jobs/{number}/{place}.json").write_bytes(records.encode(record))
+    (tmp_path / "jobs/other.json").write_text("{}")
+    found = report("jobs")
+    assert found["Cases"] == "3 passed, 1 failed" and found["Commit"] == "c2"
+    assert len(found["Trend, in seconds spent on 3 shared cases"]) == 3
+
+
+def test_advice_on_a_stopped_run_names_what_was_running(report):
+    stopped = run([[case("long", 0, Verdict.SKIPPED)]], [cases("b", 2)], stopped="--max-time")
+    stopped.shards[0].wall_seconds = stopped.wall_seconds = 30
+    found = report(stopped)
+    assert "long (30.0 s)" in found["Bottleneck"] and "too short" not in found["What to do"]
+    killed = night(names="ab", selected=list("abc"), assigned=3, wall_seconds=None)
+    killed.problems = [f"problem {n}" for n in range(14)]
+    found = report(killed)
+    assert found["No result"] == [["c"]] and "and 4 more" in found["Problems"]
+
+
+def test_the_shard_that_overran_is_named_and_a_failed_case_can_be_the_longest(report):
+    found = report(run([[case("a", 9), case("a/2", 9)]], [[case("b", 1)]], [[case("c", 1)]]))
+    assert found["Overran"] == "a took 18.0 s in place of 1.0 s"
+    found = report(run([[case("a", 9, Verdict.TIMEOUT)], [case("b", 1)]]))
+    assert found["Longest"] == "a, 9.00 s (TIMEOUT)"

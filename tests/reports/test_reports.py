@@ -7,7 +7,7 @@ from markdown_it import MarkdownIt
 from playwright.sync_api import sync_playwright
 
 from conftest import tool
-from made_records import case, run
+from made_records import case, nights, run
 from sycl_e2e.model.outcomes import Verdict
 from sycl_e2e.reports import html, timing
 from sycl_e2e.reports.analysis import analyse
@@ -28,6 +28,7 @@ def open_page(browser, path, width=1280):
     page.on("dialog", lambda dialog: events.append(dialog))
     page.on("request", lambda request: request.url.startswith("file:") or events.append(request))
     page.goto(path.as_uri())
+    page.wait_for_selector("#cases tbody tr")
     assert not events
     return page
 
@@ -60,12 +61,12 @@ def many_failures():
             for n in range(count)
         ]
         for test, count, seconds, say in [
-            ("quick", 150, 1e-6, "no device for 'k{}'"),
+            ("quick", 150, 1e-6, "no device after {} tries"),
             ("e2e/test_with_a_long_name.py::and_a_long_function", 250, 1, "overflow at {}"),
         ]
     )
-    rest = [case("multi_pass/a", 1, Verdict.XFAIL), case("tree/a", 1)]
-    return run([small, rest], [large], build=1, startup=1)
+    excused, passed = [case("multi_pass/a", 1, Verdict.XFAIL)], [case("tree/a", 1)]
+    return run([small, excused, passed], [large], build=1, startup=1)
 
 
 def page_of(browser, tmp_path, record, *earlier, width=1280):
@@ -76,6 +77,7 @@ def page_of(browser, tmp_path, record, *earlier, width=1280):
 
 def found(page, words):
     page.fill("#cases input", words)
+    page.evaluate("drawCases()")  # which returns once the rows are there
     return page.inner_text("#cases p span").partition(" of ")[2]
 
 
@@ -92,7 +94,7 @@ def test_a_run_ends_with_its_failures_by_cause(cli):
     tests = {f"{n}.test": said.format(f"lost {n} bytes") for n in range(3)}
     cli.lit_suite(tests | {"other.test": said.format("no memory")})
     summary = cli("run", "s", code=1).partition("Failures By Cause (2):")[2]
-    assert "3 cases: FAIL, wrong result: lost 0 bytes" in summary
+    assert "3 cases: FAIL, wrong result: lost ... bytes" in summary
     assert "1 case: FAIL, wrong result: no memory" in summary
     rerun = re.findall("reproduce: +(.*)", summary)[0]
     assert "lost 0 bytes" in cli.call("sh", "-c", rerun, code=1)
@@ -188,3 +190,49 @@ def test_the_report_names_the_bottleneck_and_what_got_slower(cli):
     report = cli("report")
     assert "Bottleneck:  s :: b.test" in report and "idle" in report
     assert "s :: b.test" in report.partition("Slower:")[2].partition("\n\n")[0]
+
+
+def test_the_address_holds_the_filter_the_order_and_the_open_case_and_back_works(browser, tmp_path):
+    newest, *earlier = nights(steady="......", flake=".x..x.", broken="...xxx")
+    page = page_of(browser, tmp_path, newest, *earlier)
+    assert "broken since the run of" in page.inner_text("#causes")
+    assert [found(page, words) for words in ("flaky", "wrong result", "")] == ["1", "1", "3"]
+    page.click("#cases th >> text=Case")
+    page.click("#flaky-in-the-history a")
+    page.wait_for_selector("#cases .results")
+    link = page.url
+    assert "cases=flake" in link and "case=flake" in link and "cases-order=-Case" in link
+    page.go_back()
+    page.wait_for_selector("#cases p span:text-is('3 of 3')")
+    assert page.locator("#cases summary").all_inner_texts() == ["steady", "flake", "broken"]
+    other = browser.new_page(viewport={"width": 390, "height": 800})
+    other.goto(link)
+    newest_row = other.wait_for_selector("#cases .results tbody tr").inner_text().split("\t")
+    assert newest_row[1:] == ["PASS", "0.100", "c5", "cc 5", "1.0"]
+    assert other.locator(".strip .FAIL").count() == 2
+    assert "quarantine add flake --rate 2/5" in other.inner_text("#cases")
+    assert other.evaluate("document.documentElement.scrollWidth") == 390
+
+
+def test_no_output_flag_replaces_an_input_or_a_file_of_another_kind(cli):
+    cli.lit_suite({"a.test": "RUN: true"})
+    cli("run", "s", "--record=r.json", "-o", "lit.json", "--xunit-xml-output=j.xml")
+    cli("baseline", "r.json", "-o", "b.txt")
+    cli.write("shard_config.yaml", "version: 1")
+    names = "r.json", "lit.json", "j.xml", "b.txt", "shard_config.yaml", "s/a.test"
+    before = [(cli / name).read_bytes() for name in names]
+    for words in (
+        "report --html r.json",
+        "report r.json --markdown j.xml",
+        "merge r.json --record r.json",
+        "merge r.json -o b.txt",
+        "run s -o r.json",
+        "run s --record lit.json",
+        "run s --xunit-xml-output s/a.test",
+        "run s --time-trace-output shard_config.yaml",
+        "run s -o r.json --no-such-flag",
+        "baseline r.json -o lit.json",
+    ):
+        cli(*words.split(), code=2)
+        assert [(cli / name).read_bytes() for name in names] == before, words
+    cli("run", "s", "--record=r.json", "-o", "lit.json", "--xunit-xml-output=j.xml")

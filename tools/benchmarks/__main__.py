@@ -36,6 +36,7 @@ BENCHMARKS = {
     "stress": speed.stress,
     "scale": speed.scale,
     "page": reporting.page,
+    "history": reporting.history,
     "simulation": planning.simulation,
     "planning": planning.speed,
     "timings": planning.stale_timings,

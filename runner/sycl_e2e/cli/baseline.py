@@ -9,11 +9,12 @@ from sycl_e2e.results.baseline import baseline_of, compare_case, without_baselin
 from sycl_e2e.results.merge import merge
 from sycl_e2e.results.record import Record
 from sycl_e2e.store import baseline_file, files, records
+from sycl_e2e.store.output_files import FileKind, refuse_to_lose
 from sycl_e2e.text import counted
 
 
 def main(args: Namespace) -> int:
-    files.refuse_to_overwrite(args.records, [args.output])
+    refuse_to_lose([(args.output, FileKind.BASELINE)], args.records)
     parts = [without_baseline(records.load(path)) for path in args.records]
     for path, part in zip(args.records, parts, strict=True):
         if fault := _why_unfinished(part):

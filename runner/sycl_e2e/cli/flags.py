@@ -227,7 +227,8 @@ def _baseline(parser: Parser) -> None:
 
 def _report(parser: Parser) -> None:
     add = parser.add_argument
-    add("records", nargs="*", type=Path, metavar="RECORD", help="default: the latest run")
+    hint = "files, or folders of them; the newest run is reported (default: the history)"
+    add("records", nargs="*", type=Path, metavar="RECORD", help=hint)
     add("--html", type=Path, metavar="FILE", help="one self-contained page")
     add("--markdown", type=Path, metavar="FILE", help="for CI summaries")
     add(
@@ -243,7 +244,7 @@ def _report(parser: Parser) -> None:
         "--fail-if-slower",
         type=number(float, 1, 1e6),
         metavar="RATIO",
-        help="exit 1 if compiling or running takes this many times as long",
+        help="exit 1 on a new timeout, or if anything takes this many times as long",
     )
     add("-v", "--verbose", action="store_true", help="show every failure and every row")
     _allow_different(parser)

@@ -98,7 +98,7 @@ def _clearing_outputs(argv: Sequence[str]) -> Iterator[None]:
                 from sycl_e2e.cli import specs
                 from sycl_e2e.engine import outputs
 
-                outputs.clear(specs.outputs(args), sparing=list(map(Path, rest)))
+                outputs.clear(specs.outputs(args), inputs=list(map(Path, rest)))
         raise
 
 

@@ -12,13 +12,12 @@ from sycl_e2e.reports.summary import print_summary
 from sycl_e2e.results.baseline import compare_record, without_baseline
 from sycl_e2e.results.merge import merge
 from sycl_e2e.results.record import Record
-from sycl_e2e.store import baseline_file, files, records
+from sycl_e2e.store import baseline_file, records
 from sycl_e2e.text import counted
 
 
 def main(args: Namespace) -> int:
-    files.refuse_to_overwrite([args.baseline], specs.outputs(args).files)
-    outputs.clear(specs.outputs(args), sparing=args.records)
+    outputs.clear(specs.outputs(args), [args.baseline, *args.records])
     whole = _merged(args)
     for note in whole.notes:
         say(f"note: {note}")

@@ -1,8 +1,7 @@
 """`sycl-e2e report`: what broke, what got slower, and where the time went."""
 
 from argparse import Namespace
-from collections.abc import Iterable
-from itertools import islice
+from collections.abc import Iterator
 from pathlib import Path
 
 from sycl_e2e.cli import worth_joining, worth_splitting
@@ -16,15 +15,14 @@ from sycl_e2e.reports.analysis import Analysis, analyse
 from sycl_e2e.reports.comparison import NOTABLE_RATIO, concise
 from sycl_e2e.reports.console import say
 from sycl_e2e.reports.tables import change_table
-from sycl_e2e.results.merge import merge
 from sycl_e2e.results.record import Record
-from sycl_e2e.store import files, records
-
-_MEGABYTES_OF_HISTORY = 64
+from sycl_e2e.store import files, records, runs
+from sycl_e2e.store.output_files import FileKind, reserve
 
 
 def main(args: Namespace) -> int:
-    files.reserve([args.markdown, args.html], [*args.records, *args.against])
+    outputs = (args.markdown, FileKind.MARKDOWN), (args.html, FileKind.PAGE)
+    reserve(outputs, [*args.records, *args.against])
     subject, earlier = _runs(args)
     ratio = min(args.fail_if_slower or NOTABLE_RATIO, NOTABLE_RATIO)
     analysis = analyse(subject, earlier, lambda case: _advice(subject, case), ratio)
@@ -42,38 +40,28 @@ def main(args: Namespace) -> int:
     return _gate(analysis, args.fail_if_slower) if args.fail_if_slower else 0
 
 
-def _runs(args: Namespace) -> tuple[Record, list[Record]]:
-    """Return the run to report, and the runs to compare it with, newest first."""
-    given = list(map(records.load, args.records))
-    runs = _whole_runs(given, args) or list(islice(_without_proofs(records.history()), 1))
-    if not runs:
-        raise UsageError("there is no history in this folder; run `sycl-e2e run`, or name a record")
-    subject, *earlier = runs
-    if args.against:  # a glob may take in the run itself
-        others = [r for r in map(records.load, args.against) if r not in (subject, *given)]
-        earlier += _whole_runs(others, args)
+def _runs(args: Namespace) -> tuple[Record, Iterator[Record]]:
+    """Return the run to report, and the runs to compare it with, newest first.
+
+    The latter are read one at a time.
+    """
+    allowed = args.allow_different
+    given = runs.in_files(runs.record_files(args.records), allowed)
+    if given:
+        subject, started = given[0].load(allowed), given[0].started
+    elif latest := runs.latest_in_history():
+        subject = records.load(latest)
+        started = subject.started
     else:
-        seen = {record.run for record in (subject, *given)}
-        history = _without_proofs(records.history(subject.suite, _MEGABYTES_OF_HISTORY))
-        earlier += [r for r in history if r.run not in seen and r.started <= subject.started]
-    return subject, sorted(earlier, key=lambda record: -record.started)
-
-
-def _without_proofs(history: Iterable[Record]) -> Iterable[Record]:
-    return (record for record in history if not record.proof)
-
-
-def _whole_runs(given: Iterable[Record], args: Namespace) -> list[Record]:
-    """Merge the records that are partitions of one run, and return all runs, newest first."""
-    runs: list[dict[tuple[int, int], Record]] = []
-    for record in sorted({r.run: r for r in given}.values(), key=lambda r: -r.started):
-        part = record.partition
-        fitting = (run for run in runs if part not in run and next(iter(run))[1] == part[1])
-        if run := next(fitting, None):
-            run[part] = record
-        else:
-            runs.append({part: record})
-    return [run.get((1, 1)) or merge(list(run.values()), args.allow_different) for run in runs]
+        raise UsageError("there is no history in this folder; run `sycl-e2e run`, or name a record")
+    seen = {subject.run}.union(*(run.names_of_parts for run in given))
+    if args.against:  # a glob may take in the run itself
+        others = runs.in_files(runs.record_files(args.against), allowed, seen)
+    else:
+        others = runs.in_history(allowed, seen)
+        others = [run for run in others if run.suite == subject.suite and run.started <= started]
+    earlier = sorted([*given[1:], *others], key=lambda run: -run.started)
+    return subject, (run.load(allowed) for run in earlier)
 
 
 def _gate(analysis: Analysis, ratio: float) -> int:
@@ -81,7 +69,7 @@ def _gate(analysis: Analysis, ratio: float) -> int:
 
     Return the exit code, which is 1 if any time has grown so.
     """
-    if not (analysis.comparison and analysis.comparison.baseline):
+    if not (analysis.comparison and (analysis.comparison.baseline or analysis.comparison.changes)):
         raise UsageError(
             "--fail-if-slower has nothing to compare: it needs two finished runs in which the "
             "same case passed; name the other with --against RECORD"

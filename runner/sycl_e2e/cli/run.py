@@ -3,6 +3,7 @@
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from sycl_e2e.cli import specs
 from sycl_e2e.cli.progress import Progress
@@ -15,12 +16,11 @@ from sycl_e2e.model.outcomes import Verdict
 from sycl_e2e.reports.console import say
 from sycl_e2e.results.record import Record
 from sycl_e2e.store import records
-from sycl_e2e.store.files import note, refuse_to_overwrite, warn
+from sycl_e2e.store.files import note, warn
 
 
 def main(args: Namespace) -> int:
-    refuse_to_overwrite([args.baseline], specs.outputs(args).files)
-    outputs.clear(specs.outputs(args))
+    outputs.clear(specs.outputs(args), [args.baseline, *map(Path, args.targets)])
     which = specs.partition(args)
     if args.idle:
         warn(f"{' '.join(args.idle)} has no effect here")
@@ -31,6 +31,7 @@ def main(args: Namespace) -> int:
             raise
         note(str(error))
         return 0
+    catalog.asked = catalog.asked, args.max_tests
     share = catalog.share(cases[: args.max_tests], which)
     if args.show_tests:
         say("\n".join(case.id for case in share.cases))

@@ -23,6 +23,7 @@ from sycl_e2e.shrinking.standalone import BugReport, write_reproducer
 from sycl_e2e.shrinking.trace import Trace
 from sycl_e2e.store import files
 from sycl_e2e.store.evidence import Evidence
+from sycl_e2e.store.output_files import FileKind, refuse_to_lose
 from sycl_e2e.text import counted, one_line, printable
 
 _DIAGNOSIS_LIMITS = Limits(runs=200, seconds=5, rate=None, text=None)
@@ -35,7 +36,8 @@ def main(args: Namespace) -> int:
     if output.suffix not in (".cpp", ".cc", ".cxx"):
         raise UsageError(f"-o {output}: the program is C++, so end its name in .cpp")
     saved, catalog, case = saved_case(args)
-    files.reserve([output], sparing=[output])
+    refuse_to_lose([(output, FileKind.CPP)], [args.evidence, Path(case.test.path)])
+    files.check_writable(output)
     say(f"Shrinking {case.id}, subcase {saved.subcase or '(none)'}, seed {saved.seed}.")
     shrinker = _Shrinker(saved, case, catalog.spec, output, args.max_time)
     coordinator = Coordinator(catalog)

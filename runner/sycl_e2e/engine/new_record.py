@@ -34,6 +34,8 @@ def new_record(
     identity = of_devices(workload.devices, pooled=bool(spec.pool))
     identity["config"] = {"": _digest(catalog.project.config)}
     identity["settings"] = {"": _how_cases_are_judged(spec)}
+    if commit := sources.head(catalog.project.root):
+        identity["commit"] = {"": commit}
     return Record(
         run=conditions.run_id,
         started=journal.started,
@@ -45,6 +47,8 @@ def new_record(
         # Nor does a case that a sanitizer has slowed down.
         cached=spec.uses_cache or bool(spec.subcase or spec.toolchain.sanitize),
         subcase=spec.subcase and printable(spec.subcase),
+        sanitize=spec.toolchain.sanitize,
+        selection=hashlib.sha256(ascii(catalog.asked).encode()).hexdigest()[:16],
         proof=spec.is_trial,
         plan=share.plan,
         partition=share.partition,

@@ -8,18 +8,22 @@ from sycl_e2e.model.spec import Outputs
 from sycl_e2e.reports import formats, junit, opencl_cts
 from sycl_e2e.results.record import Record
 from sycl_e2e.store import files, records
+from sycl_e2e.store.output_files import FileKind, reserve
+
+_KINDS = (FileKind.RECORD, FileKind.LIT_JSON, FileKind.JUNIT, FileKind.TRACE)  # of Outputs.files
 
 
-def clear(outputs: Outputs, sparing: Sequence[Path] = ()) -> None:
+def clear(outputs: Outputs, inputs: Sequence[Path | None] = ()) -> None:
     """Remove older result files, so that an earlier green cannot outlive a run that fails early.
 
-    This keeps the files in `sparing`.
+    Raise a UsageError if an output is one of the command's `inputs`, or a file of another kind.
     """
     older: list[Path] = []
     if folder := outputs.opencl_cts:
         # The last one need not exist: it shows whether the folder can be written.
         older = list({*folder.glob(f"*{opencl_cts.SUFFIX}"), folder / opencl_cts.SUFFIX})
-    files.reserve([*outputs.files, *older], sparing)
+    named = zip(outputs.files, _KINDS, strict=True)
+    reserve([*named, *((path, FileKind.CTS_RESULTS) for path in older)], inputs)
 
 
 def write(outputs: Outputs, record: Record) -> None:

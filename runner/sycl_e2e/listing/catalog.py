@@ -52,6 +52,7 @@ class Catalog:
         self.deselected: set[str] = set()  # see `Found`
         self.version = 0  # grows when a build changes the tests, so that older workers are replaced
         self.is_selected: Callable[[Case], bool] = lambda case: True  # for a promise's cases
+        self.asked: object = None  # all by which the user has chosen the cases
         self.filters = ""  # what `is_selected` applies, as a text
         self.changes: Since | None = None
         self.reasons: dict[CaseId, str] = {}  # why the changes can affect each of these tests

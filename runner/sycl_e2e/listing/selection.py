@@ -70,6 +70,7 @@ def select(selection: Selection, spec: RunSpec) -> tuple[Catalog, list[Case]]:
     catalog.is_selected = functools.partial(_is_selected, catalog, selection, chosen)
     labels = (selection.labels, selection.labels_out)
     catalog.filters = repr((selection.filter, selection.filter_out, selection.tags, *labels))
+    catalog.asked = targets, catalog.filters, selection.narrow is list, bool(catalog.deselected)
     cases = [case for case in catalog.cases.values() if case.id in chosen]
     if spec.in_given_order:
         given = dict.fromkeys(case.id for group in groups for case in group)

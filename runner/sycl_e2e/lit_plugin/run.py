@@ -24,7 +24,7 @@ from sycl_e2e.model.cases import Case
 from sycl_e2e.model.spec import Isolation, Outputs, RunSpec, Toolchain
 from sycl_e2e.results.record import CaseResult, Record
 from sycl_e2e.scheduling.partitions import parse_partition
-from sycl_e2e.store.files import jit_cache, refuse_to_overwrite
+from sycl_e2e.store.files import jit_cache
 from sycl_e2e.suites import suite_root
 from sycl_e2e.suites.lit.kind import LitArguments
 
@@ -41,9 +41,8 @@ class LitRun:
         self._lit = lit_config
         self._options = options
         self._outputs = Outputs(self._path("record"))
-        refuse_to_overwrite([self._path("baseline")], self._outputs)
         if not (options.noExecute or options.show_tests or options.show_suites):
-            outputs.clear(self._outputs)
+            outputs.clear(self._outputs, [self._path("baseline")])
         if options.shard:
             raise UsageError(
                 "lit's --num-shards deals tests by each machine's own timings, which can drop "

@@ -46,11 +46,9 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
         from sycl_e2e.engine import outputs
         from sycl_e2e.model.spec import Outputs
         from sycl_e2e.pytest_plugin.session import usage_errors
-        from sycl_e2e.store.files import refuse_to_overwrite
 
         with usage_errors():
-            refuse_to_overwrite([options.sycl_baseline], [options.sycl_record])
-            outputs.clear(Outputs(options.sycl_record))
+            outputs.clear(Outputs(options.sycl_record), [options.sycl_baseline])
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.reports.bound import Bound, troubled_shards
 from sycl_e2e.reports.losses import Loss
+from sycl_e2e.reports.overruns import last_shards
 from sycl_e2e.reports.times import Pair
 from sycl_e2e.results.record import Record
 from sycl_e2e.text import counted
@@ -16,6 +17,7 @@ Advise = Callable[[CaseId], str | None]  # how to divide a case, if its suite kn
 # A gain is worth advice if it exceeds both of these.
 _LEAST_SHARE = 0.1  # of the wall-clock
 _LEAST_SECONDS = 0.5
+_SHARDS_NAMED = 3
 _CURES = {
     Loss.STARTUP: "Run more cases at a time, or start fewer workers.",
     Loss.BUILDS: "Cut tests into fewer shards: run `sycl-e2e rebalance`, or pin their `shards`.",
@@ -23,7 +25,8 @@ _CURES = {
     Loss.WAITING: "Relax `alone`, `max_shards` or a parallelism group, or add a device.",
     Loss.OVERHEAD: "These cases are too short to run one by one; join them into larger ones.",
     Loss.BUILD_TOOL: "Shorten the slowest translation units, or those that others wait for.",
-    Loss.IDLE: "Workers stood idle. Run `sycl-e2e rebalance`, and check any pinned `shards`.",
+    Loss.STOPPED: "Let the run come to its end.",
+    Loss.IDLE: "Run `sycl-e2e rebalance`, and check any pinned `shards`.",
 }
 
 
@@ -50,6 +53,8 @@ def advice(
     to each cause. `contention` compares the run with one on fewer workers, if there is one.
     `advise` says how a given slow case could be divided.
     """
+    if record.stopped or record.was_killed:
+        return _advice_on_stop(record, losses)
     options = [_advice_on_loss(loss, seconds, record) for loss, seconds in losses.items()]
     if contention:
         options.append(_advice_on_contention(contention, record))
@@ -64,6 +69,18 @@ def advice(
     if best.gain > least_gain:
         return best
     return None
+
+
+def _advice_on_stop(record: Record, losses: dict[Loss, float]) -> Advice | None:
+    """Name the shards that were running when a run was stopped. Its other times tell little."""
+    running = last_shards(record)[:_SHARDS_NAMED]
+    if not losses[Loss.STOPPED]:
+        return None
+    names = " and ".join(f"{shard.name} ({shard.wall_seconds:.1f} s)" for shard in running)
+    cure = "Allow the run more time, or shorten or divide those tests."
+    return Advice(
+        0.0, f"the run was stopped, and its last shards were {names}", cure, running[0].index
+    )
 
 
 def _advice_on_contention(contention: tuple[int, Pair], record: Record) -> Advice:
@@ -85,6 +102,13 @@ def _advice_on_loss(loss: Loss, seconds: float, record: Record) -> Advice:
 
     If the cause is failing cases, name the longest shard that had a failure.
     """
+    if loss is Loss.IDLE:
+        last = max(record.shards, key=lambda shard: shard.start + shard.wall_seconds)
+        why = (
+            f"The others waited for {last.name}, which took {last.wall_seconds:.1f} s where "
+            f"{last.predicted_seconds:.1f} s were predicted."
+        )
+        return Advice(seconds, loss, f"{why} {_CURES[loss]}", last.index)
     shards = []
     if loss is Loss.FAILURES:
         troubled = troubled_shards(record)

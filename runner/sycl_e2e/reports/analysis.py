@@ -1,29 +1,22 @@
 """Works out, from records alone, everything that the reports say about a run."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from itertools import pairwise
+from collections import Counter
+from collections.abc import Iterable
 
 from msgspec import Struct
 
-from sycl_e2e.model.outcomes import Verdict
+from sycl_e2e.reports import history_words
 from sycl_e2e.reports.advice import Advice, Advise, advice
 from sycl_e2e.reports.bound import Bound, measure
 from sycl_e2e.reports.causes import Cause, causes
-from sycl_e2e.reports.comparison import NOTABLE_RATIO, Comparison, compare, differences
+from sycl_e2e.reports.comparison import NOTABLE_RATIO, Comparison, compare
+from sycl_e2e.reports.history import History, is_comparable
 from sycl_e2e.reports.losses import Loss, losses
+from sycl_e2e.reports.stories import State, Story, stories
+from sycl_e2e.reports.trend import RUNS_IN_TREND
 from sycl_e2e.results.record import Record
 
-_WRONG = (Verdict.FAIL, Verdict.TIMEOUT, Verdict.QUARANTINED)
-_RIGHT_OR_WRONG = (Verdict.PASS, Verdict.FLAKYPASS, *_WRONG)
-
-
-class Flake(Struct):
-    """A case that has both passed and failed."""
-
-    name: str
-    failures: int
-    runs: int
+_OTHER_RUNS_KEPT = 4  # of reruns, and of runs on another device
 
 
 class Analysis(Struct):
@@ -36,7 +29,20 @@ class Analysis(Struct):
     losses: dict[Loss, float]  # with the bound, they add up to the wall-clock
     advice: Advice | None
     comparison: Comparison | None
-    flakes: list[Flake]
+    history: History
+    stories: dict[str, Story]  # by name, of the cases that have ever failed
+
+    def story_of(self, cause: Cause) -> str:
+        """Return what the history says of a cause's example, and how many of its cases flake."""
+        told = [self.stories[name] for name, _ in cause.cases if name in self.stories]
+        example = self.stories.get(cause.cases[0][0])
+        if not example or len(self.history.runs) == 1:
+            return ""
+        text = history_words.sentence(example)
+        flaky = sum(story.state is State.FLAKY for story in told)
+        if flaky and len(cause.cases) > 1:
+            text += f"; known flakes: {flaky:,} of these {len(cause.cases):,} cases"
+        return text
 
     @property
     def work(self) -> float:
@@ -57,19 +63,23 @@ class Analysis(Struct):
 
 
 def analyse(
-    record: Record, earlier: Sequence[Record], advise: Advise, ratio: float = NOTABLE_RATIO
+    record: Record, newest_first: Iterable[Record], advise: Advise, ratio: float = NOTABLE_RATIO
 ) -> Analysis:
     """Analyse a run's failures and speed, and compare the run with earlier runs.
 
-    `earlier` is newest first. A time counts as changed if it differs by a factor above `ratio`.
+    A time counts as changed if it differs by a factor above `ratio`.
     """
+    history = History(record)
+    earlier = _read_into(history, newest_first)
+    told = stories(history)
+    flaky = {name for name, story in told.items() if story.state is State.FLAKY}
     last_end = max((shard.start + shard.wall_seconds for shard in record.shards), default=0)
     wall = record.wall_seconds or last_end
     bound = measure(record, earlier)
     # The bound uses the typical start-up, which may exceed that of the slowest worker.
     bound.seconds = min(bound.seconds, wall)
     lost = losses(record, bound, wall)
-    comparison = compare(record, earlier, ratio)
+    comparison = compare(record, earlier, ratio, flaky)
     best_advice = None
     if record.shards:
         contention = comparison.contention if comparison else None
@@ -82,33 +92,23 @@ def analyse(
         losses=lost,
         advice=best_advice,
         comparison=comparison,
-        flakes=flakes([record, *earlier]),
+        history=history,
+        stories=told,
     )
 
 
-def flakes(records: Sequence[Record]) -> list[Flake]:
-    """Return the cases that passed on a retry, are quarantined, or changed their verdict twice.
+def _read_into(history: History, newest_first: Iterable[Record]) -> list[Record]:
+    """Add every run to the history, and return only the few whose times are worth comparing.
 
-    `records` is newest first. A verdict that follows the device or the toolchain is no flake, so
-    only runs under the same conditions as the newest count. The highest failure rate comes first.
+    All the records of a long history would not fit in memory.
     """
-    similar = [run for run in records if set(differences(run, records[0])) <= {"workers", "cache"}]
-    suspects: set[str] = set()
-    for record in similar:
-        suspects.update(case.id for case in record.cases if case.earlier or case.verdict in _WRONG)
-    attempts: dict[str, list[bool]] = defaultdict(list)  # oldest first; True is a failure
-    known_flaky = set()
-    for record in reversed(similar):
-        for name, case in record.named_cases():
-            if case.id not in suspects or case.verdict not in _RIGHT_OR_WRONG:
-                continue
-            attempts[name].extend(True for _ in case.earlier)
-            attempts[name].append(case.verdict in _WRONG)
-            if case.verdict in (Verdict.FLAKYPASS, Verdict.QUARANTINED):
-                known_flaky.add(name)
-    found = []
-    for name, failed in attempts.items():
-        changes = sum(before != after for before, after in pairwise(failed))
-        if name in known_flaky or changes > 1:
-            found.append(Flake(name, sum(failed), len(failed)))
-    return sorted(found, key=lambda flake: -flake.failures / flake.runs)
+    kept: list[Record] = []
+    counts: Counter[tuple[bool, bool]] = Counter()
+    for record in newest_first:
+        history.add(record)
+        is_rerun = len(record.cases) <= len(history.subject.cases) / 2
+        kind = is_comparable(record, history.subject), is_rerun
+        counts[kind] += 1
+        if counts[kind] <= (RUNS_IN_TREND if kind == (True, False) else _OTHER_RUNS_KEPT):
+            kept.append(record)
+    return kept

@@ -1,15 +1,16 @@
-"""Groups the failures whose reason and message agree apart from names and numbers."""
+"""Groups the failures that have one cause, and gives each group a title that fits all of it."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from itertools import takewhile
+from itertools import groupby, takewhile
 from typing import TypeVar
 
 from msgspec import Struct
 
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.outcomes import Verdict
+from sycl_e2e.reports.symptoms import Symptom, symptom_of
 from sycl_e2e.results.record import CaseResult, Record
 from sycl_e2e.text import counted
 
@@ -17,15 +18,7 @@ Named = tuple[str, CaseResult]
 _Result = TypeVar("_Result", bound=CaseResult)
 
 _TESTS_NAMED = 3
-_NAME_OR_NUMBER = re.compile(
-    r"""
-      \B[`'\u2018"].*?['\u2019"]\B | <.*> | \[[^\]]*\]
-    | \S*/\S*                 # a path
-    | \w*[a-z][._]\w[\w.]*    # a file or an identifier, but no error code in capitals
-    | \w*\d[\w.]* | \b(?:nan|inf)\b
-    """,
-    re.VERBOSE,
-)
+_DIFFERS = "..."  # stands in a title for words in which the cases differ
 
 
 class Cause(Struct):
@@ -58,18 +51,19 @@ def causes(record: Record) -> list[Cause]:
 
 
 def grouped(failures: Iterable[tuple[str, _Result]]) -> list[list[tuple[str, _Result]]]:
-    """Group named failures whose verdict, reason and message agree. Sort each group by name."""
-    alike: dict[tuple[object, tuple[str, ...]], list[tuple[str, _Result]]] = defaultdict(list)
+    """Group named failures that have the same symptom. Sort each group by name."""
+    alike: dict[Symptom, list[tuple[str, _Result]]] = defaultdict(list)
     for name, case in failures:
-        words = re.findall(r"\w+", _NAME_OR_NUMBER.sub(" ", case.message))
-        alike[(case.verdict, case.reason), tuple(words)].append((name, case))
-    # A plain word is a name too, if every case that says it has it in its id.
-    groups: dict[object, list[tuple[str, _Result]]] = defaultdict(list)
-    for (kind, said), group in alike.items():
-        own = set(said)
+        alike[symptom_of(case)].append((name, case))
+    # A word tells nothing of the cause if every case that says it has it in its id.
+    groups: dict[Symptom, list[tuple[str, _Result]]] = defaultdict(list)
+    for symptom, group in alike.items():
+        own = set(symptom.words)
         for _, case in group:
-            own &= set(re.findall(r"[^\W_]+", case.id))
-        groups[kind, *(word for word in said if word not in own)] += group
+            if own:
+                own &= set(re.findall(r"[^\W_]+", case.id))
+        words = tuple(word for word in symptom.words if word not in own)
+        groups[symptom._replace(words=words or symptom.words)] += group
     return [sorted(group, key=lambda named: named[0]) for group in groups.values()]
 
 
@@ -80,10 +74,31 @@ def _importance(cause: Cause) -> tuple[bool, bool, int, str]:
 
 def _cause(group: list[Named], sizes: Counter[str], several_devices: bool) -> Cause:
     cases = [case for _, case in group]
-    example, said = cases[0], cases[0].message
+    example, symptom = cases[0], symptom_of(cases[0])
+    said = _shared_words(dict.fromkeys(case.message for case in cases))
     kind = f"{example.verdict}, {example.reason}" if example.reason else example.verdict
     title = f"{counted(len(cases), 'case')}: {kind}{said and ': '}{said}"
+    facts = {
+        symptom.signal: f"killed by {symptom.signal}",
+        symptom.kernel: f"after {symptom.kernel}",
+        symptom.place: f"at {symptom.place}",
+    }
+    if unsaid := [words for fact, words in facts.items() if fact not in said]:
+        title += f" ({', '.join(unsaid)})"
     return Cause(title, _common(cases, sizes, several_devices) if cases[1:] else "", group)
+
+
+def _shared_words(messages: Iterable[str]) -> str:
+    """Return what all the messages say, with a mark wherever they differ."""
+    first, *others = (message.split(" ") for message in messages)
+    if all(len(other) == len(first) for other in others):
+        columns = zip(first, *others, strict=True)
+        words = [column[0] if len(set(column)) == 1 else _DIFFERS for column in columns]
+    else:
+        start = takewhile(lambda column: len(set(column)) == 1, zip(first, *others, strict=False))
+        words = [*(column[0] for column in start), _DIFFERS]
+    shared = " ".join(word for word, _ in groupby(words)) if others else " ".join(first)
+    return "" if shared == _DIFFERS else shared
 
 
 def _common(cases: list[CaseResult], sizes: Counter[str], several_devices: bool) -> str:

@@ -3,20 +3,21 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from statistics import median
-from typing import NamedTuple
 
 from msgspec import Struct
 
 from sycl_e2e.model.outcomes import Verdict
+from sycl_e2e.reports.history import is_comparable, software_of
 from sycl_e2e.reports.times import Pair, Phase, Times
+from sycl_e2e.reports.trend import TrendPoint, trend
+from sycl_e2e.reports.verdict_changes import VerdictChanges, verdict_changes
 from sycl_e2e.results.record import Record
 
 NOTABLE_RATIO = 1.5
 ALL_CASES = "all shared cases"
 _NOISE = 0.25  # seconds
+_NOISE_OF_SET_UP = 1.0  # opening a device and importing vary much more
 _RUNS_COMPARED = 7
-_RUNS_IN_TREND = 12
-_UNRUN = (Verdict.SKIPPED, Verdict.UNSUPPORTED)
 
 
 class Change(Struct):
@@ -46,39 +47,31 @@ class Change(Struct):
         """
         usual = self.usual
         spread = median(abs(seconds - usual) for seconds in self.before)
-        return self.size > max(_NOISE, 3 * spread)
+        least = _NOISE_OF_SET_UP if self.phase is Phase.SET_UP else _NOISE
+        return self.size > max(least, 3 * spread)
 
     def slower_than(self, ratio: float) -> bool:
         """Return whether the time has grown by a factor above `ratio`, and beyond noise."""
+        if self.phase is Phase.TIMEOUT:
+            return True
         return self.now > ratio * self.usual and self.beyond_noise
 
     def faster_than(self, ratio: float) -> bool:
         """Return whether the time has shrunk by a factor above `ratio`, and beyond noise."""
-        return self.now < self.usual / ratio and self.beyond_noise
-
-
-class TrendPoint(NamedTuple):
-    """The seconds that one run spent on the cases that all runs of a trend share."""
-
-    record: Record
-    compile: float
-    run: float
-
-    @property
-    def seconds(self) -> float:
-        return self.compile + self.run
+        is_shorter = self.now < self.usual / ratio and self.phase is not Phase.TIMEOUT
+        return is_shorter and self.beyond_noise
 
 
 class Comparison(Struct, kw_only=True):
     """A run's verdicts against the previous run, and its times against the most similar runs."""
 
     previous: Record
-    newly_failing: list[str]
-    mended: list[str]
-    no_longer_run: list[str]
+    verdicts: VerdictChanges
     baseline: list[Record]  # newest first
     unlike: list[str]  # the conditions in which the baseline differs from this run
     timed: int  # cases that passed both now and in a run of the baseline
+    overall: Pair  # the usual and the present seconds of those cases, with their builds
+    is_scaled: bool  # whether an earlier time was scaled, to other cases or another cut
     changes: list[Change]  # largest first
     slower: list[Change]
     faster: list[Change]
@@ -94,9 +87,7 @@ def conditions(record: Record) -> dict[str, str]:
         "device": "; ".join(sorted({device.model for device in devices})),
         "cache": "on" if record.cached else "off",
         "workers": str(record.workers),
-        "compiler": "; ".join(sorted({device.compiler for device in devices if device.compiler})),
-        "runtime": "; ".join(sorted({device.runtime for device in devices if device.runtime})),
-        "driver": "; ".join(sorted({device.driver for device in devices})),
+        **{part: software_of(record, part) for part in ("compiler", "runtime", "driver")},
         "parameters": " ".join(f"-D{key}={value}" for key, value in sorted(record.params.items())),
     }
 
@@ -108,7 +99,9 @@ def differences(then: Record, now: Record) -> list[str]:
     return [key for key in new if old[key] != new[key]]
 
 
-def compare(record: Record, earlier: Sequence[Record], ratio: float) -> Comparison | None:
+def compare(
+    record: Record, earlier: Sequence[Record], ratio: float, flaky: Collection[str]
+) -> Comparison | None:
     """Compare a run's verdicts and times with earlier runs, which are given newest first.
 
     Return None if no earlier run shares a case with this run. A time counts as slower or faster
@@ -129,21 +122,24 @@ def compare(record: Record, earlier: Sequence[Record], ratio: float) -> Comparis
     baseline_cases: set[str] = set()
     for run in baseline:
         baseline_cases.update(run.cases)
-    changes = sorted(_changes(now, baseline), key=lambda change: -change.size)
-    failing, mended, gone = _verdict_changes(now, previous)
-    trend, trend_cases = _trend(now, timed)
+    changes = _changes(now, baseline) + _new_timeouts(now, baseline or [previous])
+    changes.sort(key=lambda change: -change.size)
+    verdicts = verdict_changes(now, previous, flaky)
+    ever_seen = set().union(*(run.results for run in runs))
+    verdicts.added = [name for name in verdicts.added if name not in ever_seen]
+    points, trend_cases = trend(now, runs)
     return Comparison(
         previous=previous.record,
-        newly_failing=failing,
-        mended=mended,
-        no_longer_run=gone,
+        verdicts=verdicts,
         baseline=[run.record for run in baseline],
         unlike=unlike,
         timed=len(now.cases.keys() & baseline_cases),
+        overall=_overall(now, baseline),
+        is_scaled=any(_is_scaled(now, then, baseline[0]) for then in baseline),
         changes=changes,
         slower=concise([change for change in changes if change.slower_than(ratio)]),
         faster=concise([change for change in changes if change.faster_than(ratio)]),
-        trend=trend,
+        trend=points,
         trend_cases=trend_cases,
         contention=_contention(now, timed),
     )
@@ -152,10 +148,15 @@ def compare(record: Record, earlier: Sequence[Record], ratio: float) -> Comparis
 def concise(changes: Sequence[Change]) -> list[Change]:
     """Return the changed times, without those of cases that their test's change already shows.
 
-    Keep a case if it makes up more than half of the change in its test's running time.
+    Keep a case if it makes up more than half of the change in its test's running time, or if
+    it timed out.
     """
     sizes = {change.name: change.size for change in changes if change.phase is Phase.RUN}
-    return [change for change in changes if change.size > sizes.get(change.test, 0) / 2]
+    return [
+        change
+        for change in changes
+        if change.phase is Phase.TIMEOUT or change.size > sizes.get(change.test, 0) / 2
+    ]
 
 
 def _sharing_most_cases(now: Times, runs: Sequence[Times]) -> list[Times]:
@@ -175,7 +176,7 @@ def _previous(record: Record, runs: Sequence[Times]) -> Times:
     """
 
     def drawbacks(run: Times) -> tuple[bool, bool]:
-        return "device" in differences(run.record, record), _was_killed(run)
+        return not is_comparable(run.record, record), _was_killed(run)
 
     return min(runs, key=drawbacks)
 
@@ -213,20 +214,6 @@ def _baseline(record: Record, runs: Sequence[Times]) -> list[Times]:
     return similar[:_RUNS_COMPARED]
 
 
-def _verdict_changes(now: Times, then: Times) -> tuple[list[str], list[str], list[str]]:
-    """Return the names of the cases that newly fail, were mended, and are no longer run."""
-    failed = {name for name, case in then.results.items() if case.verdict.failed}
-    failing = {name for name, case in now.results.items() if case.verdict.failed}
-    ran = {name for name, case in now.results.items() if case.verdict not in _UNRUN}
-    in_other_partitions = set(now.record.selected) - {case.id for case in now.record.cases}
-    gone = [
-        name
-        for name, case in then.results.items()
-        if case.verdict not in _UNRUN and name not in ran and case.id not in in_other_partitions
-    ]
-    return sorted(failing - failed), sorted(failed & now.cases.keys()), sorted(gone)
-
-
 def _changes(now: Times, baseline: Sequence[Times]) -> list[Change]:
     """Return the times of this run that differ noticeably from an earlier run in `baseline`."""
     history: dict[tuple[str, Phase], list[Pair]] = defaultdict(list)
@@ -252,6 +239,34 @@ def _changes(now: Times, baseline: Sequence[Times]) -> list[Change]:
     return changes
 
 
+def _new_timeouts(now: Times, runs: Sequence[Times]) -> list[Change]:
+    """Return a change for each case that has timed out, and had passed in the newest of `runs`."""
+    changes = []
+    for name, case in now.results.items():
+        if case.verdict is Verdict.TIMEOUT and name in runs[0].cases:
+            before = [then.results[name].seconds for then in runs if name in then.cases]
+            changes.append(Change(name, Phase.TIMEOUT, before, case.seconds))
+    return changes
+
+
+def _overall(now: Times, baseline: Sequence[Times]) -> Pair:
+    """Return the usual and the present seconds of all shared cases together."""
+    totals = [_total(now.against(then).values()) for then in baseline]
+    totals = [(old, new) for old, new in totals if new]
+    if not totals:
+        return 0.0, 0.0
+    _, latest = totals[0]
+    return median(old * latest / new for old, new in totals), latest
+
+
+def _is_scaled(now: Times, then: Times, newest: Times) -> bool:
+    """Return whether the times of `then` cannot be used as they were measured."""
+    if now.cases.keys() & then.cases.keys() != now.cases.keys() & newest.cases.keys():
+        return True
+    tests = now.builds.keys() & then.builds.keys()
+    return any(len(now.builds[test]) != len(then.builds[test]) for test in tests)
+
+
 def _paired_times(now: Times, then: Times) -> dict[tuple[str, Phase], Pair]:
     """Return the earlier and the present time of each test, each case, and all tests together.
 
@@ -266,6 +281,7 @@ def _paired_times(now: Times, then: Times) -> dict[tuple[str, Phase], Pair]:
         tests = [pair for (_, its_phase), pair in pairs.items() if its_phase is phase]
         if len(tests) > 1:
             pairs[ALL_CASES, phase] = _total(tests)
+    pairs |= now.set_up_against(then)
     for name, new in now.cases.items():
         if name != new.test and name in then.cases:
             pairs[name, Phase.RUN] = then.cases[name].run, new.run
@@ -275,29 +291,6 @@ def _paired_times(now: Times, then: Times) -> dict[tuple[str, Phase], Pair]:
 def _total(pairs: Collection[Pair]) -> Pair:
     """Add up the earlier times, and the present times."""
     return sum(old for old, _ in pairs), sum(new for _, new in pairs)
-
-
-def _trend(now: Times, runs: Sequence[Times]) -> tuple[list[TrendPoint], int]:
-    """Return the time that each recent run spent on their shared cases, and the count of cases.
-
-    After the first earlier run, a run is left out if it lacks half of the shared cases.
-    """
-    shown = [now]
-    shared = set(now.cases)
-    for run in runs[: _RUNS_IN_TREND - 1]:
-        still_shared = shared & run.cases.keys()
-        if len(shown) == 1 or len(still_shared) > len(shared) / 2:
-            shown.append(run)
-            shared = still_shared
-    if len(shown) == 1:
-        return [], len(shared)
-    points = []
-    for run in shown:
-        compiling = sum(run.cases[name].compile for name in shared)
-        running = sum(run.cases[name].run for name in shared)
-        points.append(TrendPoint(run.record, compiling, running))
-    points.sort(key=lambda point: -point.record.started)
-    return points, len(shared)
 
 
 def _contention(now: Times, runs: Sequence[Times]) -> tuple[int, Pair] | None:

@@ -1,13 +1,17 @@
 """The sentences of a report, each under its label."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
 
 from sycl_e2e.reports.analysis import Analysis
-from sycl_e2e.reports.comparison import Comparison, conditions
+from sycl_e2e.reports.comparison import ALL_CASES, Change, Comparison, conditions
+from sycl_e2e.reports.history import commit_of
+from sycl_e2e.reports.history_words import when
+from sycl_e2e.reports.overruns import overruns
 from sycl_e2e.reports.summary import LABELS
 from sycl_e2e.results.record import Record
 from sycl_e2e.text import counted
+
+MOST_IN_A_FACT = 10
 
 
 def facts(analysis: Analysis) -> dict[str, str]:
@@ -17,11 +21,6 @@ def facts(analysis: Analysis) -> dict[str, str]:
         found |= _comparison_facts(analysis.record, analysis.comparison)
     found |= _speed_facts(analysis)
     return {label: text for label, text in found.items() if text}
-
-
-def when(record: Record) -> str:
-    """Return the date and time at which a run started, as text in UTC."""
-    return f"{datetime.fromtimestamp(record.started, UTC):%Y-%m-%d %H:%M} UTC"
 
 
 def _outcome_facts(record: Record) -> dict[str, str]:
@@ -38,10 +37,19 @@ def _outcome_facts(record: Record) -> dict[str, str]:
     number, partitions = record.partition
     if (number, partitions) != (1, 1):
         found["Partition"] = f"only {number}/{partitions} of the plan"
-    found["Problems"] = "; ".join(record.problems[:10])
-    found["Notes"] = "; ".join(record.notes[:10])
+    found["Stopped"] = "it was killed" if record.was_killed else record.stopped
+    found["Problems"] = _first_few(record.problems)
+    found["Notes"] = _first_few(record.notes)
+    found["Commit"] = commit_of(record)
     found["Device"] = "; ".join(map(str, record.devices))
     return found
+
+
+def _first_few(texts: Sequence[str]) -> str:
+    shown = "; ".join(texts[:MOST_IN_A_FACT])
+    if len(texts) > MOST_IN_A_FACT:
+        return f"{shown}; and {len(texts) - MOST_IN_A_FACT:,} more, in the table"
+    return shown
 
 
 def _speed_facts(analysis: Analysis) -> dict[str, str]:
@@ -62,14 +70,19 @@ def _speed_facts(analysis: Analysis) -> dict[str, str]:
         "Worker time": f"start-up {startup:.1f} s, compile {compiling:.1f} s, "
         f"run {running:.1f} s, idle {idle:.1f} s",
     }
-    if case := bound.longest:
+    if case := max(record.cases, key=lambda case: case.seconds, default=None):
         found["Longest"] = f"{case.id}, {case.seconds:.2f} s"
         setup = bound.longest_seconds - case.seconds
-        if setup >= 0.005:
+        if case is bound.longest and setup >= 0.005:
             found["Longest"] += f", after {setup:.2f} s of start-up and building"
+        elif not case.verdict.green:
+            found["Longest"] += f" ({case.verdict})"
+    found["Overran"] = overruns(record)
     if advice := analysis.advice:
         found["Bottleneck"] = advice.bottleneck
-        found["What to do"] = f"{advice.cure} That would gain up to {advice.gain:.1f} s."
+        found["What to do"] = advice.cure
+        if advice.gain:
+            found["What to do"] += f" That would gain up to {advice.gain:.1f} s."
     return found
 
 
@@ -77,10 +90,7 @@ def _comparison_facts(record: Record, comparison: Comparison) -> dict[str, str]:
     """Return the sentences on how a run's verdicts and times differ from those of earlier runs."""
     previous = comparison.previous
     baseline = comparison.baseline
-    verdicts = (
-        f"{len(comparison.newly_failing):,} newly failing, {len(comparison.mended):,} mended and "
-        f"{len(comparison.no_longer_run):,} no longer run, against the run of {when(previous)}."
-    )
+    verdicts = _verdict_sentence(comparison)
     if not baseline or previous is not baseline[0]:
         verdicts += _changed_conditions([previous], record)
     if not baseline:
@@ -88,11 +98,35 @@ def _comparison_facts(record: Record, comparison: Comparison) -> dict[str, str]:
     runs = "the run of"
     if len(baseline) > 1:
         runs = f"the median of {len(baseline)} runs up to"
-    times = (
-        f"{len(comparison.slower):,} slower and {len(comparison.faster):,} faster than in {runs} "
-        f"{when(baseline[0])}, over {counted(comparison.timed, 'shared case')}."
+    usual, now = comparison.overall
+    times = ""
+    if usual:
+        times = f"{now / usual:.2f} times as long in all: {now:.1f} s, against {usual:.1f} s. "
+    times += (
+        f"{_count(comparison.slower):,} slower and {_count(comparison.faster):,} faster than in "
+        f"{runs} {when(baseline[0].started)}, over {counted(comparison.timed, 'shared case')}."
     )
+    if comparison.is_scaled:
+        times += " Earlier totals are scaled to this run's cases and number of builds."
     return {"Verdicts": verdicts, "Times": times + _changed_conditions(baseline, record)}
+
+
+def _count(changes: Sequence[Change]) -> int:
+    """Count the tests and cases that have changed, and not their total."""
+    return len({change.name for change in changes} - {ALL_CASES})
+
+
+def _verdict_sentence(comparison: Comparison) -> str:
+    changes, against = comparison.verdicts, f"the run of {when(comparison.previous.started)}"
+    if not changes.were_compared:
+        return "not compared, as no earlier run is on this device and in this mode."
+    failing = f"{len(changes.newly_failing):,} newly failing"
+    if changes.is_of_a_part:
+        return f"{failing}, against {against}. This is only a part of a run, so it tells no more."
+    return (
+        f"{failing}, {len(changes.mended):,} mended, {len(changes.added):,} added and "
+        f"{len(changes.no_longer_run):,} no longer run, against {against}."
+    )
 
 
 def _changed_conditions(earlier: Sequence[Record], record: Record) -> str:

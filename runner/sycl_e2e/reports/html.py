@@ -1,24 +1,29 @@
 """The report as one self-contained page. The page's script draws the parts that can be long."""
 
 import os
+import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 
 import jinja2
 import msgspec
 
 from sycl_e2e.model.outcomes import Verdict
-from sycl_e2e.reports import tables
+from sycl_e2e.reports import history_words, tables
 from sycl_e2e.reports.analysis import Analysis
-from sycl_e2e.reports.facts import facts, when
+from sycl_e2e.reports.facts import facts
 from sycl_e2e.reports.formats import details, in_lanes
+from sycl_e2e.reports.history import History, PastRun
+from sycl_e2e.reports.stories import State
+from sycl_e2e.results.record import CaseResult
 from sycl_e2e.text import printable
 
 _MOST_IDLE_WORKERS = 128  # that get an empty row in the timeline
 _BUILD_LANES = "the build"
-_TEXTS_IN_A_CHUNK = 500
-_MOST_UNCOMPRESSED_CHARACTERS = 1_000_000
+_CASES_IN_A_CHUNK = 500
+_QUICK_COMPRESSION = 3
 
 
 def page(analysis: Analysis) -> str:
@@ -35,10 +40,12 @@ def page(analysis: Analysis) -> str:
     data["tables"] = [_table_data(table) for table in (*history, shards)]
     html = environment.get_template("report.html").render(
         analysis=analysis,
-        started=when(analysis.record),
+        started=history_words.when(analysis.record.started),
         facts=facts(analysis),
         failed=sum(count for verdict, count in analysis.record.counts().items() if verdict.failed),
-        history=history,
+        history=[
+            (re.sub(r"\W+", "-", one.title.partition(",")[0].lower()), one) for one in history
+        ],
         time=tables.time_table(analysis),
         trend=tables.trend_table(analysis),
         # Without a `<`, no text can end the element that holds it.
@@ -48,51 +55,102 @@ def page(analysis: Analysis) -> str:
 
 
 def _case_data(analysis: Analysis) -> dict[str, object]:
-    """Return the cases, their output and the causes of failure, for the page's script.
+    """Return the cases, their details and the causes of failure, for the page's script.
 
-    A case's row is its verdict, seconds and name. A case with output to show also has the number
-    of its cause (0 for none) and the index of its text.
+    A case's row is its verdict, seconds and name, the number of its cause (0 for none), the number
+    of the words by which the filter also finds it, and the number of its details.
     """
+    record = analysis.record
     cause_numbers = {}
     for number, cause in enumerate(analysis.causes, 1):
         for _, case in cause.cases:
             cause_numbers[id(case)] = number
+    marks = _marks(analysis)
+    shard_names = {shard.index: shard.name for shard in record.shards}
+    phrases: dict[str, int] = {}
     rows: dict[int, list[object]] = {}
-    texts: list[tuple[str, str]] = []
-    longest_first = sorted(analysis.record.named_cases(), key=lambda pair: -pair[1].seconds)
-    for name, case in longest_first:
-        row: list[object] = [case.verdict, round(case.seconds, 3), printable(name)]
-        if id(case) in cause_numbers or (case.output and case.verdict is not Verdict.PASS):
-            row += [cause_numbers.get(id(case), 0), len(texts)]
-            output = details(msgspec.structs.replace(case, reproducer=""))
-            texts.append((output, printable(case.reproducer)))
-        rows[id(case)] = row
-    causes = []
-    for cause in analysis.causes:
-        _, example = cause.cases[0]
-        causes.append(
-            (printable(cause.title), printable(cause.common), len(cause.cases), rows[id(example)])
+    named = record.named_cases()
+    for number, (name, case) in sorted(enumerate(named), key=lambda one: -one[1][1].seconds):
+        words = marks.get(name, ""), case.reason or "", shard_names.get(case.shard or 0, "")
+        phrase = phrases.setdefault(printable("\n".join(words)), len(phrases))
+        group = cause_numbers.get(id(case), 0)
+        rows[id(case)] = [
+            case.verdict,
+            round(case.seconds, 3),
+            printable(name),
+            group,
+            phrase,
+            number,
+        ]
+    causes = [
+        (
+            *map(printable, (cause.title, cause.common, analysis.story_of(cause))),
+            len(cause.cases),
+            rows[id(cause.example)],
         )
+        for cause in analysis.causes
+    ]
     return {
         "verdicts": list(Verdict),
         "cases": list(rows.values()),
-        "chunkSize": _TEXTS_IN_A_CHUNK,
-        "chunks": _chunks(texts),
+        "phrases": list(phrases),
+        "chunkSize": _CASES_IN_A_CHUNK,
+        "details": _chunks(_details(analysis, name, case) for name, case in named),
+        "runs": [_run_data(run) for run in analysis.history.runs],
+        "results": _chunks(_results(analysis.history)),
         "causes": causes,
     }
 
 
-def _chunks(texts: list[tuple[str, str]]) -> Sequence[object]:
-    """Divide the cases' outputs and reproducers into chunks, compressed if there is much text.
+def _marks(analysis: Analysis) -> dict[str, str]:
+    """Return the word that stands beside a case's name: added, broken, fixed or flaky."""
+    marks = {}
+    if len(analysis.history.runs) > 1:
+        marks = {name: str(story.state) for name, story in analysis.stories.items()}
+    if analysis.comparison:
+        marks |= dict.fromkeys(analysis.comparison.verdicts.added, "added")
+    return marks
+
+
+def _details(analysis: Analysis, name: str, case: CaseResult) -> object:
+    """Return a case's output, its story and its commands, or 0 if it has none of those."""
+    story = analysis.stories.get(name)
+    if case.verdict is Verdict.PASS and not story:
+        return 0
+    output = details(msgspec.structs.replace(case, reproducer=""))
+    sentence, commands = "", [case.reproducer]
+    if story and (len(analysis.history.runs) > 1 or story.state is State.FLAKY):
+        sentence = history_words.sentence(story)
+        commands += history_words.commands(story, case.id)
+    return output, printable(sentence), [printable(command) for command in commands if command]
+
+
+def _run_data(run: PastRun) -> list[str]:
+    texts = history_words.when(run.started), run.commit, run.compiler, run.driver
+    return list(map(printable, texts))
+
+
+def _results(history: History) -> Iterator[object]:
+    """Yield each case's verdicts and milliseconds in all runs, oldest first."""
+    runs = history.runs
+    if len(runs) == 1:
+        return
+    verdicts = zip(*(run.verdicts for run in runs), strict=True)
+    seconds = zip(*(run.seconds for run in runs), strict=True)
+    for own_verdicts, own_seconds in zip(verdicts, seconds, strict=True):
+        yield bytes(own_verdicts), [round(1000 * one) for one in own_seconds]
+
+
+def _chunks(items: Iterable[object]) -> list[bytes]:
+    """Divide something of each case into compressed chunks. JSON has those in base64.
 
     A browser then unpacks only the chunks that it shows or searches.
     """
-    starts = range(0, len(texts), _TEXTS_IN_A_CHUNK)
-    chunks = [texts[start : start + _TEXTS_IN_A_CHUNK] for start in starts]
-    characters = sum(len(output) + len(command) for output, command in texts)
-    if characters <= _MOST_UNCOMPRESSED_CHARACTERS:
-        return chunks
-    return [zlib.compress(msgspec.json.encode(chunk)) for chunk in chunks]  # JSON has it in base64
+    chunks = []
+    remaining = iter(items)
+    while chunk := list(islice(remaining, _CASES_IN_A_CHUNK)):
+        chunks.append(zlib.compress(msgspec.json.encode(chunk), _QUICK_COMPRESSION))
+    return chunks
 
 
 def _timeline_data(analysis: Analysis) -> dict[str, object]:
@@ -148,5 +206,9 @@ def _table_data(table: tables.Table) -> dict[str, object]:
     rows = []
     for *numbers, name in table.values:
         rounded = [round(value, 3) if isinstance(value, float) else value for value in numbers]
-        rows.append([*rounded, printable(str(name))])
+        rows.append([*map(_printable_cell, rounded), printable(str(name))])
     return {"header": table.header, "digits": digits, "rows": rows}
+
+
+def _printable_cell(value: object) -> object:
+    return printable(value) if isinstance(value, str) else value

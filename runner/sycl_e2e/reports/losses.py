@@ -4,6 +4,7 @@ from collections import defaultdict
 from enum import StrEnum
 
 from sycl_e2e.reports.bound import Bound, is_work, opening_seconds, troubled_shards
+from sycl_e2e.reports.overruns import last_shards
 from sycl_e2e.results.record import Record
 
 
@@ -16,6 +17,7 @@ class Loss(StrEnum):
     WAITING = "waiting for a limit or a device"
     OVERHEAD = "between cases"
     BUILD_TOOL = "waiting for the build"
+    STOPPED = "cases that were stopped"
     IDLE = "idling at the end"
 
 
@@ -29,6 +31,7 @@ def losses(record: Record, bound: Bound, wall: float) -> dict[Loss, float]:
     for case in filter(is_work, record.cases):
         useful[case.shard] += case.seconds
     troubled = troubled_shards(record)
+    stopped = {shard.index for shard in last_shards(record) if record.stopped}
     lost = dict.fromkeys(Loss, 0.0)
     spent_on_failures: dict[int, float] = defaultdict(float)  # by worker
     ends: dict[int, float] = defaultdict(float)  # by worker
@@ -45,7 +48,8 @@ def losses(record: Record, bound: Bound, wall: float) -> dict[Loss, float]:
         spent_on_failures[shard.worker] += max(busy - startup - building - useful[shard.index], 0)
         ends[shard.worker] = max(ends[shard.worker], shard.start + shard.wall_seconds)
         lost[Loss.STARTUP] += startup
-        lost[Loss.OVERHEAD] += max(shard.wall_seconds - busy, 0)
+        unexplained = Loss.STOPPED if shard.index in stopped else Loss.OVERHEAD
+        lost[unexplained] += max(shard.wall_seconds - busy, 0)
     lost[Loss.BUILDS] = bound.repeated_builds
     lost[Loss.WAITING] = record.waited_seconds
     lost[Loss.FAILURES] = sum(spent_on_failures.values())

@@ -52,7 +52,7 @@ def print_summary(
             _print_cases_with(verdict, record)
     red = sum(not case.verdict.green for case in record.cases)
     if red > 1 or (red == 1 and not repeating):
-        _print_causes(record, brief)
+        _print_causes(record, brief, repeating)
     if record.changed_since and (not quiet or not record.selected):
         say(f"\n{record.changed_since.sentence(is_all=not record.selected)}")
     if not quiet:
@@ -74,13 +74,15 @@ def print_slowest(record: Record) -> None:
     say(table(("Seconds", "Case"), [(f"{case.seconds:.2f}", name) for name, case in slowest]))
 
 
-def cause_text(cause: Cause, *, brief: bool = False) -> str:
+def cause_text(cause: Cause, *, brief: bool = False, history: str = "") -> str:
     """Return a cause's title, what its cases have in common, and the output of one of them."""
     name, example = cause.cases[0]
     lines = [cause.title]
     if cause.common:
         lines.append(f"in common:     {cause.common}")
     lines.append(f"example:       {name}")
+    if history:
+        lines.append(f"history:       {history}")
     lines += details(example, brief=brief).splitlines()
     return "\n  ".join(lines)
 
@@ -104,11 +106,14 @@ def _print_counts(record: Record, excluded: int, quiet: bool) -> None:
         say(f"  {label:{label_width}}: {count:{count_width}} ({count / total:.2%})")
 
 
-def _print_causes(record: Record, brief: bool) -> None:
+def _print_causes(record: Record, brief: bool, repeating: bool) -> None:
     red = [cause for cause in causes(record) if not cause.example.verdict.green]
     say(f"{_RULE}\nFailures By Cause ({len(red)}):")
     for cause in red[:_CAUSES_SHOWN]:
-        say(f"\n{cause_text(cause, brief=brief)}")
+        if repeating and len(cause.cases) == 1 and cause.example.verdict.failed:
+            say(f"\n{cause.title}\n  case:          {cause.cases[0][0]}")  # its output is above
+        else:
+            say(f"\n{cause_text(cause, brief=brief)}")
     if hidden := red[_CAUSES_SHOWN:]:
         say(f"\nAnd {counted(len(hidden), 'more cause')}; `sycl-e2e report -v` shows them all.")
 

@@ -3,9 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sycl_e2e.reports.analysis import Analysis, Flake
+from sycl_e2e.reports.analysis import Analysis
 from sycl_e2e.reports.comparison import Change, Comparison, differences
-from sycl_e2e.reports.facts import when
+from sycl_e2e.reports.facts import MOST_IN_A_FACT
+from sycl_e2e.reports.history_words import run_name, when
+from sycl_e2e.reports.stories import State, Story
+from sycl_e2e.reports.trend import RUNS_IN_TREND
 from sycl_e2e.results import rates
 from sycl_e2e.results.record import Record
 from sycl_e2e.text import counted
@@ -70,13 +73,44 @@ def time_table(analysis: Analysis) -> Table:
 
 def history_tables(analysis: Analysis) -> list[Table]:
     """Return the tables of changed verdicts, changed times and flaky cases that have any rows."""
-    tables = []
+    record = analysis.record
+    tables = [_name_table("No result", _without_result(record))]
+    for title, texts in (("Problems", record.problems), ("Notes", record.notes)):
+        if len(texts) > MOST_IN_A_FACT:
+            tables.append(Table(title, (title,), [(text,) for text in texts]))
     if analysis.comparison:
         tables += _comparison_tables(analysis.comparison)
-    header = "Failures", "Attempts", "Rate", "95% interval", "Case"
-    flaky = [_flake_row(flake) for flake in analysis.flakes]
-    tables.append(Table("Flaky in the history", header, flaky))
+    tables += _story_tables(analysis)
     return [table for table in tables if table.values]
+
+
+def flakes(analysis: Analysis) -> list[Story]:
+    """Return the flaky cases, first those that have made the most runs red."""
+    flaky = [story for story in analysis.stories.values() if story.state is State.FLAKY]
+    return sorted(flaky, key=lambda story: (-story.red_runs, -story.failures / story.attempts))
+
+
+def _without_result(record: Record) -> list[str]:
+    """Return the selected cases of a killed run that have no result."""
+    if not record.was_killed or record.partition != (1, 1):  # `merge` names those of a partition
+        return []
+    done = {case.id for case in record.cases}
+    return [case_id for case_id in record.selected_cases if case_id not in done]
+
+
+def _story_tables(analysis: Analysis) -> list[Table]:
+    """Return the tables of the broken, the lately fixed and the flaky cases."""
+    runs = analysis.history.runs
+    recent = runs[-RUNS_IN_TREND:][0].started
+    told = sorted(analysis.stories.values(), key=lambda story: -story.since.started)
+    broken = [story for story in told if story.state is State.BROKEN and len(runs) > 1]
+    fixed = [one for one in told if one.state is State.FIXED and one.since.started >= recent]
+    header = "Red runs", "Failures", "Attempts", "Rate", "95% interval", "Flaky since", "Case"
+    return [
+        Table("Broken", ("Broken since", "Case"), [(run_name(s.since), s.name) for s in broken]),
+        Table("Fixed", ("Fixed in", "Case"), [(run_name(s.since), s.name) for s in fixed]),
+        Table("Flaky in the history", header, list(map(_flake_row, flakes(analysis)))),
+    ]
 
 
 def trend_table(analysis: Analysis) -> Table:
@@ -85,19 +119,24 @@ def trend_table(analysis: Analysis) -> Table:
     shared = 0
     if analysis.comparison:
         shared = analysis.comparison.trend_cases
-        for record, compiling, running in analysis.comparison.trend:
+        for record, compiling, running, untimed in analysis.comparison.trend:
             wall = record.wall_seconds or 0.0
             label = _run_label(record, analysis.record)
-            values.append((record.workers, wall, compiling, running, label))
-    header = "Workers", "Wall-clock", "Compile", "Run", "Started"
+            if untimed:
+                label += f", without {counted(untimed, 'case')} that did not pass"
+            failed = sum(case.verdict.failed for case in record.cases)
+            values.append((record.workers, wall, compiling, running, failed, label))
+    header = "Workers", "Wall-clock", "Compile", "Run", "Failed", "Started"
     return Table(f"Trend, in seconds spent on {counted(shared, 'shared case')}", header, values)
 
 
 def _run_label(record: Record, reported: Record) -> str:
     """Return when a run started, and the conditions in which it differs from the reported run."""
     if record is reported:
-        return f"{when(record)}, this run"
-    parts = [when(record)]
+        return f"{when(record.started)}, this run"
+    parts = [when(record.started)]
+    if record.was_killed:
+        parts.append("killed")
     for condition in differences(record, reported):
         if condition != "workers":  # which has its own column
             parts.append(f"other {condition}")
@@ -125,9 +164,10 @@ def change_table(title: str, changes: Sequence[Change], comparison: Comparison) 
 def _comparison_tables(comparison: Comparison) -> list[Table]:
     """Return the tables of changed verdicts and changed times, even those with no rows."""
     return [
-        _name_table("Newly failing", comparison.newly_failing),
-        _name_table("Mended", comparison.mended),
-        _name_table("No longer run", comparison.no_longer_run),
+        _name_table("Newly failing", comparison.verdicts.newly_failing),
+        _name_table("Mended", comparison.verdicts.mended),
+        _name_table("No longer run", comparison.verdicts.no_longer_run),
+        _name_table("Added", comparison.verdicts.added),
         change_table("Slower", comparison.slower, comparison),
         change_table("Faster", comparison.faster, comparison),
     ]
@@ -138,8 +178,9 @@ def _name_table(title: str, names: Sequence[str]) -> Table:
     return Table(title, ("Case",), [(name,) for name in names])
 
 
-def _flake_row(flake: Flake) -> Sequence[str | int]:
+def _flake_row(flake: Story) -> Sequence[str | int]:
     """Return a flaky case's row: its counts, its failure rate with an interval, and its name."""
-    rate = flake.failures / flake.runs
-    low, high = rates.interval(flake.failures, flake.runs)
-    return flake.failures, flake.runs, f"{rate:.3g}", f"{low:.2g} to {high:.2g}", flake.name
+    rate = flake.failures / flake.attempts
+    low, high = rates.interval(flake.failures, flake.attempts)
+    counts = flake.red_runs, flake.failures, flake.attempts
+    return *counts, f"{rate:.3g}", f"{low:.2g} to {high:.2g}", run_name(flake.since), flake.name

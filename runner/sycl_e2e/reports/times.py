@@ -2,22 +2,27 @@
 
 from collections import defaultdict
 from enum import StrEnum
+from statistics import median
 
 from msgspec import Struct
 
 from sycl_e2e.model.outcomes import Verdict
+from sycl_e2e.reports.bound import opening_seconds
 from sycl_e2e.results.record import Build, CaseResult, Record
 from sycl_e2e.scheduling.costs import fixed_compile_cost
 
+START_UP = "the start of a worker, with its session fixtures"
 _TIMED = (Verdict.PASS, Verdict.FLAKYPASS)
 _MOST_BUILDS = 64  # from which a test's fixed cost of compiling is estimated
 
 
 class Phase(StrEnum):
-    """The two things that a case spends time on."""
+    """What a run spends time on."""
 
     COMPILE = "compile"
     RUN = "run"
+    SET_UP = "set-up"  # shared fixtures, and the start of a test program or a worker
+    TIMEOUT = "timeout"  # the run of a case that used to pass
 
 
 class CaseTime(Struct, gc=False):
@@ -88,6 +93,15 @@ class Times:
                 pairs[test, Phase.RUN] = old.compile + old.run, new.compile + new.run
         return pairs
 
+    def set_up_against(self, then: "Times") -> dict[tuple[str, Phase], Pair]:
+        """Return the earlier and the present time of a worker's start, and of each test's set-up.
+
+        These are medians, as their number follows the plan. A set-up that is new took no time.
+        """
+        old, new = _set_up_seconds(then.record), _set_up_seconds(self.record)
+        shared = {START_UP} | ({case.test for case in then.results.values()} & new.keys())
+        return {(name, Phase.SET_UP): (old.get(name, 0.0), new[name]) for name in shared}
+
     def _totals_by_test(self, then: "Times") -> dict[str, tuple[CaseTime, CaseTime]]:
         """Add up, for each test, the earlier and the present times of the shared cases."""
         totals: dict[str, tuple[CaseTime, CaseTime]] = {}
@@ -101,6 +115,19 @@ class Times:
             else:
                 totals[new.test] = old, new
         return totals
+
+
+def _set_up_seconds(record: Record) -> dict[str, float]:
+    """Return the usual seconds of each test's set-up, and under START_UP those of a worker."""
+    samples = defaultdict(list)
+    by_worker: dict[int, float] = defaultdict(float)
+    for shard in record.shards:
+        by_worker[shard.worker] += opening_seconds(shard)
+        for build in shard.builds:
+            if not build.cases:
+                samples[build.test].append(build.seconds)
+    samples[START_UP] = list(by_worker.values()) or [0.0]
+    return {name: median(seconds) for name, seconds in samples.items()}
 
 
 def _builds_by_case(record: Record) -> dict[tuple[int | None, str, str], list[Build]]:

@@ -2,7 +2,7 @@
 
 import re
 
-from sycl_e2e.reports import console
+from sycl_e2e.reports import console, history_words
 from sycl_e2e.reports.analysis import Analysis
 from sycl_e2e.reports.causes import Cause
 from sycl_e2e.reports.facts import facts
@@ -10,6 +10,7 @@ from sycl_e2e.reports.formats import details
 from sycl_e2e.reports.summary import cause_text
 from sycl_e2e.reports.tables import (
     Table,
+    flakes,
     history_tables,
     shard_table,
     time_table,
@@ -23,6 +24,7 @@ _MOST_CAUSES = 20
 # Limits for each cause in Markdown, because GitHub takes a summary of up to 1 MB.
 _MOST_NAMES = 100
 _OUTPUT_AT_EACH_END = 8000  # characters
+_FLAKE_COMMANDS = "To quarantine or to bisect the flaky cases"
 _REST = "`sycl-e2e report -v` and the page have them all."
 
 
@@ -33,26 +35,38 @@ def text(analysis: Analysis, *, everything: bool = False) -> str:
     """
     parts = [table_text(shard_table(analysis.record), everything=everything)]
     parts.append(table_text(unit_table(analysis.record), everything=everything))
-    parts += _failure_texts(analysis.causes, everything=everything)
+    parts += _failure_texts(analysis, everything=everything)
     for table in (*history_tables(analysis), trend_table(analysis), time_table(analysis)):
         parts.append(table_text(table, everything=everything))
+    if commands := _commands_for_flakes(analysis):
+        parts.append("\n  ".join([f"{_FLAKE_COMMANDS}:", *map(one_line, commands)]))
     parts.append("\n".join(f"{name + ':':13}{value}" for name, value in facts(analysis).items()))
     return "\n\n".join(part for part in parts if part)
 
 
-def _failure_texts(causes: list[Cause], *, everything: bool) -> list[str]:
+def _failure_texts(analysis: Analysis, *, everything: bool) -> list[str]:
     """Return a paragraph for each of the first causes, or with `everything` for each failure."""
+    causes = analysis.causes
     if everything:
         parts = []
         for cause in causes:
-            parts.append(cause_text(cause))
+            parts.append(cause_text(cause, history=analysis.story_of(cause)))
             parts += [f"{case.verdict}: {name}\n{details(case)}" for name, case in cause.cases[1:]]
         return parts
-    parts = [cause_text(cause) for cause in causes[:_MOST_CAUSES]]
+    parts = [cause_text(cause, history=analysis.story_of(cause)) for cause in causes[:_MOST_CAUSES]]
     hidden = sum(len(cause.cases) for cause in causes) - len(parts)
     if hidden:
         parts.append(f"`sycl-e2e report -v` shows {counted(hidden, 'more case')} in full.")
     return parts
+
+
+def _commands_for_flakes(analysis: Analysis) -> list[str]:
+    """Return the commands that quarantine and bisect the flaky cases at the top of the table."""
+    found = []
+    for story in flakes(analysis)[:_MOST_ROWS]:
+        case = analysis.record.cases[analysis.history.numbers[story.name]]
+        found += history_words.commands(story, case.id)
+    return found
 
 
 def table_text(table: Table, *, everything: bool = False) -> str:
@@ -70,7 +84,7 @@ def markdown(analysis: Analysis) -> str:
     lines = [f"## sycl-e2e: {state}", ""]
     lines += [f"- **{name}:** {_escaped(value)}" for name, value in facts(analysis).items()]
     for cause in analysis.causes[:_MOST_CAUSES]:
-        lines += _cause_lines(cause)
+        lines += _cause_lines(cause, analysis.story_of(cause))
     hidden = len(analysis.causes) - _MOST_CAUSES
     if hidden > 0:
         lines += ["", f"And {counted(hidden, 'more cause')}. {_REST}"]
@@ -79,6 +93,8 @@ def markdown(analysis: Analysis) -> str:
     for table in tables:
         if table.values:
             lines += _table_lines(table)
+    if commands := _commands_for_flakes(analysis):
+        lines += ["", f"### {_FLAKE_COMMANDS}", *_fenced("\n".join(map(one_line, commands)))]
     return "\n".join(lines) + "\n"
 
 
@@ -86,7 +102,7 @@ def _table_lines(table: Table) -> list[str]:
     """Return the Markdown lines of a table's title and its first rows."""
     rows = table.rows()
     alignments = ["--:"] * (len(table.header) - 1) + [":--"]
-    shown = [[*numbers, _escaped(name)] for *numbers, name in rows[:_MOST_ROWS]]
+    shown = [list(map(_escaped, row)) for row in rows[:_MOST_ROWS]]
     lines = ["", f"### {table.title}", ""]
     lines += [f"| {' | '.join(row)} |" for row in (table.header, alignments, *shown)]
     if len(rows) > _MOST_ROWS:
@@ -94,7 +110,7 @@ def _table_lines(table: Table) -> list[str]:
     return lines
 
 
-def _cause_lines(cause: Cause) -> list[str]:
+def _cause_lines(cause: Cause, history: str) -> list[str]:
     """Return the Markdown lines of a cause of failure: one example, and the other cases' names."""
     example_name, example = cause.cases[0]
     others = [name for name, _ in cause.cases[1:]]
@@ -102,6 +118,8 @@ def _cause_lines(cause: Cause) -> list[str]:
     if others:
         lines.append(f"- **In common:** {_escaped(cause.common)}")
     lines.append(f"- **Example:** {_escaped(example_name)}")
+    if history:
+        lines.append(f"- **History:** {_escaped(history)}")
     lines += _fenced(details(example))
     if others:
         lines += ["", f"<details><summary>{counted(len(others), 'other case')}</summary>"]

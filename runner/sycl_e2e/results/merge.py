@@ -28,6 +28,11 @@ def merge(records: Sequence[Record], allowed: Collection[str] = ()) -> Record:
     return whole
 
 
+def merged_name(runs: Sequence[str]) -> str:
+    """Return the `run` of the record that joins these partitions, given in their order."""
+    return hashlib.sha256(" ".join(runs).encode()).hexdigest()[:16]
+
+
 def _compare_identities(records: Sequence[Record], allowed: Collection[str], whole: Record) -> None:
     """Add a problem to `whole` for each way in which the records are not parts of one run."""
     if any(record.subcase for record in records):
@@ -107,7 +112,7 @@ def _joined(records: Sequence[Record]) -> Record:
     """Put the records' content into one, numbering each machine's workers and shards anew."""
     whole = replace(
         records[0],
-        run=hashlib.sha256(" ".join(record.run for record in records).encode()).hexdigest()[:16],
+        run=merged_name([record.run for record in records]),
         partition=(1, 1),
         workers=0,
         cached=any(record.cached for record in records),

@@ -99,6 +99,8 @@ class Record(Struct, kw_only=True):
     workers: Annotated[int, Meta(ge=1)] = 1
     cached: bool = False
     subcase: str | None = None  # the only one that ran
+    sanitize: str = ""
+    selection: str = ""  # a digest of the paths, ids and filters by which the cases were chosen
     proof: bool = False  # a trial of `split`'s, which is learned from but not reported
     plan: str = ""
     partition: tuple[int, int] = (1, 1)

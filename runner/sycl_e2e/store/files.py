@@ -56,41 +56,15 @@ def _own_stream(path: Path) -> int | None:
     return None
 
 
-def refuse_to_overwrite(inputs: Iterable[Path | None], written: Iterable[Path | None]) -> None:
-    """Raise a UsageError if one of the files to be written is one of the inputs."""
-    read = {os.path.realpath(path) for path in inputs if path}
-    for path in written:
-        if path and os.path.realpath(path) in read:
-            raise UsageError(f"{path} is an input of this command; write to another file")
-
-
-def reserve(paths: Iterable[Path | None], sparing: Iterable[Path] = ()) -> None:
-    """Delete what an earlier run left at some output paths, and check that each can be written.
-
-    A file in `sparing` is checked and not deleted. A path that is None is skipped.
-    """
-    spared = {os.path.realpath(path) for path in sparing}
-    targets = set()
-
-    def clear(path: Path) -> None:
-        target = Path(os.path.realpath(path))
-        if os.path.isdir(path):
-            raise UsageError(f"{path} is a folder; name a file to write")
-        if is_stream(path):
-            return
-        if target in targets:
-            raise UsageError(f"{path} is named for two outputs; give each its own file")
-        targets.add(target)
-        try:
-            if str(target) not in spared:
-                target.unlink(missing_ok=True)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            _partial(target).touch()
-            _partial(target).unlink()
-        except OSError as error:
-            raise UsageError(f"cannot write {path}: {error.strerror}") from None
-
-    for_each(functools.partial(clear, path) for path in paths if path)
+def check_writable(path: Path) -> None:
+    """Make the folder of a file, and raise a UsageError if no file can be written there."""
+    target = Path(os.path.realpath(path))
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        _partial(target).touch()
+        _partial(target).unlink()
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}") from None
 
 
 def for_each(steps: Iterable[Callable[[], None]]) -> None:

@@ -25,7 +25,9 @@ _ROOM = 1 << 14  # bytes by which a running record's file grows
 
 def _as_case_id(wanted: type, value: object) -> CaseId:
     """Convert a decoded value to the only type in a record that msgspec does not know."""
-    return CaseId(msgspec.convert(value, str))
+    if not isinstance(value, str):
+        raise TypeError("Expected `str`")
+    return CaseId(value)
 
 
 _encode = msgspec.json.Encoder(enc_hook=str).encode
@@ -45,7 +47,11 @@ def is_record(text: str) -> bool:
 
 
 def load(path: Path) -> Record:
-    return parse(path, files.read_text(path, _MEGABYTES_READ))
+    return parse(path, read_text(path))
+
+
+def read_text(path: Path) -> str:
+    return files.read_text(path, _MEGABYTES_READ)
 
 
 def parse(path: Path, text: str) -> Record:
@@ -72,7 +78,7 @@ def encode(record: Record) -> bytes:
 def history(suite: str | None = None, megabytes: int = _MEGABYTES_KEPT) -> Iterator[Record]:
     """Yield this folder's runs, newest first, of one suite or of all. Stop after `megabytes`."""
     budget = megabytes * files.MEGABYTE
-    for path in _newest_first():
+    for path in history_files():
         try:
             budget -= path.stat().st_size
             record = load(path)
@@ -94,7 +100,8 @@ def suite_of(record: Record | None) -> list[str]:
     return []
 
 
-def _newest_first() -> list[Path]:
+def history_files() -> list[Path]:
+    """Return the files of this folder's history, newest first."""
     return sorted(HISTORY.glob("*.json"), reverse=True)  # the names begin with the time
 
 
@@ -102,7 +109,7 @@ def _prune() -> None:
     """Delete the oldest runs that exceed the history's limits. Always keep the newest run."""
     size = 0
     kept = Counter[bool]()  # by whether they are trials
-    for age, path in enumerate(_newest_first()):
+    for age, path in enumerate(history_files()):
         is_trial = path.name.endswith(_PROOF)
         kept[is_trial] += 1
         with contextlib.suppress(OSError):

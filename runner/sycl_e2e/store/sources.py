@@ -48,12 +48,16 @@ def commit(folder: Path, paths: Sequence[Path], *, all_edits: bool = False) -> s
     inside: list[str | Path] = [path.absolute() for path in paths[:100]]  # a command has limits
     if not git("ls-files", "--", *inside):
         return ""
-    head = git("rev-parse", "--verify", "--quiet", "HEAD").decode()[:12]
     if all_edits:
         inside = [":/"]
     if edits := git("diff-index", "--patch", "--full-index", "HEAD", "--", *inside):
-        return f"{head} with edits {hashlib.sha256(edits).hexdigest()[:8]}"
-    return head
+        return f"{head(folder)} with edits {hashlib.sha256(edits).hexdigest()[:8]}"
+    return head(folder)
+
+
+def head(folder: Path) -> str:
+    """Return the git commit that is checked out at a folder, or "" outside git."""
+    return _git(folder, "rev-parse", "--verify", "--quiet", "HEAD").decode()[:12]
 
 
 def checkout_of(folder: Path) -> Path | None:

@@ -16,7 +16,7 @@ from sycl_e2e.text import one_line
 LIMIT_MEGABYTES = 512
 _FORMATS = (
     ".lit_test_times.txt, lit's JSON, JUnit XML, pytest-split's durations, "
-    "PyTorch's test-times.json or a record"
+    "PyTorch's test-times.json, GoogleTest's JSON, Catch2's XML, CTestCostData.txt or a record"
 )
 _SHOWN = 3  # how many unusable entries a message names
 
@@ -80,7 +80,9 @@ def _entries(path: Path, text: str) -> list[_Entry]:
         if text.lstrip().startswith(("{", "[")):
             return list(_json(path, json.loads(text)))
         if text.lstrip().startswith("<"):
-            return list(_junit(text))
+            return list(_xml(text))
+        if re.search(r"(?m)^---\s*$", text):
+            return list(_ctest_costs(text))
         return list(_lit_times(text))
     except RecursionError:
         raise UsageError(f"{path} is nested too deeply to be timings") from None
@@ -152,6 +154,8 @@ def _json(path: Path, data: Any) -> Iterator[_Entry]:
         return _pairs(data)
     if isinstance(data.get("tests"), list):
         return _lit_json(data["tests"])
+    if isinstance(data.get("testsuites"), list):
+        return _googletest(data["testsuites"])
     nested = [value for value in data.values() if isinstance(value, dict)]
     if len(nested) > len(data) / 2:
         return _pytorch(path, data)
@@ -175,6 +179,34 @@ def _lit_json(tests: list[Any]) -> Iterator[_Entry]:
             yield _Entry(f"entry {number}", test.get("name"), test.get("elapsed"), passed)
         else:
             yield _Entry(f"entry {number}", None, None)
+
+
+def _googletest(suites: list[Any]) -> Iterator[_Entry]:
+    """Yield the entries of GoogleTest's JSON report, under the names of its XML report."""
+    for suite in suites:
+        cases = suite.get("testsuite") if isinstance(suite, dict) else None
+        for case in cases if isinstance(cases, list) else [None]:
+            if not isinstance(case, dict):
+                yield _Entry("an entry of testsuites", None, None)
+                continue
+            name = f"{suite.get('name')}::{case.get('name')}"
+            passed = case.get("result", "COMPLETED") == "COMPLETED" and "failures" not in case
+            yield _Entry(name, name, str(case.get("time")).removesuffix("s"), passed)
+
+
+def _ctest_costs(text: str) -> Iterator[_Entry]:
+    """Yield the entries of CTestCostData.txt: a name, a count of runs and their mean seconds.
+
+    The names of the tests that failed last time follow a line `---`.
+    """
+    costs, failures = re.split(r"(?m)^---\s*$", text, maxsplit=1)
+    failed = set(map(str.strip, failures.splitlines()))
+    for number, line in enumerate(costs.splitlines(), 1):
+        if match := re.fullmatch(r"(.+?)\s+(\d+)\s+(\S+)", line.strip()):
+            name, runs, seconds = match.groups()
+            yield _Entry(f"line {number}", name, seconds if int(runs) else None, name not in failed)
+        elif line.strip():
+            yield _Entry(f"line {number}", None, None)
 
 
 def _pytorch(path: Path, jobs: dict[str, Any]) -> Iterator[_Entry]:
@@ -208,11 +240,29 @@ def _job_times(configurations: Any) -> Iterator[tuple[Any, Any]]:
             yield None, None
 
 
-def _junit(text: str) -> Iterator[_Entry]:
-    """Yield an entry for each <testcase> of JUnit XML. Raise a ValueError for other XML."""
+def _xml(text: str) -> Iterator[_Entry]:
+    """Return the entries of JUnit's or Catch2's XML. Raise a ValueError for other XML."""
     if "<!ENTITY" in text:
         raise ValueError("XML entities are not allowed")
     root = ElementTree.fromstring(text.strip())
+    if root.tag in ("Catch2TestRun", "Catch"):
+        return _catch2(root)
+    return _junit(root)
+
+
+def _catch2(root: ElementTree.Element) -> Iterator[_Entry]:
+    """Yield an entry for each <TestCase> of Catch2's XML, under the name of its JUnit report."""
+    if root.find(".//OverallResult[@durationInSeconds]") is None:
+        raise ValueError("this report of Catch2 has no times; write it with --durations yes")
+    for number, case in enumerate(root.iter("TestCase"), 1):
+        result = next(iter(case.findall("OverallResult")), ElementTree.Element(""))
+        name = f"{root.get('name', '')}.global::{case.get('name', '')}"
+        passed = result.get("success") == "true"
+        yield _Entry(f"<TestCase> {number}", name, result.get("durationInSeconds"), passed)
+
+
+def _junit(root: ElementTree.Element) -> Iterator[_Entry]:
+    """Yield an entry for each <testcase> of JUnit XML. Raise a ValueError for other XML."""
     cases = root.findall(".//{*}testcase")
     if not cases and "testsuite" not in root.tag:
         raise ValueError("this XML has no <testcase>")

@@ -41,7 +41,17 @@ def _failed_attempt(reports: list[pytest.TestReport]) -> Attempt:
     failed = [report for report in reports if report.failed or report.outcome == _RERUN]
     output = printable(_failure_text(failed, reports))
     seconds = sum(report.duration for report in reports)
-    return Attempt(Verdict.FAIL, max(seconds, 0), output, headline(output))
+    return Attempt(
+        Verdict.FAIL, max(seconds, 0), output, _exception_line(failed[0]) or headline(output)
+    )
+
+
+def _exception_line(report: pytest.TestReport) -> str:
+    """Return the first line of the exception that a report shows, such as "assert 1 == 2"."""
+    crash = getattr(report.longrepr, "reprcrash", None)
+    if not crash:
+        return ""
+    return headline(str(crash.message).strip().partition("\n")[0])
 
 
 def _final_outcome(reports: list[pytest.TestReport]) -> Outcome:
@@ -49,9 +59,8 @@ def _final_outcome(reports: list[pytest.TestReport]) -> Outcome:
         output = _failure_text(failed, reports)
         if output.startswith("[XPASS(strict)]"):
             return Outcome(Verdict.XPASS, output=output)
-        if failed[0].when == "setup":
-            return Outcome(Verdict.FAIL, Reason.BUILD_ERROR, output)
-        return Outcome(Verdict.FAIL, Reason.WRONG_RESULT, output)
+        reason = Reason.BUILD_ERROR if failed[0].when == "setup" else Reason.WRONG_RESULT
+        return Outcome(Verdict.FAIL, reason, output, message=_exception_line(failed[0]))
     # A subtest has a report of its own, which comes before that of its test.
     decisive = next((report for report in reversed(reports) if report.when != "teardown"), None)
     if decisive and decisive.passed and decisive.when == "call":

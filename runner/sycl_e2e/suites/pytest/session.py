@@ -100,7 +100,7 @@ class PytestSession(Session):
             except PeerEndedError as error:
                 outcome = self._outcome_of_loss(error.ending)
             if outcome.verdict.failed and self._listing.seed is not None:
-                outcome.message = headline(outcome.output)
+                outcome.message = outcome.message or headline(outcome.output)
                 seed = f"seed:          --randomly-seed={self._listing.seed}"
                 outcome.output = f"{outcome.output.rstrip()}\n{seed}"
             yield CaseEnded(case.id, outcome)
