@@ -52,11 +52,36 @@ def test_odd_entries_are_left_out_by_name(tmp_path, capsys, text, note):
         ("Dear reader,\nhello", "no usable timing: see line 1"),
         ('{"a": {"b": 1}}', "no usable timing"),
         ("<html/>", "no <testcase>"),
+        ('<Catch2TestRun><TestCase name="a"/></Catch2TestRun>', "--durations yes"),
     ],
 )
 def test_an_ambiguous_or_useless_file_is_an_error(text, message):
     with pytest.raises(UsageError, match=f"^times.*{message}"):
         timings.parse(Path("times"), text)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (
+            """{"tests": 2, "time": "9s", "testsuites": [{"name": "S", "testsuite": [
+            {"name": "a", "result": "COMPLETED", "time": "2.5s"},
+            {"name": "b", "result": "COMPLETED", "time": "0s", "failures": [{}]}]}]}""",
+            [("S::a", 2.5, True), ("S::b", 0, False)],
+        ),
+        (
+            """<Catch2TestRun name="p">
+            <TestCase name="a"><OverallResult success="true" durationInSeconds="2.5"/></TestCase>
+            <TestCase name="b"><OverallResult success="false" durationInSeconds="1"/></TestCase>
+            </Catch2TestRun>""",
+            [("p.global::a", 2.5, True), ("p.global::b", 1, False)],
+        ),
+        ("a b 3 2.5\r\nc 1 1\r\n---\r\nc\r\n", [("a b", 2.5, True), ("c", 1, False)]),
+    ],
+)
+def test_the_timings_of_googletest_catch2_and_ctest_are_read(text, expected):
+    found = timings.parse(Path("times"), text)
+    assert [(one.name, one.seconds, one.passed) for one in found] == expected
 
 
 def test_a_repeated_name_without_times_is_not_free(tmp_path):

@@ -1,4 +1,4 @@
-"""Measures how right and how quick `bisect` is, on planted failures in real pytest suites."""
+"""Measures how right and how quick `bisect` is, on planted failures in real suites."""
 
 import random
 import re
@@ -11,11 +11,11 @@ from benchmarks.measure import Options, show
 from sycl_e2e.process import machine
 
 TRIALS, STEPS, CASES = 50, 32, 1000
-_RARE = """\
-import os, random
-def test_it():
-    assert int(os.environ["STEP"]) < {first_bad} or random.SystemRandom().random() > 1 / 50
+_LIT_CONFIG = """\
+import lit.formats
+config.name, config.suffixes, config.test_format = "s", [".test"], lit.formats.ShTest()
 """
+_RARE = "RUN: bash -c '(( STEP < {first_bad} || SRANDOM %% 50 ))'\n"
 _POLLUTED = """\
 import pytest
 seen = set()
@@ -27,10 +27,11 @@ def test_it():
 """
 
 
-def _bisect(source: str, *words: str) -> subprocess.CompletedProcess[str]:
+def _bisect(files: dict[str, str], *words: str) -> subprocess.CompletedProcess[str]:
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "test_a.py").write_text(source)
-        command = ["sycl-e2e", "bisect", "test_a.py::test_it", "-j1", *words]
+        for name, text in files.items():
+            Path(folder, name).write_text(text)
+        command = ["sycl-e2e", "bisect", "-j1", *words]
         return subprocess.run(command, cwd=folder, capture_output=True, text=True)
 
 
@@ -39,7 +40,8 @@ def rare_failure(options: Options) -> None:
 
     def is_placed_rightly(first_bad: int) -> bool:
         steps = map(str, range(STEPS))
-        done = _bisect(_RARE.format(first_bad=first_bad), "--env", "STEP", *steps)
+        files = {"lit.cfg.py": _LIT_CONFIG, "a.test": _RARE.format(first_bad=first_bad)}
+        done = _bisect(files, "a.test", "--env", "STEP", *steps)
         return done.stdout.endswith(f"The first bad step is STEP={first_bad}\n")
 
     planted = random.Random(0).choices(range(1, STEPS), k=TRIALS)
@@ -51,6 +53,7 @@ def rare_failure(options: Options) -> None:
 def polluter(options: Options) -> None:
     """One case among 1,000 that makes a later case fail."""
     planted = random.Random(0).randrange(CASES)
-    done = _bisect(_POLLUTED.format(count=CASES, polluter=planted), "--order")
+    files = {"test_a.py": _POLLUTED.format(count=CASES, polluter=planted)}
+    done = _bisect(files, "test_a.py::test_it", "--order")
     assert done.stdout.endswith(f"test_other[{planted}]\n"), done.stdout
     show("runs", [len(re.findall(r"(?m)^after ", done.stderr))], at_most=25)
