@@ -66,7 +66,8 @@ def test_fewer_workers_and_added_tests_are_no_slowdown_and_keep_the_trend(report
     added = suite(more=[cases("c", 500), [case("a/new", 9)]])
     found = report(added, "--against", many, "--fail-if-slower=1.1")
     assert not any(title.startswith(("Slower", "Faster")) for title in found)
-    assert "40 shared cases. The runs differ in workers (2, now 1)." in found["Times"]
+    assert "over 40 shared cases." in found["Times"]
+    assert "The runs differ in workers (2, now 1)." in found["Times"]
     trend = found["Trend, in seconds spent on 40 shared cases"]
     assert [(row[0], *row[2:4]) for row in trend] == [("1", "4.00", "4.00"), ("2", "4.00", "4.00")]
 

@@ -147,4 +147,7 @@ def test_a_bad_record_is_skipped_in_the_history_and_refused_by_name(cli):
         path = cli.write(f".sycl-e2e/runs/{name}.json", text)
         assert f"{name}.json" in cli("merge", path, code=2)
     assert cli("report").count("warning: skipping") == 3
+    damaged = cli.json("r.json") | {"run": "other", "started": 1, "cases": 7}
+    cli.write(".sycl-e2e/runs/0.json", json.dumps(damaged))
+    assert cli("report").count("warning: skipping") == 4
     cli("rebalance")

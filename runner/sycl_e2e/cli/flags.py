@@ -1,115 +1,24 @@
 """Every flag of every subcommand. Imports nothing heavy, so that `--help` is instant."""
 
 import argparse
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from sycl_e2e.cli import shared_flags
 from sycl_e2e.cli.numbers import COUNT, NATURAL, SECONDS, WORKERS, number, rate
-from sycl_e2e.results import SUBJECTS
-from sycl_e2e.suites import KINDS
-
-Parser = argparse.ArgumentParser
-
-
-def _selection(parser: Parser) -> None:
-    add = parser.add_argument_group("selection").add_argument
-    add(
-        "targets", nargs="*", metavar="PATH", help="folders, files or ids; pytest's flags follow --"
-    )
-    add("--filter", metavar="RE", default=os.getenv("LIT_FILTER"), help="only ids that match")
-    add("--filter-out", metavar="RE", default=os.getenv("LIT_FILTER_OUT"), help="no ids that match")
-    hint = "only cases with such a label: CTest's, a Catch2 tag, or a tag of ours"
-    add("-L", "--label-regex", action="append", default=[], metavar="RE", help=hint)
-    hint = "no cases with such a label"
-    add("-LE", "--label-exclude", action="append", default=[], metavar="RE", help=hint)
-    hint = "only tests that the changes since this git revision can affect"
-    add("--changed-since", metavar="REF", help=hint)
-    add("--tag", action="append", default=[], help="add an opt-in tier, or 'all'")
-    _params(parser)
-
-
-def _params(parser: Parser) -> None:
-    """Add `-D`, and the flags that each kind of test registers."""
-    add = parser.add_argument
-    add("-D", "--param", action="append", default=[], metavar="NAME=VALUE", help="for lit configs")
-    for kind in KINDS:
-        kind.add_flags(parser, command=parser.prog.split()[1])
-
-
-def _devices(add: Callable[..., object], hint: str) -> None:
-    add("--device", action="append", default=[], dest="devices", metavar="FILTER", help=hint)
-
-
-def _compiler(add: Callable[..., object]) -> None:
-    add("--compiler", metavar="PATH", help="a DPC++ to test, with its own runtime")
-    add("--compiler-flags", default="", metavar="FLAGS", help="for every SYCL kernel")
-
-
-def _whole(add: Callable[..., object]) -> None:
-    add("--whole", action="store_true", help="take every C++ test exactly as it is written")
-
-
-def _execution(parser: Parser) -> None:
-    add = parser.add_argument_group("execution").add_argument
-    hint = "default: what cores and memory allow"
-    add("-j", "--workers", "--threads", type=WORKERS, metavar="N", help=hint)
-    _devices(add, "such as opencl:cpu")
-    _compiler(add)
-    add("--pool", metavar="PATTERN", help="spread the cases over all devices that match")
-    hint = "exits with 0 if the device works (default: a small kernel)"
-    add("--device-check", metavar="COMMAND", help=hint)
-    add("--device-reset", metavar="COMMAND", help="for a device that has failed its check")
-    add("--timeout", type=SECONDS, metavar="S", help="per case; 0 for none")
-    add("--seed", type=NATURAL, default=0, metavar="N", help="for the inputs (default: 0)")
-    add("--subcase", metavar="NAME", help="only this subcase, as a failure names it")
-    hint = "give each case, or each test, a fresh process"
-    add("--isolate", choices=("case", "test", "none"), default="none", help=hint)
-    _whole(add)
-    hint = "fail a case in which the device's sanitizer finds a bad access or a data race"
-    add("--sanitize", choices=("address", "race"), help=hint)
-    add("--jit-cache", action="store_true", help="reuse compiled kernels, skipping the compiler")
-
-
-def _cluster(parser: Parser) -> None:
-    add = parser.add_argument_group("cluster").add_argument
-    add("--cluster", metavar="ADDRESS", help="a Dask scheduler, or its file; -j is then per host")
-    hint = "for a worker, when none is there (default: 300)"
-    add("--cluster-wait", type=SECONDS, metavar="S", help=hint)
-
-
-def _partitions(parser: Parser) -> None:
-    add = parser.add_argument_group("partitions").add_argument
-    add("--partition", metavar="K/M", help="one machine's share")
-    add("--num-shards", type=WORKERS, metavar="M", default=os.getenv("LIT_NUM_SHARDS") or None)
-    add("--run-shard", type=WORKERS, metavar="K", default=os.getenv("LIT_RUN_SHARD") or None)
-
-
-def output_flags(parser: Parser) -> None:
-    add = parser.add_argument_group("files").add_argument
-    add("-o", "--output", type=Path, metavar="FILE", help="lit's JSON")
-    add("--xunit-xml-output", type=Path, metavar="FILE", help="JUnit XML")
-    add("--record", type=Path, metavar="FILE", help="the record, for merge, report and rebalance")
-    add("--time-trace-output", type=Path, metavar="FILE", help="a timeline for Perfetto")
-    add("--opencl-cts-results", type=Path, metavar="FOLDER", help="OpenCL-CTS's own JSON")
-    parser.add_argument("--fail-on-flaky", action="store_true", help="exit 1 on a FLAKYPASS")
-
-
-def _baseline_flag(parser: Parser) -> None:
-    hint = "excuse the failures listed there; any other difference is red"
-    parser.add_argument("--baseline", type=Path, metavar="FILE", help=hint)
+from sycl_e2e.cli.shared_flags import Parser
 
 
 def _run(parser: Parser) -> None:
-    _selection(parser)
+    shared_flags.selection(parser)
     hint = "build what the selected tests of a CMake build folder need, while they run"
     parser.add_argument("--build", action="store_true", help=hint)
-    _execution(parser)
-    _cluster(parser)
-    _partitions(parser)
-    output_flags(parser)
-    _baseline_flag(parser)
+    shared_flags.execution(parser)
+    shared_flags.cluster(parser)
+    shared_flags.partitions(parser)
+    shared_flags.outputs(parser)
+    shared_flags.baseline(parser)
     add = parser.add_argument
     add("-v", "--verbose", action="store_true", help="show the whole output of failures")
     add("-a", "--show-all", action="store_true", help="show every case's output")
@@ -129,9 +38,9 @@ def _run(parser: Parser) -> None:
 
 
 def _list(parser: Parser) -> None:
-    _selection(parser)
-    _whole(parser.add_argument)
-    _partitions(parser)
+    shared_flags.selection(parser)
+    shared_flags.whole(parser.add_argument)
+    shared_flags.partitions(parser)
     hint = "list as `run --build` would, with nothing built"
     parser.add_argument("--build", action="store_true", help=hint)
     hint = "say why --changed-since selects each case"
@@ -139,14 +48,14 @@ def _list(parser: Parser) -> None:
 
 
 def _plan(parser: Parser) -> None:
-    _selection(parser)
+    shared_flags.selection(parser)
     add = parser.add_argument
     add("-j", "--workers", type=WORKERS, metavar="N", help="on each machine")
     add("--num-shards", type=WORKERS, default=1, metavar="M", help="machines")
     add("--timings", type=Path, metavar="FILE", help="plan another tool's timings, with no suite")
-    _devices(add, "open it, to plan for what it supports")
-    _whole(add)
-    _compiler(add)
+    shared_flags.devices(add, "open it, to plan for what it supports")
+    shared_flags.whole(add)
+    shared_flags.compiler(add)
     add("--json", action="store_true")
 
 
@@ -166,22 +75,22 @@ def _rebalance(parser: Parser) -> None:
     add("--check", action="store_true", help="write nothing; exit 1 if it would gain over `margin`")
     add("--split", action="store_true", help="first split the tests that are worth it")
     parser.add_argument("--join", action="store_true", help="first join the small tests")
-    _params(parser)
+    shared_flags.params(parser)
 
 
 def _split(parser: Parser) -> None:
-    _selection(parser)
+    shared_flags.selection(parser)
     add = parser.add_argument
     add("-j", "--workers", type=WORKERS, metavar="N", help="pieces that run at once")
     add("--pieces", type=number(int, 2), default=4, metavar="N", help="in the proof (default: 4)")
     add("--timeout", type=SECONDS, metavar="S", help="per case; 0 for none")
-    _devices(add, "such as opencl:cpu")
-    _compiler(add)
+    shared_flags.devices(add, "such as opencl:cpu")
+    shared_flags.compiler(add)
     add("--json", action="store_true")
 
 
 def _join(parser: Parser) -> None:
-    _selection(parser)
+    shared_flags.selection(parser)
     add = parser.add_argument
     add("-j", "--workers", type=WORKERS, metavar="N", help="builds that run at once")
     add("--partition", metavar="K/M", default="1/1", help="prove only one machine's share")
@@ -189,40 +98,23 @@ def _join(parser: Parser) -> None:
     add("--add", type=Path, action="append", metavar="CONFIG", help=hint)
     add("--again", action="store_true", help="also prove the tests that have not been edited")
     add("--timeout", type=SECONDS, metavar="S", help="per case; 0 for none")
-    _devices(add, "such as opencl:cpu")
-    _compiler(add)
+    shared_flags.devices(add, "such as opencl:cpu")
+    shared_flags.compiler(add)
     add("--json", action="store_true")
-
-
-def _allow_different(parser: Parser) -> None:
-    parser.add_argument(
-        "--allow-different",
-        action="extend",
-        type=_subjects,
-        default=[],
-        metavar="WHAT",
-        help=f"join records that differ in this: {', '.join(SUBJECTS)}",
-    )
-
-
-def _subjects(text: str) -> list[str]:
-    if not set(text.split(",")) <= set(SUBJECTS):
-        raise argparse.ArgumentTypeError(f"'{text}' is not one of {', '.join(SUBJECTS)}")
-    return text.split(",")
 
 
 def _merge(parser: Parser) -> None:
     parser.add_argument("records", nargs="+", type=Path, metavar="RECORD")
-    _allow_different(parser)
-    output_flags(parser)
-    _baseline_flag(parser)
+    shared_flags.allow_different(parser)
+    shared_flags.outputs(parser)
+    shared_flags.baseline(parser)
 
 
 def _baseline(parser: Parser) -> None:
     add = parser.add_argument
     add("records", nargs="+", type=Path, metavar="RECORD", help="of one run, or of its partitions")
     add("-o", "--output", type=Path, required=True, metavar="FILE", help="the baseline to write")
-    _allow_different(parser)
+    shared_flags.allow_different(parser)
 
 
 def _report(parser: Parser) -> None:
@@ -247,13 +139,13 @@ def _report(parser: Parser) -> None:
         help="exit 1 on a new timeout, or if anything takes this many times as long",
     )
     add("-v", "--verbose", action="store_true", help="show every failure and every row")
-    _allow_different(parser)
+    shared_flags.allow_different(parser)
 
 
 def _stress(parser: Parser) -> None:
-    _selection(parser)
-    _execution(parser)
-    _cluster(parser)
+    shared_flags.selection(parser)
+    shared_flags.execution(parser)
+    shared_flags.cluster(parser)
     length = parser.add_mutually_exclusive_group(required=True).add_argument
     length("--count", type=COUNT, metavar="N", help="runs of each case")
     length(
@@ -269,8 +161,8 @@ def _replay(parser: Parser) -> None:
     add = parser.add_argument
     add("evidence", nargs="?", type=Path, metavar="FILE", help="default: the latest evidence")
     add("--count", type=COUNT, default=100, metavar="N", help="runs (default: 100)")
-    _devices(add, "default: the same one")
-    _compiler(add)
+    shared_flags.devices(add, "default: the same one")
+    shared_flags.compiler(add)
 
 
 def _shrink(parser: Parser) -> None:
@@ -279,12 +171,12 @@ def _shrink(parser: Parser) -> None:
     add("-o", "--output", type=Path, required=True, metavar="FILE.cpp", help="the program to write")
     seconds = number(float, 0.001, 1e6)
     add("--max-time", type=seconds, default=80, metavar="S", help="for the search (default: 80)")
-    _devices(add, "default: the same one")
-    _compiler(add)
+    shared_flags.devices(add, "default: the same one")
+    shared_flags.compiler(add)
 
 
 def _bisect(parser: Parser) -> None:
-    _selection(parser)
+    shared_flags.selection(parser)
     add = parser.add_argument_group("what to bisect").add_mutually_exclusive_group().add_argument
     add("--compilers", nargs="+", metavar="PATH", help="from a good one to a bad one")
     add("--drivers", nargs="+", metavar="PATH", help="OpenCL drivers: libraries or their folders")
@@ -301,15 +193,15 @@ def _bisect(parser: Parser) -> None:
     add("--duration", type=number(float, 0.001, 1e6), default=60, metavar="S", help=hint)
     hint = "for --order: the run in which it came (default: the latest such run)"
     add("--record", dest="failed_run", type=Path, metavar="FILE", help=hint)
-    _execution(parser)
+    shared_flags.execution(parser)
 
 
 def _recheck(parser: Parser) -> None:
-    _selection(parser)
+    shared_flags.selection(parser)
     add = parser.add_argument
     add("--count", type=COUNT, default=20, metavar="N", help="runs to pass (default: 20)")
     add("--edit", action="store_true", help="remove the cured known failures from the config")
-    _execution(parser)
+    shared_flags.execution(parser)
 
 
 def _command(commands: Any, name: str, summary: str, example: str) -> Parser:
@@ -356,10 +248,10 @@ def _quarantine(parser: Parser) -> None:
     add("case", nargs="?", metavar="CASE", help="default: every entry")
     add("--count", type=COUNT, metavar="N", help="at most this many runs of each case now")
     add("--duration", type=number(float, 0.001, 1e6), metavar="S", help="at most this long")
-    _execution(verifying)
+    shared_flags.execution(verifying)
     for action in (adding, listing, verifying):
         action.add_argument("--suite", action="append", default=[], metavar="PATH")
-        _params(action)
+        shared_flags.params(action)
 
 
 _COMMANDS: dict[str, tuple[str, Callable[[Parser], None]]] = {
@@ -367,7 +259,7 @@ _COMMANDS: dict[str, tuple[str, Callable[[Parser], None]]] = {
     "list": ("print the ids of the selected cases", _list),
     "devices": (
         "list devices, drivers and features",
-        lambda parser: _compiler(parser.add_argument),
+        lambda parser: shared_flags.compiler(parser.add_argument),
     ),
     "plan": ("show how a run would be cut, and its lower bound", _plan),
     "rebalance": ("learn costs from records, and store a plan", _rebalance),

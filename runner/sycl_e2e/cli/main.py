@@ -11,7 +11,8 @@ from collections.abc import Iterator, Sequence
 from importlib import import_module
 from pathlib import Path
 
-from sycl_e2e.cli.flags import output_flags, parser
+from sycl_e2e.cli import shared_flags
+from sycl_e2e.cli.flags import parser
 from sycl_e2e.errors import UsageError
 from sycl_e2e.process.own import use_one_blas_thread
 from sycl_e2e.reports.console import say
@@ -92,7 +93,7 @@ def _clearing_outputs(argv: Sequence[str]) -> Iterator[None]:
         if refusal.code and argv[:1] == ["bisect"] and "--git" in argv:
             raise SystemExit(_GIT_ABORT) from None  # git would take 2 for a bad commit
         if refusal.code and argv[:1] in (["run"], ["merge"]):
-            output_flags(lenient := ArgumentParser(exit_on_error=False, allow_abbrev=False))
+            shared_flags.outputs(lenient := ArgumentParser(exit_on_error=False, allow_abbrev=False))
             with contextlib.suppress(ArgumentError, UsageError):
                 args, rest = lenient.parse_known_args(argv)
                 from sycl_e2e.cli import specs

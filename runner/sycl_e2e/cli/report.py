@@ -61,7 +61,21 @@ def _runs(args: Namespace) -> tuple[Record, Iterator[Record]]:
         others = runs.in_history(allowed, seen)
         others = [run for run in others if run.suite == subject.suite and run.started <= started]
     earlier = sorted([*given[1:], *others], key=lambda run: -run.started)
-    return subject, (run.load(allowed) for run in earlier)
+    optional = set() if args.against else {run.name for run in others}
+    return subject, _loaded(earlier, allowed, optional)
+
+
+def _loaded(
+    stored: list[runs.StoredRun], allowed: list[str], optional: set[str]
+) -> Iterator[Record]:
+    """Yield each run's record. Skip an unreadable run, with a warning, if it is `optional`."""
+    for run in stored:
+        try:
+            yield run.load(allowed)
+        except UsageError as error:
+            if run.name not in optional:
+                raise
+            files.warn(f"skipping a run in the history: {error}")
 
 
 def _gate(analysis: Analysis, ratio: float) -> int:

@@ -24,6 +24,7 @@ _MOST_IDLE_WORKERS = 128  # that get an empty row in the timeline
 _BUILD_LANES = "the build"
 _CASES_IN_A_CHUNK = 500
 _QUICK_COMPRESSION = 3
+_MOST_UNCOMPRESSED_BYTES = 50_000  # of a chunk
 
 
 def page(analysis: Analysis) -> str:
@@ -141,15 +142,19 @@ def _results(history: History) -> Iterator[object]:
         yield bytes(own_verdicts), [round(1000 * one) for one in own_seconds]
 
 
-def _chunks(items: Iterable[object]) -> list[bytes]:
-    """Divide something of each case into compressed chunks. JSON has those in base64.
+def _chunks(items: Iterable[object]) -> list[object]:
+    """Divide something of each case into chunks, and compress the large ones.
 
-    A browser then unpacks only the chunks that it shows or searches.
+    JSON has those in base64. A browser then unpacks only the chunks that it shows or searches.
     """
-    chunks = []
+    chunks: list[object] = []
     remaining = iter(items)
     while chunk := list(islice(remaining, _CASES_IN_A_CHUNK)):
-        chunks.append(zlib.compress(msgspec.json.encode(chunk), _QUICK_COMPRESSION))
+        encoded = msgspec.json.encode(chunk)
+        if len(encoded) > _MOST_UNCOMPRESSED_BYTES:
+            chunks.append(zlib.compress(encoded, _QUICK_COMPRESSION))
+        else:
+            chunks.append(chunk)
     return chunks
 
 

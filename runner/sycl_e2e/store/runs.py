@@ -10,7 +10,7 @@ import msgspec
 
 from sycl_e2e.errors import UsageError
 from sycl_e2e.results.merge import merge, merged_name
-from sycl_e2e.results.record import FORMAT, Identity, Record
+from sycl_e2e.results.record import FORMAT, VERSION, Identity, Record
 from sycl_e2e.store import files, records
 
 _LONGEST_RUN = 12 * 3600  # seconds between the starts of a run's partitions
@@ -20,6 +20,7 @@ class _Label(msgspec.Struct):
     """The keys of a record that say which run it is a part of."""
 
     format: str
+    version: int
     run: str
     started: float
     suite: str
@@ -159,7 +160,7 @@ def _read(path: Path) -> _File:
     text = records.read_text(path)
     with contextlib.suppress(msgspec.DecodeError, RecursionError):
         label = msgspec.json.decode(text, type=_Label)
-        if label.format == FORMAT:
+        if label.format == FORMAT and label.version in range(1, VERSION + 1):
             return _File(path, label)
     records.parse(path, text)  # which says what is wrong
     raise UsageError(f"{path} is not a record")

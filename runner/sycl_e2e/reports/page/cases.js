@@ -2,7 +2,7 @@
 const VERDICT = 0, NAME = 2, CAUSE = 3, PHRASE = 4, NUMBER = 5;
 const fromBase64 = (text) => Uint8Array.from(atob(text), (char) => char.charCodeAt(0));
 
-// A chunk has one item for each of some cases. It is a string until it is first needed.
+// A chunk has one item for each of some cases. A large chunk is a string until it is first needed.
 function unpacked(chunks, number) {
   if (typeof chunks[number] === "string") {
     const bytes = new Blob([fromBase64(chunks[number])]).stream();
