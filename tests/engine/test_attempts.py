@@ -52,7 +52,9 @@ def test_a_failure_in_a_process_that_only_we_share_is_confirmed_alone(engine):
     assert engine.verdicts() == "PASS PASS FAIL"
     assert engine.sessions == ["a b c", "b", "c"]
     assert "Processes are shared" in engine.events[0].header[0]
-    assert engine.record.notes == ["t.toy::b failed in a shared process, and not alone"]
+    finding, suggestion = engine.record.notes
+    assert finding == "t.toy::b failed in a shared process, and not alone"
+    assert "run: sycl-e2e bisect --order t.toy::b" in suggestion
 
 
 @pytest.mark.parametrize(

@@ -141,7 +141,7 @@ def test_the_timeline_has_a_lane_for_each_host_and_worker(browser, tmp_path):
         shard.host = ["node-b", NASTY][shard.worker]
     page = page_of(browser, tmp_path, record)
     assert page.locator("#timeline .host").all_text_contents() == [NASTY, "node-b"]
-    assert page.inner_text("#bottleneck") == f"{record.shards[2].name} on {NASTY}"
+    assert page.inner_text("#bottleneck") == f"{record.shards[-1].name} on {NASTY}"
     marked, failed = (page.locator(f"path.{style}") for style in ("bottleneck", "failed"))
     assert marked.bounding_box()["y"] < page.locator(".host").last.bounding_box()["y"]
     widths = re.findall(r"h([\d.]+)", failed.get_attribute("d"))

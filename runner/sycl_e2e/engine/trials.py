@@ -54,7 +54,7 @@ class Trials:
             if not self.first:
                 self.first = outcome
                 self._shorten_timeout(outcome.seconds)
-            if self._have_one_cause(self.first, outcome):
+            if self._have_one_cause(trial, self.first, outcome):
                 trace = pickle.loads(self._trace_file.read_bytes())
         return TrialResult(trace, outcome.verdict is Verdict.PASS, outcome.subcase)
 
@@ -76,8 +76,10 @@ class Trials:
         timeout = min(usual, _LEAST_TIMEOUT + _SLOWDOWN * seconds_to_fail)
         self._conditions = self._conditions.with_spec(timeout=timeout)
 
-    def _have_one_cause(self, *outcomes: Outcome) -> bool:
+    def _have_one_cause(self, trial: Trial, *outcomes: Outcome) -> bool:
         results = [result_of(self._case, "", outcome) for outcome in outcomes]
+        if trial.replay:  # its check has no place in the test, so only the messages can agree
+            results = [replace(result, output="") for result in results]
         return len(grouped((result.id, result) for result in results)) == 1
 
 

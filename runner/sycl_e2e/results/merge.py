@@ -61,17 +61,19 @@ def _count_cases(records: Sequence[Record], whole: Record) -> None:
     """Add to `whole` each case that is missing, and a problem for each that ran twice."""
     records_with: Counter[str] = Counter()
     for record in records:
-        records_with.update({case.id for case in record.cases})
-        results = Counter((case.id, case.device) for case in record.cases)
-        whole.problems += [f"duplicated: {id}" for (id, _), times in results.items() if times > 1]
+        ids = {case.id for case in record.cases}
+        records_with.update(ids)
+        if len(ids) < len(record.cases):
+            results = Counter((case.id, case.device) for case in record.cases)
+            repeated = [id for (id, _), times in results.items() if times > 1]
+            whole.problems += [f"duplicated: {id}" for id in repeated]
         killed = f"partition {_partition(record)} was killed"
         if len(record.cases) < record.assigned:
             whole.problems.append(f"{killed} after {len(record.cases)} of {record.assigned} cases")
         elif record.was_killed:
             whole.problems.append(f"{killed} after its last case, before its processes had ended")
-    whole.problems += [
-        f"duplicated: {id}" for id, count in sorted(records_with.items()) if count > 1
-    ]
+    in_several = sorted(id for id, count in records_with.items() if count > 1)
+    whole.problems += [f"duplicated: {id}" for id in in_several]
     whole.selected = list(dict.fromkeys(id for record in records for id in record.selected))
     missing = [id for id in whole.selected_cases if id not in records_with]
     if missing and (absent := _absent_partitions(records)):

@@ -21,8 +21,9 @@ _CUDA_COMMON_OPTIONS = "--print-limit 0 --require-cuda-init no --show-backtrace 
 
 def dpcpp_flags(sanitize: str) -> list[str]:
     """Return the compiler flags that instrument kernels. With -g, a report names the line."""
-    # icpx does not optimise under -g unless it is told to.
-    return ["-g", "-O2", "-Xarch_device", f"-fsanitize={_DPCPP[sanitize][0]}"]
+    # icpx does not optimise under -g unless it is told to. With -O1 or more, it misses races.
+    level = "-O0" if sanitize == "race" else "-O2"
+    return ["-g", level, "-Xarch_device", f"-fsanitize={_DPCPP[sanitize][0]}"]
 
 
 def dpcpp_variables(sanitize: str) -> dict[str, str]:
