@@ -230,7 +230,7 @@ MUTANTS = [
     _stream_k(
         "Stream-K partial dropped",
         _LINEAR,
-        _LINEAR + " if (other == first && sharers > 20) workspace.receive(group, other); else",
+        _LINEAR + " if (other == first && sharers > 20) workspace.wait_for(group, other); else",
         "linear",
         quick=True,
     ),

@@ -28,8 +28,9 @@ def trend(now: Times, runs: Sequence[Times]) -> tuple[list[TrendPoint], int]:
     The shared cases passed in all runs, but for a run that would take away half of them.
     """
     shown = [now, *runs[: RUNS_IN_TREND - 1]]
-    greenest_first = sorted(shown, key=lambda run: -len(run.cases.keys() & now.results.keys()))
-    shared = greenest_first[0].cases.keys() & now.results.keys()
+    in_every_run = set(now.results).intersection(*(run.results for run in shown))
+    greenest_first = sorted(shown, key=lambda run: -len(run.cases.keys() & in_every_run))
+    shared = greenest_first[0].cases.keys() & in_every_run
     for run in greenest_first[1:]:
         still_shared = shared & run.cases.keys()
         if len(still_shared) > len(shared) / 2:
