@@ -53,14 +53,14 @@ def draw(ctx: Context, element: Element, count: int) -> Array:
 
 
 def move_tier(p: Any) -> list[str]:
-    """Run all moves on int32 by default, and for each other type a broadcast and one shuffle."""
-    if p.type == INT32:
+    """Run by default one move for each type, and all moves on int32 in three kinds of group."""
+    if p.type == INT32 and p.group in (SUB_GROUP, CHUNK, BALLOT):
         return []
-    shuffle = MOVES[1 + ELEMENTS.index(p.type) % 4]
-    if p.group is SUB_GROUP and p.function in ("broadcast", shuffle):
+    move_in_turn = MOVES[ELEMENTS.index(p.type) % len(MOVES)]
+    if p.function == move_in_turn and (p.group is SUB_GROUP or p.type == INT32):
         return []
-    if p.group is BALLOT and p.type in (scalar(t.FLOAT), scalar(t.INT64), THREE_FLOATS):
-        return [] if p.function in ("broadcast", shuffle) else ["exhaustive"]
+    if p.group is BALLOT and p.type == scalar(t.FLOAT) and p.function == "broadcast":
+        return []
     return ["exhaustive"]
 
 

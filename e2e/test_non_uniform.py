@@ -32,9 +32,17 @@ def exists(p: Any) -> bool:
 
 
 def tier(p: Any) -> list[str]:
-    """Run each operator and type once by default, and the sum of int32 in every way."""
-    is_chosen = in_turn(PLACES, p, 0) == (p.group, p.algorithm)
+    """Run by default each operator once on three types, and the sum of int32 in every way."""
+    is_common = p.dtype in (t.INT64, t.FLOAT, t.BOOL)
+    is_chosen = is_common and in_turn(PLACES, p, 0) == (p.group, p.algorithm)
     if is_chosen or (p.op, p.dtype) == (t.PLUS, t.INT32):
+        return []
+    return ["exhaustive"]
+
+
+def joint_tier(p: Any) -> list[str]:
+    """Run by default the sum of int32 with an initial value, in the groups of a ballot."""
+    if (p.group, p.op, p.dtype, p.init) == (BALLOT, t.PLUS, t.INT32, "init"):
         return []
     return ["exhaustive"]
 
@@ -83,7 +91,7 @@ def unoptimised(ctx: Context, group: Team) -> None:
         "dtype": (t.INT32, t.FLOAT),
         "init": INITS,
     },
-    tags=lambda p: [] if (p.op, p.dtype, p.init) == (t.PLUS, t.INT32, "init") else ["exhaustive"],
+    tags=joint_tier,
     requires=lambda p: p.group.needs,
 )
 def joint(ctx: Context, group: Team, algorithm: str, op: Op, dtype: DType, init: str) -> None:

@@ -26,7 +26,7 @@ Kills = dict[str, bool]  # by type
 def make_conventional(folder: Path) -> None:
     for file in (folder / "e2e").glob("*.py"):
         text = re.sub(r"\b(inputs|oracle)\.(?=\w+\()", "conventional.", file.read_text())
-        text = text.replace("import numpy as np", "import numpy as np\nimport conventional")
+        text = text.replace("\nfrom sycl_e2e", "\nimport conventional\nfrom sycl_e2e", 1)
         text = text.replace('    if pattern == "full":\n', "    if True:\n")
         text = text.replace("(0.5 + ctx.rng.random(shape))", "ctx.rng.uniform(-1, 1, shape)")
         file.write_text(text)
