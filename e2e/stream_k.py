@@ -12,7 +12,7 @@ STRATEGIES = ("atomic", "linear", "tree")
 
 
 class Tile(NamedTuple):
-    """What the host must know of a kernel's output tile."""
+    """The sizes of a kernel's output tile, from which the host lays out the launch."""
 
     items: int  # in a work-group
     words: int  # of workspace, for one partial tile

@@ -1,4 +1,4 @@
-"""What the runner itself costs, on cases that do nothing, and how it copes with a slow worker."""
+"""Measures the runner's own time on empty cases, and the effect of a slow worker."""
 
 import importlib.util
 import shutil

@@ -8,7 +8,7 @@ MOST_DOUBT = 0.01  # the chance of a wrong answer stays below this
 
 
 class Odds(Protocol):
-    """What is known of the rate at which a bad step fails."""
+    """The failure rate of a bad step, either stated by the user or measured."""
 
     def chance_of_passing(self, runs: int) -> float:
         """Return the chance that a bad step passes this many runs in a row."""

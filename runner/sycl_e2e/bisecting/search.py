@@ -15,7 +15,7 @@ _QUICK_DOUBT = 0.2
 
 
 class Finding(Enum):
-    """What some runs of one step have shown."""
+    """The result of running the case at one step, such as one compiler version."""
 
     GOOD = auto()
     BAD = auto()
@@ -27,7 +27,7 @@ Try = Callable[[Sequence[int], int], Sequence[Finding]]  # runs each of the step
 
 @dataclass
 class Search:
-    """What is known so far. The step `bad` is known to fail from the start."""
+    """The state of a search for the first bad step. The step `bad` is known to fail."""
 
     bad: int
     odds: Odds

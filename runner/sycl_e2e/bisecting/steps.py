@@ -38,7 +38,7 @@ class Step:
 
 @dataclass(frozen=True)
 class Request:
-    """What a step's process is to do: repeat the one selected case, or run a `sequence` once."""
+    """The task of a step's process: repeat the one selected case, or run a `sequence` once."""
 
     selection: Selection
     spec: RunSpec
@@ -49,7 +49,7 @@ class Request:
 
 @dataclass
 class Observation:
-    """What a step's process saw."""
+    """The runs and failures that a step's process reports back."""
 
     runs: int = 0
     failures: list[CaseResult] = field(default_factory=list)

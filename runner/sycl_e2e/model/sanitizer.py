@@ -1,4 +1,4 @@
-"""What the engine knows of a sanitizer."""
+"""Describes a sanitizer to the engine, whichever vendor's tool it is."""
 
 from collections.abc import Callable
 from typing import NamedTuple

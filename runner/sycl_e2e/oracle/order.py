@@ -1,4 +1,4 @@
-"""What a test knows of how its library sums, and the bound that follows. See docs/bounds.md."""
+"""Derives a sum's error bound from the order in which a library adds. See docs/bounds.md."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -16,7 +16,7 @@ _NEARLY_ONE_SIGN = 0.9
 
 @dataclass(frozen=True, kw_only=True)
 class Order:
-    """What a test states about the additions in its library. The default states nothing.
+    """A test's statement of how its library adds. The default allows any order.
 
     `height` is the most additions that any one term goes through. `fixed` says that the order does
     not depend on the data, and that the terms are random. `unbiased` says that each operation
@@ -37,7 +37,7 @@ ANY_ORDER = Order()
 
 
 class Sums(NamedTuple):
-    """What the bound of each result needs to know about the result's terms."""
+    """Totals over the terms of each result, from which its error bound is computed."""
 
     total: Array
     magnitude: Array  # the sum of the terms' magnitudes

@@ -18,7 +18,7 @@ _SHORTEST_LASTING = 3  # failures in a row
 
 
 class State(StrEnum):
-    """What has become of a case that has failed."""
+    """The present state of a case that has failed in some run."""
 
     BROKEN = "broken"
     FIXED = "fixed"
@@ -26,7 +26,7 @@ class State(StrEnum):
 
 
 class Story(NamedTuple):
-    """What the history says of one case."""
+    """One case's state, the run in which that state began, and its counts if it is flaky."""
 
     name: str
     state: State

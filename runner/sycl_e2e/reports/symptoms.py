@@ -31,7 +31,7 @@ _PATH_OR_NUMBER = re.compile(
 
 
 class Symptom(NamedTuple):
-    """What failures with one cause have in common."""
+    """The facts of a failure. Failures with equal facts are shown as one cause."""
 
     verdict: Verdict
     reason: Reason | None

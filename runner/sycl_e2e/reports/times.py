@@ -17,7 +17,7 @@ _MOST_BUILDS = 64  # from which a test's fixed cost of compiling is estimated
 
 
 class Phase(StrEnum):
-    """What a run spends time on."""
+    """A part of a test's time that reports compare by itself."""
 
     COMPILE = "compile"
     RUN = "run"
