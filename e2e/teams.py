@@ -121,6 +121,8 @@ def divisions(
 ) -> Iterator[tuple[Teams, str]]:
     """Yield a subcase for each size of work-group, choice of sides, and pattern of values."""
     width = nearest(ctx, team.wanted_width)
+    if ctx.max_work_group_size < 2 * width:  # as when a CPU driver emulates wide sub-groups
+        ctx.unsupported(f"this kernel's work-groups cannot hold two sub-groups of {width}")
     # Whole sub-groups come first, so that a known failure of partial ones does not hide them.
     sizes = {f"size={2 * width}": 2 * width}
     if team.chunk < width:

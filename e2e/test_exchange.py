@@ -52,16 +52,19 @@ def draw(ctx: Context, element: Element, count: int) -> Array:
     return values.astype(dtype)
 
 
+# These scalars take the same path through DPC++ as one that runs by default.
+ALIKE = (t.INT8, t.UINT8, t.INT16, t.UINT16, t.UINT32, t.INT64, t.FLOAT, t.BFLOAT16, t.COMPLEX128)
+
+
 def move_tier(p: Any) -> list[str]:
-    """Run by default one move for each type, and all moves on int32 in three kinds of group."""
-    if p.type == INT32 and p.group in (SUB_GROUP, CHUNK, BALLOT):
-        return []
-    move_in_turn = MOVES[ELEMENTS.index(p.type) % len(MOVES)]
-    if p.function == move_in_turn and (p.group is SUB_GROUP or p.type == INT32):
-        return []
-    if p.group is BALLOT and p.type == scalar(t.FLOAT) and p.function == "broadcast":
-        return []
-    return ["exhaustive"]
+    """Run by default each move, each kind of group and each kind of type."""
+    if p.type == INT32:
+        is_chosen = p.group in (SUB_GROUP, BALLOT) or p.function == MOVES[GROUPS.index(p.group)]
+    elif p.group is SUB_GROUP and p.type not in map(scalar, ALIKE):
+        is_chosen = p.function == MOVES[ELEMENTS.index(p.type) % len(MOVES)]
+    else:
+        is_chosen = (p.group, p.function, p.type) == (BALLOT, "broadcast", scalar(t.FLOAT))
+    return [] if is_chosen else ["exhaustive"]
 
 
 def senders(function: str, layout: Layout, amounts: Array) -> tuple[Array, Array]:
@@ -132,10 +135,21 @@ def work_group_broadcast(ctx: Context, sender: str, type: Element, dims: int) ->
             ctx.check(out, values[[chosen, size + chosen]].repeat(size, axis=0))
 
 
+FORMS = ("of_bool", "with_predicate", "joint")
+
+
+def vote_tier(p: Any) -> list[str]:
+    """Run by default every form in whole groups, and one form in each non-uniform group."""
+    if p.group in (WORK_GROUP, SUB_GROUP) or p.form == FORMS[GROUPS.index(p.group) % len(FORMS)]:
+        return []
+    return ["exhaustive"]
+
+
 @test(
     SOURCE,
     lambda p: p.group.kernels("vote", f"Form::{p.form}"),
-    axes={"group": (WORK_GROUP, *GROUPS), "form": ("of_bool", "with_predicate", "joint")},
+    axes={"group": (WORK_GROUP, *GROUPS), "form": FORMS},
+    tags=vote_tier,
     where=lambda p: (p.group, p.form) != (OPPORTUNISTIC, "joint"),  # its members share no range
     requires=lambda p: p.group.needs,
 )
@@ -169,6 +183,7 @@ def vote(ctx: Context, group: Team, form: str) -> None:
     SOURCE,
     ["ballot_mask<{width}>", "layout<{width}>"],
     axes={"width": WIDTHS},
+    tags=lambda p: [] if p.width in (8, 32) else ["exhaustive"],
     requires="sg-{width}",
 )
 def ballot_mask(ctx: Context, width: int) -> None:

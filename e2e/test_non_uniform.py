@@ -32,12 +32,14 @@ def exists(p: Any) -> bool:
 
 
 def tier(p: Any) -> list[str]:
-    """Run by default each operator once on three types, and the sum of int32 in every way."""
-    is_common = p.dtype in (t.INT64, t.FLOAT, t.BOOL)
-    is_chosen = is_common and in_turn(PLACES, p, 0) == (p.group, p.algorithm)
-    if is_chosen or (p.op, p.dtype) == (t.PLUS, t.INT32):
-        return []
-    return ["exhaustive"]
+    """Run by default each operator once on three types, and a sum of int32 in each group."""
+    if (p.op, p.dtype) == (t.PLUS, t.INT32):
+        algorithm_in_turn = ALGORITHMS[NON_UNIFORM.index(p.group) % len(ALGORITHMS)]
+        is_chosen = p.algorithm == algorithm_in_turn
+    else:
+        is_common = p.dtype in (t.INT64, t.FLOAT, t.BOOL)
+        is_chosen = is_common and in_turn(PLACES, p, 0) == (p.group, p.algorithm)
+    return [] if is_chosen else ["exhaustive"]
 
 
 def joint_tier(p: Any) -> list[str]:
