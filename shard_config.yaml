@@ -121,7 +121,7 @@ known_failures:
       - "*test_exchange.py::{move,vote}/{chunk8,ballot,tangle,opportunistic}/*"
     device: Intel(R) OpenCL
     driver: "2026.{20.1,22.11}.*"
-    compiler: "* with -fsanitize=*"  # which builds with -O0
+    compiler: "* under --sanitize=*"  # which builds with -O0
     always: false
     output: first wrong index
     reason: without optimisation, the CPU runtime mixes up the non-uniform groups of a sub-group

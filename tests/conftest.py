@@ -103,6 +103,12 @@ class Folder:
     def verdicts(self, *args, **kwargs):
         return {name: test["code"] for name, test in self.results(*args, **kwargs).items()}
 
+    def planned_seconds(self, *args):
+        """The predicted wall-clock and each shard's seconds. No load can change what these show."""
+        (plan,) = json.loads(self("plan", "--json", *args))["partitions"]
+        seconds = {shard["name"]: shard["predicted_seconds"] for shard in plan["shards"]}
+        return plan["predicted_seconds"], seconds
+
     def history(self):
         return [json.loads(p.read_text()) for p in sorted(self.path.glob(".sycl-e2e/runs/*.json"))]
 

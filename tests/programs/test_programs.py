@@ -251,3 +251,31 @@ def test_a_banner_with_no_newline_hides_no_case(cli):
     cli.write("loud", f'#!/bin/sh\nprintf "Device: some GPU"; exec {program("google")} "$@"\n')
     (cli / "loud").chmod(0o755)
     assert "loud::A.a1" in cli("list", "--gtest=loud").splitlines()
+
+
+@pytest.mark.parametrize(("script", "runs"), [("", 1), ("[[ $* == *flagfile* ]] && exit 1", 2)])
+def test_a_filter_that_is_too_long_for_a_command_line_goes_into_a_file(cli, script, runs):
+    names = [f"Suite.{'x' * 200}{n}" for n in range(600)]
+    cli.write(
+        "many.cpp",
+        """
+        #include <gtest/gtest.h>
+        #include <fstream>
+        struct Empty : testing::Test { void TestBody() override {} };
+        int main(int argc, char **argv) {
+          testing::InitGoogleTest(&argc, argv);
+          if (!GTEST_FLAG_GET(list_tests)) std::ofstream("starts", std::ios::app) << "x";
+          for (int n = 0; n <= 600; ++n)
+            testing::RegisterTest("Suite", (std::string(200, 'x') + std::to_string(n)).c_str(),
+                                  nullptr, nullptr, "", 1, [] { return new Empty; });
+          return RUN_ALL_TESTS();
+        }
+        """,
+    )
+    prefix = program("google").parents[2]
+    flags = f"-I{prefix}/include", f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", "-lgtest"
+    cli.call("g++", "many.cpp", *flags, "-o", "many")
+    cli.write("wrap", f'#!/bin/bash\n{script}\nexec ./many "$@"').chmod(0o755)
+    cli("run", "--gtest=wrap", "-j1", "--filter-out=x600", "--record=r.json")
+    assert [case["id"] for case in cli.json("r.json")["cases"]] == [f"wrap::{n}" for n in names]
+    assert (cli / "starts").read_text() == "x" * runs

@@ -27,6 +27,7 @@ def test_cutting_a_test_too_finely_lowers_the_efficiency():
     whole, halves, fine = in_shards(1), in_shards(2), in_shards(20)
     assert analysed(fine).efficiency < analysed(halves).efficiency / 1.3
     assert analysed(fine).advice.bottleneck == Loss.BUILDS
+    assert analysed(in_shards(10)).lower_bound <= analysed(halves, whole).lower_bound
     # Builds of two sizes tell the fixed cost exactly, and then the plan makes no difference.
     bounds = [analysed(a, b).lower_bound for a, b in ((fine, whole), (whole, fine), (halves, fine))]
     assert bounds == pytest.approx([0.5 + (2 + 20 * 0.15) / 2] * 3)

@@ -106,6 +106,14 @@ def test_where_no_tool_fits_the_run_is_refused(cli, opencl_program):
     assert not any(record["cases"] for record in cli.history())
 
 
+def test_a_known_failure_that_a_sanitizer_hides_is_not_cured(cli):
+    tool("oclgrind")
+    words = cli.suite("sanitized"), "--filter=::opencl/sound"
+    cli.write("sanitized/shard_config.yaml", "known_failures: [{case: '*', reason: optimiser}]")
+    assert "XPASS" in cli("run", *words, code=1)
+    assert "XPASS" not in cli("run", *words, "--sanitize=address")
+
+
 def test_a_missing_tool_is_named(cli):
     words = cli.suite("sanitized"), "--filter=::opencl", "--sanitize=race"
     only_ours = {"PATH": str(Path(sys.executable).parent)}

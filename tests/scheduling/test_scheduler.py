@@ -96,6 +96,23 @@ def test_an_idle_worker_takes_cases_only_if_that_pays_for_its_build():
     assert (workers_of_t(build=0.4), workers_of_t(build=400)) == (2, 1)
 
 
+def test_idle_workers_take_all_the_cases_of_a_slow_worker():
+    works = [work("t", [0.01] * 48, traits=TRAITS["opencl"], compile=0.05)]
+    steps = play(works, 6, lambda _: 0.0005, lambda _: 0.01, lambda worker: 1 + 199 * (worker == 0))
+    assert max(end for *_, end in steps) < 1.5 * 2.1
+
+
+def test_reserved_cases_are_not_taken():
+    scheduler = Scheduler([work("t", [1.0] * 8, traits=WHOLE)], [Node(1)], Policy())
+    backlog = scheduler.take(0, 0).backlog
+    backlog.next_batch(0)
+    backlog.next_case(0)
+    (helper,) = scheduler.join(Node(1))
+    assert backlog.reserve(100) == 7 and scheduler.take(helper, 0) is None
+    backlog.reserve(6)
+    assert [case.variant for case in scheduler.take(helper, 0).cases] == ["7"]
+
+
 def test_tests_that_were_packed_as_tiny_are_shared_out_when_they_are_not():
     works = [work("big", [300.0], traits=WHOLE)]
     works += [work(f"t{n}", [0.001], traits=WHOLE) for n in range(40)]

@@ -49,6 +49,7 @@ BENCHMARKS = {
     "googletest": programs.googletest,
     "empty-pytest": overhead.empty_pytest,
     "empty-googletest": overhead.empty_googletest,
+    "million": overhead.million,
     "slow-worker": overhead.slow_worker,
     "numpy": overhead.numpy_suite,
     "by-case": conformance.by_case,

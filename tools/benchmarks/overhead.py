@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 from benchmarks.measure import ROOT, Options, ratios, show, timed
+from benchmarks.speed import watched
 from sycl_e2e.process import machine
 from sycl_e2e.store import records
 
@@ -50,15 +51,42 @@ def empty_pytest(options: Options) -> None:
     show("ours / pytest's", ratios(ours, theirs), at_most=1.3)
 
 
-def empty_googletest(options: Options) -> None:
-    """100,000 GoogleTest cases that do nothing, beside the bare program."""
+def _build_empty_googletest() -> None:
     cpp = (ROOT / ".toolchains/cpp").resolve()
     Path("empty.cpp").write_text(_GOOGLETEST)
     libraries = f"-L{cpp}/lib", f"-Wl,-rpath,{cpp}/lib", "-lgtest", "-lgtest_main"
     timed("g++", "empty.cpp", f"-I{cpp}/include", *libraries, "-o", "empty")
+
+
+def empty_googletest(options: Options) -> None:
+    """100,000 GoogleTest cases that do nothing, beside the bare program."""
+    _build_empty_googletest()
     show("the bare program's CPU time", [timed("./empty").cpu], "s")
     ours = [timed("sycl-e2e", "run", "-q", "--gtest=empty").cpu for _ in range(options.repeats)]
     show("our CPU time", ours, "s", at_most=5)
+
+
+def million(options: Options) -> None:
+    """Each command on 200,000 empty GoogleTest cases, and on a million."""
+    _build_empty_googletest()
+    small, large = _each_command(programs=2), _each_command(programs=10)
+    for name, (seconds, megabytes) in large.items():
+        show(f"{name}, for a million", [seconds], "s")
+        show("  time for each case / that among 200,000", [seconds / 5 / small[name][0]])
+        show("  the memory of the command, without its workers", [megabytes], "MB", at_most=2000)
+
+
+def _each_command(programs: int) -> dict[str, tuple[float, float]]:
+    """Return the seconds and the megabytes of each command, for some programs of 100,000 cases."""
+    flags = [f"--gtest={shutil.copy('empty', f'empty{n}')}" for n in range(programs)]
+    commands = {
+        "list": ["list", *flags],
+        "run": ["run", "-q", "-j2", *flags, "--record=run.json"],
+        "merge": ["merge", "run.json", "--record=merged.json"],
+        "report": ["report", "merged.json", "--html=report.html"],
+    }
+    shutil.rmtree(records.HISTORY, ignore_errors=True)
+    return {name: watched(*words)[:2] for name, words in commands.items()}
 
 
 def slow_worker(options: Options) -> None:
@@ -85,12 +113,16 @@ def numpy_suite(options: Options) -> None:
     paths = [folder / name for name in ("_core", "lib", "linalg", "ma", "random", "polynomial")]
     flags = "-m", "not slow", "-pno:cacheprovider", f"--rootdir={folder}"
     codes, cores = (0, 1), machine.cores()  # a few of them need a compiler or a package
+    timed("pytest", "--co", "-q", *paths, *flags)  # so that nobody has to compile the bytecode
     theirs = {}
     for mode in ("worksteal", "loadfile"):
         words = "pytest", "-q", "-pno:sycl_e2e", f"-n{cores}", f"--dist={mode}"
         theirs[mode] = timed(*words, *paths, *flags, codes=codes).wall
         show(f"pytest -n{cores} --dist {mode}", [theirs[mode]], "s")
     for name, goal in (("no history", 2), ("history", 3)):
-        ours = timed("sycl-e2e", "run", "-q", f"-j{cores}", *paths, "--", *flags, codes=codes).wall
+        record = f"--record={(options.keep or Path()) / 'numpy.json'}"
+        ours = timed(
+            "sycl-e2e", "run", "-q", f"-j{cores}", record, *paths, "--", *flags, codes=codes
+        ).wall
         show(f"sycl-e2e with {name}", [ours], "s")
         show("  the best of xdist / that", [min(theirs.values()) / ours], at_least=goal)

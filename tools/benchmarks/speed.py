@@ -55,7 +55,7 @@ def stress(options: Options) -> None:
         "--subcase=groups=7,k=30,exact",
     )
     few, many = (
-        [_watch("stress", *case, f"--count={n}") for _ in range(options.repeats)]
+        [watched("stress", *case, f"--count={n}") for _ in range(options.repeats)]
         for n in (3000, 30_000)
     )
     rerun = [timed("sycl-e2e", "run", *case).wall for _ in many]
@@ -79,7 +79,7 @@ def scale(options: Options) -> None:
     results = []
     for count in (10_000, 100_000):
         Path("test_many.py").write_text(MANY_CASES.format(count=count))
-        results.append([_watch("run", "-q", ".") for _ in range(options.repeats)])
+        results.append([watched("run", "-q", ".") for _ in range(options.repeats)])
     small, large = results
     show("100,000 cases", [wall for wall, _, _ in large], "s")
     show("time, 100,000 / 10,000", ratios([r[0] for r in large], [r[0] for r in small]), at_most=10)
@@ -89,7 +89,7 @@ def scale(options: Options) -> None:
     show("controller's peak memory at 100,000", [r[1] for r in large], "MB", at_most=300)
 
 
-def _watch(*args: str) -> tuple[float, float, float]:
+def watched(*args: str) -> tuple[float, float, float]:
     """Wall-clock, and peak megabytes of the controller and of all its processes."""
     began, peaks = time.perf_counter(), {}
     process = subprocess.Popen(

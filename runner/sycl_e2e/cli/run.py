@@ -1,5 +1,6 @@
 """`sycl-e2e run`: select the cases, hand them to a coordinator, and show its events."""
 
+import contextlib
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,10 +10,12 @@ from sycl_e2e.cli import specs
 from sycl_e2e.cli.progress import Progress
 from sycl_e2e.engine import outputs
 from sycl_e2e.engine.coordinator import Coordinator
+from sycl_e2e.engine.head_start import HeadStart
 from sycl_e2e.errors import NothingSelectedError, UsageError
 from sycl_e2e.listing.selection import Selection, select
 from sycl_e2e.model.cases import Case
 from sycl_e2e.model.outcomes import Verdict
+from sycl_e2e.model.spec import RunSpec
 from sycl_e2e.reports.console import say
 from sycl_e2e.results.record import Record
 from sycl_e2e.store import records
@@ -21,29 +24,45 @@ from sycl_e2e.store.files import note, warn
 
 def main(args: Namespace) -> int:
     outputs.clear(specs.outputs(args), [args.baseline, *map(Path, args.targets)])
-    which = specs.partition(args)
     if args.idle:
         warn(f"{' '.join(args.idle)} has no effect here")
+    spec = specs.spec(args)
+    with contextlib.closing(HeadStart(spec, specs.partition(args)[1])) as head_start:
+        return _run(args, spec, head_start)
+
+
+def _run(args: Namespace, spec: RunSpec, head_start: HeadStart) -> int:
+    start_workers = None
+    if spec.workers > 1 and _runs_most_cases_here(args):
+        start_workers = head_start.begin
     try:
-        catalog, cases = select(_selection(args), specs.spec(args))
+        catalog, cases = select(_selection(args), spec, start_workers)
     except NothingSelectedError as error:
         if not args.allow_empty_runs:
             raise
         note(str(error))
         return 0
     catalog.asked = catalog.asked, args.max_tests
-    share = catalog.share(cases[: args.max_tests], which)
+    share = catalog.share(cases[: args.max_tests], specs.partition(args))
     if args.show_tests:
         say("\n".join(case.id for case in share.cases))
         return 0
     progress = Progress(args, excluded=len(catalog.cases) - len(share.cases))
-    record = Coordinator(catalog, progress.show, cluster=specs.cluster(args)).run(share)
+    cluster = specs.cluster(args)
+    record = Coordinator(catalog, progress.show, cluster=cluster, head_start=head_start).run(share)
     code = exit_code(args, record)
     _warn_of_idle_tiers(args.tag, share.cases, record)
     if code and args.ignore_fail and Verdict.SKIPPED not in record.counts():
         note("exiting with 0 because of --ignore-fail")
         return 0
     return code
+
+
+def _runs_most_cases_here(args: Namespace) -> bool:
+    """Return whether the flags let this machine's workers expect a good part of what is listed."""
+    names_cases = any("::" in target for target in args.targets)
+    is_narrowed = args.filter or args.filter_failed or args.max_tests or args.changed_since
+    return not (names_cases or is_narrowed or args.show_tests or args.cluster)
 
 
 def _selection(args: Namespace) -> Selection:

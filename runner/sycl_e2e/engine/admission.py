@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from sycl_e2e.engine.journal import RunJournal
 from sycl_e2e.engine.sites import Cluster, OpenSite, Site
-from sycl_e2e.engine.worker import Worker
+from sycl_e2e.engine.worker import Connection, Worker
 from sycl_e2e.engine.worker_group import WorkerGroup
 from sycl_e2e.engine.workload import ask_devices
 from sycl_e2e.errors import HostLostError, UsageError
@@ -44,13 +44,18 @@ class Admission:
         self._looks_for_races = any(_can_show_a_race(case, stressing) for case in cases)
         self._facts: dict[str, str] = {}  # what all admitted sites have in common
 
-    def open_site(self, site: Site) -> OpenSite:
-        """Start a site's first worker, and ask that worker which cases its devices can run."""
+    def open_site(self, site: Site, early: Sequence[Connection] = ()) -> OpenSite:
+        """Start a site's first worker, and ask that worker which cases its devices can run.
+
+        `early` has the processes that were started for the site's workers, in their order.
+        """
         site.open()
         conditions = replace(self._conditions, device_threads=self._device_threads(site))
-        worker = Worker(site.connect)
+        unused = iter(early)
+        worker = Worker(site.connect, next(unused, None))
         try:
-            return OpenSite(site, worker, ask_devices(self._cases, worker, conditions), conditions)
+            devices = ask_devices(self._cases, worker, conditions)
+            return OpenSite(site, worker, devices, conditions, unused)
         except BaseException:
             worker.close()
             raise

@@ -15,6 +15,7 @@ from sycl_e2e.engine.placement import Placement
 from sycl_e2e.engine.server import Server
 from sycl_e2e.engine.sessions import Following, Sessions
 from sycl_e2e.engine.shard_times import ShardTimes
+from sycl_e2e.engine.turns import Turns
 from sycl_e2e.engine.worker import Worker
 from sycl_e2e.errors import HostLostError
 from sycl_e2e.model.cases import Case, CaseProcess, Target
@@ -64,6 +65,8 @@ class Attempts:
         self._rebuild_size = 0  # how many later cases join a build after a crash
         self._prerequisites: list[Case] = []  # the passed cases of a batch of dependent cases
         self._process_is_damaged = False
+        self._isolates_cases = False  # of the present batch
+        self._turns = Turns(thread.reserve)
 
     @property
     def target(self) -> Target:
@@ -176,10 +179,6 @@ class Attempts:
             self.thread.worker.measure()  # so that the next shard is not charged for the kill
         return self.result
 
-    @property
-    def _isolates_cases(self) -> bool:
-        return self.conditions.isolation is Isolation.CASE and not self._test.traits.whole
-
     def _begin_batch(self, batch: list[Case]) -> None:
         self.batch = batch
         self._test = batch[0].test
@@ -189,7 +188,9 @@ class Attempts:
         if self.conditions.spec.toolchain.sanitize and self._test.traits.runs_ahead:
             rule = replace(rule, isolate=Isolation.CASE)  # a tool knows processes, and not cases
         self.conditions = replace(self.conditions, rule=rule)
-        if self.conditions.isolation is not Isolation.NONE:
+        isolation = self.conditions.isolation
+        self._isolates_cases = isolation is Isolation.CASE and not self._test.traits.whole
+        if isolation is not Isolation.NONE:
             self._renew_process()
 
     def _build_batch(self) -> Outcome | None:
@@ -235,9 +236,12 @@ class Attempts:
         traits = self._test.traits
         is_repeat = conditions.copy is not None
         following: Following = self.thread.upcoming
+        turns = None
         if is_repeat or self._isolates_cases or (self.suspect and not traits.whole):
             following = list
-        outcome = self._run(self._sessions, case, following, conditions)
+        elif traits.runs_in_turns and not (self.suspect or self.guard.use):
+            turns = self._turns  # but a guarded device needs the time of each case's start
+        outcome = self._run(self._sessions, case, following, conditions, turns)
         are_dependent = traits.whole and traits.process is CaseProcess.SHARED and not is_repeat
         if are_dependent and outcome.verdict.green:
             self._prerequisites.append(case)
@@ -255,12 +259,17 @@ class Attempts:
             self._times.add_spare_worker(spare.worker)
 
     def _run(
-        self, sessions: Sessions, case: Case, following: Following, conditions: Conditions
+        self,
+        sessions: Sessions,
+        case: Case,
+        following: Following,
+        conditions: Conditions,
+        turns: Turns | None = None,
     ) -> Outcome:
         conditions = self._builder.usable(conditions)
         self._placement.open(sessions.worker, self._test, conditions)
         device = self._placement.device
-        outcome = sessions.outcome(case, following, device, conditions, self._prerequisites)
+        outcome = sessions.outcome(case, following, device, conditions, self._prerequisites, turns)
         if self._test.traits.process is CaseProcess.WORKER:
             # A kernel that went wrong may have damaged more than its buffers.
             self._process_is_damaged |= outcome.reason is Reason.WRONG_RESULT

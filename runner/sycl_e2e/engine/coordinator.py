@@ -2,11 +2,10 @@
 
 import contextlib
 import functools
-import os
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from datetime import UTC, date, datetime
+from datetime import date
 from importlib import import_module
 
 from msgspec.structs import replace
@@ -20,6 +19,7 @@ from sycl_e2e.engine.devices.suspects import Finish, Suspects
 from sycl_e2e.engine.dispatcher import Dispatcher
 from sycl_e2e.engine.each_once import EachOnce
 from sycl_e2e.engine.events import CaseFinished, Event, Listener, RunFinished, RunStarted
+from sycl_e2e.engine.head_start import HeadStart
 from sycl_e2e.engine.journal import RunJournal
 from sycl_e2e.engine.new_record import new_record, sources_identity
 from sycl_e2e.engine.planning import known_costs, pinned, plan_works
@@ -67,8 +67,11 @@ class Coordinator:
         *,
         cluster: Cluster | None = None,
         connect: Callable[[Stop], Connection] | None = None,
+        head_start: HeadStart | None = None,
     ) -> None:
-        self.stop = Stop()
+        head_start = head_start or HeadStart(catalog.spec)
+        self._early_processes: list[Connection] = [*head_start.workers_for(catalog)]
+        self.stop = head_start.stop
         self.journal = RunJournal()
         self._catalog = catalog
         self._spec = catalog.spec
@@ -79,7 +82,7 @@ class Coordinator:
         self._local_site = LocalSite(self._spec.workers, functools.partial(connect, self.stop))
         self._conditions = Conditions(
             spec=self._spec,
-            run_id=f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}-{os.urandom(3).hex()}",
+            run_id=head_start.run_id,
             config_timeout=self._config.timeout,
         )
         self._lock = threading.RLock()  # for the record and the listener
@@ -246,7 +249,7 @@ class Coordinator:
             if self._cluster:
                 self._sites = self._admission.first_sites(self._cluster)
             else:
-                self._sites = [self._admission.open_site(self._local_site)]
+                self._sites = [self._admission.open_site(self._local_site, self._early_processes)]
             stack.callback(self._sites[0].first_worker.close)
             costs = known_costs(self._catalog.project, cached=spec.uses_cache)
             devices = [site.devices for site in self._sites]

@@ -68,6 +68,11 @@ class WorkerThread:
         with self._changed:
             return self._backlog.upcoming()
 
+    def reserve(self, count: int) -> int:
+        """Keep up to `count` upcoming cases from idle workers, and return how many are kept."""
+        with self._changed:
+            return self._backlog.reserve(count)
+
     def halve(self) -> None:
         """Put the batch back as two halves, which this worker or an idle one will build apart."""
         with self._changed:

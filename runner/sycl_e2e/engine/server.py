@@ -93,7 +93,7 @@ class Server:
         return failure, time.perf_counter() - began
 
     def begin_batch(
-        self, ids: list[CaseId], device: str, conditions: Conditions
+        self, ids: list[CaseId], device: str, conditions: Conditions, turn_size: int
     ) -> list[SessionEvent] | UsageError:
         """Give the cases to a session, opened if need be, and return its first events."""
         cases = [self.catalog.cases[case_id] for case_id in ids]
@@ -108,11 +108,15 @@ class Server:
         if is_new:
             events.append(SetUpTimed(session_seconds=time.perf_counter() - began))
         self._batch = session.run(cases, conditions)
-        return events + self.next_events()
+        return events + self.next_events(turn_size)
 
-    def next_events(self) -> list[SessionEvent]:
-        """Return the batch's events up to the last ended case, or to the end of the session."""
+    def next_events(self, turn_size: int) -> list[SessionEvent]:
+        """Return the batch's events up to the last ended case, or to the end of the session.
+
+        The session may begin `turn_size` cases.
+        """
         assert self._batch_key
+        self._sessions[self._batch_key].turn_size = turn_size
         began = time.perf_counter()
         events = []
         for event in self._batch:

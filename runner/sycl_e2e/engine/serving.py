@@ -12,6 +12,8 @@ from typing import NoReturn
 from sycl_e2e.engine.server import Server
 from sycl_e2e.errors import RestartError
 from sycl_e2e.listing.catalog import Catalog
+from sycl_e2e.model.spec import Conditions
+from sycl_e2e.model.suite import Preparation
 from sycl_e2e.process import own
 from sycl_e2e.process.forked import NOTE, REPLIES, REQUESTS, ForkedChild, scratch_file
 from sycl_e2e.process.stopping import Stop
@@ -24,6 +26,15 @@ def fork_server(catalog: Catalog, stop: Stop) -> ForkedChild:
     return ForkedChild(functools.partial(_serve, catalog), stop)
 
 
+def fork_early_server(prepare: Preparation, conditions: Conditions, stop: Stop) -> ForkedChild:
+    """Start a child that calls `prepare`, and then waits for the path of a catalog's recipe."""
+    return ForkedChild(functools.partial(_serve_early, prepare, conditions), stop)
+
+
+def can_fork() -> bool:
+    return "dpctl" not in sys.modules  # a SYCL runtime does not survive a fork
+
+
 def restart(server: Server, needs: RestartError) -> None:
     """Replace the worker's process by a new Python interpreter, which goes on serving requests."""
     launcher = needs.launcher() if needs.launcher else ()
@@ -31,10 +42,19 @@ def restart(server: Server, needs: RestartError) -> None:
 
 
 def _serve(catalog: Catalog) -> None:
-    if "dpctl" in sys.modules:  # a SYCL runtime does not survive a fork
+    if not can_fork():
         _start_afresh(catalog)
     faulthandler.disable()  # pytest's handler writes to a descriptor that is closed here
     _answer_requests(Server(catalog))
+
+
+def _serve_early(prepare: Preparation, conditions: Conditions) -> None:
+    prepare(conditions)
+    with open(REQUESTS, "rb", buffering=0, closefd=False) as requests:  # no later one may be read
+        path = pickle.load(requests)
+    with open(path, "rb") as file, own.no_garbage_collection():
+        catalog = Catalog.from_recipe(pickle.load(file))
+    _serve(catalog)
 
 
 def _answer_requests(server: Server) -> None:

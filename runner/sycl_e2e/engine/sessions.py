@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from sycl_e2e.engine.journal import RunJournal
 from sycl_e2e.engine.server import Server, SessionKey
 from sycl_e2e.engine.shard_times import ShardTimes
+from sycl_e2e.engine.turns import Turns
 from sycl_e2e.engine.worker import Worker, outcome_of_loss
 from sycl_e2e.errors import HostLostError, UsageError
 from sycl_e2e.model.cases import Case, CaseProcess, Test
@@ -53,27 +54,38 @@ class Sessions:
         device: str,
         conditions: Conditions,
         prerequisites: Sequence[Case] = (),
+        turns: Turns | None = None,
     ) -> Outcome:
         """Run a case once in the worker's session, and return the outcome.
 
         `following` returns the cases that are expected next, which join the case if a new batch
         begins. If the case needs a new session, its `prerequisites` run there first, with no
-        verdict.
+        verdict. With `turns`, some following cases may run now, and keep their outcomes for later.
         """
         began = time.perf_counter()
+        turn_size = 1
         try:
             while case.id not in self._arrived:
                 if prerequisites and not self.is_open(case.test, device):
                     self._repeat(prerequisites, [case, *following()], device, conditions)
                     prerequisites = ()
-                self._ask_for(case, following, device, conditions)
+                if turns:
+                    turn_size = turns.begin()
+                self._ask_for(case, following, device, conditions, turn_size)
+                if turns:
+                    turns.end(len(self._arrived), time.perf_counter() - began)
         except ChildLostError as error:
             assert self._batch
-            self._take(self._batch.log, CaseEnded(case.id, outcome_of_loss(error, began)))
+            lost = outcome_of_loss(error, began)
+            if turns and turn_size > 1:
+                turns.end(0, 0)
+                lost.output += f", in this case or in one of the next {turn_size - 1}"
+            self._take(self._batch.log, CaseEnded(case.id, lost))
         except HostLostError as error:
-            error.in_flight = [case.id]
-            if case.test.traits.runs_ahead:
-                error.in_flight += [other.id for other in following()]
+            others = following()
+            if not case.test.traits.runs_ahead:
+                others = others[: turn_size - 1]
+            error.in_flight = [case.id, *(other.id for other in others)]
             raise
         outcome = self._arrived.pop(case.id)
         if outcome.spoils_worker:
@@ -120,7 +132,7 @@ class Sessions:
                 )
 
     def _ask_for(
-        self, case: Case, following: Following, device: str, conditions: Conditions
+        self, case: Case, following: Following, device: str, conditions: Conditions, turn_size: int
     ) -> None:
         """Ask the worker for the next events, such as results, of the batch that holds the case.
 
@@ -128,9 +140,9 @@ class Sessions:
         """
         if self._batch and self._is_coming(self._batch, case, conditions):
             limit = _time_limit(case.test, conditions)
-            events, printed = self.worker.ask(limit, Server.next_events)
+            events, printed = self.worker.ask(limit, Server.next_events, turn_size)
         else:
-            events, printed = self._begin_batch(case, following, device, conditions)
+            events, printed = self._begin_batch(case, following, device, conditions, turn_size)
         assert self._batch
         log = self._batch.log
         self._take_all(log, events, printed)
@@ -151,7 +163,7 @@ class Sessions:
         return batch.coming[0] == case.id and batch.conditions == conditions
 
     def _begin_batch(
-        self, case: Case, following: Following, device: str, conditions: Conditions
+        self, case: Case, following: Following, device: str, conditions: Conditions, turn_size: int
     ) -> tuple[list[SessionEvent], str]:
         if case.test.traits.runs_ahead:
             self.end(case.test, device, conditions)
@@ -165,7 +177,9 @@ class Sessions:
         self._batch = _Batch(self.worker.state.sessions[key], conditions, deque(ids))
         self._test = case.test
         limit = _time_limit(case.test, conditions)
-        reply, printed = self.worker.ask(limit, Server.begin_batch, ids, device, conditions)
+        reply, printed = self.worker.ask(
+            limit, Server.begin_batch, ids, device, conditions, turn_size
+        )
         if isinstance(reply, UsageError):
             del self.worker.state.sessions[key]
             raise UsageError(f"{reply}\n{printed}".strip())
@@ -193,10 +207,10 @@ class Sessions:
             self._take(log, SessionEnded("the session did not say how it ended", clean=False))
 
     def _take_all(self, log: SessionLog, events: list[SessionEvent], printed: str) -> None:
+        ended = [event for event in events if isinstance(event, CaseEnded)]
+        if printed and ended:  # a turn ends with its failure, if it has one
+            ended[-1].outcome.output = printed + ended[-1].outcome.output
         for event in events:
-            if isinstance(event, CaseEnded):
-                event.outcome.output = printed + event.outcome.output
-                printed = ""
             self._take(log, event)
 
     def _take(self, log: SessionLog, event: SessionEvent) -> None:

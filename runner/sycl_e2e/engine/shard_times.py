@@ -8,6 +8,7 @@ from sycl_e2e.model.outcomes import Outcome
 from sycl_e2e.model.session import SetUpTimed
 from sycl_e2e.process.own import Usage
 from sycl_e2e.results.record import Build, ShardResult
+from sycl_e2e.scheduling.estimate import by_test
 
 
 class ShardTimes:
@@ -24,10 +25,7 @@ class ShardTimes:
         if cases and not outcome.reason and test.joined:
             self.result.builds += _shares_of_a_unit(cases, outcome.seconds)
         elif cases and not outcome.reason:
-            traits = test.traits
-            variants = [case.variant for case in cases]
-            measured = test.name, traits.name, variants, outcome.seconds
-            self.result.builds.append(Build(*measured, traits.compile_guess, traits.ordered))
+            self.result.builds += _shares_of_tests(cases, outcome.seconds)
 
     def add_case(self, outcome: Outcome) -> None:
         self.result.compile_seconds += outcome.compile_seconds
@@ -56,6 +54,18 @@ class ShardTimes:
         if target.devices:
             self.result.device_model = target.devices[0].model
         return usage
+
+
+def _shares_of_tests(cases: list[Case], seconds: float) -> list[Build]:
+    """Divide the `seconds` of one build evenly among its cases. Return a `Build` for each test."""
+    builds = []
+    for of_test in by_test(cases):
+        test = of_test[0].test
+        traits = test.traits
+        share = len(of_test) / len(cases)
+        measured = test.name, traits.name, [case.variant for case in of_test], seconds * share
+        builds.append(Build(*measured, traits.compile_guess, traits.ordered, share=share))
+    return builds
 
 
 def _shares_of_a_unit(cases: list[Case], seconds: float) -> list[Build]:

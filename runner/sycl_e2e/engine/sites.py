@@ -1,6 +1,6 @@
 """Where a run's workers can be: on this machine, or on the hosts of a cluster."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -53,6 +53,7 @@ class OpenSite:
     first_worker: Worker  # the one that asked, which is now warm
     devices: SiteDevices
     conditions: Conditions
+    early_processes: Iterator[Connection]  # for the second worker, the third and so on
 
 
 class LocalSite:

@@ -148,7 +148,7 @@ class CaseJudge:
             return result, last
         if last.verdict in (Verdict.PASS, Verdict.FLAKYPASS):
             used = [excuse for excuse, _ in self._excused]
-            if cured := self._excuses.cured(used, self._conditions.spec.subcase):
+            if cured := self._excuses.cured(used, self._conditions.spec):
                 result.verdict = Verdict.XPASS
                 result.message = printable(f"{_CURED}: {cured.reason}")
                 result.output = f"{result.message}\n{result.output}"

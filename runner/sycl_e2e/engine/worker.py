@@ -51,14 +51,14 @@ class ProcessState:
 class Worker:
     """Sends one request at a time to its process, so that it knows what to blame for a crash."""
 
-    def __init__(self, connect: Callable[[], Connection]) -> None:
+    def __init__(self, connect: Callable[[], Connection], first: Connection | None = None) -> None:
         self.connect = connect
         self.startup_seconds = 0.0
         self.version = 0  # its process has at least this version of the catalog
         self.state = ProcessState()
         self.is_interrupted = False
         self._usage = Usage()  # since the last measurement
-        self._connection: Connection | None = None
+        self._connection = first
 
     def close(self) -> None:
         """Kill the worker's process. The next request starts a new one."""

@@ -86,7 +86,7 @@ class WorkerGroup:
                 self._case_count = node.workers
             workers = [site.first_worker]
             while len(workers) < min(node.workers, self._case_count):
-                workers.append(Worker(site.site.connect))
+                workers.append(Worker(site.site.connect, next(site.early_processes, None)))
             first_number = self.dispatcher.add_workers(
                 works,
                 Node(len(workers), node.host, node.places),

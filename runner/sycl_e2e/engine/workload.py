@@ -13,7 +13,7 @@ from sycl_e2e.model.spec import Conditions, Isolation, RunSpec, isolation_of
 from sycl_e2e.results.excuses import Excuses
 from sycl_e2e.results.identity import of_devices
 from sycl_e2e.scheduling.costs import Costs
-from sycl_e2e.scheduling.estimate import Estimator, Place, Work, by_build
+from sycl_e2e.scheduling.estimate import Estimator, Place, Work, by_build, by_test
 
 Obstacles = dict[CaseId, str]  # why each of these cases is UNSUPPORTED
 
@@ -175,7 +175,9 @@ def _groups(
     apart = []
     for case in cases:
         # Building a case apart that is known not to build spares its test a search for it.
-        known_to_fail = Excuses(config, case.id, devices).expect_build_error
+        known_to_fail = (
+            config.known_failures and Excuses(config, case.id, devices).expect_build_error
+        )
         if known_to_fail and not case.test.traits.whole:
             apart.append([case])
         else:
@@ -184,8 +186,11 @@ def _groups(
     for group in by_build(shared, config):
         test = group[0].test
         can_isolate = test.traits.process is not CaseProcess.OWN and not test.traits.whole
-        if can_isolate and isolation_of(spec, config.rule(test.name)) is Isolation.CASE:
+        isolation = isolation_of(spec, config.rule(test.name))
+        if can_isolate and isolation is Isolation.CASE:
             groups += [[case] for case in group]
+        elif can_isolate and isolation is Isolation.TEST:
+            groups += by_test(group)
         else:
             groups.append(group)
     return groups + apart

@@ -16,7 +16,7 @@ from sycl_e2e.model.cases import Case, Test
 from sycl_e2e.model.changes import Since
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.spec import RunSpec
-from sycl_e2e.model.suite import Found, Suite, SuiteSetup
+from sycl_e2e.model.suite import Found, StartWorkers, Suite, SuiteSetup
 from sycl_e2e.scheduling import partitions
 from sycl_e2e.scheduling.builds import BuildPlan
 from sycl_e2e.scheduling.costs import mode_of
@@ -42,7 +42,11 @@ class Catalog:
     """
 
     def __init__(
-        self, project: Project, spec: RunSpec, listings: Mapping[str, Any] | None = None
+        self,
+        project: Project,
+        spec: RunSpec,
+        listings: Mapping[str, Any] | None = None,
+        start_workers: StartWorkers | None = None,
     ) -> None:
         self.project = dataclasses.replace(project, mode=mode_of(spec.params))
         self.spec = spec
@@ -67,6 +71,7 @@ class Catalog:
             enclosing_root,
             self.listings,
             self._module_of,
+            start_workers,
         )
         self._suites = {kind.name: kind.new_suite(setup) for kind in KINDS}
 

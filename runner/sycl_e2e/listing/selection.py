@@ -16,6 +16,7 @@ from sycl_e2e.model.cases import Case
 from sycl_e2e.model.changes import Since
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.spec import RunSpec
+from sycl_e2e.model.suite import StartWorkers
 from sycl_e2e.store.files import note
 from sycl_e2e.suites import KINDS, suite_root
 from sycl_e2e.text import counted
@@ -44,8 +45,13 @@ def parse_params(words: Iterable[str]) -> dict[str, str]:
     return {name: value for name, _, value in (word.partition("=") for word in words)}
 
 
-def select(selection: Selection, spec: RunSpec) -> tuple[Catalog, list[Case]]:
-    """List the selection's paths. Return all that was found, and the cases that are selected."""
+def select(
+    selection: Selection, spec: RunSpec, start_workers: StartWorkers | None = None
+) -> tuple[Catalog, list[Case]]:
+    """List the selection's paths. Return all that was found, and the cases that are selected.
+
+    A suite that is slow to list may call `start_workers` meanwhile.
+    """
     targets = [*selection.targets, *_paths_selected_whole(selection, spec)]
     ids = [target for target in targets if _is_id(target)]
     paths = [_path_and_selector(target) for target in targets if target not in ids]
@@ -55,7 +61,7 @@ def select(selection: Selection, spec: RunSpec) -> tuple[Catalog, list[Case]]:
             project = locate([Path.cwd()])
         elif _hides_a_suite(Path.cwd()):
             note(_BUILTIN_IS_USED)
-    catalog = Catalog(project, spec)
+    catalog = Catalog(project, spec, start_workers=start_workers)
     groups = _group_for_each_target(catalog, paths or [(project.root, "")], ids)
     wanted = [case for group in groups for case in group if case.id not in catalog.deselected]
     if catalog.deselected and not wanted:

@@ -35,6 +35,7 @@ class Traits(Struct, frozen=True, kw_only=True):
     process: CaseProcess = CaseProcess.OWN
     confirms_alone: bool = False  # its own runner shares no process, so a failure is run alone too
     runs_ahead: bool = False  # a session runs one batch, and does not wait between its cases
+    runs_in_turns: bool = False  # a session can run several quick cases for one request
     times_itself: bool = False  # the suite applies the timeout, so the engine sets no limit
     has_statements: bool = False  # its cases are parts of what its own runner knows as one test
     compiles: bool = False  # a case compiles its own code, so optimisation can be turned off
@@ -55,6 +56,13 @@ class Joined(Struct, frozen=True):
     header_seconds: float  # the part of those that a unit spends only once
 
 
+class Source(Struct, frozen=True):
+    """What a test compiles. The cases of tests that have equal sources may share a build."""
+
+    name: str  # of the file, for the user
+    settings: tuple[str, ...]  # all else that must be equal, such as the compiler's options
+
+
 class Test(Struct, frozen=True, gc=False):
     """A Python function with axes, or a file with `RUN:` lines."""
 
@@ -65,6 +73,7 @@ class Test(Struct, frozen=True, gc=False):
     limits: tuple[Limit, ...] = ()  # the suite's own, such as a lit parallelism group
     alone: bool = False  # the suite itself lets nothing run beside the test
     joined: Joined | None = None
+    source: Source | None = None
 
 
 class Case(Struct, frozen=True, gc=False):

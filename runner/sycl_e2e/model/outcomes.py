@@ -56,7 +56,7 @@ class Attempt(Struct, omit_defaults=True):
     message: str = ""  # see `Outcome`
 
 
-class Outcome(Struct):
+class Outcome(Struct, gc=False):
     """One attempt at a case, before retries and the config's excuses are applied."""
 
     verdict: Verdict

@@ -10,13 +10,15 @@ from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.outcomes import Outcome
 from sycl_e2e.model.spec import Conditions
 
+TURN_SECONDS = 0.05  # after these, a turn of several cases begins no further case
+
 
 class CaseEnded(Struct, gc=False):
     """One attempt at a case is over."""
 
     id: CaseId
     outcome: Outcome
-    more_at_hand: bool = False  # another case has ended too, so the next event comes at once
+    more_at_hand: bool = False  # another case has begun or ended, so the engine must get it too
 
 
 class SetUpTimed(Struct):
@@ -53,6 +55,8 @@ class Session(ABC):
     After a `SessionEnded` the engine drops the session, and opens another for the cases left.
     """
 
+    turn_size = 1  # how many cases the present request allows, for a test that `runs_in_turns`
+
     def build(self, test: Test, cases: list[Case], conditions: Conditions) -> None:
         """Compile what the cases share, or with no cases only what every build of the test holds.
 
@@ -66,6 +70,8 @@ class Session(ABC):
 
         A case begins only when the next event is asked for, and in the given order, unless the
         test `runs_ahead`. The engine may stop asking before the end of the batch.
+
+        A test that `runs_in_turns` may go on at once after a pass, for up to `turn_size` cases.
         """
 
     def end_batch(self, conditions: Conditions) -> Iterator[SessionEvent]:

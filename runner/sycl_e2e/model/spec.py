@@ -1,5 +1,7 @@
 """What the user asks of a run, and the conditions under which one case is then attempted."""
 
+import functools
+import pickle
 import shlex
 from collections.abc import Mapping
 from enum import StrEnum
@@ -7,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from sycl_e2e.errors import UsageError
 from sycl_e2e.model.config import Config, Rule
@@ -61,7 +63,7 @@ class Outputs(NamedTuple):
         return self.record, self.lit_json, self.junit, self.trace
 
 
-class RunSpec(Struct, frozen=True, kw_only=True):
+class RunSpec(Struct, frozen=True, kw_only=True, dict=True):
     """One run, as every front end describes it. A command that makes trials makes many specs."""
 
     toolchain: Toolchain = Toolchain()
@@ -94,6 +96,13 @@ class RunSpec(Struct, frozen=True, kw_only=True):
     outputs: Outputs = Outputs()
     is_trial: bool = False  # the planner learns from a trial, but no report shows it
 
+    def __reduce__(self) -> tuple[object, tuple[bytes]]:
+        return _spec_from, (self._pickled,)  # most requests to a worker hold the same spec
+
+    @functools.cached_property
+    def _pickled(self) -> bytes:
+        return pickle.dumps(asdict(self))
+
     def option(self, wanted: type[_Options]) -> _Options | None:
         """Return the member of `options` that has the wanted type, if there is one."""
         for options in self.options:
@@ -121,6 +130,11 @@ class RunSpec(Struct, frozen=True, kw_only=True):
             and self.runs_disabled == other.runs_disabled
             and self.build == other.build
         )
+
+
+@functools.lru_cache(maxsize=4)
+def _spec_from(pickled: bytes) -> RunSpec:
+    return RunSpec(**pickle.loads(pickled))
 
 
 class Conditions(Struct, frozen=True, kw_only=True):

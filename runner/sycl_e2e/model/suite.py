@@ -16,6 +16,9 @@ from sycl_e2e.model.session import Session, SessionEnded
 from sycl_e2e.model.spec import Conditions, RunSpec
 from sycl_e2e.process.commands import Command
 
+Preparation = Callable[[Conditions], None]  # what a worker can do before the tests are listed
+StartWorkers = Callable[[Preparation], None]
+
 
 class SuiteSetup(NamedTuple):
     """What a suite is told before it lists anything."""
@@ -28,6 +31,7 @@ class SuiteSetup(NamedTuple):
     # A worker that starts afresh gets a copy of this, so a suite need not list everything again.
     listings: dict[str, Any]
     module_of: Callable[[Path], ModuleType | None]  # asks every suite; see `Suite.module_of`
+    start_workers: StartWorkers | None = None  # if the run would use all its workers
 
 
 class Found(NamedTuple):

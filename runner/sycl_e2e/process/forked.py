@@ -73,11 +73,14 @@ class ForkedChild:
         self._stop = stop
         self._usage: Usage | None = None  # known once the child has ended
 
+    def send(self, message: object) -> None:
+        with contextlib.suppress(BrokenPipeError):  # the next missing reply tells of it
+            pickle.dump(message, self._requests)
+            self._requests.flush()
+
     def call(self, request: object, timeout: float | None) -> tuple[Any, str]:
         """Send a request. Return the child's reply, and what the child printed meanwhile."""
-        with contextlib.suppress(BrokenPipeError):  # the missing reply tells of it below
-            pickle.dump(request, self._requests)
-            self._requests.flush()
+        self.send(request)
         deadline = Deadline(timeout)
         watched = self._replies.fileno(), self._output, self._stop.descriptor
         while True:

@@ -1,13 +1,14 @@
 """What this process can find out about itself, and do to itself."""
 
 import contextlib
+import gc
 import json
 import os
 import re
 import resource
 import signal
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
@@ -67,6 +68,17 @@ def mapped_files() -> list[MappedFile]:
     return found
 
 
+@contextlib.contextmanager
+def no_garbage_collection() -> Iterator[None]:
+    """Keep the garbage collector away from the lasting objects that the `with` block makes."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def use_one_blas_thread() -> None:
     """Keep numpy from starting threads, which gain the oracle nothing and are unsafe to fork."""
     if _BLAS_THREADS not in os.environ:
@@ -75,22 +87,21 @@ def use_one_blas_thread() -> None:
 
 def set_for_ourselves(variables: Mapping[str, str]) -> None:
     """Set environment variables in this process, but not in `users_environment`."""
-    users_values = json.loads(os.environ.get(_USERS_VALUES, "{}"))
-    for name in variables:
-        users_values.setdefault(name, os.environ.get(name))
+    values = {name: os.environ.get(name) for name in variables} | users_values()
     os.environ.update(variables)
-    os.environ[_USERS_VALUES] = json.dumps(users_values)
+    os.environ[_USERS_VALUES] = json.dumps(values)
+
+
+def users_values() -> dict[str, str | None]:
+    """Return the user's value of each variable that the runner has changed. None means unset."""
+    values: dict[str, str | None] = json.loads(os.environ.get(_USERS_VALUES, "{}"))
+    return values | {_USERS_VALUES: None}
 
 
 def users_environment() -> dict[str, str]:
     """Return the environment for a test's process: ours, less what the runner set for itself."""
-    environment = dict(os.environ)
-    for name, value in json.loads(environment.pop(_USERS_VALUES, "{}")).items():
-        if value is None:
-            environment.pop(name, None)
-        else:
-            environment[name] = value
-    return environment
+    environment = {**os.environ, **users_values()}
+    return {name: value for name, value in environment.items() if value is not None}
 
 
 def become_python(

@@ -26,7 +26,6 @@ from sycl_e2e.sanitizers.programs import watched
 from sycl_e2e.text import counted
 
 _TIMEOUT = 1200.0
-_LONGEST_FILTER = 100_000  # bytes; one argument may have 128 KB
 _MOST_SILENT_DEATHS = 8  # of single cases, before a program that has ended no case is given up
 
 
@@ -108,7 +107,7 @@ class BinarySession(Session):
         return self._events
 
     def _as_many_as_fit(self, cases: list[Case]) -> dict[str, CaseId]:
-        """Return the ids of as many of the first cases as one filter on a command line can select.
+        """Return the ids of as many of the first cases as one filter can select.
 
         The keys are the cases' names in the program, in the program's order.
         """
@@ -117,7 +116,7 @@ class BinarySession(Session):
         size = 0
         for case in cases:
             size += len(self._binary.harness.pattern(names[case.id]).encode()) + 1
-            if chosen and size > _LONGEST_FILTER:
+            if chosen and size > self._binary.harness.longest_filter:
                 break
             chosen.add(case.id)
         return {name: case_id for case_id, name in names.items() if case_id in chosen}

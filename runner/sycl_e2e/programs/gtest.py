@@ -1,5 +1,7 @@
 """GoogleTest's flags and console output."""
 
+import math
+import os
 import re
 import tempfile
 from collections import defaultdict
@@ -10,7 +12,7 @@ from sycl_e2e.model.outcomes import Verdict
 from sycl_e2e.process.commands import Command
 from sycl_e2e.programs import environment, framework, gtest_report
 from sycl_e2e.programs.framework import Framework, Listing
-from sycl_e2e.programs.harness import Report, ReportedCase
+from sycl_e2e.programs.harness import LONGEST_ARGUMENT, Report, ReportedCase
 from sycl_e2e.programs.marks import Event, Mark
 
 _LARGEST_SEED = 99_999  # the smallest is 1, since 0 stands for the time
@@ -67,6 +69,10 @@ class GoogleTest(Framework):
             return []
         _refuse_inseparable(program, names)
         no_case = f"--gtest_filter={framework.NO_SUCH_CASE}"
+        if _is_long(":".join(names)) and _obeys_flag_file(program, names, no_case):
+            self.longest_filter = math.inf
+            self._flags.append(_NOT_BRIEF)
+            return names
         unwanted, listing = _list(environment.for_a_batch(program), no_case, _NOT_BRIEF)
         if _HELP in listing.output:
             return names
@@ -80,8 +86,10 @@ class GoogleTest(Framework):
         return _WILDCARDS.sub("?", name)
 
     def command(self, program: Command, names: Sequence[str], report: Path, seed: int) -> Command:
-        wanted = ":".join(map(self.pattern, names))
-        flags = [f"--gtest_filter={wanted}", f"--gtest_output=json:{report}", *self._flags]
+        wanted = "--gtest_filter=" + ":".join(map(self.pattern, names))
+        if self.longest_filter == math.inf and _is_long(wanted):
+            wanted = _in_flag_file(wanted, report.with_name("flags"))
+        flags = [wanted, f"--gtest_output=json:{report}", *self._flags]
         # As a variable, the seed gives way to one that a script or `main` sets.
         if "GTEST_RANDOM_SEED" not in program.environment:
             program = program.with_variables({"GTEST_RANDOM_SEED": str(seed % _LARGEST_SEED + 1)})
@@ -106,6 +114,8 @@ class GoogleTest(Framework):
         return Mark(event, text, is_shown=True)
 
     def readable(self, output: str) -> str:
+        if not output:
+            return ""
         return _FILTER_NOTE.sub("", _COLOUR.sub("", output)).strip("\n")
 
     def failure_codes(self) -> Sequence[int]:
@@ -128,6 +138,26 @@ class GoogleTest(Framework):
 
     def without_summary(self, output: str) -> str:
         return _SUMMARY.sub("", output).strip()
+
+
+def _is_long(argument: str) -> bool:
+    return len(argument.encode()) > LONGEST_ARGUMENT
+
+
+def _in_flag_file(flag: str, path: Path) -> str:
+    """Write a flag to a file, and return the flag that makes GoogleTest read that file."""
+    path.write_bytes(os.fsencode(f"{flag}\n"))
+    return f"--gtest_flagfile={path}"
+
+
+def _obeys_flag_file(program: Command, names: list[str], no_case: str) -> bool:
+    """Return whether a program takes its filter from a file. `no_case` is a filter for no case."""
+    if any("\n" in name for name in names):  # each line of the file is a flag
+        return False
+    with tempfile.NamedTemporaryFile() as file:
+        flag = _in_flag_file(no_case, Path(file.name))
+        listed, listing = _list(environment.for_a_batch(program), flag, _NOT_BRIEF)
+    return listing.ending.succeeded and not listed and _HELP not in listing.output
 
 
 def _list(program: Command, *flags: str) -> tuple[list[str], Listing]:
@@ -170,6 +200,6 @@ def _with_wildcards(name: str, places: tuple[int, ...]) -> str:
 
 def disabled_name(name: str) -> str | None:
     """Return words that say so, if GoogleTest skips a case because of its name."""
-    if re.search(r"(?:^|[./:])DISABLED_", name):
+    if "DISABLED_" in name and re.search(r"(?:^|[./:])DISABLED_", name):
         return "its name has DISABLED_"
     return None

@@ -13,15 +13,15 @@ from sycl_e2e.programs.harness import Report, ReportedCase
 _SECONDS = re.compile(r"\d{1,9}(\.\d*)?s")
 
 
-class _Failure(Struct):
+class _Failure(Struct, gc=False):
     failure: str
 
 
-class _Skip(Struct):
+class _Skip(Struct, gc=False):
     message: str
 
 
-class _Case(Struct):
+class _Case(Struct, gc=False):
     name: str
     line: int | None = None
     result: str = ""

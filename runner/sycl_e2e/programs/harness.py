@@ -9,6 +9,8 @@ from sycl_e2e.model.outcomes import Outcome, Reason, Verdict
 from sycl_e2e.process.commands import Command
 from sycl_e2e.process.ending import Ending
 
+LONGEST_ARGUMENT = 100_000  # bytes; Linux allows 128 KB
+
 
 class ReportedCase(NamedTuple):
     """One case's verdict, time and output, as read from a program's report file."""
@@ -61,6 +63,7 @@ class Harness(ABC):
     """How to ask a program for some of its cases, and how to learn their results."""
 
     runs_many = True  # whether one process can be asked for several cases
+    longest_filter: float = LONGEST_ARGUMENT  # bytes, of the patterns for one process
     report_name = "results.json"  # some harnesses choose the format by the suffix
 
     @abstractmethod

@@ -59,7 +59,7 @@ class CompilerRuntime(Runtime):
         releases.refuse_mixture(libsycl)
         version = compiler.version
         if sanitize:  # so that a known failure can name these builds
-            version += f" with {tools.dpcpp_option(sanitize)}"
+            version += f" under --sanitize={sanitize}"
         found = describe(self._native, self._handles, version, releases.identify(libsycl))
         self.found = sorted(found, key=lambda one: "cpu" not in one.device.features)
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from statistics import median_low
+from statistics import fmean, median_low
 
 from msgspec import Struct
 
@@ -16,6 +16,7 @@ from sycl_e2e.scheduling.estimate import Work
 
 _TRAITS = Traits(name="measured", timeout=0, case_guess=0)  # the bound reads none of them
 _MOST_BUILDS = 64  # from which a test's fixed cost of compiling is estimated
+_SMALL_BUILD = 20  # cases
 
 
 class Bound(Struct):
@@ -70,7 +71,9 @@ def measure(record: Record, earlier: Sequence[Record]) -> Bound:
     earlier_builds = builds_by_test(run for run in earlier if run.cached == record.cached)
     works = {}
     for key, cases in tests.items():
-        works[key] = _work(cases, own_builds.get(key, []), earlier_builds.get(key, []), startup)
+        builds = own_builds.get(key, [])
+        fixed = _fixed_seconds(builds, earlier_builds.get(key, []), record.workers)
+        works[key] = _work(cases, builds, fixed, startup)
     repeated_builds = sum(
         work.compile * (len(own_builds[key]) - 1)
         for key, work in works.items()
@@ -116,22 +119,29 @@ def _typical_startup(record: Record) -> float:
     return median_low(startups)
 
 
-def _work(
-    cases: list[CaseResult], builds: list[Build], earlier_builds: list[Build], startup: float
-) -> Work:
+def _fixed_seconds(builds: list[Build], earlier_builds: list[Build], workers: int) -> float:
+    """Return the seconds that each of a test's builds would take with no cases."""
+    if not builds:
+        return 0.0
+    # A guess that is too low would make the builds of a needless cut look like useful work.
+    is_cut_finely = len(builds) > workers and all(b.whole_size <= _SMALL_BUILD for b in builds)
+    samples = [*builds, *earlier_builds][:_MOST_BUILDS]
+    estimate = fixed_compile_cost(samples, all_if_unknown=is_cut_finely)
+    return min(estimate, *(build.whole_seconds for build in builds))
+
+
+def _work(cases: list[CaseResult], builds: list[Build], fixed: float, startup: float) -> Work:
     """Return one test's measured times as a `Work`, as if the test had been built only once.
 
-    The fixed cost of a build is paid once, and `earlier_builds` help to estimate that cost. The
-    rest of each build is shared among its cases. `startup` is a worker's start-up time.
+    The `fixed` seconds of a build are paid once, and the rest of each build is shared among its
+    cases. `startup` is a worker's start-up time.
     """
-    fixed = 0.0
     shares: dict[str, float] = {}
-    if builds:
-        estimate = fixed_compile_cost([*builds, *earlier_builds][:_MOST_BUILDS])
-        fixed = min(estimate, *(build.seconds for build in builds))
     for build in builds:
         for variant in build.cases:
-            shares.setdefault(variant, (build.seconds - fixed) / len(build.cases))
+            shares.setdefault(variant, (build.whole_seconds - fixed) / build.whole_size)
+    if builds:  # the tests of one source pay the fixed seconds together
+        fixed *= fmean(build.share for build in builds)
     seconds = [case.seconds + shares.get(case.variant, 0) for case in cases]
     test = Test(CaseId(cases[0].test), "", _TRAITS)
     listed = [Case(case.id, test) for case in cases]

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from enum import StrEnum
-from statistics import median
+from statistics import fmean, median
 
 from msgspec import Struct
 
@@ -13,6 +13,7 @@ from sycl_e2e.scheduling.costs import fixed_compile_cost
 
 START_UP = "the start of a worker, with its session fixtures"
 _TIMED = (Verdict.PASS, Verdict.FLAKYPASS)
+_LIKE_SHARES = 1.3  # a factor
 _MOST_BUILDS = 64  # from which a test's fixed cost of compiling is estimated
 
 
@@ -70,7 +71,7 @@ class Times:
         time = CaseTime(case.test + suffix, case.compile_seconds, running)
         for build in builds:
             time.compile += build.seconds / len(build.cases)
-            time.builds += 1 / len(build.cases)
+            time.builds += 1 / build.whole_size
             if case.variant == build.cases[0]:  # so that each build is listed once
                 self.builds[time.test].append(build)
         self.cases[case.id + suffix] = time
@@ -83,6 +84,8 @@ class Times:
         pairs = {}
         for test, (old, new) in self._totals_by_test(then).items():
             pairs[test, Phase.RUN] = old.run, new.run
+            if not _in_like_company(self.builds.get(test), then.builds.get(test)):
+                continue
             if old.compile and new.compile:
                 builds = self.builds.get(test, []) + then.builds.get(test, [])
                 extra = fixed_compile_cost(builds[:_MOST_BUILDS]) * (new.builds - old.builds)
@@ -115,6 +118,17 @@ class Times:
             else:
                 totals[new.test] = old, new
         return totals
+
+
+def _in_like_company(new: list[Build] | None, old: list[Build] | None) -> bool:
+    """Return whether a test had about the same share of its builds in two runs.
+
+    If not, its compile times are those of different kernels, and cannot be compared.
+    """
+    if not (new and old):
+        return True
+    shares = [fmean(build.share for build in builds) for builds in (new, old)]
+    return max(shares) <= _LIKE_SHARES * min(shares)
 
 
 def _set_up_seconds(record: Record) -> dict[str, float]:

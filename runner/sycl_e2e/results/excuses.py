@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from sycl_e2e.model.cases import Device
 from sycl_e2e.model.config import Config, Excuse, KnownFailure, Quarantine
 from sycl_e2e.model.outcomes import Outcome, Reason, Verdict
+from sycl_e2e.model.spec import RunSpec
 from sycl_e2e.text import matches
 
 
@@ -44,12 +45,15 @@ class Excuses:
         possible = [device for device in self._devices if device.id in outcome.devices]
         return all(entry.covers(self._case_id, [device]) for device in possible or self._devices)
 
-    def cured(self, used: Sequence[Excuse], only_subcase: str | None) -> KnownFailure | None:
+    def cured(self, used: Sequence[Excuse], spec: RunSpec) -> KnownFailure | None:
         """Return a known failure that should have happened in a case that then passed, and did not.
 
-        `used` are the entries that excused a subcase. `only_subcase` is that of --subcase.
+        `used` are the entries that excused a subcase.
         """
+        only_subcase = spec.subcase
         for entry in self.known:
+            if spec.toolchain.sanitize and Reason.SANITIZER not in entry.reasons:
+                continue  # a sanitizer changes the build or the device, which may hide the bug
             if entry.subcase:
                 has_happened = entry in used
                 has_run = only_subcase is None or _covers_subcase(entry, only_subcase)

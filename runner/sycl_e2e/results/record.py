@@ -56,6 +56,16 @@ class Build(Struct):
     compile_guess: Seconds = 0.0  # these two are the test's traits
     ordered: bool = False
     members: int = 0  # for a unit, how many tests it had; `seconds` is then this test's share
+    share: Annotated[float, Meta(gt=0, le=1)] = 1.0  # of a build that held other tests' kernels too
+
+    @property
+    def whole_seconds(self) -> float:
+        return self.seconds / self.share
+
+    @property
+    def whole_size(self) -> int:
+        """Return how many cases the build had, with those of other tests."""
+        return round(len(self.cases) / self.share)
 
 
 class ShardResult(Struct, kw_only=True):

@@ -22,12 +22,7 @@ _CUDA_COMMON_OPTIONS = "--print-limit 0 --require-cuda-init no --show-backtrace 
 def dpcpp_flags(sanitize: str) -> list[str]:
     """Return the compiler flags that instrument kernels. With -g, a report names the line."""
     # Optimised kernels hide races, and Intel's CPU driver needs four times as long to build them.
-    return ["-g", "-O0", "-Xarch_device", dpcpp_option(sanitize)]
-
-
-def dpcpp_option(sanitize: str) -> str:
-    """Return the compiler's own option for a value of --sanitize."""
-    return f"-fsanitize={_DPCPP[sanitize][0]}"
+    return ["-g", "-O0", "-Xarch_device", f"-fsanitize={_DPCPP[sanitize][0]}"]
 
 
 def dpcpp_variables(sanitize: str) -> dict[str, str]:

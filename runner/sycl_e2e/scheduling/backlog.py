@@ -1,5 +1,6 @@
 """What one worker still has to do of its shard."""
 
+import itertools
 import math
 from collections import deque
 from collections.abc import Iterable
@@ -14,6 +15,7 @@ from sycl_e2e.scheduling.speed import Speed
 # this many seconds, plus the fixed seconds of a build divided by `_BUILD_DIVISOR`.
 _LEAST_GAIN = 0.05
 _BUILD_DIVISOR = 5
+_NOISE_SECONDS = 0.02  # a worker's cases show no lag of its own before they have taken this long
 
 
 class Backlog:
@@ -37,10 +39,17 @@ class Backlog:
         self._in_flight: list[int] = []  # the case that is running, if there is one
         self._step: Cost | None = None  # the cost of the step that is running
         self._step_start = now
+        self._reserved = 0  # how many of the ready cases may run before they are claimed
+        self._build_seconds = 0.0  # what the current batch's build has taken
+        # Of the cases that this worker has ended in the current batch:
+        self._ended_seconds = 0.0
+        self._ended_cost = 0.0
 
     def next_batch(self, now: float) -> list[Case]:
         """Claim the next batch and return its cases to build. Return [] at the end of the shard."""
         self._ready.clear()
+        self._reserved = 0
+        self._ended_seconds = self._ended_cost = 0.0
         if not self._unbuilt:
             return []
         batch = self._unbuilt.popleft()
@@ -64,6 +73,11 @@ class Backlog:
             if batch.work.measured:
                 self._speed.add(sum(self._step), now - self._step_start)
             batch.pace.learn(self._step, self._elapsed(now))
+            if self._in_flight:
+                self._ended_seconds += self._elapsed(now)
+                self._ended_cost += self._step.run
+            else:
+                self._build_seconds = self._elapsed(now)
 
         self._step = None
         self._step_start = now
@@ -73,6 +87,7 @@ class Backlog:
 
         position = self._ready.popleft()
         self._in_flight = [position]
+        self._reserved = max(self._reserved - 1, 0)
         launch_seconds = 0.0
         if is_launching:
             launch_seconds = batch.cost.fixed
@@ -98,6 +113,11 @@ class Backlog:
     def upcoming(self) -> list[Case]:
         """Return the cases of the current batch that have not started, without claiming them."""
         return [self._current.work.cases[position] for position in self._ready]
+
+    def reserve(self, count: int) -> int:
+        """Keep up to `count` of the next cases from other workers, and return how many are kept."""
+        self._reserved = min(count, len(self._ready))
+        return self._reserved
 
     def halve(self) -> None:
         """Replace the current batch, which failed to build, with its two halves.
@@ -162,16 +182,20 @@ class Backlog:
         build those cases again.
         """
         batch = self._current
-        seconds_without_help = self._step_left(now) + self._ready_seconds
+        lag = self._lag(now)
+        if self._ready_seconds * lag < self._build_seconds:
+            lag = 1.0  # a second build might take as long as the first
+        seconds_without_help = self._step_left(now) + self._ready_seconds * lag
         helper_slowness = helper_speed.slowness / self._speed.slowness
         helper_seconds = helper_startup + batch.fixed_seconds
         saved_here = 0.0
         best_count = 0
         best_gain = 0.0
-        for count, position in enumerate(reversed(self._ready), 1):
+        movable = itertools.islice(reversed(self._ready), len(self._ready) - self._reserved)
+        for count, position in enumerate(movable, 1):
             cost = batch.cost_of([position])
             helper_seconds += batch.pace.seconds(cost)
-            saved_here += batch.pace.seconds(Cost(run=cost.run))
+            saved_here += batch.pace.seconds(Cost(run=cost.run)) * lag
             # The batch ends when the later of the two workers ends.
             gain = min(saved_here, seconds_without_help - helper_seconds * helper_slowness)
             if gain <= best_gain:
@@ -179,6 +203,19 @@ class Backlog:
             best_count = count
             best_gain = gain
         return best_count, best_gain
+
+    def _lag(self, now: float) -> float:
+        """Return how many times as long as other workers this one takes for the batch's cases.
+
+        The running case counts as soon as it is overdue. The result is at least 1.
+        """
+        taken = self._ended_seconds
+        cost = self._ended_cost
+        if self._in_flight and self._step and not self._step_left(now):
+            taken += self._elapsed(now)
+            cost += self._step.run
+        usual = self._current.pace.seconds(Cost(run=cost))
+        return max((taken + _NOISE_SECONDS) / (usual + _NOISE_SECONDS), 1)
 
     def _elapsed(self, now: float) -> float:
         """Return how long the running build or case has taken, scaled to a node of usual speed."""

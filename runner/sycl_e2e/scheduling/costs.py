@@ -120,9 +120,9 @@ def _test_cost(samples: _Samples) -> TestCost:
     fixed = fixed_compile_cost(samples.builds[:_BUILD_SAMPLES])
     build_shares: dict[str, list[tuple[int, float]]] = defaultdict(list)  # by variant
     for build in samples.builds:
-        size = len(build.cases)
+        size = build.whole_size
         for variant in build.cases:
-            seconds_per_case = max(build.seconds - fixed, 0) / size
+            seconds_per_case = max(build.whole_seconds - fixed, 0) / size
             build_shares[variant].append((size, seconds_per_case))
     ordered = any(build.ordered for build in samples.builds)
 
@@ -154,17 +154,18 @@ def _typical_build_share(shares: list[tuple[int, float]], ordered: bool) -> floa
     return _typical([seconds for size, seconds in shares if smallest <= size <= largest])
 
 
-def fixed_compile_cost(builds: list[Build]) -> float:
+def fixed_compile_cost(builds: list[Build], *, all_if_unknown: bool = False) -> float:
     """Estimate the seconds that a build of one test would take if it held no cases.
 
     Extend the line through its small and large builds to size 0. If the sizes are too close
-    together for that, use the guess that was recorded with the builds.
+    together for that, use the guess that was recorded with the builds. With `all_if_unknown`, use
+    the whole of the fastest build instead.
     """
     if not builds:
         return 0.0
     seconds_by_size = defaultdict(list)
     for build in builds:
-        seconds_by_size[len(build.cases)].append(build.seconds)
+        seconds_by_size[build.whole_size].append(build.whole_seconds)
     typical_by_size = {size: _typical(seconds) for size, seconds in seconds_by_size.items()}
     if 0 in typical_by_size:
         return typical_by_size[0]
@@ -175,6 +176,8 @@ def fixed_compile_cost(builds: list[Build]) -> float:
             extra_seconds = typical_by_size[large] - typical_by_size[small]
             intercepts.append(typical_by_size[small] - small * extra_seconds / (large - small))
     fastest = min(typical_by_size.values())
+    if not intercepts and all_if_unknown:
+        return fastest
     if not intercepts:
         return min(builds[0].compile_guess, _MOST_GUESSED_FRACTION * fastest)
     fitted = max(median(intercepts), fastest / _LEAST_FIXED_DIVISOR)

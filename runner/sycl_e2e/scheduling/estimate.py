@@ -6,6 +6,7 @@ from functools import cached_property
 from statistics import fmean, median
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from sycl_e2e.model.cases import Case, Limit, Target, Test
 from sycl_e2e.model.config import Config
@@ -23,7 +24,7 @@ class Place(Struct, frozen=True):
 
 
 class Work(Struct, gc=False):
-    """Cases of one test or unit that must each run once, with their costs and their places."""
+    """Cases that may share a build and must each run once, with their costs and their places."""
 
     cases: list[Case]
     seconds: list[float]  # for each case
@@ -38,7 +39,7 @@ class Work(Struct, gc=False):
 
     @property
     def test(self) -> Test:
-        """Return the test that the cases belong to. For joined tests, return the first of them."""
+        """Return the test that the cases belong to. Of several tests, return the first."""
         return self.cases[0].test
 
     @property
@@ -49,6 +50,8 @@ class Work(Struct, gc=False):
     def name(self) -> str:
         if self.is_unit:
             return f"{self.test.name} and {len(self.cases) - 1} joined"
+        if self.test.source and self.cases[-1].test is not self.test:
+            return self.test.source.name
         return self.test.name
 
     @property
@@ -76,19 +79,30 @@ def by_test(cases: Iterable[Case]) -> list[list[Case]]:
 
 
 def by_build(cases: Iterable[Case], config: Config) -> list[list[Case]]:
-    """Group the cases that may be built together: those of one test, or those of one unit."""
-    of_tests = []
+    """Group the cases that may be built together: those of one test, one source or one unit."""
+    groups: dict[object, list[Case]] = defaultdict(list)
     joined = []
-    for case in cases:
-        if case.test.joined:
-            joined.append(case)
+    for of_test in by_test(cases):
+        test = of_test[0].test
+        if test.joined:
+            joined += of_test
         else:
-            of_tests.append(case)
-    return by_test(of_tests) + by_unit(joined, config)
+            groups[_build_key(test, config)] += of_test
+    return [*groups.values(), *by_unit(joined, config)]
+
+
+def _build_key(test: Test, config: Config) -> object:
+    """Return a value that is equal for the tests whose cases may be in one build."""
+    if not test.source:
+        return test.name
+    rule = config.rule(test.name)
+    if rule.shards or rule.isolate in ("test", "case"):  # these are meant for each test by itself
+        return test.name
+    return test.source, test.traits, rule.alone, rule.timeout, rule.retries
 
 
 def estimate(cases: Iterable[Case], costs: Costs, config: Config) -> list[Work]:
-    """Return a `Work` for each test or unit, with estimated seconds, not knowing the devices."""
+    """Return a `Work` for each group that may share a build, not knowing the devices."""
     estimator = Estimator(costs, config)
     return [estimator.work(group) for group in by_build(cases, config)]
 
@@ -102,7 +116,22 @@ class Estimator:
         self._folders = _Folders(costs)
 
     def work(self, cases: list[Case], targets: Sequence[Target] = (Target(),)) -> Work:
-        """Return the `Work` for these cases of one test, which may run on any of the targets.
+        """Return the `Work` for a group of `by_build`, which may run on any of the targets."""
+        if not cases[0].test.source:
+            return self._work_of_a_test(cases, targets)
+        works = [self._work_of_a_test(of_test, targets) for of_test in by_test(cases)]
+        return replace(
+            works[0],
+            cases=[case for work in works for case in work.cases],
+            seconds=[seconds for work in works for seconds in work.seconds],
+            compile=median(work.compile for work in works),
+            startup=longest_startup(works),
+            measured=all(work.measured for work in works),
+            trusted=all(work.trusted for work in works),
+        )
+
+    def _work_of_a_test(self, cases: list[Case], targets: Sequence[Target]) -> Work:
+        """Return the `Work` for cases of one test or unit.
 
         Use the costs of the targets' own device models, or else of any other model, or else guess.
         """

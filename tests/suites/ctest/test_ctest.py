@@ -157,6 +157,9 @@ def test_serial_tests_and_locks_do_not_overlap(cli):
         t(wide "sleep 0.2" PROCESSORS 8)
         """,
     )
+    wall, shards = cli.planned_seconds("build", "-j8")
+    in_turn = [seconds for name, seconds in shards.items() if "free" not in name]
+    assert len(in_turn) == 5 and wall == pytest.approx(sum(in_turn))
     cli("run", "build", "-j8")
     running = set()
     for line in log(cli):

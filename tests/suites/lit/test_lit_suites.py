@@ -54,10 +54,18 @@ def test_a_custom_format_is_used(cli):
 def test_parallelism_groups_and_alone_are_obeyed(cli):
     group = "lit_config.parallelism_groups['one'] = 1\nconfig.parallelism_group = 'one'"
     cli.lit_suite({f"{n}.test": EXCLUSIVE for n in range(4)}, group)
-    cli("run", "s", "-j4")
+
+    def check_that_they_take_turns():
+        cli("run", "s", "-j4")
+        wall, shards = cli.planned_seconds("s", "-j4")
+        assert len(shards) == 4 and wall >= 0.99 * sum(shards.values())
+
+    check_that_they_take_turns()
     cli.lit_suite({})
+    wall, shards = cli.planned_seconds("s", "-j4")
+    assert wall < sum(shards.values())
     cli.write("s/shard_config.yaml", "tests: [{match: '*.test', alone: true}]")
-    cli("run", "s", "-j4")
+    check_that_they_take_turns()
 
 
 def test_a_timeout_kills_the_whole_tree_and_endless_output_is_cut(cli):

@@ -81,6 +81,8 @@ def test_slots_hold(cli):
     step = "RUN: sh -c 'mkdir $TEST_FOLDER/busy && sleep 0.2 && rmdir $TEST_FOLDER/busy'"
     suite(cli, {f"{n}.test": step for n in range(4)})
     cli.write("s/shard_config.yaml", "max_shards: {gpu: 1}")
+    wall, shards = cli.planned_seconds("s", "-j4", "--device=level_zero:gpu")
+    assert len(shards) == 4 and wall == pytest.approx(sum(shards.values()))
     cli("run", "s", "-j4", "--device=level_zero:gpu")
 
 

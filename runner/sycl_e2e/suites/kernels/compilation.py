@@ -13,7 +13,7 @@ Builds = dict[tuple[str, ...], Code]  # by options
 
 
 def build(queue: Queue, points: Sequence[Point]) -> Builds:
-    """Compile the kernels or host functions of one test's cases, once for each set of options.
+    """Compile the kernels or host functions of cases that have one source.
 
     Each of the `points` has one case's axis values. Return the code by options, then by name.
     """

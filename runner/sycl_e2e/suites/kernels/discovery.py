@@ -12,7 +12,7 @@ from types import ModuleType
 from typing import Any
 
 from sycl_e2e.errors import UsageError
-from sycl_e2e.model.cases import Case, CaseProcess, Test, Traits
+from sycl_e2e.model.cases import Case, CaseProcess, Source, Test, Traits
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.suites.kernels.definition import DEFINED, Definition, Point, resolve
 from sycl_e2e.suites.kernels.helpers import Helpers
@@ -64,15 +64,29 @@ def _list(path: Path, root: Path, include: tuple[Path, ...]) -> Iterator[list[tu
         if name in names:
             raise UsageError(f"two tests are named {name}; rename one")
         names.add(name)
-        test = Test(name, str(path), TRAITS[definition.language])
         points = list(dataclasses.replace(definition, include=include).points())
         if not points:
-            raise UsageError(f"{test.name} has no cases: an axis is empty, or `where` refuses all")
-        _check(name, points[0][1])
+            raise UsageError(f"{name} has no cases: an axis is empty, or `where` refuses all")
+        first_point = points[0][1]
+        _check(name, first_point)
+        source = _shared_source(first_point, path, root)
+        test = Test(name, str(path), TRAITS[definition.language], source=source)
         yield [
             (Case(name.below(variant), test, tuple(resolve(definition.tags, point.values))), point)
             for variant, point in points
         ]
+
+
+def _shared_source(point: Point, path: Path, root: Path) -> Source | None:
+    """Return what other tests must have to share a build with the test of this point.
+
+    `path` is the test's Python file. Only C++ has headers that take long enough to be worth that.
+    """
+    definition = point.definition
+    if not definition.source or definition.language == "opencl":
+        return None
+    name = one_line(os.path.relpath(definition.source, root))
+    return Source(name, (str(path.parent), *point.options))  # each folder has its own helpers
 
 
 def _check(name: str, point: Point) -> None:

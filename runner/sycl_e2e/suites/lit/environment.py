@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from sycl_e2e.process import scratch
-from sycl_e2e.process.own import users_environment
+from sycl_e2e.process.own import users_values
 
 _TEMPORARY = ("TMP", "TMPDIR", "TEMP", "TEMPDIR")
 
@@ -27,13 +27,9 @@ def temporary_variables(listings: dict[str, Any]) -> dict[str, str]:
 @contextlib.contextmanager
 def as_under_lit(added: Mapping[str, str]) -> Iterator[None]:
     """Make `os.environ` the user's own plus the `added` variables, until the `with` block ends."""
-    users = users_environment()
-    restored = {
-        name: users.get(name) for name, ours in os.environ.items() if users.get(name) != ours
-    }
-    before = {name: os.environ.get(name) for name in (*restored, *added)}
-    _set(restored)
-    _set(added)
+    changes = {**users_values(), **added}
+    before = {name: os.environ.get(name) for name in changes}
+    _set(changes)
     try:
         yield
     finally:

@@ -41,7 +41,9 @@ class Marks:
             "--unsupported-not": self._unsupported_not,
         }
         for flag, names in lists.items():
-            if any(name.startswith((f"{test}::", f"{test.in_suite}::")) for name in names):
+            if names and any(
+                name.startswith((f"{test}::", f"{test.in_suite}::")) for name in names
+            ):
                 return flag
         return None
 

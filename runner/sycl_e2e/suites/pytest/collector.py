@@ -16,12 +16,13 @@ from sycl_e2e.model.outcomes import Outcome, Reason, Verdict
 from sycl_e2e.suites.pytest import coverage_data
 from sycl_e2e.suites.pytest.files import is_kernel_test
 from sycl_e2e.suites.pytest.guest import Guest
-from sycl_e2e.suites.pytest.messages import ListedItem, Listing
+from sycl_e2e.suites.pytest.messages import ListedItem, Listing, ManyItems
 from sycl_e2e.suites.pytest.outcomes import skip_reason
 from sycl_e2e.suites.pytest.ties import Ties
 from sycl_e2e.text import one_line
 
 _FILES_STAY_WHOLE = ("loadfile", "loadscope")  # values of xdist's --dist
+_ENOUGH_FOR_WORKERS = 500  # items
 
 
 class Collector:
@@ -94,6 +95,15 @@ class Lister(Collector):
         super().__init__()
         self._connection = connection
         self._guest = guest
+        self._item_count = 0
+
+    def pytest_itemcollected(self, item: pytest.Item) -> None:
+        self._item_count += 1
+        if self._item_count != _ENOUGH_FOR_WORKERS:
+            return
+        # These may leave few items, or need a worker that knows the whole listing.
+        if not any(map(self._guest.given.get, ("keyword", "lf", "cov_source"))):
+            self._connection.send(ManyItems(vars(item.config.option).get("randomly_seed") or 0))
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collection(self, session: pytest.Session) -> Generator[None, Any, Any]:

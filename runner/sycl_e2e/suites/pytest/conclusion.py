@@ -7,7 +7,8 @@ from sycl_e2e.model.suite import Conclusion
 from sycl_e2e.process.peers import PeerEndedError
 from sycl_e2e.suites.pytest import coverage_data
 from sycl_e2e.suites.pytest.messages import Collected, Conclude, Farewell, Listing
-from sycl_e2e.suites.pytest.session import describe_verdict, start_pytest
+from sycl_e2e.suites.pytest.session import describe_verdict
+from sycl_e2e.suites.pytest.starting import start_pytest
 from sycl_e2e.text import shortened
 
 _PATIENCE = 3600  # seconds for the last hooks, which may write large reports

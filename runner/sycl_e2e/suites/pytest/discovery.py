@@ -1,22 +1,27 @@
 """Has pytest collect some paths."""
 
+import functools
 import re
 import tempfile
 
 from sycl_e2e.errors import UsageError
 from sycl_e2e.model.ids import CaseId
+from sycl_e2e.model.suite import StartWorkers
 from sycl_e2e.process.peers import PeerEndedError
 from sycl_e2e.store.files import warn
-from sycl_e2e.suites.pytest.messages import Invocation, Listing
-from sycl_e2e.suites.pytest.session import start_pytest
+from sycl_e2e.suites.pytest.messages import Invocation, Listing, ManyItems
+from sycl_e2e.suites.pytest.starting import start_early, start_pytest
 from sycl_e2e.text import shortened
 
 _PATIENCE = 10  # seconds for pytest to end once it has listed
 
 
-def collect(invocation: Invocation) -> Listing:
-    """Return what pytest collects. Raise `UsageError` where pytest would refuse to run it."""
-    listing, warnings = _ask_pytest(invocation)
+def collect(invocation: Invocation, start_workers: StartWorkers | None) -> Listing:
+    """Return what pytest collects. Raise `UsageError` where pytest would refuse to run it.
+
+    If there are many items, call `start_workers`, so that the workers collect at the same time.
+    """
+    listing, warnings = _ask_pytest(invocation, start_workers)
     for warning in warnings:
         warn(warning)
     causes = [
@@ -30,11 +35,17 @@ def collect(invocation: Invocation) -> Listing:
     return listing
 
 
-def _ask_pytest(invocation: Invocation) -> tuple[Listing, list[str]]:
+def _ask_pytest(
+    invocation: Invocation, start_workers: StartWorkers | None
+) -> tuple[Listing, list[str]]:
     with tempfile.TemporaryFile() as log:
         process = start_pytest(invocation, {}, log)
         try:
-            listing, warnings = process.receive()
+            while isinstance(reply := process.receive(), ManyItems):
+                if start_workers:
+                    seeded = invocation._replace(seed=reply.seed)
+                    start_workers(functools.partial(start_early, seeded))
+            listing, warnings = reply
             process.close(_PATIENCE)
         except PeerEndedError as error:
             log.seek(0)

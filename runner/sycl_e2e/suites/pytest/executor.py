@@ -1,5 +1,6 @@
 """Runs the items that it is asked for, in place of pytest's own loop. This runs inside pytest."""
 
+import itertools
 import os
 import sys
 import traceback
@@ -15,12 +16,12 @@ from _pytest.warnings import catch_warnings_for_item
 
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.outcomes import Outcome, Reason, Verdict
-from sycl_e2e.model.session import ProblemFound
+from sycl_e2e.model.session import TURN_SECONDS, ProblemFound
 from sycl_e2e.process import peers
 from sycl_e2e.suites.pytest.case_reports import CaseReports, RecordedWarning
 from sycl_e2e.suites.pytest.collector import Collector
 from sycl_e2e.suites.pytest.last_hooks import LastHooks, users_hooks
-from sycl_e2e.suites.pytest.messages import Farewell, Run, Serve, TearDown
+from sycl_e2e.suites.pytest.messages import Farewell, Ran, Run, Serve, TearDown
 from sycl_e2e.suites.pytest.outcomes import outcome_of
 from sycl_e2e.suites.pytest.shared_fixtures import SharedFixtures
 
@@ -83,9 +84,7 @@ class Executor(Collector):
         self._begin(session)
         while (request := self._connection.recv()) != TearDown(session=True):
             if isinstance(request, Run):
-                outcome = self._run(request)
-                self._report_session_flags()
-                self._connection.send(outcome)
+                self._take_turn(request)
             else:
                 if self._latest and self._task.workers > 1:
                     self._tear_down_before(self._after_file(self._latest))
@@ -149,8 +148,24 @@ class Executor(Collector):
         if capture:
             capture.suspend_global_capture()
 
-    def _run(self, request: Run) -> Outcome:
-        item = self._items.get(request.id)
+    def _take_turn(self, request: Run) -> None:
+        """Run cases, and send each result at once, so that a crash is blamed on the right case."""
+        end = perf_counter() + TURN_SECONDS
+        cases_left = len(request.ids)
+        if self._session.config.getoption("capture", None) != "fd":
+            cases_left = 1  # or the worker could not tell which case has printed what
+        for case_id, following in itertools.pairwise([*request.ids, request.following]):
+            assert case_id
+            outcome = self._run(case_id, following)
+            self._report_session_flags()
+            cases_left -= 1
+            goes_on = cases_left > 0 and outcome.verdict is Verdict.PASS and perf_counter() < end
+            self._connection.send(Ran(outcome, goes_on))
+            if not goes_on:
+                return
+
+    def _run(self, case_id: CaseId, following: CaseId | None) -> Outcome:
+        item = self._items.get(case_id)
         if not item:
             return Outcome(Verdict.UNRESOLVED, Reason.BROKEN_TEST, _NOT_FOUND)
         if item is self._latest and self._latest_set_up_failed:
@@ -161,19 +176,19 @@ class Executor(Collector):
         self._attempts = [[]]
         self._warnings = []
         failed_teardowns = self._shared.failed_teardowns
-        seconds = self._run_protocol(item, self._following(item, request))
+        seconds = self._run_protocol(item, self._following(item, case_id, following))
         outcome = outcome_of(self._attempts)
         outcome.seconds = seconds
         self._latest_set_up_failed = outcome.reason is Reason.BUILD_ERROR
         if self._shared.failed_teardowns > failed_teardowns and outcome.verdict.failed:
             outcome.reason = Reason.BROKEN_TEST
             outcome.retries = 0
-            self._report_problem(f"a shared fixture's teardown failed; see {request.id}")
+            self._report_problem(f"a shared fixture's teardown failed; see {case_id}")
         reports = [report for attempt in self._attempts for report in attempt]
         # The list of warnings still grows by those of a teardown before the next case.
-        self._reports[request.id] = CaseReports(reports, self._warnings)
+        self._reports[case_id] = CaseReports(reports, self._warnings)
         if self._task.under_pytest:
-            outcome.native = self._reports[request.id].pack(item.config)
+            outcome.native = self._reports[case_id].pack(item.config)
         return outcome
 
     def _run_protocol(self, item: pytest.Item, following: pytest.Item) -> float:
@@ -192,16 +207,18 @@ class Executor(Collector):
         _reset(item)
         return max(seconds, 1e-6)
 
-    def _following(self, item: pytest.Item, request: Run) -> pytest.Item:
-        """Return the item to give pytest as `nextitem`, when it runs `item` for this request.
+    def _following(
+        self, item: pytest.Item, case_id: CaseId, following: CaseId | None
+    ) -> pytest.Item:
+        """Return the item to give pytest as `nextitem`, when it runs `item` before `following`.
 
         pytest keeps the fixtures which that next item needs, and tears down the others.
         """
-        if request.following == request.id:
+        if following == case_id:
             assert item.parent
             return _StandIn.from_parent(item.parent, name="again")
-        if request.following in self._items:
-            return self._items[request.following]
+        if following in self._items:
+            return self._items[following]
         if self._task.workers == 1 and item in self._next_in_order:
             return self._next_in_order[item]
         return self._after_file(item)

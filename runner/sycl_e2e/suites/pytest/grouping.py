@@ -20,6 +20,7 @@ TRAITS = Traits(
     launch_guess=0.01,
     ordered=True,
     times_itself=True,
+    runs_in_turns=True,
     process=CaseProcess.SHARED,
 )
 _WHOLE = replace(TRAITS, whole=True)

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.outcomes import Outcome
 
@@ -38,7 +40,7 @@ class Invocation(NamedTuple):
     task: Serve | Conclude | None = None  # None to send a `Listing` and end
 
 
-class ListedItem(NamedTuple):
+class ListedItem(Struct, frozen=True, gc=False):
     """An item, or a collector that skipped or failed and so stands for the items it may have."""
 
     id: CaseId
@@ -67,6 +69,12 @@ class Listing(NamedTuple):
     lenient: bool  # errors of collection do not stop the run
 
 
+class ManyItems(NamedTuple):
+    """May come before a `Listing`: the workers will have enough to do, and can start to collect."""
+
+    seed: int  # pytest-randomly's, or 0
+
+
 class Collected(NamedTuple):
     """One command line of pytest's, and what it collects."""
 
@@ -78,10 +86,17 @@ class Collected(NamedTuple):
 
 
 class Run(NamedTuple):
-    """Asks for an `Outcome`. The fixtures that the following case needs are kept."""
+    """Asks for a turn: a `Ran` for the first case, and for more while they are quick and pass."""
 
-    id: CaseId
-    following: CaseId | None
+    ids: list[CaseId]
+    following: CaseId | None  # the case after the last of these. Its fixtures are kept
+
+
+class Ran(NamedTuple):
+    """The result of one case of a turn."""
+
+    outcome: Outcome
+    goes_on: bool  # whether the turn's next case begins
 
 
 class Sharing(NamedTuple):

@@ -1,13 +1,15 @@
 """A pytest process as a `Session`. The process is never a fork, as collecting may open a device."""
 
 import contextlib
+import itertools
 import math
 import os
 import pickle
 import tempfile
+from collections import deque
 from collections.abc import Generator, Iterator, Mapping
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -18,32 +20,19 @@ from sycl_e2e.model.outcomes import Outcome, Reason, Verdict
 from sycl_e2e.model.session import CaseEnded, ProblemFound, Session, SessionEnded, SessionEvent
 from sycl_e2e.model.spec import Conditions
 from sycl_e2e.process.ending import Ending
-from sycl_e2e.process.own import users_environment
-from sycl_e2e.process.peers import Peer, PeerEndedError
+from sycl_e2e.process.peers import PeerEndedError
 from sycl_e2e.suites.pytest.messages import (
     Collected,
     Farewell,
-    Invocation,
     Run,
     Serve,
     Sharing,
     TearDown,
 )
+from sycl_e2e.suites.pytest.starting import pytest_for_a_session
 from sycl_e2e.text import OUTPUT_LIMIT, counted, headline, shortened
 
 _SHARED_FACTOR = 10  # a fixture that cases share may take this many times a case's timeout
-
-
-def start_pytest(
-    invocation: Invocation, variables: Mapping[str, str], log: IO[bytes] | None = None
-) -> Peer:
-    """Start pytest with our plugins in it, and with some more environment variables."""
-    # Parameters that come from a set must have one order in every process.
-    environment = {"PYTHONHASHSEED": "0", **users_environment(), **invocation.variables}
-    environment |= variables
-    peer = Peer(str(__package__), environment, log)
-    peer.send(invocation)
-    return peer
 
 
 def describe_verdict(ending: Ending, farewell: Farewell, when: str) -> str:
@@ -78,36 +67,49 @@ class PytestSession(Session):
             folder = self._resources.enter_context(tempfile.TemporaryDirectory())
             self._coverage_file = Path(folder, ".coverage")
             variables = {**variables, "COVERAGE_FILE": str(self._coverage_file)}
-        self._peer = start_pytest(collected.invocation_for(task), variables)
+        self._peer = pytest_for_a_session(collected.invocation_for(task), variables)
         self._check_ids()
         self._display = self._receive_file()
         self._captures = [self._receive_file(), self._receive_file()]  # stdout and stderr
-        self._displayed = 0  # the size of the display before the latest request
+        self._displayed = 0  # the size of the display after the latest reply
 
     def run(self, cases: list[Case], conditions: Conditions) -> Iterator[SessionEvent]:
         self._timeout = conditions.timeout_or(cases[0].test.traits.timeout)
-        following: list[CaseId | None] = [case.id for case in cases[1:]]
-        if conditions.copy is None:
-            following.append(None)
-        else:
-            following.append(cases[-1].id)  # `stress` keeps the fixtures for the next repeat
-        for case, next_id in zip(cases, following, strict=True):
-            if settled := self._settled.get(case.id):
-                yield CaseEnded(case.id, replace(settled))
-                continue
+        waiting = deque(case.id for case in cases)
+        last_following = None
+        if conditions.copy is not None:
+            last_following = cases[-1].id  # `stress` keeps the fixtures for the next repeat
+        while waiting:
+            if settled := self._settled.get(waiting[0]):
+                yield CaseEnded(waiting.popleft(), replace(settled))
+            else:
+                yield from self._take_turn(waiting, last_following)
+
+    def _take_turn(
+        self, waiting: deque[CaseId], last_following: CaseId | None
+    ) -> Iterator[SessionEvent]:
+        """Have pytest run some of the first waiting cases, and remove those that it has run."""
+        allowed = itertools.islice(waiting, self.turn_size)
+        ids = list(itertools.takewhile(lambda case_id: case_id not in self._settled, allowed))
+        following = last_following
+        if len(ids) < len(waiting):
+            following = waiting[len(ids)]
+        self._peer.send(Run(ids, following))
+        goes_on = True
+        while goes_on:
             try:
-                outcome = yield from self._ask(Run(case.id, next_id))
+                outcome, goes_on = yield from self._reply()
             except PeerEndedError as error:
-                outcome = self._outcome_of_loss(error.ending)
+                outcome, goes_on = self._outcome_of_loss(error.ending), False
             if outcome.verdict.failed and self._listing.seed is not None:
                 outcome.message = outcome.message or headline(outcome.output)
                 seed = f"seed:          --randomly-seed={self._listing.seed}"
                 outcome.output = f"{outcome.output.rstrip()}\n{seed}"
-            yield CaseEnded(case.id, outcome)
+            yield CaseEnded(waiting.popleft(), outcome, more_at_hand=goes_on)
 
     def end_batch(self, conditions: Conditions) -> Iterator[SessionEvent]:
         try:
-            times = yield from self._ask(TearDown(session=False))
+            times = yield from self._tear_down(session=False)
         except PeerEndedError as error:
             yield from self._lost_in_teardown(error.ending)
         else:
@@ -119,7 +121,7 @@ class PytestSession(Session):
             yield SessionEnded(ending.sentence("pytest"), clean=False)
             return
         try:
-            times = yield from self._ask(TearDown(session=True))
+            times = yield from self._tear_down(session=True)
         except PeerEndedError as error:
             yield from self._lost_in_teardown(error.ending)
             return
@@ -147,10 +149,13 @@ class PytestSession(Session):
         self._resources.callback(os.close, descriptor)
         return descriptor
 
-    def _ask(self, request: object) -> Generator[ProblemFound, None, Any]:
-        """Send a request, yield the problems that come meanwhile, and return the reply."""
+    def _tear_down(self, *, session: bool) -> Generator[ProblemFound, None, Any]:
+        self._peer.send(TearDown(session))
+        return self._reply()
+
+    def _reply(self) -> Generator[ProblemFound, None, Any]:
+        """Return pytest's next reply, and yield the problems that come before it."""
         self._displayed = os.fstat(self._display).st_size
-        self._peer.send(request)
         limit = self._timeout
         while True:
             reply = self._peer.receive(limit)
@@ -212,7 +217,7 @@ class PytestSession(Session):
         return Outcome(Verdict.FAIL, Reason.CRASH, output, spoils_worker=True)
 
     def _last_output(self) -> str:
-        """Return what pytest had printed since the latest request, before it crashed or hung."""
+        """Return what pytest had printed since its latest reply, before it crashed or hung."""
         pieces = [_tail(descriptor) for descriptor in self._captures]
         displayed = _tail(self._display, self._displayed)  # pytest-timeout puts its stacks here
         if b"\n" in displayed.strip():  # it is more than pytest's line of progress

@@ -20,7 +20,7 @@ from sycl_e2e.programs import targets
 from sycl_e2e.store.imports import Imports
 from sycl_e2e.suites.pytest.files import Scan, mentions_us
 from sycl_e2e.suites.pytest.kind import file_of, pytest_arguments
-from sycl_e2e.suites.pytest.messages import Collected, Invocation, Serve
+from sycl_e2e.suites.pytest.messages import Collected, Invocation
 
 # The key in `SuiteSetup.listings` if pytest is the front end. Its value is what that pytest has
 # collected, or None if that pytest runs its ordinary tests itself.
@@ -94,12 +94,9 @@ class PytestSuite(Suite):
 
     def open_session(self, test: Test, target: Target, conditions: Conditions) -> Session:
         from sycl_e2e.suites.pytest.session import PytestSession
+        from sycl_e2e.suites.pytest.starting import task_of_worker
 
-        workers = max(conditions.spec.workers, conditions.worker + 1)
-        is_partition = conditions.partitions > 1
-        task = Serve(
-            conditions.worker, workers, conditions.run_id, is_partition, self._under_pytest
-        )
+        task = task_of_worker(conditions, under_pytest=self._under_pytest)
         collected = self._by_runtime[test.runtime]
         return PytestSession(collected, task, dict(target.variables), self._settled)
 
@@ -182,7 +179,10 @@ class PytestSuite(Suite):
         invocation = Invocation(
             os.getcwd(), arguments, self._import_path, variables, ignored, seed=spec.seed
         )
-        collected = Collected(invocation, collect(invocation))
+        start_workers = self._setup.start_workers
+        if spec.devices or spec.pool or self._setup.config.max_shards:
+            start_workers = None  # a conftest may open a device, which only the plan can choose
+        collected = Collected(invocation, collect(invocation, start_workers))
         for file in {item.path for item in collected.listing.items}:
             if words and not any(_overlap(file, other) for other in outermost):
                 raise UsageError(f"pytest's arguments add {file}; give paths before the --")
