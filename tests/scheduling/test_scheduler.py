@@ -16,6 +16,7 @@ from sycl_e2e.scheduling.planner import simulate
 from sycl_e2e.scheduling.scheduler import Policy, Scheduler
 from sycl_e2e.suites.kernels.discovery import TRAITS
 from sycl_e2e.suites.lit.discovery import SPLIT, WHOLE
+from sycl_e2e.suites.pytest.grouping import TRAITS as PYTEST
 
 SECONDS = st.sampled_from([0.0, 0.001, 0.05, 1.0, 3.0, 30.0])
 
@@ -100,6 +101,18 @@ def test_idle_workers_take_all_the_cases_of_a_slow_worker():
     works = [work("t", [0.01] * 48, traits=TRAITS["opencl"], compile=0.05)]
     steps = play(works, 6, lambda _: 0.0005, lambda _: 0.01, lambda worker: 1 + 199 * (worker == 0))
     assert max(end for *_, end in steps) < 1.5 * 2.1
+
+
+def test_a_slow_fixture_is_not_set_up_again_by_idle_workers():
+    works = [work("t", [0.01] * 50, traits=PYTEST, compile=0.01)]
+    scheduler = Scheduler(works, [Node(1)], Policy(pack=False))
+    backlog = scheduler.take(0, 0).backlog
+    backlog.next_batch(0)
+    backlog.next_case(0)
+    (helper,) = scheduler.join(Node(1))
+    assert scheduler.take(helper, 5) is None
+    backlog.next_case(5.1)
+    assert scheduler.take(helper, 5.1) is None
 
 
 def test_reserved_cases_are_not_taken():

@@ -120,7 +120,7 @@ def numpy_suite(options: Options) -> None:
         theirs[mode] = timed(*words, *paths, *flags, codes=codes).wall
         show(f"pytest -n{cores} --dist {mode}", [theirs[mode]], "s")
     for name, goal in (("no history", 2), ("history", 3)):
-        record = f"--record={(options.keep or Path()) / 'numpy.json'}"
+        record = f"--record={(options.keep or Path()) / f'numpy-{goal}.json'}"
         ours = timed(
             "sycl-e2e", "run", "-q", f"-j{cores}", record, *paths, "--", *flags, codes=codes
         ).wall

@@ -40,7 +40,8 @@ class Backlog:
         self._step: Cost | None = None  # the cost of the step that is running
         self._step_start = now
         self._reserved = 0  # how many of the ready cases may run before they are claimed
-        self._build_seconds = 0.0  # what the current batch's build has taken
+        self._build_seconds = 0.0  # what the current batch's build, or else its launch, has taken
+        self._is_launching = False  # the running case is the first, and includes a launch
         # Of the cases that this worker has ended in the current batch:
         self._ended_seconds = 0.0
         self._ended_cost = 0.0
@@ -49,6 +50,8 @@ class Backlog:
         """Claim the next batch and return its cases to build. Return [] at the end of the shard."""
         self._ready.clear()
         self._reserved = 0
+        self._in_flight = []
+        self._is_launching = False
         self._ended_seconds = self._ended_cost = 0.0
         if not self._unbuilt:
             return []
@@ -68,17 +71,11 @@ class Backlog:
         batch = self._current
         # A batch that launches a program in place of a build pays for that in its first case.
         is_first_case = len(self._ready) == len(batch.positions)
-        is_launching = is_first_case and bool(batch.work.test.traits.launch_guess)
-        if self._step is not None and not is_launching:
-            if batch.work.measured:
-                self._speed.add(sum(self._step), now - self._step_start)
-            batch.pace.learn(self._step, self._elapsed(now))
-            if self._in_flight:
-                self._ended_seconds += self._elapsed(now)
-                self._ended_cost += self._step.run
-            else:
-                self._build_seconds = self._elapsed(now)
+        will_launch = is_first_case and bool(batch.work.test.traits.launch_guess)
+        if not will_launch:
+            self._learn_from_step(now)
 
+        self._is_launching = will_launch
         self._step = None
         self._step_start = now
         self._in_flight = []
@@ -89,14 +86,29 @@ class Backlog:
         self._in_flight = [position]
         self._reserved = max(self._reserved - 1, 0)
         launch_seconds = 0.0
-        if is_launching:
+        if will_launch:
             launch_seconds = batch.cost.fixed
         self._step = Cost(fixed=launch_seconds, run=batch.cost_of([position]).run)
         return batch.work.cases[position]
 
+    def _learn_from_step(self, now: float) -> None:
+        """Correct the estimates with the time of the build or the case that has just ended."""
+        if self._step is None:
+            return
+        seconds = self._elapsed(now)
+        if self._current.work.measured:
+            self._speed.add(sum(self._step), now - self._step_start)
+        if self._in_flight and not self._is_launching:
+            self._ended_seconds += seconds
+            self._ended_cost += self._step.run
+        else:
+            self._build_seconds = seconds
+        if not self._is_launching:  # a slow launch says nothing of the other cases
+            self._current.pace.learn(self._step, seconds)
+
     def note_delay(self, now: float) -> None:
         """Raise the test's estimates now if the running build or case is already overdue."""
-        if self._step is None or self._step_left(now) > 0:
+        if self._step is None or self._is_launching or self._step_left(now) > 0:
             return
         self._current.pace.learn(self._step, self._elapsed(now))
         # The prediction is used up, so any further time counts as pure delay. A tiny cost
@@ -183,11 +195,17 @@ class Backlog:
         """
         batch = self._current
         lag = self._lag(now)
-        if self._ready_seconds * lag < self._build_seconds:
+        fixed_seconds = batch.fixed_seconds
+        if batch.work.test.traits.launch_guess:
+            # A slow case may be setting up what others share, which the helper would do again.
+            lag = 1.0
+            launch_seconds = self._elapsed(now) if self._is_launching else self._build_seconds
+            fixed_seconds = max(fixed_seconds, launch_seconds)
+        elif self._ready_seconds * lag < self._build_seconds:
             lag = 1.0  # a second build might take as long as the first
         seconds_without_help = self._step_left(now) + self._ready_seconds * lag
         helper_slowness = helper_speed.slowness / self._speed.slowness
-        helper_seconds = helper_startup + batch.fixed_seconds
+        helper_seconds = helper_startup + fixed_seconds
         saved_here = 0.0
         best_count = 0
         best_gain = 0.0
