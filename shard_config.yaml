@@ -116,15 +116,6 @@ known_failures:
     driver: "2026.{20.1,22.11}.*"
     output: first wrong index
     reason: without optimisation, the CPU runtime mixes up the non-uniform groups of a sub-group
-  - case:
-      - "*test_non_uniform.py::{over_group,joint}/*"
-      - "*test_exchange.py::{move,vote}/{chunk8,ballot,tangle,opportunistic}/*"
-    device: Intel(R) OpenCL
-    driver: "2026.{20.1,22.11}.*"
-    compiler: "* under --sanitize=*"  # which builds with -O0
-    always: false
-    output: first wrong index
-    reason: without optimisation, the CPU runtime mixes up the non-uniform groups of a sub-group
   - case: "*::sub_group_size_last"
     compiler: "*Compiler 2025.3.*"
     output: was required

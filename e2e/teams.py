@@ -9,6 +9,8 @@ from collectives import Layout, ask_layouts, nearest
 from sycl_e2e import Context
 from sycl_e2e.oracle import Array
 
+# --sanitize builds with -O0 by default, and Intel's CPU runtime then breaks non-uniform groups.
+OPTIMISED = "-O2"
 SIDES = ("alternate", "random", "same", "last")
 
 
@@ -121,8 +123,6 @@ def divisions(
 ) -> Iterator[tuple[Teams, str]]:
     """Yield a subcase for each size of work-group, choice of sides, and pattern of values."""
     width = nearest(ctx, team.wanted_width)
-    if ctx.max_work_group_size < 2 * width:  # as when a CPU driver emulates wide sub-groups
-        ctx.unsupported(f"this kernel's work-groups cannot hold two sub-groups of {width}")
     # Whole sub-groups come first, so that a known failure of partial ones does not hide them.
     sizes = {f"size={2 * width}": 2 * width}
     if team.chunk < width:

@@ -14,6 +14,7 @@ from teams import (
     BALLOT,
     CHUNK,
     OPPORTUNISTIC,
+    OPTIMISED,
     SIDES,
     SUB_GROUP,
     TANGLE,
@@ -89,6 +90,7 @@ def senders(function: str, layout: Layout, amounts: Array) -> tuple[Array, Array
     axes={"group": GROUPS, "function": MOVES, "type": ELEMENTS},
     tags=move_tier,
     requires=lambda p: [*p.group.needs, *p.type.needs],
+    options=OPTIMISED,
 )
 def move(ctx: Context, group: Team, function: str, type: Element) -> None:
     for teams, pattern in divisions(ctx, group, ("by_one", "by_any"), work_groups=6):
@@ -121,6 +123,7 @@ def broadcast_tier(p: Any) -> list[str]:
     axes={"sender": SENDERS, "type": ELEMENTS, "dims": (1, 2, 3)},
     tags=broadcast_tier,
     requires=lambda p: p.type.needs,
+    options=OPTIMISED,
 )
 def work_group_broadcast(ctx: Context, sender: str, type: Element, dims: int) -> None:
     for shape in ctx.subcases(size=work_groups(dims, ctx.max_work_group_size)):
@@ -152,6 +155,7 @@ def vote_tier(p: Any) -> list[str]:
     tags=vote_tier,
     where=lambda p: (p.group, p.form) != (OPPORTUNISTIC, "joint"),  # its members share no range
     requires=lambda p: p.group.needs,
+    options=OPTIMISED,
 )
 def vote(ctx: Context, group: Team, form: str) -> None:
     """Check any, all and none, on votes in which one voice may be decisive."""
@@ -185,6 +189,7 @@ def vote(ctx: Context, group: Team, form: str) -> None:
     axes={"width": WIDTHS},
     tags=lambda p: [] if p.width in (8, 32) else ["exhaustive"],
     requires="sg-{width}",
+    options=OPTIMISED,
 )
 def ballot_mask(ctx: Context, width: int) -> None:
     """Check the mask that `group_ballot` returns, and the mask's member functions."""

@@ -114,6 +114,8 @@ def on_sub_groups(name: str) -> Callable[[Any], object]:
 def sub_groups(ctx: Context, width: int | Near) -> tuple[list[Shape], dict[str, Any]]:
     """The work-groups to try, and what a `Collective` must know of their sub-groups."""
     size = nearest(ctx, width.wanted) if isinstance(width, Near) else width
+    if ctx.max_work_group_size < size:  # as for the widest size of a CPU, under a sanitizer
+        ctx.unsupported(f"this kernel's work-groups cannot hold a sub-group of {size}")
     shapes = around(size, ctx.max_work_group_size)
     return shapes, {"width": size, "layouts": ask_layouts(ctx, shapes, size, kernel=1)}
 

@@ -9,7 +9,7 @@ from collectives import ALGORITHMS, Collective, nearest
 from sycl_e2e import Context, inputs, test
 from sycl_e2e import dtypes as t
 from sycl_e2e.dtypes import OPS, DType, Op
-from teams import BALLOT, CHUNK, NON_UNIFORM, TANGLE, Team, divisions
+from teams import BALLOT, CHUNK, NON_UNIFORM, OPTIMISED, TANGLE, Team, divisions
 from tiers import TYPES, bool_arithmetic, in_turn, legal
 
 SOURCE = "kernels/non_uniform.cpp"
@@ -56,6 +56,7 @@ def joint_tier(p: Any) -> list[str]:
     where=exists,
     tags=tier,
     requires=lambda p: p.group.needs,
+    options=OPTIMISED,
 )
 def over_group(ctx: Context, group: Team, algorithm: str, op: Op, dtype: DType, init: str) -> None:
     _check_over_group(ctx, group, Collective(algorithm, op, dtype, init == "init"))
@@ -95,6 +96,7 @@ def unoptimised(ctx: Context, group: Team) -> None:
     },
     tags=joint_tier,
     requires=lambda p: p.group.needs,
+    options=OPTIMISED,
 )
 def joint(ctx: Context, group: Team, algorithm: str, op: Op, dtype: DType, init: str) -> None:
     """Give each group a range of its own, which is no multiple of any group's size."""
@@ -117,6 +119,7 @@ def joint(ctx: Context, group: Team, algorithm: str, op: Op, dtype: DType, init:
     lambda p: p.group.kernels("ids"),
     axes={"group": NON_UNIFORM},
     requires=lambda p: p.group.needs,
+    options=OPTIMISED,
 )
 def ids(ctx: Context, group: Team) -> None:
     """Check each work-item's id and range, its group's id and range, and who is the leader."""
