@@ -11,7 +11,6 @@ from collections.abc import Iterator, Sequence
 from importlib import import_module
 from pathlib import Path
 
-from sycl_e2e.cli import shared_flags
 from sycl_e2e.cli.flags import parser
 from sycl_e2e.errors import UsageError
 from sycl_e2e.process.own import use_one_blas_thread
@@ -39,7 +38,7 @@ def _ours_and_theirs(words: list[str]) -> tuple[list[str], list[str]]:
 
 
 def _parse(argv: Sequence[str]) -> Namespace:
-    top = parser()
+    top = parser(argv)
     words, after_dashes = _ours_and_theirs(list(argv))
     while "--compiler-flags" in words[:-1]:  # argparse would take its value for a flag of ours
         place = words.index("--compiler-flags")
@@ -93,6 +92,8 @@ def _clearing_outputs(argv: Sequence[str]) -> Iterator[None]:
         if refusal.code and argv[:1] == ["bisect"] and "--git" in argv:
             raise SystemExit(_GIT_ABORT) from None  # git would take 2 for a bad commit
         if refusal.code and argv[:1] in (["run"], ["merge"]):
+            from sycl_e2e.cli import shared_flags
+
             shared_flags.outputs(lenient := ArgumentParser(exit_on_error=False, allow_abbrev=False))
             with contextlib.suppress(ArgumentError, UsageError):
                 args, rest = lenient.parse_known_args(argv)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from sycl_e2e.cli import specs
+from sycl_e2e.cli import first_run, specs
 from sycl_e2e.cli.progress import Progress
 from sycl_e2e.engine import outputs
 from sycl_e2e.engine.coordinator import Coordinator
@@ -48,10 +48,14 @@ def _run(args: Namespace, spec: RunSpec, head_start: HeadStart) -> int:
         say("\n".join(case.id for case in share.cases))
         return 0
     progress = Progress(args, excluded=len(catalog.cases) - len(share.cases))
+    wants_advice = _runs_most_cases_here(args) and not (args.quiet or spec.is_partitioned)
+    wants_advice = wants_advice and first_run.is_first(catalog)
     cluster = specs.cluster(args)
     record = Coordinator(catalog, progress.show, cluster=cluster, head_start=head_start).run(share)
     code = exit_code(args, record)
     _warn_of_idle_tiers(args.tag, share.cases, record)
+    if wants_advice and not record.stopped:
+        note(f"this was the suite's first run. {first_run.next_step(catalog, record)}")
     if code and args.ignore_fail and Verdict.SKIPPED not in record.counts():
         note("exiting with 0 because of --ignore-fail")
         return 0

@@ -5,15 +5,14 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
+from sycl_e2e.cli.help import Parser
 from sycl_e2e.cli.numbers import NATURAL, SECONDS, WORKERS
 from sycl_e2e.results import SUBJECTS
 from sycl_e2e.suites import KINDS
 
-Parser = argparse.ArgumentParser
-
 
 def selection(parser: Parser) -> None:
-    add = parser.add_argument_group("selection").add_argument
+    add = parser.add_argument
     add(
         "targets", nargs="*", metavar="PATH", help="folders, files or ids; pytest's flags follow --"
     )
@@ -51,10 +50,10 @@ def whole(add: Callable[..., object]) -> None:
 
 
 def execution(parser: Parser) -> None:
-    add = parser.add_argument_group("execution").add_argument
-    hint = "default: what cores and memory allow"
+    add = parser.add_argument
+    hint = "how many cases run at once (default: what cores and memory allow)"
     add("-j", "--workers", "--threads", type=WORKERS, metavar="N", help=hint)
-    devices(add, "such as opencl:cpu")
+    devices(add, "such as opencl:cpu; `sycl-e2e devices` lists them")
     compiler(add)
     add("--pool", metavar="PATTERN", help="spread the cases over all devices that match")
     hint = "exits with 0 if the device works (default: a small kernel)"
@@ -72,27 +71,32 @@ def execution(parser: Parser) -> None:
 
 
 def cluster(parser: Parser) -> None:
-    add = parser.add_argument_group("cluster").add_argument
+    add = parser.add_argument
     add("--cluster", metavar="ADDRESS", help="a Dask scheduler, or its file; -j is then per host")
     hint = "for a worker, when none is there (default: 300)"
     add("--cluster-wait", type=SECONDS, metavar="S", help=hint)
 
 
 def partitions(parser: Parser) -> None:
-    add = parser.add_argument_group("partitions").add_argument
+    add = parser.add_argument
     add("--partition", metavar="K/M", help="one machine's share")
-    add("--num-shards", type=WORKERS, metavar="M", default=os.getenv("LIT_NUM_SHARDS") or None)
-    add("--run-shard", type=WORKERS, metavar="K", default=os.getenv("LIT_RUN_SHARD") or None)
+    count, number = os.getenv("LIT_NUM_SHARDS") or None, os.getenv("LIT_RUN_SHARD") or None
+    add("--num-shards", type=WORKERS, metavar="M", default=count, help="lit's name for M")
+    add("--run-shard", type=WORKERS, metavar="K", default=number, help="lit's name for K")
 
 
-def outputs(parser: Parser) -> None:
-    add = parser.add_argument_group("files").add_argument
+def outputs(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
     add("-o", "--output", type=Path, metavar="FILE", help="lit's JSON")
     add("--xunit-xml-output", type=Path, metavar="FILE", help="JUnit XML")
     add("--record", type=Path, metavar="FILE", help="the record, for merge, report and rebalance")
     add("--time-trace-output", type=Path, metavar="FILE", help="a timeline for Perfetto")
     add("--opencl-cts-results", type=Path, metavar="FOLDER", help="OpenCL-CTS's own JSON")
     parser.add_argument("--fail-on-flaky", action="store_true", help="exit 1 on a FLAKYPASS")
+
+
+def json(parser: Parser) -> None:
+    parser.add_argument("--json", action="store_true", help="print the result as JSON")
 
 
 def baseline(parser: Parser) -> None:

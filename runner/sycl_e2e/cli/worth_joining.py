@@ -17,21 +17,28 @@ _LEAST_SHARE = 0.05  # of a run's work; a smaller saving is not worth a proof
 def show(record: Record, listed: Callable[[], Catalog | None]) -> None:
     """Print both figures, if there are any. `listed` lists the record's suite, if it is at hand."""
     _show_saved(record)
+    if text := advice(record, listed):
+        say(text)
+
+
+def advice(record: Record, listed: Callable[[], Catalog | None]) -> str:
+    """Return what joining could save in a run like this one, or "" if that is little."""
     built = [case for case in record.cases if _has_built_itself(case)]
     if len(built) <= record.workers or not (catalog := listed()):
-        return
+        return ""
     headers = header_seconds(case.compile_seconds for case in built)
     small = [case for case in built if is_small(case.compile_seconds, headers)]
     untried = sum(_is_untried(catalog, case) for case in small)
     units = max(record.workers, math.ceil(untried / MOST_MEMBERS))
     saving = (untried - units) * headers
     work = sum(shard.wall_seconds for shard in record.shards)
-    if saving > _LEAST_SHARE * work:
-        say(
-            f"Joining could save up to {saving:.1f} of this run's {work:.1f} s of work: "
-            f"{counted(untried, 'small test')} each spend about {headers:.1f} s on headers.\n"
-            "`sycl-e2e rebalance --join` or `sycl-e2e join PATH` proves which can share a build."
-        )
+    if saving <= _LEAST_SHARE * work:
+        return ""
+    return (
+        f"Joining could save up to {saving:.1f} of this run's {work:.1f} s of work: "
+        f"{counted(untried, 'small test')} each spend about {headers:.1f} s on headers.\n"
+        "`sycl-e2e rebalance --join` or `sycl-e2e join PATH` proves which can share a build."
+    )
 
 
 def _show_saved(record: Record) -> None:

@@ -55,13 +55,20 @@ def add_lit_flags(parser: argparse.ArgumentParser) -> None:
     add("--ignore-fail", action="store_true", help="exit 0 although cases failed")
     add("--show-tests", action="store_true", help="only list the cases")
     for verdict in ("pass", "flakypass", "xfail", "unsupported", "skipped"):
-        add(f"--show-{verdict}", dest="shown", action="append_const", const=verdict.upper())
+        hint = "list those cases at the end"
+        add(
+            f"--show-{verdict}",
+            dest="shown",
+            action="append_const",
+            const=verdict.upper(),
+            help=hint,
+        )
     add("--progress-bar", action=argparse.BooleanOptionalAction, default=True)
-    add("--echo-all-commands", dest="verbose", action="store_true")
-    add("--test-output", choices=_LEVELS)
-    add("--print-result-after", choices=_LEVELS)
+    add("--echo-all-commands", dest="verbose", action="store_true", help="the same as -v")
+    add("--test-output", choices=_LEVELS, help="which cases show their output")
+    add("--print-result-after", choices=_LEVELS, help="which cases get a line")
     for flag, value in _PASSED_ON.items():
-        add(flag, dest="lit_arguments", **_kept(value))
+        add(flag, dest="lit_arguments", help="passed to lit", **_kept(value))
     for flag, value in _IDLE.items():
         add(flag, dest="idle", help=argparse.SUPPRESS, **_kept(value))
 

@@ -1,0 +1,48 @@
+"""Says what would help most, after the first run of a suite that has no config."""
+
+from sycl_e2e.cli import worth_joining
+from sycl_e2e.listing.catalog import Catalog
+from sycl_e2e.model.ids import CaseId
+from sycl_e2e.results.record import Record
+from sycl_e2e.store import records
+
+_QUICK_SECONDS = 5.0  # no advice on speed is worth reading after a shorter run
+_MEGABYTES_SEARCHED = 8  # of the history
+
+
+def is_first(catalog: Catalog) -> bool:
+    """Return whether the suite has no config, and no earlier run in this folder's history."""
+    if catalog.project.config_path.exists():
+        return False
+    return next(records.history(catalog.project.name, _MEGABYTES_SEARCHED), None) is None
+
+
+def next_step(catalog: Catalog, record: Record) -> str:
+    """Return the one piece of advice that is worth most after this run."""
+    if not record.green:
+        return (
+            "`sycl-e2e report` groups the failures by cause. To accept them for now, run again "
+            "with --record run.json, and then `sycl-e2e baseline run.json -o baseline.txt`."
+        )
+    if (record.wall_seconds or 0) < _QUICK_SECONDS:
+        return "Nothing here is slow. For CI, add --xunit-xml-output junit.xml."
+    return (
+        _on_a_long_case(catalog, record)
+        or worth_joining.advice(record, lambda: catalog)
+        or "The next run here plans from these times. `sycl-e2e rebalance` stores them for CI."
+    )
+
+
+def _on_a_long_case(catalog: Catalog, record: Record) -> str:
+    """Return how to divide the case that held up the run, or "" if no case did."""
+    from sycl_e2e.reports.analysis import analyse  # few runs need this
+
+    advice = analyse(record, [], lambda case_id: _how_to_divide(catalog, case_id)).advice
+    if advice and advice.bottleneck in catalog.cases:
+        return f"{advice.bottleneck} held up the run by {advice.gain:.0f} s. {advice.cure}"
+    return ""
+
+
+def _how_to_divide(catalog: Catalog, case_id: CaseId) -> str | None:
+    case = catalog.cases[case_id]
+    return catalog.suite_of(case.test.name).advice(case)
