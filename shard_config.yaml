@@ -1,4 +1,4 @@
-# Settings for the built-in suite. docs/configuration.md lists every key.
+# Settings for the built-in suite. docs/reference/configuration.md lists every key.
 version: 1
 suites: [e2e]
 
@@ -9,7 +9,7 @@ tests:
   - match: "cpp/*"  # these need DPC++, and take minutes to compile
     tags: [cpp]
 
-# docs/driver-bugs.md has a minimal reproducer for each.
+# docs/reference/driver-bugs.md has a minimal reproducer for each.
 known_failures:
   - case:
       - "*::{,joint_}{work,sub}_group/*/{plus,multiplies,minimum,maximum,bit_and,bit_or,bit_xor}/bool/*"

@@ -1,4 +1,4 @@
-"""Kernels that are composed from the seed: see docs/generated-kernels.md."""
+"""Kernels that are composed from the seed: see docs/reference/generated-kernels.md."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-// Minimal reproducers: see docs/driver-bugs.md. Each runs on two work-items.
+// Minimal reproducers: see docs/reference/driver-bugs.md. Each runs on two work-items.
 #include <complex>
 #include <sycl/sycl.hpp>
 

@@ -1,4 +1,4 @@
-// Minimal reproducers: see docs/driver-bugs.md.
+// Minimal reproducers: see docs/reference/driver-bugs.md.
 #include <sycl/ext/oneapi/experimental/chunk.hpp>
 #include <sycl/ext/oneapi/free_function_queries.hpp>
 #include <sycl/ext/oneapi/kernel_properties/properties.hpp>

@@ -1,4 +1,4 @@
-// Minimal reproducers: see docs/driver-bugs.md.
+// Minimal reproducers: see docs/reference/driver-bugs.md.
 #define WIDTH(n) __attribute__((intel_reqd_sub_group_size(n)))
 
 // Every work-item must get the first one's value.

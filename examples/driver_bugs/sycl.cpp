@@ -1,4 +1,4 @@
-// Minimal reproducers: see docs/driver-bugs.md.
+// Minimal reproducers: see docs/reference/driver-bugs.md.
 #include <sycl/atomic_ref.hpp>
 #include <sycl/ext/oneapi/experimental/work_group_memory.hpp>
 #include <sycl/ext/oneapi/free_function_queries.hpp>

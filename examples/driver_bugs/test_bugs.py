@@ -1,4 +1,4 @@
-"""Minimal reproducers: see docs/driver-bugs.md."""
+"""Minimal reproducers: see docs/reference/driver-bugs.md."""
 
 import numpy as np
 

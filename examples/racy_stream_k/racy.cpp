@@ -1,4 +1,4 @@
-// Stream-K for a single output tile, with a planted race: see docs/flaky-cases.md.
+// Stream-K for a single output tile, with a planted race: see docs/reference/flaky-cases.md.
 #include <sycl/atomic_ref.hpp>
 #include <sycl/ext/oneapi/free_function_queries.hpp>
 #include <sycl/ext/oneapi/kernel_properties/properties.hpp>

@@ -1,2 +1,2 @@
-# A worked example: see docs/flaky-cases.md.
+# A worked example: see docs/reference/flaky-cases.md.
 version: 1

@@ -1,4 +1,4 @@
-"""Write SYCL end-to-end tests: see docs/writing-tests.md.
+"""Write SYCL end-to-end tests: see docs/reference/writing-tests.md.
 
 PYTEST_DONT_REWRITE, or pytest would warn in a worker, where this is imported first.
 """

@@ -1,4 +1,4 @@
-"""The calls that a `lit.cfg.py` can make: see docs/lit-suites.md."""
+"""The calls that a `lit.cfg.py` can make: see docs/reference/lit-suites.md."""
 
 import sys
 from pathlib import Path

@@ -45,7 +45,9 @@ def test_the_example_runs_each_case_once_in_slurms_jobs(cli):
     tool("slurmd")
     if os.geteuid():
         pytest.skip("Slurm's daemons need root")
-    assert (ROOT / "examples/slurm.py").read_text() in (ROOT / "docs/cluster.md").read_text()
+    assert (ROOT / "examples/slurm.py").read_text() in (
+        ROOT / "docs/reference/cluster.md"
+    ).read_text()
     step = "RUN: sh -c 'echo $JOB >>$TEST_FOLDER/log'"
     config = "import os; config.environment['JOB'] = os.getenv('SLURM_JOB_ID', 'none')"
     cli.lit_suite({f"{n}.test": step for n in range(6)}, config)

@@ -41,7 +41,7 @@ def test_each_commands_help_has_an_example_that_parses(capsys):
 
 
 def test_the_first_test_is_the_example_and_passes_until_its_kernel_is_wrong(cli):
-    page, example = ROOT / "docs/writing-tests.md", ROOT / "examples/first_test"
+    page, example = ROOT / "docs/reference/writing-tests.md", ROOT / "examples/first_test"
     kernel, test = blocks(page, "cpp")[0], blocks(page, "python")[0]
     assert (kernel, test) == (
         (example / "sum.cpp").read_text(),
@@ -58,9 +58,9 @@ def test_the_first_test_is_the_example_and_passes_until_its_kernel_is_wrong(cli)
 @pytest.mark.slow
 def test_the_lit_page_adopts_and_splits_a_suite(cli):
     tool("DPC++", "dpcpp/bin/icpx")
-    page = ROOT / "docs/lit-suites.md"
+    page = ROOT / "docs/reference/lit-suites.md"
     cli.write("my tésts/lit.cfg.py", blocks(page, "python")[0])
-    cli.write("my tésts/sums.cpp", blocks(ROOT / "docs/splitting.md", "cpp")[0])
+    cli.write("my tésts/sums.cpp", blocks(ROOT / "docs/reference/splitting.md", "cpp")[0])
     assert list(cli.verdicts("my tésts", "-j1").values()) == ["PASS"] * 2
 
 
@@ -68,7 +68,7 @@ def test_the_lit_page_adopts_and_splits_a_suite(cli):
 def test_the_racy_example_is_released_once_it_is_fixed(cli):
     """Whether the race fires is up to the scheduler, so only the cure is tested."""
     shutil.copytree(ROOT / "examples/racy_stream_k", cli.path, dirs_exist_ok=True)
-    commands = "".join(blocks(ROOT / "docs/flaky-cases.md", "sh")).splitlines()
+    commands = "".join(blocks(ROOT / "docs/reference/flaky-cases.md", "sh")).splitlines()
     for command in commands:
         if command.startswith(("sycl-e2e quarantine", "sed")):
             output = cli.call("sh", "-c", command)
@@ -124,7 +124,7 @@ def test_the_deterministic_driver_bugs_reproduce(cli):
 @pytest.mark.slow
 def test_the_empty_range_bug_reproduces(cli):
     tool("DPC++", "dpcpp/bin/icpx")
-    cli.write("s/lit.cfg.py", blocks(ROOT / "docs/lit-suites.md", "python")[0])
-    source = blocks(ROOT / "docs/driver-bugs.md", "cpp")[0]
+    cli.write("s/lit.cfg.py", blocks(ROOT / "docs/reference/lit-suites.md", "python")[0])
+    source = blocks(ROOT / "docs/reference/driver-bugs.md", "cpp")[0]
     cli.write("s/a.cpp", "// RUN: %{build} -o %t.out\n// RUN: %{run} %t.out\n" + source)
     assert "Exit Code: -8" in cli("run", "s", code=1)

@@ -20,7 +20,7 @@ def _card():
         b"cuda:gpu:0"
         not in subprocess.run([BIN / "sycl-e2e", "devices"], capture_output=True).stdout
     ):
-        pytest.skip("there is no usable NVIDIA GPU; docs/devices.md says what one needs")
+        pytest.skip("there is no usable NVIDIA GPU; docs/reference/devices.md says what one needs")
 
 
 def plant(cli, old, new):

@@ -33,7 +33,7 @@ _FAILURES = {
 
 
 def driver_bugs(options: Options) -> None:
-    """Each wrong result of docs/driver-bugs.md; needs the toolchains that .ci/run installs."""
+    """Each wrong result of driver-bugs.md; needs the toolchains that .ci/run installs."""
     os.environ["OCL_ICD_FILENAMES"] = f"{ROOT}/.toolchains/pocl/lib/libpocl.so"
     os.environ["POCL_WORK_GROUP_SPECIALIZATION"] = "0"
     for name, (case, *flags) in _FAILURES.items():

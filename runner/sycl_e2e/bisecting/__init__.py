@@ -1,1 +1,1 @@
-"""Finds the version, the pass or the earlier case that causes a failure. See docs/bisect.md."""
+"""Finds the version, the pass or the earlier case that causes a failure. See bisect.md."""

@@ -1,4 +1,4 @@
-"""Makes inputs on which a faulty reduction cannot be right by luck. See docs/oracle.md.
+"""Makes inputs on which a faulty reduction cannot be right by luck. See docs/reference/oracle.md.
 
 Each row is the input of one reduction. Rows take turns: the value that decides the result is
 last, first or anywhere, and sparse rows have their non-zero values at different positions.

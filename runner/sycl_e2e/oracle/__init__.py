@@ -1,4 +1,4 @@
-"""Computes what a reduction may return, in any order of evaluation. See docs/oracle.md.
+"""Computes what a reduction may return, in any order of evaluation. See docs/reference/oracle.md.
 
 A test cannot choose the tolerance, which follows from the inputs. It is zero if every partial
 result is representable, and a proven worst case otherwise. The oracle refuses inputs for which

@@ -1,4 +1,4 @@
-"""The error bounds of softmax and log-sum-exp. docs/bounds.md derives them."""
+"""The error bounds of softmax and log-sum-exp. docs/reference/bounds.md derives them."""
 
 from typing import Any, NamedTuple
 

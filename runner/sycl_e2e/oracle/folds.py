@@ -1,4 +1,4 @@
-"""The error bounds of sums and products along the last axis. docs/bounds.md derives them.
+"""The error bounds of sums and products along the last axis. docs/reference/bounds.md derives them.
 
 To "fold" is to reduce or to scan. `terms` holds one fold in each row.
 """

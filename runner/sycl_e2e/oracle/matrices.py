@@ -1,4 +1,4 @@
-"""The error bound of a matrix product. docs/bounds.md derives it."""
+"""The error bound of a matrix product. docs/reference/bounds.md derives it."""
 
 import dataclasses
 from typing import Any, NamedTuple

@@ -1,4 +1,4 @@
-"""The error bounds of a variance and of a layer norm. docs/bounds.md derives them."""
+"""The error bounds of a variance and of a layer norm. docs/reference/bounds.md derives them."""
 
 from typing import Any, Literal, NamedTuple
 

@@ -1,4 +1,4 @@
-"""The error bounds of dot products and norms. docs/bounds.md derives them."""
+"""The error bounds of dot products and norms. docs/reference/bounds.md derives them."""
 
 import numpy as np
 from numpy.typing import ArrayLike

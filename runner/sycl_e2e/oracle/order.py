@@ -1,4 +1,4 @@
-"""Derives a sum's error bound from the order in which a library adds. See docs/bounds.md."""
+"""Derives a sum's error bound from the order in which a library adds. See bounds.md."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple

@@ -1,4 +1,4 @@
-"""What a run measured. These classes are the record's file format: see docs/formats.md."""
+"""What a run measured. These classes are the record's file format: see formats.md."""
 
 from collections import Counter
 from collections.abc import Iterable

@@ -1,1 +1,1 @@
-"""Runs cases under a vendor's tool that finds bad accesses and races. See docs/sanitizers.md."""
+"""Runs cases under a vendor's tool that finds bad accesses and races. See sanitizers.md."""

@@ -1,4 +1,4 @@
-"""Reads and writes a baseline as sorted lines of text. See docs/baselines.md."""
+"""Reads and writes a baseline as sorted lines of text. See docs/reference/baselines.md."""
 
 import json
 import re

@@ -14,7 +14,9 @@ from sycl_e2e.store import config_schema, files
 from sycl_e2e.store.yaml_reading import InvalidError, compose, value_of
 
 _LIMIT_MEGABYTES = 1
-_NEW_FILE = "# Settings for sycl-e2e; its docs/configuration.md lists the keys.\nversion: 1\n"
+_NEW_FILE = (
+    "# Settings for sycl-e2e; its docs/reference/configuration.md lists the keys.\nversion: 1\n"
+)
 _Schema = TypeVar("_Schema", bound=Struct)
 
 

@@ -229,7 +229,7 @@ def test_check_takes_dpnp_arrays(cli):
 
 @needs_dpnp
 def test_the_manuals_dpnp_example_passes_and_its_dpnp_bugs_reproduce(cli):
-    example = blocks(ROOT / "docs/writing-tests.md", "python")[-1]
+    example = blocks(ROOT / "docs/reference/writing-tests.md", "python")[-1]
     head = "from sycl_e2e import Context, inputs, oracle, test\nfrom sycl_e2e.dtypes import *\n"
     cli.write("test_a.py", head + example)
     assert cli.verdicts(".") == {"test_a.py::row_sums": "PASS"}

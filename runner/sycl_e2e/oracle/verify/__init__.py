@@ -1,1 +1,1 @@
-"""Calls a user's function on exact inputs, and says what is wrong with it. See docs/verify.md."""
+"""Calls a user's function on exact inputs, and says what is wrong with it. See verify.md."""

@@ -38,7 +38,7 @@ class SubmittedLaunch(NamedTuple):
 
 
 class Context:
-    """One run of one case. Its public names are listed in docs/writing-tests.md."""
+    """One run of one case. Its public names are listed in docs/reference/writing-tests.md."""
 
     _point: Point
 
