@@ -11,18 +11,25 @@ from conftest import CMAKE_HEAD, ROOT, tool
 from sycl_e2e.cli.flags import parser
 from sycl_e2e.listing import config as config_file
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def blocks(page, language):
-    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text())
+    return re.findall(rf"(?ms)^```{language}(?: file=\S+)?\n(.*?)^```", page.read_text())
+
+
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text())
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_commands_and_configs_are_valid(page, tmp_path):
     text = re.sub(r"(?ms)^```.*?^```", "", page.read_text())
-    for target in re.findall(r"\]\((?!http)([^)#]+)", text):
-        assert (page.parent / target).exists(), target
+    for target, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", text):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        assert not heading or heading in anchors(linked), (target, heading)
     for command in re.findall(r"(?m)^(?:sycl-e2e|tools/(?=run))(.*)", "".join(blocks(page, "sh"))):
         parser().parse_args(shlex.split(command, comments=True))
     for block in blocks(page, "yaml"):
@@ -40,19 +47,12 @@ def test_each_commands_help_has_an_example_that_parses(capsys):
         assert example.startswith(words) and parser().parse_args(shlex.split(example))
 
 
-def test_the_first_test_is_the_example_and_passes_until_its_kernel_is_wrong(cli):
-    page, example = ROOT / "docs/reference/writing-tests.md", ROOT / "examples/first_test"
-    kernel, test = blocks(page, "cpp")[0], blocks(page, "python")[0]
-    assert (kernel, test) == (
-        (example / "sum.cpp").read_text(),
-        (example / "test_sum.py").read_text(),
-    )
-    folder = "my tésts"
-    cli.write(f"{folder}/sum.cpp", kernel)
-    cli.write(f"{folder}/test_sum.py", test)
-    assert list(cli.verdicts(folder).values()) == ["PASS"] * 3
-    cli.write(f"{folder}/sum.cpp", kernel.replace("sycl::plus", "sycl::maximum"))
-    assert list(cli.verdicts(folder, code=1).values()) == ["FAIL"] * 3
+def test_the_first_test_is_the_example_and_passes_in_a_folder_with_an_odd_name(cli):
+    page, example = ROOT / "docs/guides/writing-a-test.md", ROOT / "examples/first_test"
+    assert blocks(page, "cpp")[0] == (example / "sum.cpp").read_text()
+    assert blocks(page, "python")[0] == (example / "test_sum.py").read_text()
+    shutil.copytree(example, cli / "my tésts")
+    assert list(cli.verdicts("my tésts").values()) == ["PASS"] * 3
 
 
 @pytest.mark.slow

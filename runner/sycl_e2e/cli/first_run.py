@@ -21,8 +21,8 @@ def next_step(catalog: Catalog, record: Record) -> str:
     """Return the one piece of advice that is worth most after this run."""
     if not record.green:
         return (
-            "`sycl-e2e report` groups the failures by cause. To accept them for now, run again "
-            "with --record run.json, and then `sycl-e2e baseline run.json -o baseline.txt`."
+            "`sycl-e2e report` groups the failures by cause. To accept them for now, give the "
+            "--record of a run to `sycl-e2e baseline`."
         )
     if (record.wall_seconds or 0) < _QUICK_SECONDS:
         return "Nothing here is slow. For CI, add --xunit-xml-output junit.xml."
