@@ -99,6 +99,13 @@ known_failures:
     driver: "2026.{20.1,22.11}.*"
     output: partial,
     reason: in a partial sub-group, multiplies returns each work-item's own value
+  - case: "*test_group.py::sub_group/*/multiplies/*"
+    device: Intel(R) OpenCL
+    driver: 2026.20.1.*
+    compiler: "* under --sanitize=race"
+    always: false
+    output: first wrong index
+    reason: once instrumented for races, multiplies returns each work-item's own value in any sub-group
   - case: "*test_generated.py::sycl/partial/all"
     device: Intel(R) OpenCL
     driver: "2026.{20.1,22.11}.*"

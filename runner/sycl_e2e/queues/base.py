@@ -89,6 +89,7 @@ class Queue(ABC):
         self.address = address  # of the runtime's own queue
         self.launches = 0
         self.is_sanitized = False  # each buffer then has an allocation of exactly its size
+        self.allocated: list[range] = []  # those addresses, until the sanitizer's reader takes them
         self.opencl_flags: Sequence[str] = ()  # the user's, for each build of OpenCL C
         self._in_flight: list[object] = []  # what unfinished commands use, and must outlive them
 
@@ -139,6 +140,8 @@ class Queue(ABC):
     def allocate(self, size: int, memory: str) -> Allocation:
         """Allocate `size` bytes of device, shared or host memory, or raise BrokenTestError."""
         if allocation := self._allocate(size, memory):
+            if self.is_sanitized:
+                self.allocated.append(range(allocation.address, allocation.address + size))
             return allocation
         self.wait()  # a lost device has no memory either
         raise BrokenTestError(f"the device cannot allocate {size:,} bytes of {memory} memory")

@@ -57,7 +57,10 @@ class CompilerRuntime(Runtime):
                 "Take the library out of LD_PRELOAD and --compiler-flags."
             )
         releases.refuse_mixture(libsycl)
-        found = describe(self._native, self._handles, compiler.version, releases.identify(libsycl))
+        version = compiler.version
+        if sanitize:  # so that a known failure can name these builds
+            version += f" under --sanitize={sanitize}"
+        found = describe(self._native, self._handles, version, releases.identify(libsycl))
         self.found = sorted(found, key=lambda one: "cpu" not in one.device.features)
 
     def open(self, found: ListedDevice) -> Queue:

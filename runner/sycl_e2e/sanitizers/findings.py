@@ -1,11 +1,21 @@
 """Tells a sanitizer's findings from its noise, and turns a finding into a failure."""
 
+import functools
 import re
+from collections.abc import Sequence
 
 from sycl_e2e.model.outcomes import Outcome, Reason, Verdict
+from sycl_e2e.text import CUT_MARK
 
 _LONGEST_REPORT = 8000
 _DPCPP_FINDING = re.compile(r"^=+(?:ERROR|WARNING): (DeviceSanitizer: .*)", re.MULTILINE)
+_DPCPP_RACE = re.compile(
+    r"^=+WARNING: DeviceSanitizer: data race on Global Memory\n"
+    r"When \w+ of size \d+ at (?P<address>0x[0-9a-f]+) .*\n  #0 (?P<function>.*)\n?",
+    re.MULTILINE,
+)
+_TEMPLATE_ARGUMENTS = re.compile(r"<[^<>]*>")
+_OWN_FUNCTION = re.compile(r"(?:^|[ *&])(?:sycl|std)::[^ (]*\(")
 _CUDA_PREFIX = "========="
 # Whatever else compute-sanitizer says counts as a finding, so a new kind of report is not missed.
 _CUDA_NOISE = re.compile(
@@ -39,9 +49,32 @@ def fail_with_reports(outcome: Outcome, tool: str, reports: list[str]) -> None:
 
 def fail_if_dpcpp_reported(outcome: Outcome) -> None:
     """Make an outcome a failure if its output has a report of DPC++'s device sanitizers."""
+    if CUT_MARK not in outcome.output:  # or a true report may be among what is lost
+        without_noise = functools.partial(_unless_noise, buffers=outcome.buffers)
+        outcome.output = _DPCPP_RACE.sub(without_noise, outcome.output)
     if found := _DPCPP_FINDING.search(outcome.output):
         _fail(outcome, found[1])
         outcome.spoils_worker = True  # the tool's record of memory is no longer right
+
+
+def _unless_noise(race: re.Match[str], buffers: Sequence[range]) -> str:
+    """Return the report of a race, or "" if it is about a library function's own variables.
+
+    Without optimisation, SYCL's functions reach those through generic pointers. The next work-item
+    of a CPU thread has the same addresses, which the tool takes for a race.
+    """
+    address = int(race["address"], 16)
+    if any(address in buffer for buffer in buffers) or not _is_of_a_library(race["function"]):
+        return race[0]
+    return ""
+
+
+def _is_of_a_library(signature: str) -> bool:
+    """Return whether a demangled function is in the namespace `sycl` or `std`."""
+    while _TEMPLATE_ARGUMENTS.search(signature):
+        signature = _TEMPLATE_ARGUMENTS.sub("", signature)
+    name, bracket, _ = signature.partition("(")
+    return bool(_OWN_FUNCTION.search(name + bracket))
 
 
 def _fail(outcome: Outcome, message: str) -> None:

@@ -17,12 +17,18 @@ FIXTURE_TEST = re.compile("^(set_up|clean_up)")
 DISCOVERED = re.compile("^(Inst/)?Found")
 
 _NEEDS_STATE = {"needs_set", "needs_clean"}
+_FAILS_ON_FLAKY = "pytest exited with code 7"  # pytest-rerunfailures, under --fail-on-flaky
 _SPOILS_ITS_PROCESS = {"leak", "fail_at_exit"}
 
 
 def goes_on_after_a_death(game: Round, difference: Difference) -> bool:
     """The own runner dies or stops early. We are red too, and go on in a new process."""
     truth = game.rest
+    if difference.what == "more runs" and difference.case in game.suite.namesakes:
+        # The own runner has stopped between the two, and its next run counts for neither.
+        most = 2 * _most_attempts(game, difference.case)
+        if game.whole.stopped_at and game.run.counts[difference.case] <= most:
+            return True
     if game.run.code == 0 or not difference.case:
         return False
     if truth.died_outside and difference.case not in truth.verdicts:
@@ -32,10 +38,6 @@ def goes_on_after_a_death(game: Round, difference: Difference) -> bool:
             return True
         if truth.failed_outside and not truth.counts[difference.case]:
             return True
-    if difference.what == "more runs" and difference.case in game.suite.namesakes:
-        # The own runner has stopped between the two, and its next run counts for neither.
-        most = 2 * _most_attempts(game, difference.case)
-        return bool(game.whole.stopped_at) and game.run.counts[difference.case] <= most
     return bool(truth.stopped_at and game.acts_of(difference.case) & _NEEDS_STATE)
 
 
@@ -55,7 +57,7 @@ def retried(game: Round, difference: Difference) -> bool:
     """A case that fails runs again, once for each retry."""
     name = difference.case
     if difference.what == "false red" and game.plan.retries:  # The own runner was spared the flake.
-        return "FLAKYPASS" in game.run.output and "--reruns=1 --fail-on-flaky" in game.run.output
+        return "FLAKYPASS" in game.run.output and _FAILS_ON_FLAKY in game.run.output
     if difference.what != "more runs" or not game.plan.retries:
         return False
     # lit's own --max-retries-per-test, too, retries a test that is expected to fail.
@@ -95,6 +97,15 @@ def searched_for_a_death(game: Round, difference: Difference) -> bool:
     halvings = math.ceil(math.log2(len(game.run.results)))
     forgiven = sum(_was_forgiven(game, other) for other in game.run.results)
     return game.run.counts[name] <= _most_attempts(game, name) + halvings + forgiven
+
+
+def blamed_for_closing_the_output(game: Round, difference: Difference) -> bool:
+    """A case has closed the standard output, and is blamed for the crash of a later case."""
+    muted = [name for name in game.run.results if "mute" in game.acts_of(name)]
+    is_blamed = any(game.our_verdict(name) in ("FAIL", "TIMEOUT") for name in muted)
+    if not (is_blamed and game.whole.stopped_at and game.run.code == 1):
+        return False
+    return difference.what in ("false red", "more runs") or difference.case in muted
 
 
 def run_again_without_a_failure(game: Round, difference: Difference) -> bool:
@@ -242,6 +253,7 @@ RULES: list[Callable[[Round, Difference], bool]] = [
     nothing_but_skips,
     gate_under_partitions,
     baseline_only_at_merge,
+    blamed_for_closing_the_output,
 ]
 
 

@@ -61,6 +61,8 @@ class Reader:
 
     def judge(self, outcome: Outcome) -> None:
         """Fail the outcome of the case that has just run, if the tool has found anything."""
+        outcome.buffers = tuple(self._queue.allocated)
+        self._queue.allocated.clear()
         if self._canary:
             tool, reports = COMPUTE_SANITIZER, self._canary.reports_before_it()
         else:
