@@ -228,3 +228,13 @@ def test_the_shard_that_overran_is_named_and_a_failed_case_can_be_the_longest(re
     assert found["Overran"] == "a took 18.0 s in place of 1.0 s"
     found = report(run([[case("a", 9, Verdict.TIMEOUT)], [case("b", 1)]]))
     assert found["Longest"] == "a, 9.00 s (TIMEOUT)"
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_merged_record_is_not_compared_with_its_own_parts(cli, count):
+    cli.lit_suite({"a.test": "RUN: true", "b.test": "RUN: true"})
+    parts = [f"{number}.json" for number in range(1, count + 1)]
+    for number, part in enumerate(parts, 1):
+        cli("run", "s", f"--partition={number}/{count}", f"--record={part}")
+    cli("merge", *parts, "--record=all.json")
+    assert "nothing to compare" in cli("report", "all.json", "--fail-if-slower=2", code=2)

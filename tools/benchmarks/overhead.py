@@ -86,7 +86,11 @@ def _each_command(programs: int) -> dict[str, tuple[float, float]]:
         "report": ["report", "merged.json", "--html=report.html"],
     }
     shutil.rmtree(records.HISTORY, ignore_errors=True)
-    return {name: watched(*words)[:2] for name, words in commands.items()}
+    costs = {name: watched(*words)[:2] for name, words in commands.items()}
+    earlier = Path("run.json").read_bytes().replace(b'"run":"', b'"run":"a copy of ', 1)
+    Path("earlier.json").write_bytes(earlier)
+    costs["report --against"] = watched(*commands["report"], "--against=earlier.json")[:2]
+    return costs
 
 
 def slow_worker(options: Options) -> None:

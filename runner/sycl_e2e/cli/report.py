@@ -4,6 +4,8 @@ from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from sycl_e2e.cli import worth_joining, worth_splitting
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.catalog import Catalog
@@ -60,6 +62,7 @@ def _runs(args: Namespace) -> tuple[Record, Iterator[Record]]:
     else:
         others = runs.in_history(allowed, seen)
         others = [run for run in others if run.suite == subject.suite and run.started <= started]
+    others = [run for run in others if not run.is_merged_in(subject)]
     earlier = sorted([*given[1:], *others], key=lambda run: -run.started)
     optional = set() if args.against else {run.name for run in others}
     return subject, _loaded(earlier, allowed, optional)
@@ -71,7 +74,7 @@ def _loaded(
     """Yield each run's record. Skip an unreadable run, with a warning, if it is `optional`."""
     for run in stored:
         try:
-            yield run.load(allowed)
+            yield replace(run.load(allowed), selected=[], left_out=[])  # large, and not compared
         except UsageError as error:
             if run.name not in optional:
                 raise

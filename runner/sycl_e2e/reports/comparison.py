@@ -1,7 +1,7 @@
 """Compares a run with earlier ones, over the cases that they share."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from statistics import median
 
 from msgspec import Struct
@@ -216,14 +216,20 @@ def _baseline(record: Record, runs: Sequence[Times]) -> list[Times]:
 
 def _changes(now: Times, baseline: Sequence[Times]) -> list[Change]:
     """Return the times of this run that differ noticeably from an earlier run in `baseline`."""
+    # Most times have not moved, and to keep them all would take much memory.
+    moved = {
+        key
+        for then in baseline
+        for key, (old, new) in _paired_times(now, then)
+        if abs(old - new) > _NOISE
+    }
     history: dict[tuple[str, Phase], list[Pair]] = defaultdict(list)
     for then in baseline:
-        for key, pair in _paired_times(now, then).items():
-            history[key].append(pair)
+        for key, pair in _paired_times(now, then):
+            if key in moved:
+                history[key].append(pair)
     changes = []
     for (name, phase), pairs in history.items():
-        if all(abs(old - new) <= _NOISE for old, new in pairs):
-            continue
         _, latest = pairs[0]
         before = []
         for old, new in pairs:
@@ -267,8 +273,8 @@ def _is_scaled(now: Times, then: Times, newest: Times) -> bool:
     return any(len(now.builds[test]) != len(then.builds[test]) for test in tests)
 
 
-def _paired_times(now: Times, then: Times) -> dict[tuple[str, Phase], Pair]:
-    """Return the earlier and the present time of each test, each case, and all tests together.
+def _paired_times(now: Times, then: Times) -> Iterator[tuple[tuple[str, Phase], Pair]]:
+    """Yield the earlier and the present time of each test, each case, and all tests together.
 
     The total shows a change that is small in each test, but is in all of them.
     """
@@ -282,10 +288,10 @@ def _paired_times(now: Times, then: Times) -> dict[tuple[str, Phase], Pair]:
         if len(tests) > 1:
             pairs[ALL_CASES, phase] = _total(tests)
     pairs |= now.set_up_against(then)
+    yield from pairs.items()
     for name, new in now.cases.items():
         if name != new.test and name in then.cases:
-            pairs[name, Phase.RUN] = then.cases[name].run, new.run
-    return pairs
+            yield (name, Phase.RUN), (then.cases[name].run, new.run)
 
 
 def _total(pairs: Collection[Pair]) -> Pair:

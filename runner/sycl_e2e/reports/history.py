@@ -19,7 +19,6 @@ class PastRun(NamedTuple):
     commit: str
     compiler: str
     driver: str
-    is_green: bool
     results: int  # how many cases it ran, with those that the reported run lacks
     verdicts: bytearray  # each verdict's place in VERDICTS
     seconds: "array[float]"
@@ -60,7 +59,7 @@ class History:
             return
         software = commit_of(record), software_of(record, "compiler"), software_of(record, "driver")
         ran = sum(case.verdict is not Verdict.SKIPPED for case in record.cases)
-        run = PastRun(record.started, *software, record.green, ran, verdicts, seconds, retries)
+        run = PastRun(record.started, *software, ran, verdicts, seconds, retries)
         self._newest_first.append(run)
 
     def _numbered(self, record: Record) -> Iterator[tuple[int, CaseResult]]:

@@ -8,12 +8,12 @@ from msgspec import Struct
 
 from sycl_e2e.model.outcomes import Verdict
 from sycl_e2e.reports.bound import opening_seconds
-from sycl_e2e.results.record import Build, CaseResult, Record
+from sycl_e2e.results.record import Build, CaseResult, Record, result_name
 from sycl_e2e.scheduling.costs import fixed_compile_cost
 
 START_UP = "the start of a worker, with its session fixtures"
 _TIMED = (Verdict.PASS, Verdict.FLAKYPASS)
-_LIKE_SHARES = 1.3  # a factor
+_SIMILAR_SHARES = 1.3  # the largest ratio of two shares that count as similar
 _MOST_BUILDS = 64  # from which a test's fixed cost of compiling is estimated
 
 
@@ -55,26 +55,24 @@ class Times:
         for case in record.cases:
             if only_devices and case.device and case.device not in only_devices:
                 continue
-            suffix = ""
-            if names_have_devices and case.device:
-                suffix = f" on {case.device}"
-            self.results[case.id + suffix] = case
+            name = result_name(case, True) if names_have_devices else case.id
+            self.results[name] = case
             if case.verdict in _TIMED and case.seconds >= case.compile_seconds:
-                self._add_time(case, suffix, builds.get((case.shard, case.test, case.variant), []))
+                self._add_time(case, name, builds.get((case.shard, case.test, case.variant), []))
 
-    def _add_time(self, case: CaseResult, suffix: str, builds: list[Build]) -> None:
-        """Store a case's running time and compile time, under its id followed by `suffix`.
+    def _add_time(self, case: CaseResult, name: str, builds: list[Build]) -> None:
+        """Store a case's running time and compile time under `name`, which may end in its device.
 
         The compile time includes an equal share of each of the `builds` that held the case.
         """
         running = case.seconds - case.compile_seconds
-        time = CaseTime(case.test + suffix, case.compile_seconds, running)
+        time = CaseTime(case.test + name[len(case.id) :], case.compile_seconds, running)
         for build in builds:
             time.compile += build.seconds / len(build.cases)
             time.builds += 1 / build.whole_size
             if case.variant == build.cases[0]:  # so that each build is listed once
                 self.builds[time.test].append(build)
-        self.cases[case.id + suffix] = time
+        self.cases[name] = time
 
     def against(self, then: "Times") -> dict[tuple[str, Phase], Pair]:
         """Return each test's earlier and present seconds, over the cases that passed in both runs.
@@ -84,7 +82,7 @@ class Times:
         pairs = {}
         for test, (old, new) in self._totals_by_test(then).items():
             pairs[test, Phase.RUN] = old.run, new.run
-            if not _in_like_company(self.builds.get(test), then.builds.get(test)):
+            if not _have_similar_shares(self.builds.get(test), then.builds.get(test)):
                 continue
             if old.compile and new.compile:
                 builds = self.builds.get(test, []) + then.builds.get(test, [])
@@ -120,7 +118,7 @@ class Times:
         return totals
 
 
-def _in_like_company(new: list[Build] | None, old: list[Build] | None) -> bool:
+def _have_similar_shares(new: list[Build] | None, old: list[Build] | None) -> bool:
     """Return whether a test had about the same share of its builds in two runs.
 
     If not, its compile times are those of different kernels, and cannot be compared.
@@ -128,7 +126,7 @@ def _in_like_company(new: list[Build] | None, old: list[Build] | None) -> bool:
     if not (new and old):
         return True
     shares = [fmean(build.share for build in builds) for builds in (new, old)]
-    return max(shares) <= _LIKE_SHARES * min(shares)
+    return max(shares) <= _SIMILAR_SHARES * min(shares)
 
 
 def _set_up_seconds(record: Record) -> dict[str, float]:

@@ -50,6 +50,11 @@ class StoredRun(NamedTuple):
             return labels[0].run
         return merged_name([label.run for label in labels])
 
+    def is_merged_in(self, record: Record) -> bool:
+        """Return whether `merge` has made that record of exactly this run's parts."""
+        labels = sorted((part.label for part in self.parts), key=lambda label: label.partition)
+        return record.run == merged_name([label.run for label in labels])
+
     @property
     def started(self) -> float:
         return max(part.label.started for part in self.parts)
