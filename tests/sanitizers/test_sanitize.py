@@ -127,6 +127,7 @@ def test_a_missing_tool_is_named(cli):
     [
         ("sycl::_V1::detail::array<1>::array<1>(unsigned long)", "0x50", "", False),
         ("std::enable_if<a<b>::c && d, T>::type sycl::_V1::joint_reduce<T>(T*)", "0x50", "", False),
+        ("std::enable_if<is_group_v<std::decay<sycl::_V1::gro", "0x50", "", False),
         ("sycl::_V1::detail::half_impl::half::operator*=(half const&)", "0x18", "", True),
         ("sycl::_V1::half mine<sycl::_V1::half>(sycl::_V1::id<1>)", "0x50", "", True),
         ("sycl::_V1::detail::array<1>::array<1>(unsigned long)", "0x50", CUT_MARK, True),

@@ -49,7 +49,7 @@ def fail_with_reports(outcome: Outcome, tool: str, reports: list[str]) -> None:
 
 def fail_if_dpcpp_reported(outcome: Outcome) -> None:
     """Make an outcome a failure if its output has a report of DPC++'s device sanitizers."""
-    if CUT_MARK not in outcome.output:  # or a true report may be among what is lost
+    if CUT_MARK not in outcome.output:  # the part that was cut may have held a true report
         without_noise = functools.partial(_unless_noise, buffers=outcome.buffers)
         outcome.output = _DPCPP_RACE.sub(without_noise, outcome.output)
     if found := _DPCPP_FINDING.search(outcome.output):
@@ -60,8 +60,8 @@ def fail_if_dpcpp_reported(outcome: Outcome) -> None:
 def _unless_noise(race: re.Match[str], buffers: Sequence[range]) -> str:
     """Return the report of a race, or "" if it is about a library function's own variables.
 
-    Without optimisation, SYCL's functions reach those through generic pointers. The next work-item
-    of a CPU thread has the same addresses, which the tool takes for a race.
+    Without optimisation, SYCL's functions reach their variables through generic pointers. The next
+    work-item on the same CPU thread uses the same addresses, and the tool takes that for a race.
     """
     address = int(race["address"], 16)
     if any(address in buffer for buffer in buffers) or not _is_of_a_library(race["function"]):
@@ -71,6 +71,8 @@ def _unless_noise(race: re.Match[str], buffers: Sequence[range]) -> str:
 
 def _is_of_a_library(signature: str) -> bool:
     """Return whether a demangled function is in the namespace `sycl` or `std`."""
+    if signature.startswith("std::enable_if<is_group_v<"):  # the tool cuts these before the name
+        return True
     while _TEMPLATE_ARGUMENTS.search(signature):
         signature = _TEMPLATE_ARGUMENTS.sub("", signature)
     name, bracket, _ = signature.partition("(")
