@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from sycl_e2e import suites
 from sycl_e2e.errors import BuildError
-from sycl_e2e.model.cases import Case, CaseProcess, Target, Test, Traits
+from sycl_e2e.model.cases import Case, CaseProcess, Source, Target, Test, Traits
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.kind import Kind
 from sycl_e2e.model.outcomes import Attempt, Outcome, Reason, Verdict
@@ -28,6 +28,7 @@ _PROGRAM = replace(_SHARED, runs_ahead=True)
 TRAITS = {
     "own": _OWN,
     "kernel": replace(_OWN, process=CaseProcess.WORKER, compile_guess=1),
+    "sharing": replace(_OWN, process=CaseProcess.WORKER, compile_guess=1),  # all have one source
     "interpreter": _SHARED,
     "dependent": replace(_SHARED, whole=True),
     "program": _PROGRAM,
@@ -87,6 +88,8 @@ class ToySuite(Suite):
             return None
         traits, *lines = path.read_text().splitlines()
         test = Test(CaseId(path.name), str(path), TRAITS[traits], runtime=f"toy {traits}")
+        if traits == "sharing":
+            test = replace(test, source=Source("toy.cpp", ()))
         options = self._setup.spec.option(ToyOptions)
         cases = []
         for name, *acts in map(str.split, lines):
@@ -130,7 +133,8 @@ class ToySession(Session):
 
     def build(self, test, cases, conditions):
         BUILDS.append([case.id.selector for case in cases])
-        if any("unbuildable" in self._acts[case.id] for case in cases):
+        is_broken = not cases and test.name.startswith("broken")  # even with no case
+        if is_broken or any("unbuildable" in self._acts[case.id] for case in cases):
             raise BuildError("error: it cannot be built")
 
     def run(self, cases, conditions):

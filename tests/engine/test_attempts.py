@@ -107,6 +107,14 @@ def test_a_batch_that_fails_to_build_everywhere_is_only_sampled(engine):
     assert set(engine.verdicts().split()) == {"FAIL", "SKIPPED"} and len(toy_kind.BUILDS) < 10
 
 
+@pytest.mark.parametrize("name", ["a", "broken"])
+def test_a_test_that_fails_to_build_spares_the_other_tests_of_its_source(engine, name):
+    engine.write("sharing", ", ".join(f"c{n} unbuildable" for n in range(60)), name)
+    engine.write("sharing", "x, y", "z")
+    assert engine.verdicts().endswith("PASS PASS")
+    assert len(toy_kind.BUILDS[0]) == 62
+
+
 def test_after_a_crash_only_the_cases_left_are_built_again(engine):
     engine.write("kernel", "a, b die, c, d")
     engine.run()

@@ -126,6 +126,19 @@ def test_reserved_cases_are_not_taken():
     assert [case.variant for case in scheduler.take(helper, 0).cases] == ["7"]
 
 
+def test_a_host_that_is_lost_during_a_turn_leaves_nothing_to_take():
+    scheduler = Scheduler([work("t", [1.0] * 8, traits=PYTEST)], [Node(1)], Policy())
+    backlog = scheduler.take(0, 0).backlog
+    backlog.next_batch(0)
+    backlog.next_case(0)
+    backlog.reserve(3)
+    scheduler.lose_node(0)
+    scheduler.give_back(0, [], [])  # the worker is released only later
+    shards = [scheduler.take(helper, 0) for helper in scheduler.join(Node(12))]
+    taken = [case.variant for shard in shards if shard for case in shard.cases]
+    assert sorted(taken) == list("01234567")
+
+
 def test_tests_that_were_packed_as_tiny_are_shared_out_when_they_are_not():
     works = [work("big", [300.0], traits=WHOLE)]
     works += [work(f"t{n}", [0.001], traits=WHOLE) for n in range(40)]

@@ -16,6 +16,7 @@ from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.outcomes import Outcome, Reason, Verdict
 from sycl_e2e.model.spec import Conditions
 from sycl_e2e.process.forked import ChildLostError
+from sycl_e2e.scheduling.estimate import by_test
 from sycl_e2e.text import gist, headline
 
 _SAMPLES = 6  # cases that are built alone, to see whether all of a large batch fails in one way
@@ -82,16 +83,30 @@ class Builder:
             return False
         if len(batch) < _SMALLEST_SAMPLED_BATCH or test.name in self._partly_broken:
             return True
-        if self.build(sessions, test, [], conditions):  # the file itself is broken
-            return False
+        tests = [test]
+        if test.source:  # one test's fault must not fail the other tests that share the build
+            tests = [cases[0].test for cases in by_test(batch)]
+        if all(self.build(sessions, one, [], conditions) for one in tests):
+            return False  # the file itself is broken
         if len(batch) > 2 * _SAMPLES:
-            samples = batch[:: math.ceil(len(batch) / _SAMPLES)]
+            samples = _samples(batch)
             alone = (self.build(sessions, test, [case], conditions) for case in samples)
             if all(other and gist(other.output) == gist(failure.output) for other in alone):
                 self.untried = {case.id for case in batch} - {case.id for case in samples}
                 return False
-        self._partly_broken.add(test.name)
+        if len(tests) == 1:
+            self._partly_broken.add(test.name)
         return True
+
+
+def _samples(batch: list[Case]) -> list[Case]:
+    """Return a few cases from all parts of a batch, and at least one of each test of a source."""
+    samples = batch[:: math.ceil(len(batch) / _SAMPLES)]
+    sampled_tests = {case.test.name for case in samples}
+    for first, *_ in by_test(batch):
+        if first.test.source and first.test.name not in sampled_tests:
+            samples.append(first)
+    return samples
 
 
 def _request_build(

@@ -15,7 +15,7 @@ from sycl_e2e.scheduling.speed import Speed
 # this many seconds, plus the fixed seconds of a build divided by `_BUILD_DIVISOR`.
 _LEAST_GAIN = 0.05
 _BUILD_DIVISOR = 5
-_NOISE_SECONDS = 0.02  # a worker's cases show no lag of its own before they have taken this long
+_NOISE_SECONDS = 0.02  # a delay of about this length does not show that a worker is slow
 
 
 class Backlog:
@@ -40,16 +40,15 @@ class Backlog:
         self._step: Cost | None = None  # the cost of the step that is running
         self._step_start = now
         self._reserved = 0  # how many of the ready cases may run before they are claimed
-        self._build_seconds = 0.0  # what the current batch's build, or else its launch, has taken
+        self._build_seconds = 0.0  # of the current batch's build, or of its program's launch
         self._is_launching = False  # the running case is the first, and includes a launch
-        # Of the cases that this worker has ended in the current batch:
+        # The real and the estimated seconds of the current batch's cases that have ended:
         self._ended_seconds = 0.0
         self._ended_cost = 0.0
 
     def next_batch(self, now: float) -> list[Case]:
         """Claim the next batch and return its cases to build. Return [] at the end of the shard."""
-        self._ready.clear()
-        self._reserved = 0
+        self._clear_ready()
         self._in_flight = []
         self._is_launching = False
         self._ended_seconds = self._ended_cost = 0.0
@@ -141,15 +140,19 @@ class Backlog:
         for half in (positions[middle:], positions[:middle]):
             if half:
                 self._unbuilt.appendleft(self._current.part(half))
-        self._ready.clear()
+        self._clear_ready()
 
     def abandon(self) -> list[Batch]:
         """Remove and return, as batches, every case that has no result, even the running one."""
         unfinished = self._current.part([*self._in_flight, *self._ready])
         batches = [unfinished, *self._unbuilt]
-        self._ready.clear()
+        self._clear_ready()
         self._unbuilt.clear()
         return [batch for batch in batches if batch.positions]
+
+    def _clear_ready(self) -> None:
+        self._ready.clear()
+        self._reserved = 0
 
     def seconds_left(self, now: float) -> float:
         """Return the seconds that this worker is expected to need to finish its shard."""
@@ -197,7 +200,7 @@ class Backlog:
         lag = self._lag(now)
         fixed_seconds = batch.fixed_seconds
         if batch.work.test.traits.launch_guess:
-            # A slow case may be setting up what others share, which the helper would do again.
+            # A slow case may be setting up a shared fixture. The helper would have to repeat that.
             lag = 1.0
             launch_seconds = self._elapsed(now) if self._is_launching else self._build_seconds
             fixed_seconds = max(fixed_seconds, launch_seconds)
@@ -223,7 +226,7 @@ class Backlog:
         return best_count, best_gain
 
     def _lag(self, now: float) -> float:
-        """Return how many times as long as other workers this one takes for the batch's cases.
+        """Return the factor by which this worker is slower than usual on the batch's cases.
 
         The running case counts as soon as it is overdue. The result is at least 1.
         """
