@@ -198,9 +198,8 @@ class Attempts:
         self._builder.untried.clear()
         self._placement.open(self.thread.worker, self._test, self.conditions)
         failure = self._build(self._sessions, self.batch)
-        if (
-            failure and failure.reason is Reason.CRASH
-        ):  # an earlier case may have spoiled the device
+        if failure and failure.reason is Reason.CRASH:
+            # An earlier case may have spoiled the device.
             failure = self._build(self._sessions, self.batch)
         if failure:
             self._is_worth_halving = self._builder.is_worth_halving(
@@ -240,7 +239,8 @@ class Attempts:
         if is_repeat or self._isolates_cases or (self.suspect and not traits.whole):
             following = list
         elif traits.runs_in_turns and not (self.suspect or self.guard.use):
-            turns = self._turns  # but a guarded device needs the time of each case's start
+            # After a lost host or a hung device, the engine must know which case was running.
+            turns = self._turns
         outcome = self._run(self._sessions, case, following, conditions, turns)
         are_dependent = traits.whole and traits.process is CaseProcess.SHARED and not is_repeat
         if are_dependent and outcome.verdict.green:

@@ -76,7 +76,7 @@ class _Hunt:
             if self._hang.came_back:
                 places = tuple(place for place in places if place.target.id == suspect.use.device)
             seconds = [suspect.case.test.traits.case_guess] * len(cases)
-            work = Work(cases, seconds, places, pinned=1, alone=True, turn=len(by_first_case))
+            work = Work(cases, seconds, places, pinned=1, alone=True, rank=len(by_first_case))
             by_first_case.setdefault((cases[0].id, suspect.use.device), work)
         self._works = list(by_first_case.values())
         return self

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from sycl_e2e.process.stopping import StopReason
 from sycl_e2e.results.record import CaseResult, Record
 from sycl_e2e.scheduling.planner import Plan
-from sycl_e2e.scheduling.repeats import Tally
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,6 @@ class CaseFinished:
 class CaseRepeated:
     """A stress run has one more result."""
 
-    tally: Tally
     failed: bool
 
 

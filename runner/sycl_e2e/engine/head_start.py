@@ -16,7 +16,7 @@ from sycl_e2e.process.stopping import Stop
 
 
 class HeadStart:
-    """What a run has before its coordinator: an id, a way to stop, and perhaps some workers.
+    """Holds what exists before a run's coordinator: the run's id, its `Stop` and early workers.
 
     A suite may call `begin` while it lists, if each worker has slow work of its own to do first.
     """
@@ -46,7 +46,7 @@ class HeadStart:
         return list(self._children)
 
     def close(self) -> None:
-        """Kill the early processes that no worker has ended."""
+        """Kill the early processes that are still running."""
         if self._children:
             self._recipe.close()
         while self._children:

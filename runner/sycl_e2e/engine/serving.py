@@ -32,7 +32,8 @@ def fork_early_server(prepare: Preparation, conditions: Conditions, stop: Stop) 
 
 
 def can_fork() -> bool:
-    return "dpctl" not in sys.modules  # a SYCL runtime does not survive a fork
+    """Return False if this process has loaded a SYCL runtime, which does not survive a fork."""
+    return "dpctl" not in sys.modules
 
 
 def restart(server: Server, needs: RestartError) -> None:
@@ -50,7 +51,8 @@ def _serve(catalog: Catalog) -> None:
 
 def _serve_early(prepare: Preparation, conditions: Conditions) -> None:
     prepare(conditions)
-    with open(REQUESTS, "rb", buffering=0, closefd=False) as requests:  # no later one may be read
+    # A buffer could also take the first request, which `_answer_requests` must read.
+    with open(REQUESTS, "rb", buffering=0, closefd=False) as requests:
         path = pickle.load(requests)
     with open(path, "rb") as file, own.no_garbage_collection():
         catalog = Catalog.from_recipe(pickle.load(file))

@@ -60,7 +60,7 @@ class Sessions:
 
         `following` returns the cases that are expected next, which join the case if a new batch
         begins. If the case needs a new session, its `prerequisites` run there first, with no
-        verdict. With `turns`, some following cases may run now, and keep their outcomes for later.
+        verdict. With `turns`, some following cases may run too. Later calls return their outcomes.
         """
         began = time.perf_counter()
         turn_size = 1
@@ -208,7 +208,7 @@ class Sessions:
 
     def _take_all(self, log: SessionLog, events: list[SessionEvent], printed: str) -> None:
         ended = [event for event in events if isinstance(event, CaseEnded)]
-        if printed and ended:  # a turn ends with its failure, if it has one
+        if printed and ended:  # only the last case of a turn can have failed
             ended[-1].outcome.output = printed + ended[-1].outcome.output
         for event in events:
             self._take(log, event)

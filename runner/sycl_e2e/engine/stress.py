@@ -152,7 +152,7 @@ class Stress:
                 tally.first_failure = tally.first_failure or outcome
                 if self._repeats.most_failures:
                     tally.kept_failures.append(outcome)
-        self._emit(CaseRepeated(tally, failed))
+        self._emit(CaseRepeated(failed))
         if failed and self._repeats.until_fail:
             self._stop(StopReason.MAX_FAILURES)
 

@@ -10,7 +10,7 @@ _LONGEST_TURN = 256  # cases
 class Turns:
     """Lets a turn grow while its cases are quick. A slow or failing case ends a turn early.
 
-    An idle worker cannot take the cases of a turn, so slow cases get a turn each.
+    An idle worker cannot take the cases of a turn, so each slow case gets its own turn.
     """
 
     def __init__(self, reserve: Callable[[int], int]) -> None:
@@ -19,7 +19,7 @@ class Turns:
         self.size = 1  # of the latest turn
 
     def begin(self) -> int:
-        """Reserve the cases of the next turn, and return their number. The first is claimed."""
+        """Reserve cases to run after the one that is claimed, and return the size of that turn."""
         self.size = 1 + self._reserve(self._wanted - 1)
         return self.size
 

@@ -10,7 +10,7 @@ from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.outcomes import Outcome
 from sycl_e2e.model.spec import Conditions
 
-TURN_SECONDS = 0.2  # after these, a turn of several cases begins no further case
+TURN_SECONDS = 0.2  # a turn that has taken this long begins no further case
 
 
 class CaseEnded(Struct, gc=False):

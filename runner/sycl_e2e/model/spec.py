@@ -97,7 +97,8 @@ class RunSpec(Struct, frozen=True, kw_only=True, dict=True):
     is_trial: bool = False  # the planner learns from a trial, but no report shows it
 
     def __reduce__(self) -> tuple[object, tuple[bytes]]:
-        return _spec_from, (self._pickled,)  # most requests to a worker hold the same spec
+        """Pickle the fields only once, since most requests to a worker hold the same spec."""
+        return _spec_from, (self._pickled,)
 
     @functools.cached_property
     def _pickled(self) -> bytes:

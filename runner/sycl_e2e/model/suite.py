@@ -31,7 +31,7 @@ class SuiteSetup(NamedTuple):
     # A worker that starts afresh gets a copy of this, so a suite need not list everything again.
     listings: dict[str, Any]
     module_of: Callable[[Path], ModuleType | None]  # asks every suite; see `Suite.module_of`
-    start_workers: StartWorkers | None = None  # if the run would use all its workers
+    start_workers: StartWorkers | None = None  # None if the run may not need all its workers
 
 
 class Found(NamedTuple):

@@ -74,7 +74,8 @@ class ForkedChild:
         self._usage: Usage | None = None  # known once the child has ended
 
     def send(self, message: object) -> None:
-        with contextlib.suppress(BrokenPipeError):  # the next missing reply tells of it
+        """Send a message. If the child has died, the next `call` reports that."""
+        with contextlib.suppress(BrokenPipeError):
             pickle.dump(message, self._requests)
             self._requests.flush()
 

@@ -89,7 +89,7 @@ class Queue(ABC):
         self.address = address  # of the runtime's own queue
         self.launches = 0
         self.is_sanitized = False  # each buffer then has an allocation of exactly its size
-        self.allocated: list[range] = []  # those addresses, until the sanitizer's reader takes them
+        self.allocated: list[range] = []  # under a sanitizer, the addresses of the case's buffers
         self.opencl_flags: Sequence[str] = ()  # the user's, for each build of OpenCL C
         self._in_flight: list[object] = []  # what unfinished commands use, and must outlive them
 

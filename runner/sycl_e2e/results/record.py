@@ -56,7 +56,7 @@ class Build(Struct):
     compile_guess: Seconds = 0.0  # these two are the test's traits
     ordered: bool = False
     members: int = 0  # for a unit, how many tests it had; `seconds` is then this test's share
-    share: Annotated[float, Meta(gt=0, le=1)] = 1.0  # of a build that held other tests' kernels too
+    share: Annotated[float, Meta(gt=0, le=1)] = 1.0  # this test's part of the build's cases
 
     @property
     def whole_seconds(self) -> float:

@@ -159,7 +159,7 @@ def fixed_compile_cost(builds: list[Build], *, all_if_unknown: bool = False) -> 
 
     Extend the line through its small and large builds to size 0. If the sizes are too close
     together for that, use the guess that was recorded with the builds. With `all_if_unknown`, use
-    the whole of the fastest build instead.
+    all the seconds of the fastest build in place of that guess.
     """
     if not builds:
         return 0.0

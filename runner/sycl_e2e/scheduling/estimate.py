@@ -35,7 +35,7 @@ class Work(Struct, gc=False):
     trusted: bool = True  # measured on the same device model that will run the cases
     pinned: int | None = None  # the number of shards, if the scheduler may not choose it
     alone: bool = False  # nothing else may run on the host at the same time
-    turn: int | None = None  # if given, works start in this order, and not the longest first
+    rank: int | None = None  # if given, works start in this order, and not the longest first
 
     @property
     def test(self) -> Test:
@@ -56,7 +56,7 @@ class Work(Struct, gc=False):
 
     @property
     def total(self) -> float:
-        """Return the seconds to build the test once and run all these cases."""
+        """Return the seconds to build once and run all these cases."""
         return self.compile + sum(self.seconds)
 
     @property
@@ -96,7 +96,7 @@ def _build_key(test: Test, config: Config) -> object:
     if not test.source:
         return test.name
     rule = config.rule(test.name)
-    if rule.shards or rule.isolate in ("test", "case"):  # these are meant for each test by itself
+    if rule.shards or rule.isolate in ("test", "case"):  # such a rule is about one test alone
         return test.name
     return test.source, test.traits, rule.alone, rule.timeout, rule.retries
 
@@ -108,7 +108,7 @@ def estimate(cases: Iterable[Case], costs: Costs, config: Config) -> list[Work]:
 
 
 class Estimator:
-    """Makes the `Work` of one test at a time, from the known costs and the config."""
+    """Makes one `Work` at a time, from the known costs and the config."""
 
     def __init__(self, costs: Costs, config: Config) -> None:
         self._costs = costs

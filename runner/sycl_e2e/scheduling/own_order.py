@@ -12,7 +12,7 @@ from sycl_e2e.scheduling.estimate import Place, Work
 def in_own_order(works: Sequence[Work], listed: Sequence[Case]) -> list[Work]:
     """Return the works arranged so that a single worker runs the cases in their usual order.
 
-    That order is by `Case.position`, and then as `listed`. Each work's `turn` says when it runs. A
+    That order is by `Case.position`, and then as `listed`. Each work's `rank` says when it runs. A
     test whose cases are mixed with those of another test becomes several works. Tests that share no
     process with others stay as they are.
     """
@@ -25,16 +25,16 @@ def in_own_order(works: Sequence[Work], listed: Sequence[Case]) -> list[Work]:
 
 def in_given_order(works: Sequence[Work], cases: Sequence[Case]) -> list[Work]:
     """Return the works arranged so that a single worker runs these cases in this order."""
-    rank = {case.id: number for number, case in enumerate(cases)}
-    steps = []  # the device, the rank, the work's number, and the case's index in that work
+    case_numbers = {case.id: number for number, case in enumerate(cases)}
+    steps = []  # the device, the case's number, the work's number, and the case's index in the work
     for number, work in enumerate(works):
         device = work.places[0].target.id
         for index, case in enumerate(work.cases):
             leader = work.cases[0] if work.test.traits.whole else case
-            steps.append((device, rank[leader.id], number, index))
+            steps.append((device, case_numbers[leader.id], number, index))
     ordered: list[Work] = []
     for number, run in itertools.groupby(sorted(steps), key=lambda step: step[2]):
-        ordered.append(_part(works[number], [step[3] for step in run], turn=len(ordered)))
+        ordered.append(_part(works[number], [step[3] for step in run], rank=len(ordered)))
     return ordered
 
 
@@ -43,8 +43,8 @@ def _shares_a_process(work: Work) -> bool:
     return traits.process is CaseProcess.SHARED and not traits.runs_ahead
 
 
-def _part(work: Work, indices: list[int], *, turn: int) -> Work:
-    """Return a copy of the work with only the cases at `indices`, to run as number `turn`.
+def _part(work: Work, indices: list[int], *, rank: int) -> Work:
+    """Return a copy of the work with only the cases at `indices`, to run as number `rank`.
 
     The copy has no limits on parallel runs, because there is only one worker.
     """
@@ -54,5 +54,5 @@ def _part(work: Work, indices: list[int], *, turn: int) -> Work:
         seconds=[work.seconds[index] for index in indices],
         places=tuple(Place(place.target, ()) for place in work.places),
         alone=False,
-        turn=turn,
+        rank=rank,
     )

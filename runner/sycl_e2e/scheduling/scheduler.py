@@ -100,8 +100,8 @@ class Scheduler:
             self._longest_case = max(self._longest_case, work.longest)
 
             test = work.test
-            # Works that take turns must share a queue, whether they were measured or not.
-            group_pace = self._paces[test.traits.name, work.measured or work.turn is not None]
+            # Works that have a rank must share a queue, whether they were measured or not.
+            group_pace = self._paces[test.traits.name, work.measured or work.rank is not None]
             pace = group_pace
             if len(work.cases) > 1:
                 pace = Pace(prior=group_pace)

@@ -31,8 +31,8 @@ class Waiting:
         never measured may be long, so it counts as at least `unmeasured_seconds`.
         """
         batch = self.batches[-1]
-        if batch.work.turn is not None:
-            return True, True, -batch.work.turn
+        if batch.work.rank is not None:
+            return True, True, -batch.work.rank
         # The rest of a test waits while its first piece shows how wrong the estimate is.
         awaits_first_piece = batch.is_partial and not (batch.work.trusted or batch.pace.tried)
         seconds = batch.seconds
@@ -72,4 +72,4 @@ class Waiting:
 
 
 def _starting_order(batch: Batch) -> tuple[int, float, str]:
-    return batch.work.turn or 0, -sum(batch.cost), batch.work.test.name
+    return batch.work.rank or 0, -sum(batch.cost), batch.work.test.name

@@ -10,8 +10,10 @@ from numpy.random import Generator
 from sycl_e2e.dtypes import BIT_AND, BIT_XOR, MAXIMUM, MINIMUM, MULTIPLIES, Op
 from sycl_e2e.oracle.arrays import Array
 from sycl_e2e.oracle.expected import Expected
+from sycl_e2e.oracle.reductions import identity
 from sycl_e2e.oracle.verdicts import mismatch
 from sycl_e2e.oracle.verify import exact
+from sycl_e2e.oracle.verify.exact import Types
 
 _DENSE_ROUNDS = 8
 _MOST_ELEMENTS = 2**27  # in all the calls that each try one position
@@ -27,14 +29,15 @@ class OperatorProbe:
         function: Callable[[Array], Array],
         expect: Callable[[Array], Expected],
         op: Op,
-        neutral: Array,
+        types: Types,
+        length: int,
         rng: Generator,
     ) -> None:
         self._function = function
         self._expect = expect
         self._op = op
-        self._neutral = neutral  # terms that change nothing
-        self._dtype = neutral.dtype
+        self._neutral = np.full(length, identity(op, types.numpy), types.numpy)  # changes nothing
+        self._dtype = self._neutral.dtype
         self._rng = rng
 
     def verify(self) -> None:
@@ -98,10 +101,11 @@ class OperatorProbe:
             return low, low + 1
         if self._op is MULTIPLIES:
             return neutral, 3
-        bit = np.left_shift(np.uint64(1), np.uint64(turn % (8 * self._dtype.itemsize))).astype(
-            self._dtype
-        )
-        return neutral, ~bit if self._op is BIT_AND else bit
+        shift = np.uint64(turn % (8 * self._dtype.itemsize))
+        bit = np.left_shift(np.uint64(1), shift).astype(self._dtype)
+        if self._op is BIT_AND:
+            return neutral, ~bit
+        return neutral, bit
 
     def _positions(self) -> Iterator[int]:
         """Yield every position. If they are too many, yield edges of tiles and random ones."""

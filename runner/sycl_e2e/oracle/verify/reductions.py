@@ -40,9 +40,8 @@ def verify_reduce(
         for unit in types.units:
             SumProbe(_on_real_terms(function, (), unit), types, length, rng).verify()
         return
-    neutral = np.full(length, identity(op, types.numpy), types.numpy)
     expect = functools.partial(reduce, op, accumulator=types.accumulator)
-    OperatorProbe(_with_shape(function, ()), expect, op, neutral, rng).verify()
+    OperatorProbe(_with_shape(function, ()), expect, op, types, length, rng).verify()
 
 
 def verify_scan(
@@ -65,9 +64,8 @@ def verify_scan(
             scan_of = _on_real_terms(function, (length,), unit)
             ScanProbe(scan_of, types, length, rng, exclusive).verify()
         return
-    neutral = np.full(length, identity(op, types.numpy), types.numpy)
     expect = functools.partial(scan, op, exclusive=exclusive, accumulator=types.accumulator)
-    OperatorProbe(_with_shape(function, (length,)), expect, op, neutral, rng).verify()
+    OperatorProbe(_with_shape(function, (length,)), expect, op, types, length, rng).verify()
 
 
 def _is_sum(op: Op, types: Types) -> bool:

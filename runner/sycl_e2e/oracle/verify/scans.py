@@ -88,9 +88,7 @@ class ScanProbe:
             why = f"term {position} is {fate} in slot {wrong_slot}"
             if position < newest:
                 return f"the carry into slot {wrong_slot} is at fault: {why}"
-            if wrong_slot + 1 < self._length and self._got[
-                wrong_slot : wrong_slot + 2
-            ].tolist() == [0, 1]:
+            if self._got[wrong_slot : wrong_slot + 2].tolist() == [0, 1]:
                 return f"{why}, but not in the next; is `exclusive` right?"
             return why
         if np.abs(values).max() > SMALL or not self._types.is_signed:

@@ -78,9 +78,9 @@ def _list(path: Path, root: Path, include: tuple[Path, ...]) -> Iterator[list[tu
 
 
 def _shared_source(point: Point, path: Path, root: Path) -> Source | None:
-    """Return what other tests must have to share a build with the test of this point.
+    """Return the `Source` of the point's test, or None if that test should share no build.
 
-    `path` is the test's Python file. Only C++ has headers that take long enough to be worth that.
+    `path` is the test's Python file. Sharing saves the time of headers, which only C++ has.
     """
     definition = point.definition
     if not definition.source or definition.language == "opencl":

@@ -101,7 +101,7 @@ class Lister(Collector):
         self._item_count += 1
         if self._item_count != _ENOUGH_FOR_WORKERS:
             return
-        # These may leave few items, or need a worker that knows the whole listing.
+        # -k and --lf may leave only a few items. Under --cov, a worker needs the listing first.
         if not any(map(self._guest.given.get, ("keyword", "lf", "cov_source"))):
             self._connection.send(ManyItems(vars(item.config.option).get("randomly_seed") or 0))
 

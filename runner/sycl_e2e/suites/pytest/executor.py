@@ -153,7 +153,7 @@ class Executor(Collector):
         end = perf_counter() + TURN_SECONDS
         cases_left = len(request.ids)
         if self._session.config.getoption("capture", None) != "fd":
-            cases_left = 1  # or the worker could not tell which case has printed what
+            cases_left = 1  # otherwise the outputs of several cases would be mixed
         for case_id, following in itertools.pairwise([*request.ids, request.following]):
             assert case_id
             outcome = self._run(case_id, following)

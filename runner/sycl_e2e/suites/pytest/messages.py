@@ -70,7 +70,7 @@ class Listing(NamedTuple):
 
 
 class ManyItems(NamedTuple):
-    """May come before a `Listing`: the workers will have enough to do, and can start to collect."""
+    """Says, before the `Listing`, that the suite is large enough to start the workers early."""
 
     seed: int  # pytest-randomly's, or 0
 
@@ -86,7 +86,7 @@ class Collected(NamedTuple):
 
 
 class Run(NamedTuple):
-    """Asks for a turn: a `Ran` for the first case, and for more while they are quick and pass."""
+    """Asks for a turn. Each case gets a `Ran`, until a case is slow or does not pass."""
 
     ids: list[CaseId]
     following: CaseId | None  # the case after the last of these. Its fixtures are kept
