@@ -79,6 +79,25 @@ WIDER_FUNCTIONS = {
     "sycl_e2e.inputs:draw": "rng op dtype shape pattern= * axis=",
     "sycl_e2e.inputs:matrices": "rng dtype m n k pattern=",
 }
+THIRD_RELEASE = {
+    "sycl_e2e.oracle:Order": "* height= fixed= unbiased=",
+    "sycl_e2e.oracle:argmax": "values * axis= keepdims= ties= propagate_nan=",
+    "sycl_e2e.oracle:argmin": "values * axis= keepdims= ties= propagate_nan=",
+    "sycl_e2e.oracle:dot": "a b * axis= keepdims= accumulator= order=",
+    "sycl_e2e.oracle:layer_norm": "values * weight= bias= eps= axis= accumulator= order=",
+    "sycl_e2e.oracle:logsumexp": "values * axis= keepdims= accumulator= order= online=",
+    "sycl_e2e.oracle:matmul": "a b * alpha= beta= c= accumulator= order= factors=",
+    "sycl_e2e.oracle:mean": "values * axis= keepdims= accumulator= order=",
+    "sycl_e2e.oracle:norm": "values * ord= axis= keepdims= accumulator= order=",
+    "sycl_e2e.oracle:reduce": "op values * init= atomic= axis= keepdims= segments= accumulator= propagate_nan= order=",
+    "sycl_e2e.oracle:rounded": "values factors",
+    "sycl_e2e.oracle:scan": "op values * init= exclusive= axis= segments= accumulator= propagate_nan= order=",
+    "sycl_e2e.oracle:softmax": "values * axis= accumulator= order= online=",
+    "sycl_e2e.oracle:variance": "values * ddof= axis= keepdims= accumulator= order= method=",
+    "sycl_e2e.oracle:verify_matmul": "function dtype m n k * accumulator= factors= seed=",
+    "sycl_e2e.oracle:verify_reduce": "function op dtype length * accumulator= seed=",
+    "sycl_e2e.oracle:verify_scan": "function op dtype length * exclusive= accumulator= seed=",
+}
 TYPES = "BOOL INT8 UINT8 INT16 UINT16 INT32 UINT32 INT64 UINT64 HALF BFLOAT16 FLOAT DOUBLE"
 OPERATORS = "PLUS MULTIPLIES MINIMUM MAXIMUM BIT_AND BIT_OR BIT_XOR LOGICAL_AND LOGICAL_OR"
 
@@ -88,7 +107,9 @@ def test_every_command_takes_its_flags(command):
     assert parser().parse_known_args(shlex.split(command))[1] == []
 
 
-@pytest.mark.parametrize(("name", "arguments"), [*FUNCTIONS.items(), *WIDER_FUNCTIONS.items()])
+@pytest.mark.parametrize(
+    ("name", "arguments"), [*FUNCTIONS.items(), *WIDER_FUNCTIONS.items(), *THIRD_RELEASE.items()]
+)
 def test_every_function_takes_its_arguments(name, arguments):
     module, _, path = name.partition(":")
     function = import_module(module)

@@ -52,6 +52,23 @@ COMMANDS = {
     ),
     "quarantine list": f"--suite=s {PARAMS}",
     "quarantine verify c": f"--count=1 --duration=1 {EXECUTION} --suite=s {PARAMS}",
+    # The third release added these.
+    "run c": """
+        -La --label-exclude=a --changed-since=r --opencl-cts=p --by-case --preset=p --build --device-check=c
+        --device-reset=c --isolate=case --whole --sanitize=address --sanitize=race --given-order
+        --baseline=b --opencl-cts-results=r
+    """,
+    "list c": "--build --whole -v --changed-since=r",
+    "rebalance c": "--join",
+    "merge c": "--baseline=b --opencl-cts-results=r",
+    "baseline a -o b": DIFFERENCES,
+    "join a": f"{SELECTION} {WORKERS} {DEVICE} --partition=1/2 --add=c --again --timeout=1 --json",
+    "bisect c": f"""
+        {EXECUTION} --compilers=a --drivers=a --env=A --passes --order --git --rate=1/2 --expect=t
+        --count=1 --duration=1 --record=r
+    """,
+    "recheck a": f"{SELECTION} {EXECUTION} --count=1 --edit",
+    "completion": "bash zsh tcsh",
 }
 # The parameters of intel/llvm's dialect.
 DIALECT_TEXTS = """

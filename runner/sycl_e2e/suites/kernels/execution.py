@@ -61,6 +61,8 @@ class KernelSession(Session):
             outcome = run_case(case, self._points[case.id], self._queue, self._built, conditions)
             if self._sanitizer:
                 self._sanitizer.judge(outcome)
+            if self._points[case.id].definition.host:  # it may allocate memory that we do not know
+                outcome.buffers = ()
             yield CaseEnded(case.id, outcome)
 
 
