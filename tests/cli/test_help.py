@@ -52,7 +52,10 @@ def test_bash_completes(cli, words, completed):
 
 def test_only_a_first_run_with_no_config_ends_with_advice(cli):
     cli.lit_suite({"a.test": "RUN: false"})
-    assert "sycl-e2e baseline" in cli("run", "s", code=1).splitlines()[-1]
+    assert "first run" not in cli("run", "s", code=1)  # as nothing works yet
+    cli.lit_suite({"b.test": "RUN: true"})
+    command = cli("run", "s", code=1).splitlines()[-1].split("`")[1]
+    assert "lists 1 FAIL" in cli.call(*command.split())
     assert "first run" not in cli("run", "s", code=1)
     cli.write("t/test_a.py", "def test_a(): pass")
     cli.write("t/shard_config.yaml", "version: 1")
@@ -64,3 +67,34 @@ def test_a_first_run_names_the_case_that_held_it_up(cli):
     cli.call(tool("CMake", "cpp/bin/cmake"), "-B", "build")
     advice = cli("run", "build", "-j2").splitlines()[-1]
     assert "p :: long held up the run" in advice and "--by-case" in advice
+
+
+@pytest.mark.parametrize(
+    ("words", "hint"),
+    [
+        ("-R sums --output-on-failure", "for -R, give --filter; for --output-on-failure, give -v"),
+        ("-k slow", "pytest's flags go after --"),
+    ],
+)
+def test_a_flag_of_another_runner_gets_a_hint(cli, words, hint):
+    assert hint in cli("run", ".", *words.split(), code=2)
+
+
+def test_a_known_failure_that_lacks_the_start_of_its_id_gets_a_warning(cli):
+    cli.lit_suite({"a.test": "RUN: false"})
+    cli.write("s/shard_config.yaml", "known_failures: [{case: a.test, reason: ours}]")
+    assert "did you mean 's :: a.test'?" in cli("run", "s", code=1)
+
+
+def test_a_baseline_that_can_prove_nothing_gets_a_warning(cli):
+    cli.lit_suite({"a.test": "RUN: false"})
+    cli("run", "s", "--record=r.json", code=1)
+    assert "no case has passed" in cli("baseline", "r.json", "-o", "b.txt")
+    cli.write("t/test_a.py", "def test_a(): pass")
+    assert "has none of this run's cases" in cli("run", "t", "--baseline=b.txt")
+
+
+def test_the_source_folder_of_a_configured_lit_suite_gets_a_hint(cli):
+    cli.lit_suite({"a.test": "RUN: true", "lit.site.cfg.py.in": ""}, "config.set_by_cmake")
+    process = cli.start("sycl-e2e", "run", "s/a.test")
+    assert process.communicate()[0].endswith("give the build folder\n") and process.returncode == 2

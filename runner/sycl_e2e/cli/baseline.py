@@ -27,6 +27,8 @@ def main(args: Namespace) -> int:
     for name, result in whole.named_cases():
         if not compare_case(baseline, result).verdict.green:
             files.warn(f"no baseline excuses {name}: {result.message}")
+    if not whole.counts()[Verdict.PASS]:
+        files.warn("no case has passed, so this baseline would be green with no working driver")
     counts = Counter(baseline.listed.values())
     listed = ", ".join(f"{count:,} {entry}" for entry, count in sorted(counts.items()))
     total = counted(len(whole.cases), "result")

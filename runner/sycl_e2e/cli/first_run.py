@@ -3,6 +3,7 @@
 from sycl_e2e.cli import worth_joining
 from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.model.ids import CaseId
+from sycl_e2e.model.outcomes import Verdict
 from sycl_e2e.results.record import Record
 from sycl_e2e.store import records
 
@@ -11,18 +12,24 @@ _MEGABYTES_SEARCHED = 8  # of the history
 
 
 def is_first(catalog: Catalog) -> bool:
-    """Return whether the suite has no config, and no earlier run in this folder's history."""
+    """Return whether the suite has no config, and no earlier run here in which a case passed."""
     if catalog.project.config_path.exists():
         return False
-    return next(records.history(catalog.project.name, _MEGABYTES_SEARCHED), None) is None
+    return not any(map(has_a_pass, records.history(catalog.project.name, _MEGABYTES_SEARCHED)))
+
+
+def has_a_pass(record: Record) -> bool:
+    """Return whether a run shows that the suite works here at all."""
+    return any(case.verdict is Verdict.PASS for case in record.cases)
 
 
 def next_step(catalog: Catalog, record: Record) -> str:
     """Return the one piece of advice that is worth most after this run."""
     if not record.green:
+        path = records.HISTORY / f"{record.run}.json"
         return (
-            "`sycl-e2e report` groups the failures by cause. To accept them for now, give the "
-            "--record of a run to `sycl-e2e baseline`."
+            "If these failures are known, accept them with "
+            f"`sycl-e2e baseline {path} -o baseline.txt`, and run with --baseline baseline.txt."
         )
     if (record.wall_seconds or 0) < _QUICK_SECONDS:
         return "Nothing here is slow. For CI, add --xunit-xml-output junit.xml."

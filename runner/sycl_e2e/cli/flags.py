@@ -72,7 +72,7 @@ def parser(words: Container[str] = _COMMANDS) -> Parser:
     """Return the parser. Only a command whose name is among the `words` gets its flags."""
     top = Parser(
         prog="sycl-e2e",
-        description="Runs SYCL end-to-end tests in balanced shards.",
+        description="Runs lit, pytest, CMake, conformance and SYCL kernel tests in parallel.",
         epilog="Example: sycl-e2e run tests. "
         "Exit codes: 0 green; 1 a case failed or did not run; 2 a usage or set-up error.",
     )

@@ -18,6 +18,15 @@ from sycl_e2e.reports.console import say
 from sycl_e2e.text import printable
 
 _GIT_ABORT = 128
+_OUR_FLAGS = {  # for those of ctest and pytest
+    "-R": "--filter",
+    "-E": "--filter-out",
+    "--output-on-failure": "-v",
+    "--output-junit": "--xunit-xml-output",
+    "--test-dir": "only the folder",
+    "-n": "-j",
+    "-x": "--max-failures 1",
+}
 
 
 def _ours_and_theirs(words: list[str]) -> tuple[list[str], list[str]]:
@@ -69,11 +78,19 @@ def _add_later_paths(top: ArgumentParser, args: Namespace, rest: list[str]) -> N
     """Add the paths that follow a flag, which argparse leaves over. Refuse any other leftover."""
     takes_paths = "targets" in args or "records" in args
     if rest and (not takes_paths or any(word.startswith("-") for word in rest)):
-        top.error(f"unrecognized arguments: {' '.join(rest)}")
+        top.error("; ".join([f"unrecognized arguments: {' '.join(rest)}", *_hints(args, rest)]))
     if "targets" in args:
         args.targets += rest
     elif "records" in args:
         args.records += map(Path, rest)
+
+
+def _hints(args: Namespace, unknown: list[str]) -> list[str]:
+    """Return what to write in place of unknown flags, which are often those of another runner."""
+    hints = [f"for {flag}, give {_OUR_FLAGS[flag]}" for flag in unknown if flag in _OUR_FLAGS]
+    if not hints and "after_dashes" in args:
+        hints.append("pytest's flags go after --, and a program's inside quotes with its path")
+    return hints
 
 
 def _lit_options() -> list[str]:

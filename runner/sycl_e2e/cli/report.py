@@ -1,7 +1,10 @@
 """`sycl-e2e report`: what broke, what got slower, and where the time went."""
 
+import contextlib
+import functools
+import io
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -10,6 +13,7 @@ from sycl_e2e.cli import worth_joining, worth_splitting
 from sycl_e2e.errors import UsageError
 from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.listing.project import locate
+from sycl_e2e.listing.specs import with_recorded_params
 from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.spec import RunSpec
 from sycl_e2e.reports import timing
@@ -27,10 +31,11 @@ def main(args: Namespace) -> int:
     reserve(outputs, [*args.records, *args.against])
     subject, earlier = _runs(args)
     ratio = min(args.fail_if_slower or NOTABLE_RATIO, NOTABLE_RATIO)
-    analysis = analyse(subject, earlier, lambda case: _advice(subject, case), ratio)
+    listed = functools.cache(lambda: _listed(subject))  # only some advice needs the suite
+    analysis = analyse(subject, earlier, lambda case: _advice(listed(), case), ratio)
     say(timing.text(analysis, everything=args.verbose))
-    worth_splitting.show(_worth_splitting(subject))
-    worth_joining.show(subject, lambda: _listed(subject))
+    worth_splitting.show(_worth_splitting(subject, listed))
+    worth_joining.show(subject, listed)
     if args.markdown:
         files.write(args.markdown, timing.markdown(analysis).encode())
     if args.html:
@@ -97,22 +102,25 @@ def _gate(analysis: Analysis, ratio: float) -> int:
     return 1 if slower else 0
 
 
-def _advice(record: Record, case_id: CaseId) -> str | None:
+def _advice(catalog: Catalog | None, case_id: CaseId) -> str | None:
     """Return how the case's suite proposes to divide the case, if its source is at hand."""
-    if (catalog := _listed(record)) and (case := catalog.cases.get(case_id)):
+    if catalog and (case := catalog.cases.get(case_id)):
         return catalog.suite_of(case.test.name).advice(case)
     return None
 
 
-def _worth_splitting(record: Record) -> dict[CaseId, float]:
+def _worth_splitting(record: Record, listed: Callable[[], Catalog | None]) -> dict[CaseId, float]:
     seconds = {case.id: case.seconds for case in record.cases}
     slow = worth_splitting.too_long(seconds, record.workers)
-    catalog = _listed(record) if any(name.suite and not name.selector for name in slow) else None
+    catalog = listed() if any(name.suite and not name.selector for name in slow) else None
     return worth_splitting.with_a_cut(catalog, slow) if catalog else {}
 
 
 def _listed(record: Record) -> Catalog | None:
+    """List the run's tests again, without repeating the notes that their configs print."""
+    paths = [Path(path) for path in record.paths]
     try:
-        return Catalog.of(locate([Path(path) for path in record.paths]), RunSpec())
+        with contextlib.redirect_stderr(io.StringIO()):
+            return Catalog.of(locate(paths), with_recorded_params(RunSpec(), record.params))
     except UsageError:
         return None

@@ -54,7 +54,7 @@ def _run(args: Namespace, spec: RunSpec, head_start: HeadStart) -> int:
     record = Coordinator(catalog, progress.show, cluster=cluster, head_start=head_start).run(share)
     code = exit_code(args, record)
     _warn_of_idle_tiers(args.tag, share.cases, record)
-    if wants_advice and not record.stopped:
+    if wants_advice and first_run.has_a_pass(record) and not record.stopped:
         note(f"this was the suite's first run. {first_run.next_step(catalog, record)}")
     if code and args.ignore_fail and Verdict.SKIPPED not in record.counts():
         note("exiting with 0 because of --ignore-fail")
@@ -109,7 +109,7 @@ def exit_code(args: Namespace, record: Record) -> int:
         raise UsageError("the programs that were built have no case that is selected")
     ran_nothing = record.partition[1] == 1 and set(record.counts()) == {Verdict.UNSUPPORTED}
     if record.green and ran_nothing and not vars(args).get("allow_empty_runs"):
-        why = record.cases[0].output.strip()
+        why = record.cases[0].message or record.cases[0].output.strip()
         if "allow_empty_runs" in args:
             why += "\nIf that is expected, give --allow-empty-runs."
         raise UsageError(f"every selected case is UNSUPPORTED: {why}")

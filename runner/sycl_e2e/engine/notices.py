@@ -12,14 +12,14 @@ from sycl_e2e.scheduling.builds import BuildPlan
 from sycl_e2e.scheduling.partitions import Share
 from sycl_e2e.scheduling.planner import Plan
 from sycl_e2e.store.files import warn
-from sycl_e2e.text import counted
+from sycl_e2e.text import counted, is_wild
 
 _SHARED = (
     "Processes are shared, where the suite's own runner has one for each case. A failure is "
     "confirmed alone, and a pass is not; --isolate case shares none"
 )
 _JOINED = "Small tests share builds. A failure is confirmed alone; --whole shares none"
-_SPREAD = "Cases that share a process under their own runner may be in different processes here"
+_SPREAD = "Cases may run in different processes, so none should need what another has left behind"
 
 
 def on_processes(
@@ -75,6 +75,7 @@ def _idle_options(catalog: Catalog, cases: Sequence[Case], workload: Workload) -
         yield "--subcase has no effect: only kernel cases have subcases"
     if (spec.devices or spec.pool) and not devices:
         yield "--device and --pool have no effect: no selected case uses a device"
+    yield from _entries_without_their_prefix(catalog.project.config, cases)
     unread = set(spec.params)
     for kind in catalog.kinds:
         own_cases = [case for case in cases if case.test.traits.kind == kind.name]
@@ -82,3 +83,16 @@ def _idle_options(catalog: Catalog, cases: Sequence[Case], workload: Workload) -
         unread = {name for name in unread if not kind.reads_param(name, own_cases)}
     if unread:
         yield f"-D {min(unread)} has no effect: it is for lit tests, and none is selected"
+
+
+def _entries_without_their_prefix(config: Config, cases: Sequence[Case]) -> Iterator[str]:
+    """Yield a warning for each known failure that spells only the end of a case's id."""
+    ids = {case.id for case in cases} if config.known_failures else set()
+    for entry in config.known_failures:
+        for name in entry.patterns:
+            if is_wild(name) or name in ids:
+                continue
+            if meant := next(
+                (one for one in ids if one.endswith((f"::{name}", f":: {name}"))), None
+            ):
+                yield f"the known failure '{name}' matches no case; did you mean '{meant}'?"

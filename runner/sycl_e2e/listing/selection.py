@@ -59,8 +59,8 @@ def select(
     if not paths and project.folder == BUILTIN:
         if any(kind.claims_folder(Path.cwd(), spec) for kind in KINDS):
             project = locate([Path.cwd()])
-        elif _hides_a_suite(Path.cwd()):
-            note(_BUILTIN_IS_USED)
+        elif below := _suite_below(Path.cwd()):
+            note(f"{_BUILTIN_IS_USED}, such as {below.name}")
     catalog = Catalog(project, spec, start_workers=start_workers)
     groups = _group_for_each_target(catalog, paths or [(project.root, "")], ids)
     wanted = [case for group in groups for case in group if case.id not in catalog.deselected]
@@ -166,9 +166,11 @@ def _group_for_each_target(
     return groups
 
 
-def _hides_a_suite(folder: Path) -> bool:
-    """Return whether a subfolder holds a suite, which the user may have meant to run."""
-    return not folder.is_relative_to(BUILTIN) and any(map(suite_root, folder.glob("*/")))
+def _suite_below(folder: Path) -> Path | None:
+    """Return a subfolder that holds a suite, which the user may have meant to run."""
+    if folder.is_relative_to(BUILTIN):
+        return None
+    return next(filter(suite_root, sorted(folder.glob("*/"))), None)
 
 
 def _list(catalog: Catalog, path: Path) -> list[Case]:

@@ -153,14 +153,15 @@ def _on_host(given: Any) -> Array:
     return np.asarray(given)
 
 
-def stretched(array: Array, shape: tuple[int, ...], what: str) -> Array:
+def stretched(array: Array, shape: tuple[int, ...], what: str, cure: str = "") -> Array:
     """Broadcast the array to `shape`, or raise a `BrokenTestError` that calls the array `what`."""
     if array.shape == shape:
         return array
     try:
         return np.broadcast_to(array, shape)
     except ValueError:
-        raise BrokenTestError(f"{what} has the shape {array.shape}, and must fit {shape}") from None
+        problem = f"{what} has the shape {array.shape}, and must fit {shape}"
+        raise BrokenTestError(problem + cure) from None
 
 
 def axes_of(axis: Axis, terms: Array) -> tuple[int, ...]:

@@ -83,7 +83,9 @@ def operand(given: ArrayLike, dtype: np.dtype[Any], shape: tuple[int, ...], what
 def refuse_undefined(op: Op, dtype: np.dtype[Any]) -> None:
     """Raise `BrokenTestError` unless the oracle supports this operator on this numpy type."""
     if not (isinstance(op, Op) and isinstance(dtype, np.dtype)):
-        raise BrokenTestError("give an operator of sycl_e2e.dtypes, and a numpy dtype")
+        raise BrokenTestError(
+            "give an operator of sycl_e2e.dtypes, such as PLUS, and a numpy dtype"
+        )
     if dtype.kind == "b":
         defined = True
     elif dtype.kind in "iu":

@@ -38,6 +38,8 @@ def wrong(got: ArrayLike, expected: Expected | ArrayLike) -> NDArray[np.bool_]:
 def assert_matches(got: ArrayLike, expected: Expected | ArrayLike) -> None:
     """Raise AssertionError unless every result is right. A plain array is expected exactly."""
     __tracebackhide__ = True  # pytest shows the caller's line
+    if isinstance(got, Expected):
+        raise BrokenTestError("the arguments are swapped; give the result first")
     error = mismatch(got, expected)
     if error is not None:
         raise error
@@ -84,7 +86,8 @@ def _prepare(got: ArrayLike, expected: Any) -> tuple[Array, Expected]:
         raise BrokenTestError(
             f"the result is empty, and the shape {expected.value.shape} is expected"
         )
-    stretched(expected.value, got.shape, "the expected value")  # raises if the shapes do not fit
+    cure = "" if got.shape else "; the oracle reduces only the last axis, unless it has axis=None"
+    stretched(expected.value, got.shape, "the expected value", cure)  # raises if they do not fit
     return got, expected._against(got)
 
 

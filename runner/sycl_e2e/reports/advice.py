@@ -9,7 +9,7 @@ from sycl_e2e.reports.bound import Bound, troubled_shards
 from sycl_e2e.reports.losses import Loss
 from sycl_e2e.reports.overruns import last_shards
 from sycl_e2e.reports.times import Pair
-from sycl_e2e.results.record import Record
+from sycl_e2e.results.record import CaseResult, Record
 from sycl_e2e.text import counted
 
 Advise = Callable[[CaseId], str | None]  # how to divide a case, if its suite knows
@@ -23,7 +23,7 @@ _CURES = {
     Loss.BUILDS: "Cut tests into fewer shards: run `sycl-e2e rebalance`, or pin their `shards`.",
     Loss.FAILURES: "Mend the failures; no plan makes up for them.",
     Loss.WAITING: "Relax `alone`, `max_shards` or a parallelism group, or add a device.",
-    Loss.OVERHEAD: "These cases are too short to run one by one; join them into larger ones.",
+    Loss.OVERHEAD: "Most cases take less time than the runner needs to start and record each.",
     Loss.BUILD_TOOL: "Shorten the slowest translation units, or those that others wait for.",
     Loss.STOPPED: "Let the run come to its end.",
     Loss.IDLE: "Run `sycl-e2e rebalance`, and check any pinned `shards`.",
@@ -64,11 +64,17 @@ def advice(
     if case and bound.longest_seconds > wall / 2:
         gain = bound.seconds - bound.without_longest
         if gain > max(best.gain, least_gain):
-            cure = advise(case.id) or "Shorten or divide this case; more workers cannot share it."
+            cure = advise(case.id) or _cure_of_a_long_case(case)
             return Advice(gain, case.id, cure, case.shard)
     if best.gain > least_gain:
         return best
     return None
+
+
+def _cure_of_a_long_case(case: CaseResult) -> str:
+    if case.compile_seconds > case.seconds / 2:
+        return "Most of its time is one compilation, which more workers cannot share."
+    return "Shorten or divide this case; more workers cannot share it."
 
 
 def _advice_on_stop(record: Record, losses: dict[Loss, float]) -> Advice | None:

@@ -40,7 +40,7 @@ def losses(record: Record, bound: Bound, wall: float) -> dict[Loss, float]:
         building = sum(build.seconds for build in shard.builds)
         if shard.index in troubled:
             # The new start-up after a crash is a cost of the failure.
-            startup = min(startup, bound.startup)
+            startup = min(startup, bound.startup or startup)
             busy = shard.wall_seconds
         else:
             # A shard whose cases passed may still have had a build that failed and was halved.

@@ -256,6 +256,14 @@ def compare_listing(baseline: Baseline, record: Record) -> tuple[list[str], list
     where = "in programs not built" if record.open_promises else "outside the paths"
     if unsearched:
         notes.append(f"{_PREFIX}not looked for, {where}: {counted(unsearched, 'case')}")
+    size = len({case_id for case_id, _ in baseline.listed}) + sum(
+        map(len, baseline.passed.values())
+    )
+    if unsearched and unsearched >= size and not record.open_promises:
+        notes.append(
+            f"{_PREFIX}it has none of this run's cases. Ids begin at the folder of the config, or "
+            "else at that of the paths, so make it from the same paths as the run"
+        )
     return [_PREFIX + problem for problem in problems], notes
 
 

@@ -49,7 +49,7 @@ def fail_with_reports(outcome: Outcome, tool: str, reports: list[str]) -> None:
 
 def fail_if_dpcpp_reported(outcome: Outcome) -> None:
     """Make an outcome a failure if its output has a report of DPC++'s device sanitizers."""
-    if CUT_MARK not in outcome.output:  # the part that was cut may have held a true report
+    if outcome.buffers and CUT_MARK not in outcome.output:  # a cut may have lost a true report
         without_noise = functools.partial(_unless_noise, buffers=outcome.buffers)
         outcome.output = _DPCPP_RACE.sub(without_noise, outcome.output)
     if found := _DPCPP_FINDING.search(outcome.output):

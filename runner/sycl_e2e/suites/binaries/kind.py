@@ -51,7 +51,7 @@ class BinaryKind(Kind):
         hint = "a GoogleTest program; in quotes, its arguments may follow"
         add("--gtest", action="append", default=[], metavar="BINARY", help=hint)
         add("--catch2", action="append", default=[], metavar="BINARY", help="a Catch2 program")
-        hint = "a program of OpenCL-CTS, or one of its CSV lists"
+        hint = "a CSV list or a program of OpenCL-CTS; in quotes, its arguments may follow"
         add("--opencl-cts", action="append", default=[], metavar="PATH", help=hint)
 
     def options_from_flags(self, flags: Namespace) -> NamedPrograms | None:

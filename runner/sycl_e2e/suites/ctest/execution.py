@@ -67,7 +67,8 @@ class Executor:
         if entry.defect:
             return _broken(entry.defect)
         if not entry.command:
-            return Outcome(Verdict.FAIL, Reason.BUILD_ERROR, "its program is missing; build it")
+            why = "its program is missing; build it, or give --build"
+            return Outcome(Verdict.FAIL, Reason.BUILD_ERROR, why)
         for file in entry.values("REQUIRED_FILES"):
             if not (self.folder.working_directory(entry) / file).exists():
                 return _broken(f"{file}, of its REQUIRED_FILES, is missing")

@@ -152,6 +152,8 @@ class LitDiscovery:
     def _ask_lit(self, path: Path) -> tuple[Any, tuple[str, ...], list[Any]]:
         """Return a path's lit suite, the path inside that suite, and lit's tests under it."""
         failure = UsageError(f"lit could not load the suite of {path}; its message is above")
+        if any((folder / "lit.site.cfg.py.in").exists() for folder in (path, *path.parents)):
+            failure = UsageError(f"{failure}. If that is a source folder, give the build folder")
         try:
             with as_under_lit({}):
                 suite, inside = lit.discovery.getTestSuite(str(path), self._lit, self._suites)

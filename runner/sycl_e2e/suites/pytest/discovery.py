@@ -50,8 +50,11 @@ def _ask_pytest(
         except PeerEndedError as error:
             log.seek(0)
             output = shortened(log.read().decode(errors="replace")).strip()
+            cure = ""
+            if any(word.endswith(".csv") for word in invocation.arguments):
+                cure = "\nA list of OpenCL-CTS needs --opencl-cts."
             raise UsageError(
-                f"{error.ending.sentence('pytest')} before it had listed the tests:\n{output}"
+                f"{error.ending.sentence('pytest')} before it had listed the tests:\n{output}{cure}"
             ) from None
         finally:
             process.close(0)
