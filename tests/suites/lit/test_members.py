@@ -13,7 +13,7 @@ from sycl_e2e.model.ids import CaseId
 from sycl_e2e.model.joins import NotJoinableError
 from sycl_e2e.scheduling.units import MOST_MEMBERS, by_unit
 from sycl_e2e.suites.lit.discovery import JOINED
-from sycl_e2e.suites.lit.joining import command, comparison, member, stored
+from sycl_e2e.suites.lit.joining import command, comparison, compiler_log, member, stored
 from sycl_e2e.suites.lit.joining.builder import Compiler
 from sycl_e2e.suites.lit.joining.default_flags import without_default_flags
 
@@ -46,11 +46,31 @@ def read(tmp_path, text, **headers):
         ("int main(); int main() {}", "plain `main`"),
         ("bool operator==(sycl::id<1>, Other) {}" + MAIN, "operator for a library's"),
         ("void f() {}", "plain `main`"),
+        ("%:define SIZE 1" + MAIN, "unusual directive"),
+        ("\f#pragma pack(1)" + MAIN, "#pragma"),
+        pytest.param("namespace a {" * 999 + "}" * 999 + MAIN, "too deeply", id="deep"),
     ],
 )
 def test_a_text_that_could_reach_other_tests_is_refused(tmp_path, text, reason):
     with pytest.raises(NotJoinableError, match=reason):
         read(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("text", "is_doubtful"),
+    [
+        ("#define CALL f()\n#define VALUE \\\n CALL\nint a = VALUE;", True),
+        ("int a = (f)(1);", True),
+        ("int b; int a = b++;", True),
+        ("int b; int a = b += 1;", True),
+        ("constexpr Loud b; int a = b;", True),
+        ("struct A { static const inline int a = f(); };", True),
+        ("#define N (N + 4)\nconst int b = N; int a = b * 2 >= -1;", False),
+        ('const char *a = "f(x) = 1";', False),
+    ],
+)
+def test_an_initialiser_that_may_run_code_is_found_without_clang(tmp_path, text, is_doubtful):
+    assert bool(read(tmp_path, text + MAIN).declared.doubtful_variable) == is_doubtful
 
 
 def test_comments_and_literals_refuse_nothing(tmp_path):
@@ -121,6 +141,7 @@ BUILD = "icpx -fsycl /s/a.cpp -o /o/a.out"
         ([f"{BUILD} -Wshadow"], "diagnostics"),
         ([f"{BUILD} -Werror -Wall"], "diagnostics"),
         ([f"{BUILD} 2>&1 | FileCheck /s/a.cpp"], "not a plain build"),
+        ([f"{BUILD} -o /o/a.2"], "not a plain build"),
         (["mkdir /o/d", BUILD], "not a plain build"),
         ([BUILD, "not --crash /o/a.out"], "expects a failure"),
         ([BUILD, "/o/a.out || true"], "expects a failure"),
@@ -156,6 +177,10 @@ def test_only_standard_headers_may_change_their_order(tmp_path):
     text = "#include <widget.h>\n#include <math.h>\n#include <base.h>\nstruct A {};"
     found = read(tmp_path, text + "bool operator<(const A &, int);" + MAIN)
     assert found.source.prefix == ["#include <widget.h>", "#include <base.h>"]
+
+
+def test_an_error_with_a_huge_number_blames_no_member():
+    assert compiler_log.blamed(f"a: error: sycl_e2e_test_{'9' * 5000}", []) == {}
 
 
 def test_a_kernel_has_the_same_plain_name_in_a_unit():

@@ -65,7 +65,7 @@ class DividedScript(NamedTuple):
 def divide(lines: list[str], source: str, base: str, folder: str) -> DividedScript:
     """Divide a script that runs in `folder`. Raise `NotJoinableError` if no unit could build it."""
     first = phases.first_build(lines, base)
-    if not first or first.words.count(source) != 1:
+    if not first or first.words.count(source) != 1 or first.words.count("-o") != 1:
         raise NotJoinableError("its first RUN line is not a plain build of the test")
     words = list(first.words)
     del words[words.index("-o") : words.index("-o") + 2]

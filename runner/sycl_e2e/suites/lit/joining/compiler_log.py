@@ -15,7 +15,7 @@ _DIAGNOSTIC = re.compile(r": (?:fatal )?(?:error|warning):")
 _BEFORE_A_DIAGNOSTIC = re.compile(r": (In |At |  required )")  # gcc says where it is first
 _ERROR = re.compile(r".*: (?:fatal )?error: (.*)")
 _OF_THE_FOOTER = re.compile(r"-footer-|/sycl/detail/")  # DPC++ adds a footer to each source
-_MEMBER_NUMBER = re.compile(rf"{unit.NAMESPACE}(\d+)")
+_MEMBER_NUMBER = re.compile(rf"{unit.NAMESPACE}(\d{{1,9}})")
 _NOT_BUILT = "it does not build in a unit"
 _HIDES_A_NAME = "a header has one of its names"
 

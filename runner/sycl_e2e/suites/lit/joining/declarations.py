@@ -19,7 +19,9 @@ _NAMING = ("alias_declaration", "namespace_alias_definition", "concept_definitio
 _WITH_DECLARATORS = ("declaration", "function_definition", "type_definition")
 _DECLARING_NOTHING = ("comment", "static_assert_declaration", "template_instantiation")
 _PLAIN_TYPES = ("primitive_type", "sized_type_specifier")
-_RUNNING_CODE = re.compile(r"\w\s*[({]|>\s*[({]|\bnew\b|\[.*\]\s*[({]")
+# A call, a lambda, `new`, or a change to another variable.
+_RUNNING_CODE = re.compile(r"[\w>)\]]\s*[({]|\bnew\b|\+\+|--|(?<![=!<>])=(?!=)|<<=|>>=")
+_STATIC_INLINE = re.compile(r"\b(static( const)? inline|inline( const)? static)\b[^;=(]*[;={]")
 
 
 class Declarations(NamedTuple):
@@ -34,7 +36,7 @@ def declarations(text: str) -> Declarations:
     """Read a flattened test. Raise `NotJoinableError` if its declarations cannot be told."""
     bare = flattening.bare(text)
     used = _USING_NAMESPACE.findall(bare)
-    reader = _Reader({name.rpartition("::")[2] for name in used})
+    reader = _Reader({name.rpartition("::")[2] for name in used}, macros.bodies(text))
     # With no directives, the declarations of all branches of an #if follow one another.
     source = syntax.Source(Path(), macros.expanded_code(text).encode(errors="replace"))
     reader.read_scope(source.root, is_visible=True)
@@ -69,8 +71,10 @@ def _of_libraries(used: list[str], bare: str) -> list[str]:
 class _Reader:
     """Collects the names and variables of the global scope, and of the test's own namespaces."""
 
-    def __init__(self, used_namespaces: set[str]) -> None:
+    def __init__(self, used_namespaces: set[str], macro_bodies: dict[str, str]) -> None:
         self._used_namespaces = used_namespaces
+        self._macro_bodies = macro_bodies
+        self._objects: set[str] = set()  # variables of a class, whose use may call an operator
         self.names: set[str] = set()
         self.operators: list[Node] = []  # their declarators
         self.doubtful = ""
@@ -128,12 +132,38 @@ class _Reader:
                 names.append(syntax.text(innermost))
             elif innermost.type == "operator_name":
                 self.operators.append(declarator)
-            if node.type == "declaration" and _may_run_code(node, declarator):
-                self.doubtful = syntax.text(innermost)
+            if node.type == "declaration":
+                self._check_variable(node, declarator)
         return names
 
+    def _check_variable(self, declaration: Node, declarator: Node) -> None:
+        """Note a declarator that may be of a variable which is set up or torn down by code."""
+        name = syntax.text(_innermost(declarator))
+        specifier = declaration.child_by_field_name("type")
+        is_plain = specifier is not None and specifier.type in _PLAIN_TYPES
+        if not is_plain:
+            self._objects.add(name)
+        if re.match(r"[^=({]*\bconstexpr\b", syntax.text(declaration)):
+            return
+        # Even `T x(y);` is doubtful, though it may declare a function.
+        if not is_plain or self._may_run_code(syntax.field_text(declarator, "value")):
+            self.doubtful = name
+
+    def _may_run_code(self, value: str) -> bool:
+        """Return whether an initialiser, or a macro that it uses, may be more than a constant."""
+        pending = [flattening.bare(value)]
+        seen: set[str] = set()
+        while pending:
+            code = pending.pop()
+            words = set(re.findall(r"\w+", code)) - seen
+            if _RUNNING_CODE.search(code) or words & self._objects:
+                return True
+            seen |= words
+            pending += [self._macro_bodies[word] for word in words & self._macro_bodies.keys()]
+        return False
+
     def _check_static_members(self, node: Node) -> None:
-        if member := re.search(r"\b(static inline|inline static)\b[^;=(]*[;={]", syntax.text(node)):
+        if member := _STATIC_INLINE.search(syntax.text(node)):
             self.doubtful = member[0]
 
 
@@ -152,14 +182,3 @@ def _innermost(declarator: Node) -> Node:
     while declarator.type.endswith("declarator") and declarator.named_children:
         declarator = declarator.child_by_field_name("declarator") or declarator.named_children[-1]
     return declarator
-
-
-def _may_run_code(declaration: Node, declarator: Node) -> bool:
-    """Return whether a declarator may be of a variable that is set up or torn down by code."""
-    if re.match(r"[^=({]*\bconstexpr\b", syntax.text(declaration)):
-        return False
-    specifier = declaration.child_by_field_name("type")
-    if not specifier or specifier.type not in _PLAIN_TYPES:
-        return True  # even `T x(y);`, which may declare a function
-    value = syntax.field_text(declarator, "value")
-    return bool(_RUNNING_CODE.search(value))

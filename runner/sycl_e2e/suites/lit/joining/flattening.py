@@ -17,7 +17,8 @@ _LITERAL = (
 _COMMENT_OR_LITERAL = re.compile(
     rf"(?P<comment>//(?:\\\n|[^\n])*|/\*.*?\*/)|{_LITERAL}", flags=re.DOTALL
 )
-_DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*(?P<word>\w*)(?:\\\n|[^\n])*", flags=re.MULTILINE)
+_DIRECTIVE = re.compile(r"^[ \t\f\v]*#[ \t]*(?P<word>\w*)(?:\\\n|[^\n])*", flags=re.MULTILINE)
+_DIGRAPH = re.compile(r"^[ \t\f\v]*%:", flags=re.MULTILINE)  # another way to write `#`
 _HEADER = re.compile(r'<([^>]+)>|"([^"]+)"')
 _STANDARD_HEADER = re.compile(
     r"[a-z_]+|sys/\w+\.h|(assert|complex|ctype|errno|fcntl|fenv|float|inttypes|limits|locale|malloc"
@@ -159,6 +160,8 @@ class _Flattener:
         self.result.files.append(path)
         directives = _directives(text)
         code = without_directives(bare(text))
+        if _DIGRAPH.search(code):
+            raise NotJoinableError("it has an unusual directive", "%:")
         has_once = any((d.word, d.rest) == ("pragma", "once") for d in directives)
         guard = _guard(directives)
         is_enclosed = guard and not (code[: guard[0].start] + code[guard[-1].end :]).strip()

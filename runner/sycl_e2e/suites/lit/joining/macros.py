@@ -45,6 +45,15 @@ def expanded_code(text: str) -> str:
     return "\n".join(lines)
 
 
+def bodies(text: str) -> dict[str, str]:
+    """Return the body of each of a test's macros. Join the bodies of one that is defined twice."""
+    found: dict[str, str] = {}
+    for line in flattening.bare(text).replace("\\\n", " ").split("\n"):
+        if macro := _DEFINITION.match(line):
+            found[macro["name"]] = f"{found.get(macro['name'], '')} {macro['body']}"
+    return found
+
+
 def _expand(line: str, macros: dict[str, _Macro], depth: int) -> str:
     use = _USE.fullmatch(line)
     if not use or use["name"] not in macros or depth == 0:

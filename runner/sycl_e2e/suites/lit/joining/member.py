@@ -45,9 +45,12 @@ def read(path: Path, folders: Sequence[Path] = ()) -> Member:
     """Read a test with its own headers. Raise `NotJoinableError` if it must stay alone."""
     if path.suffix not in SUFFIXES:
         raise NotJoinableError("it is not a C++ file")
-    source = flattening.flatten(path, folders)
-    _check_words(source.text)
-    return Member(source, declarations(source.text), _with_returns(source.text))
+    try:
+        source = flattening.flatten(path, folders)
+        _check_words(source.text)
+        return Member(source, declarations(source.text), _with_returns(source.text))
+    except RecursionError:
+        raise NotJoinableError("it is nested too deeply") from None
 
 
 def _check_words(text: str) -> None:
