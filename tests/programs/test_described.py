@@ -184,3 +184,10 @@ def test_of_two_results_for_one_name_the_worse_counts():
     verdicts = {name: case.verdict for name, case in report.cases.items()}
     assert verdicts == {"A.a": Verdict.FAIL, "b": Verdict.UNSUPPORTED}
     assert report.failures_outside == "set-up"
+
+
+def test_half_of_a_surrogate_pair_does_not_reach_the_record():
+    data = rb'{"cases": {"\ud800": "\ud800"}, "seed": "\ud800"}'
+    report = reports.from_json(data, JsonLayout("cases", properties=["seed"]))
+    assert report.cases["?"].output.endswith("'?'")
+    assert report.properties == (("seed", "?"),)

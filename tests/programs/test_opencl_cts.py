@@ -6,6 +6,7 @@ import shlex
 import pytest
 
 from conftest import ROOT
+from sycl_e2e.programs.described import opencl_cts
 
 SCRIPT = f'#!/bin/sh\nexec python -S {ROOT}/tests/data/programs/harness.py cts "$@"\n'
 LIST = """
@@ -54,6 +55,11 @@ def test_programs_that_misread_names_get_the_arguments_that_they_need(cts, name,
     cts.write(name, SCRIPT.replace("exec", 'echo "$@" > given\nexec')).chmod(0o755)
     cts("run", f"--opencl-cts={name}", "-j1", env={"NAMES": cases})
     assert (cts / "given").read_text().strip() == arguments
+
+
+@pytest.mark.parametrize("end", ["all", "all 64", "all 64 randomize", "all -w"])
+def test_all_is_a_type_of_device_where_the_harness_takes_it_for_one(end):
+    assert opencl_cts._divide(["one", *end.split()], ["one", "two"]) == (["one"], end.split())
 
 
 def test_partitions_on_different_devices_do_not_merge_and_a_failure_names_its_device(cts):

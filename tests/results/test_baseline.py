@@ -150,6 +150,16 @@ def test_a_bad_file_is_refused_with_its_line(tmp_path, text, error):
         baseline_file.load(tmp_path / "b.txt")
 
 
+def test_a_device_is_written_only_if_it_can_be_read_again(tmp_path):
+    alike = [f"level_zero:gpu:arch-intel_gpu_{name}" for name in ("pvc", "dg2")]
+    failures = [case("a.py::t", verdict=Verdict.FAIL, device=name) for name in (*alike, "a card")]
+    baseline = baseline_of(run([failures[:2]]))
+    (tmp_path / "b.txt").write_bytes(baseline_file.encode(baseline))
+    assert baseline_file.load(tmp_path / "b.txt") == baseline
+    with pytest.raises(UsageError, match="cannot name the device 'a card'"):
+        baseline_file.encode(baseline_of(run([failures])))
+
+
 def test_the_commands_hold_a_lit_suite_to_its_baseline(cli):
     tests = {"a/1.test": "RUN: true", "a/2.test": "RUN: false", "b/3.test": "RUN: true"}
     cli.lit_suite(tests | {"b/4.test": "REQUIRES: absent\nRUN: true"})

@@ -23,6 +23,10 @@ from sycl_e2e.text import matches
         ("timeout: 5 s", ":1: .*no quotes or unit"),
         ("quarantine:\n- date: 1.2.2026", ":2: .*like 2026-12-31"),
         ("suites: e2e", ":1: 'suites' must be a list"),
+        ("tests:\n  - match: a\n    split: a{9999999999}", ":3: 'split' is not a regular"),
+        ("%YAML 1.3\n---\nversion: 1", ":1: not valid YAML"),
+        ('suites: ["\\U99999999"]', ":1: not valid YAML"),
+        ("timeout: " + "1" * 200_000 + "s", ":1: .*no quotes or unit"),
         ("version: 2", "upgrade sycl-e2e"),
         ("- a", "must hold `key: value` lines"),
         ("a: " + "[" * 500, "nested deeper"),
@@ -46,6 +50,12 @@ def test_comments_stay_in_place_when_entries_come_and_go(tmp_path):
     with config_file.editing(path) as document:
         document["balanced"] = {"workers": 2, "shards": {}}
     assert path.read_text().endswith("# why\n  shards: {}\n\n# next\nmargin: 0.1\n")
+
+
+def test_a_merge_key_in_quotes_is_only_a_name(tmp_path):
+    with config_file.editing(tmp_path / "c.yaml") as document:
+        document["max_shards"] = {"<<": 2}
+    assert config_file.load(tmp_path / "c.yaml").max_shards == {"<<": 2}
 
 
 def test_patterns():

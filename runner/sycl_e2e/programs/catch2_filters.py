@@ -12,7 +12,7 @@ from typing import NamedTuple
 from sycl_e2e.process.commands import Command
 from sycl_e2e.programs import framework
 
-_HIDDEN = "."  # the tag that every hidden case has
+HIDDEN = "."  # the tag that every hidden case has
 
 
 class ListedCase(NamedTuple):
@@ -45,8 +45,8 @@ def selectors(program: Command, cases: Sequence[ListedCase]) -> dict[str, Select
         if case.name.startswith("*") or case.name.endswith("*"):
             rivals = [other for other in cases if _selects(case.name, other.name)]
         pattern = _name_pattern(case.name)
-        if _HIDDEN not in case.tags:
-            pattern += f"~[{_HIDDEN}]"
+        if HIDDEN not in case.tags:
+            pattern += f"~[{HIDDEN}]"
         for rival in rivals:
             if rival is not case:
                 pattern += _exclusion(program, case, rival)

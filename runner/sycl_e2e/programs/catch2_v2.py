@@ -1,6 +1,5 @@
 """The flags and the XML reporter of Catch2 2, which can have only one reporter at a time."""
 
-import html
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -21,6 +20,8 @@ _TAG = re.compile(
 )
 # In --list-tests, a name has two spaces before it, its further lines four, and its tags six.
 _LISTED_CASE = re.compile(r"(?m)^  \S.*\n(?:    \S.*\n)*((?:      \S.*\n)*)")
+_SOME_MATCH = re.compile(r"(?m)^[1-9]\d* matching test case")
+_ESCAPES = {"&lt;": "<", "&gt;": ">", "&quot;": '"', "&amp;": "&"}  # Catch2 writes no others
 _BREAK = "\0"  # stands for a line break, so that those of neighbouring tags can be joined
 
 
@@ -63,7 +64,7 @@ class Catch2Version2(Framework):
         event = Event[group]
         text = match[group].decode(errors="replace")
         if event is not Event.END:
-            return Mark(event, html.unescape(text), is_shown=True)
+            return Mark(event, _unescaped(text), is_shown=True)
         attributes = _attributes(text)
         verdict = Verdict.FAIL
         if attributes.get("success") == "true":
@@ -75,7 +76,7 @@ class Catch2Version2(Framework):
 
     def readable(self, output: str) -> str:
         text = _TAG.sub(_in_words, output)
-        return html.unescape(re.sub(f"{_BREAK}+", "\n", text).strip())
+        return _unescaped(re.sub(f"{_BREAK}+", "\n", text).strip())
 
     def failure_codes(self) -> Sequence[int]:
         return range(1, 256)  # the number of failed assertions
@@ -93,17 +94,31 @@ def load(program: Command) -> tuple[Framework, list[str]]:
     Return the `Framework` that runs them, and the names of the cases that the program would run
     with only its own arguments.
     """
-    listing = framework.ask(program, "--list-test-names-only")
-    if listing.ending.signalled:  # an exit code is the number of the cases
-        raise framework.not_listed(program, "Catch2", listing)
+    none = framework.ask(program, "--list-tests", framework.NO_SUCH_CASE)
+    if _SOME_MATCH.search(none.output):
+        raise framework.ignores_filters(program, "give it no filter of its own that has a comma")
+    banner = {line.strip() for line in none.output.split("\n")}  # what `main` itself prints
+    hidden = set(_listed_lines(program, f"[{catch2_filters.HIDDEN}]"))  # its filter may select them
     cases = []
-    for line in listing.output.splitlines():
-        name = line.strip()
+    for line in _listed_lines(program):
+        name = line
         if name.startswith('"#'):  # quoted, so that a file of names does not take it for a comment
             name = name[1:-1]
-        cases.append(ListedCase(name))
+        if line not in banner:
+            cases.append(ListedCase(name, (catch2_filters.HIDDEN,) if line in hidden else ()))
     selectors = catch2_filters.selectors(program, cases)
     return Catch2Version2(selectors), list(selectors)
+
+
+def _listed_lines(program: Command, *filters: str) -> list[str]:
+    listing = framework.ask(program, "--list-test-names-only", *filters)
+    if listing.ending.signalled:  # an exit code is the number of the cases
+        raise framework.not_listed(program, "Catch2", listing)
+    return [line.strip() for line in listing.output.split("\n") if line.strip()]
+
+
+def _unescaped(text: str) -> str:
+    return re.sub("|".join(_ESCAPES), lambda escape: _ESCAPES[escape[0]], text)
 
 
 def _attributes(text: str) -> dict[str, str]:

@@ -18,7 +18,7 @@ _MOST_MEGABYTES = 256
 _DIGESTS_PER_LINE = 16  # on average, at most
 _DIGEST = re.compile(f"[0-9a-f]{{{DIGEST_DIGITS}}}")
 _KIND_OF_DEVICE = re.compile(r"\w+:\w+")
-_DEVICE = re.compile(r"\*|\w+:\w+(:[\w.]+)?")
+_DEVICE = re.compile(r"\*|\w+:\w+(:[\w.*,-]+)?")  # lit's config may say `arch-intel_gpu_pvc`
 
 
 class _BadLineError(Exception):
@@ -26,7 +26,13 @@ class _BadLineError(Exception):
 
 
 def encode(baseline: Baseline) -> bytes:
-    """Return the content of a baseline's file."""
+    """Return the content of a baseline's file. Raise a UsageError if `load` could not read it."""
+    odd = [kind for kind in baseline.devices if not _KIND_OF_DEVICE.fullmatch(kind)]
+    odd += [device for _, device in baseline.listed if not _DEVICE.fullmatch(device)]
+    if odd:
+        raise UsageError(
+            f"a baseline cannot name the device {min(odd)!r}, as it is unlike cuda:gpu"
+        )
     lines = [f"device {kind}" for kind in baseline.devices]
     for (case_id, device), entry in baseline.listed.items():
         lines.append(f"{entry} {device} {_quoted(case_id)}")

@@ -108,7 +108,7 @@ def _convert_scalar(kind: Any, node: Node, label: str, offset: int) -> Any:
             re.compile(value)
     except msgspec.ValidationError as error:
         raise InvalidError(offset, f"{label}: {_with_cure(str(error), label, kind)}") from None
-    except re.error as error:
+    except (re.error, OverflowError, RecursionError) as error:
         raise InvalidError(offset, f"{label} is not a regular expression: {error}") from None
     return value
 

@@ -26,7 +26,7 @@ _UNQUOTED_FORMS: dict[str, Callable[[str], Any]] = {
     r"true|True|TRUE|false|False|FALSE": lambda text: text.lower() == "true",
     r"[-+]?\d[\d_]*": int,
     r"[-+]?0[box][\da-fA-F_]+": lambda text: int(text, 0),
-    r"[-+]?(?:\d[\d_]*\.?|\.\d)[\d_]*(?:[eE][-+]?\d+)?": float,
+    r"[-+]?(?:\d[\d_]*+\.?|\.\d)[\d_]*(?:[eE][-+]?\d+)?": float,
     r"[-+]?\.(?:inf|Inf|INF|nan|NaN|NAN)": lambda text: float(text.replace(".", "")),
     r"\d{4}-\d\d-\d\d": datetime.date.fromisoformat,
 }
@@ -70,7 +70,6 @@ def compose(text: str) -> Node:
 def _compose_with_ruamel(text: str, refusal: yaml.MarkedYAMLError) -> list[Node]:
     """Parse a text that PyYAML refused. Report PyYAML's error if ruamel.yaml refuses it too."""
     from ruamel.yaml import YAML
-    from ruamel.yaml.error import YAMLError
     from ruamel.yaml.resolver import VersionedResolver
     from ruamel.yaml.tag import Tag
 
@@ -84,7 +83,9 @@ def _compose_with_ruamel(text: str, refusal: yaml.MarkedYAMLError) -> list[Node]
         _check_events(YAML(typ="safe", pure=True).parse(text))
         with warnings.catch_warnings(action="ignore"):  # of an anchor's name that is used again
             return list(reader.compose_all(text))
-    except YAMLError:
+    except InvalidError:
+        raise
+    except Exception:  # of any type, such as an AssertionError for `%YAML 1.3`
         offset = refusal.problem_mark.index if refusal.problem_mark else 0
         cure = _syntax_cure(str(refusal.context), text, offset)
         raise InvalidError(offset, f"not valid YAML: {refusal.problem}; {cure}") from None
@@ -182,7 +183,7 @@ def entries_of(mapping: Node) -> dict[Any, tuple[Node, Node]]:
         if name in entries:
             raise InvalidError(start_of(key), f"duplicate key '{name}'; keep one of them")
         entries[name] = (key, value)
-    if _MERGE_KEY in entries:
+    if _MERGE_KEY in entries and not entries[_MERGE_KEY][0].style:  # in quotes, it is only a name
         key, merged = entries.pop(_MERGE_KEY)
         sources = merged.value if merged.id == "sequence" else [merged]
         for source in sources:

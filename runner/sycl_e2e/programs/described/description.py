@@ -94,7 +94,7 @@ class Description(Struct, frozen=True, kw_only=True):
                 continue
             try:
                 groups = re.compile(pattern).groupindex
-            except (re.error, OverflowError) as error:
+            except (re.error, OverflowError, RecursionError) as error:
                 return f"'{key}' is not a regular expression: {error}"
             if key in must_name and "name" not in groups:
                 return f"'{key}' needs a group for the case's name, such as (?P<name>\\S+)"

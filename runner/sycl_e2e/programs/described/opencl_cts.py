@@ -58,6 +58,8 @@ _OPTIONS_WITH_A_VALUE = (
     "--compilation-program",
     "--spirv-validator",
 )
+# What the harness takes from the end of its arguments, in this order. `all` is a type of device.
+_LAST_WORDS = ("randomize", r"\d+", "all")
 _LARGEST_LIST_MEGABYTES = 1
 
 
@@ -145,8 +147,9 @@ def _divide(arguments: Sequence[str], listed: list[str]) -> tuple[list[str], lis
         is_value = position > 0 and arguments[position - 1] in _OPTIONS_WITH_A_VALUE
         if not (is_value or word.startswith("-")):
             plain[position] = word
-    if plain and plain[max(plain)] == "all":  # as the last word, that is a type of device
-        del plain[max(plain)]
+    for last_word in _LAST_WORDS:
+        if plain and re.fullmatch(last_word, plain[max(plain)]):
+            del plain[max(plain)]
     selecting = [n for n, word in plain.items() if word in listed or word == "all" or "*" in word]
     others = [word for position, word in enumerate(arguments) if position not in selecting]
     return [plain[position] for position in selecting], others

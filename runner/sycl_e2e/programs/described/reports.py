@@ -77,10 +77,10 @@ def from_json(data: bytes, layout: JsonLayout) -> Report:
     for name, result in _named_results(entries, layout):
         if isinstance(result, _Pairs):
             result = _member(result, layout.verdict)
-        cases.append((name, _json_case(str(result), layout)))
+        cases.append((_text(name), _json_case(_text(result), layout)))
     properties = []
     if isinstance(document, _Pairs):
-        properties = [(key, str(value)) for key, value in document if key in layout.properties]
+        properties = [(key, _text(value)) for key, value in document if key in layout.properties]
     return Report(_by_name(cases), properties=tuple(properties))
 
 
@@ -99,8 +99,13 @@ def _member(value: Any, key: str) -> Any:
         raise ValueError(f"it has no object where the key '{key}' is expected")
     members = dict(value)
     if key not in members:
-        raise ValueError(f"it has no key '{key}', but {', '.join(list(members)[:10])}")
+        raise ValueError(f"it has no key '{key}', but {_text(', '.join(list(members)[:10]))}")
     return members[key]
+
+
+def _text(value: Any) -> str:
+    """Return a JSON value as text that a record can hold. JSON allows half of a surrogate pair."""
+    return str(value).encode(errors="replace").decode()
 
 
 def _json_case(word: str, layout: JsonLayout) -> ReportedCase:

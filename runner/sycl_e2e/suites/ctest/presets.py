@@ -14,7 +14,8 @@ from sycl_e2e.store import files
 
 _FILES = ("CMakePresets.json", "CMakeUserPresets.json")
 _LARGEST_MEGABYTES = 8
-_MACRO = re.compile(r"\$(?P<space>env|penv|)\{(?P<name>[^}]*)\}")
+_MACRO = re.compile(r"\$\$|\$(?P<space>env|penv|)\{(?P<name>[^}]*)\}")  # no macro begins in `$$`
+_VERSION_WITH_OWN_FILE_DIR = 12
 _HONOURED = ("timeout", "resourceSpecFile")
 # These say how to schedule, which is our planner's job, or could only turn a failure green.
 _WITHOUT_EFFECT = ("jobs", "scheduleRandom", "testLoad", "stopOnFailure", "noTestsAction")
@@ -37,12 +38,27 @@ class Preset(NamedTuple):
 def load(name: str, sources: Path) -> Preset:
     """Return the named test preset of the project in `sources`, or raise a `UsageError`."""
     try:
-        return _load(name, sources)
+        preset = _load(name, sources)
+        _check_values(preset)
     except (AttributeError, KeyError, TypeError, ValueError, RecursionError):
         raise UsageError(
             f"--preset {name}: the presets in {sources} are not valid; `ctest --list-presets` "
             "says why"
         ) from None
+    return preset
+
+
+def _check_values(preset: Preset) -> None:
+    """Raise a ValueError or a TypeError for a value that no process could be given."""
+    if preset.timeout is not None and not 0 <= preset.timeout < 2**31:
+        raise ValueError(preset.timeout)
+    variables = [*preset.environment.items(), *preset.build_environment.items()]
+    if any("=" in name for name, _ in variables):
+        raise ValueError(variables)
+    texts = [str(preset.build_folder), preset.configuration or "", preset.resource_file or ""]
+    texts += [name + value for name, value in variables]
+    if b"\0" in os.fsencode("".join(texts)):
+        raise ValueError(texts)
 
 
 def _load(name: str, sources: Path) -> Preset:
@@ -83,7 +99,7 @@ def _load(name: str, sources: Path) -> Preset:
 def _refuse_unsupported(name: str, test: _Fields) -> None:
     unsupported = [key for key in ("overwriteConfigurationFile",) if test.get(key)]
     for key, value in test.get("execution", {}).items():
-        if value and key not in (*_HONOURED, *_WITHOUT_EFFECT, "$comment"):
+        if value and key not in (*_HONOURED, *_WITHOUT_EFFECT):
             unsupported.append(f"execution.{key}")
     if test.get("filter", {}).get("exclude", {}).get("fixtures"):
         unsupported.append("filter.exclude.fixtures")
@@ -97,12 +113,13 @@ def _documents(paths: list[Path], sources: Path) -> Iterator[tuple[Path, _Fields
     """Yield each file of presets with its content, and those that it includes."""
     seen = set()
     while paths:
-        path = paths.pop().resolve()
-        if path in seen:
+        path = paths.pop()  # for a link, CMake looks for other files beside the link
+        if os.path.realpath(path) in seen:
             continue
-        seen.add(path)
+        seen.add(os.path.realpath(path))
         try:
-            document = json.loads(files.read_text(path, _LARGEST_MEGABYTES))
+            text = files.read_text(path, _LARGEST_MEGABYTES)
+            document = json.loads(text, object_hook=_without_comment)
         except json.JSONDecodeError as error:
             raise UsageError(f"{path}:{error.lineno}: this is not JSON: {error.msg}") from None
         yield path, document
@@ -110,16 +127,41 @@ def _documents(paths: list[Path], sources: Path) -> Iterator[tuple[Path, _Fields
         paths += [path.parent / macros.expand(name) for name in document.get("include", ())]
 
 
+def _without_comment(fields: _Fields) -> _Fields:
+    return {key: value for key, value in fields.items() if key != "$comment"}
+
+
 def _by_name(documents: list[tuple[Path, _Fields]], key: str) -> dict[str, _Fields]:
     presets = {}
     for path, document in documents:
         for fields in document.get(key, ()):
-            presets[fields["name"]] = fields | {"file": path}
+            own: _Fields = _without_empty(fields) | {"file": path}
+            own["execution"] = _without_empty(own.get("execution", {}))
+            if document.get("version", 0) >= _VERSION_WITH_OWN_FILE_DIR:
+                _fill_in_file_dir(own, "binaryDir", path)
+                _fill_in_file_dir(own["execution"], "resourceSpecFile", path)
+            presets[fields["name"]] = own
     return presets
+
+
+def _without_empty(fields: _Fields) -> _Fields:
+    """Leave out each empty text or list, since CMake then takes the value of a parent."""
+    return {key: value for key, value in fields.items() if value not in ("", [])}
+
+
+def _fill_in_file_dir(fields: _Fields, key: str, path: Path) -> None:
+    """Expand `${fileDir}` in one field now, so that it stays the same in a preset that inherits it.
+
+    CMake 4.4 does not do this in `environment`.
+    """
+    if key in fields:
+        fields[key] = fields[key].replace("${fileDir}", str(path.parent))
 
 
 def _inherited(name: str, presets: Mapping[str, _Fields]) -> _Fields:
     """Return a preset with what it inherits. Its own fields win, then those of its first parent."""
+    if name not in presets:
+        raise UsageError(f"--preset: a preset refers to '{name}', but no preset has that name")
     fields: _Fields = {"environment": {}, **presets[name]}
     parents = fields.get("inherits", [])
     if isinstance(parents, str):
@@ -165,6 +207,8 @@ class _Macros:
 
     def _value(self, macro: re.Match[str]) -> str:
         name = macro["name"]
+        if name is None:
+            return macro[0]
         if not macro["space"]:
             return self._constants[name]
         if macro["space"] == "env" and name in self._own_variables:
