@@ -1,0 +1,1 @@
+"""Holds the seeded fuzzers that tools/fuzz runs."""
