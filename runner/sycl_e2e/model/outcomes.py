@@ -5,7 +5,8 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-Seconds = Annotated[float, Meta(ge=0, le=1e9)]
+MOST_SECONDS = 1e9
+Seconds = Annotated[float, Meta(ge=0, le=MOST_SECONDS)]
 
 
 class Verdict(StrEnum):

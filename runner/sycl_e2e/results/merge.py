@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from msgspec.structs import replace
 
 from sycl_e2e.model.building import Inputs, TargetInputs
-from sycl_e2e.model.outcomes import Verdict
+from sycl_e2e.model.outcomes import MOST_SECONDS, Verdict
 from sycl_e2e.results import identity
 from sycl_e2e.results.record import CaseResult, Record
 
@@ -122,7 +122,7 @@ def _joined(records: Sequence[Record]) -> Record:
         predicted_seconds=max(record.predicted_seconds for record in records),
         wall_seconds=max(record.wall_seconds or 0.0 for record in records),
         stopped=next(filter(None, map(_why_stopped, records)), ""),
-        waited_seconds=sum(record.waited_seconds for record in records),
+        waited_seconds=min(sum(record.waited_seconds for record in records), MOST_SECONDS),
         problems=[problem for record in records for problem in record.problems],
         notes=[note for record in records for note in record.notes],
         doubts=[doubt for record in records for doubt in record.doubts],

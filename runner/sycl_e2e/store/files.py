@@ -107,14 +107,11 @@ def write(path: Path, data: bytes) -> None:
 
 
 @contextlib.contextmanager
-def locked(path: Path, *, shared: bool = False) -> Iterator[None]:
-    """Hold a lock on a file or folder, after waiting for other processes to release theirs.
-
-    Several processes may hold a `shared` lock at once.
-    """
+def locked(path: Path) -> Iterator[None]:
+    """Hold a lock on a file or folder, after waiting for other processes to release theirs."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
         yield
     finally:
         os.close(descriptor)

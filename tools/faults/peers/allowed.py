@@ -56,6 +56,11 @@ def refused_by_name(game: Round, difference: Difference) -> bool:
 def retried(game: Round, difference: Difference) -> bool:
     """A case that fails runs again, once for each retry."""
     name = difference.case
+    # Under WILL_FAIL, the flake that the own runner was spared is a pass of a known failure.
+    flaky = [other for other in game.plan.excused if "flaky" in game.acts_of(other)]
+    cured = [other for other in flaky if game.our_verdict(other) == "XPASS"]
+    if game.plan.retries and cured and (difference.what == "false red" or name in cured):
+        return True
     if difference.what == "false red" and game.plan.retries:  # The own runner was spared the flake.
         return "FLAKYPASS" in game.run.output and _FAILS_ON_FLAKY in game.run.output
     if difference.what != "more runs" or not game.plan.retries:

@@ -1,5 +1,6 @@
 """Gives outcomes to the cases of one process of a described harness, once that has ended."""
 
+import re
 import time
 from collections.abc import Container, Sequence
 
@@ -11,6 +12,7 @@ from sycl_e2e.programs.described.printout import Printout
 from sycl_e2e.programs.harness import Follower, Report, ReportedCase, reason_of_death
 from sycl_e2e.text import shell_command
 
+_ERROR_LINE = re.compile(r"^[ \t]*ERROR: .*", re.MULTILINE)
 _NO_REPORT = Report({})
 _NO_RESULT = "the program gave no result in the expected form"
 _LONGEST_COMMAND = 2000  # characters that are shown
@@ -120,6 +122,9 @@ class Judge(Follower):
         if verdict is Verdict.FAIL:
             outcome.reason = Reason.WRONG_RESULT
             outcome.output = output or self.last_words
+            if error := _ERROR_LINE.search(outcome.output):  # a long output is shown without it
+                outcome.message = error[0].strip()[:200]
+                outcome.output += f"\nfirst error:   {outcome.message}"
         self._add(name, outcome)
 
     def _output_of(self, name: str) -> str:

@@ -108,7 +108,9 @@ int main(int argc, char **argv) {
   for (const Line &line : lines)
     if (line.verb == "case") register_case(line);
   set_flags("before", argv[0]);
-  if (setting("arguments") == "ignored") argc = 1;
+  // The child of a death test must see its arguments, or it would start children without end.
+  bool is_child = std::string(argv[argc - 1]).find("--gtest_internal_run_death_test") == 0;
+  if (setting("arguments") == "ignored" && !is_child) argc = 1;
   testing::InitGoogleTest(&argc, argv);
   set_flags("after", argv[0]);
   testing::AddGlobalTestEnvironment(new World);
