@@ -187,7 +187,7 @@ def vote(ctx: Context, group: Team, form: str) -> None:
     SOURCE,
     ["ballot_mask<{width}>", "layout<{width}>"],
     axes={"width": WIDTHS},
-    tags=lambda p: [] if p.width in (8, 32) else ["exhaustive"],
+    tags=lambda p: [] if p.width in (8, 32, 64) else ["exhaustive"],
     requires="sg-{width}",
     options=OPTIMISED,
 )
