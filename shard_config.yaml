@@ -34,6 +34,12 @@ known_failures:
     failure: sanitizer
     always: false
     reason: DPC++'s user-defined joint_reduce reads past a range that is shorter than the group
+  - case: "*::{whole_range,millions}/last_group/*"
+    compiler: "*Compiler 2025.3.* under --sanitize=race"
+    failure: sanitizer
+    output: When read of size
+    always: false
+    reason: DPC++ 2025.3's race sanitizer does not know that a release and an acquire order two groups
   - case: "*::struct_by_value"
     device: cuda
     compiler: DPC++ 2026.2.*

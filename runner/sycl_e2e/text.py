@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from functools import cache
 
 OUTPUT_LIMIT = 64 * 1024  # the process of a step of `bisect` raises this
-CUT_MARK = "[... output cut ...]"
 PASSED_ALONE = "It failed beside other cases and passed alone, in a fresh process."
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 _HEADLINE_LENGTH = 200
@@ -71,7 +70,7 @@ def shortened(text: str) -> str:
     """Cut the middle out of a text that is longer than `OUTPUT_LIMIT`."""
     if len(text) <= OUTPUT_LIMIT:
         return text
-    return f"{text[: OUTPUT_LIMIT // 2]}\n{CUT_MARK}\n{text[-OUTPUT_LIMIT // 2 :]}"
+    return f"{text[: OUTPUT_LIMIT // 2]}\n[... output cut ...]\n{text[-OUTPUT_LIMIT // 2 :]}"
 
 
 class Capture:

@@ -8,7 +8,6 @@ import pytest
 from conftest import CMAKE_HEAD, ROOT, Folder, debians_opencl_loader, tool
 from sycl_e2e.model.outcomes import Outcome, Verdict
 from sycl_e2e.sanitizers import findings
-from sycl_e2e.text import CUT_MARK
 
 KERNELS = ("read_past_the_end", "race", "sound")
 FOUND_BY_OCLGRIND = {"address": {"read_past_the_end"}, "race": {"read_past_the_end", "race"}}
@@ -123,22 +122,23 @@ def test_a_missing_tool_is_named(cli):
 
 
 @pytest.mark.parametrize(
-    ("function", "address", "more", "is_finding"),
+    ("function", "address", "is_finding"),
     [
-        ("sycl::_V1::detail::array<1>::array<1>(unsigned long)", "0x50", "", False),
-        ("std::enable_if<a<b>::c && d, T>::type sycl::_V1::joint_reduce<T>(T*)", "0x50", "", False),
-        ("std::enable_if<is_group_v<std::decay<sycl::_V1::gro", "0x50", "", False),
-        ("sycl::_V1::detail::half_impl::half::operator*=(half const&)", "0x18", "", True),
-        ("sycl::_V1::half mine<sycl::_V1::half>(sycl::_V1::id<1>)", "0x50", "", True),
-        ("sycl::_V1::detail::array<1>::array<1>(unsigned long)", "0x50", CUT_MARK, True),
+        ("sycl::_V1::detail::array<1>::array<1>(unsigned long)", "0x50", False),
+        ("std::enable_if<a<b>::c && d, T>::type sycl::_V1::joint_reduce<T>(T*)", "0x50", False),
+        ("std::enable_if<is_group_v<std::decay<sycl::_V1::gro", "0x50", False),
+        ("sycl::_V1::detail::half_impl::half::operator*=(half const&)", "0x18", True),
+        ("sycl::_V1::half mine<sycl::_V1::half>(sycl::_V1::id<1>)", "0x50", True),
     ],
 )
-def test_only_a_race_on_the_librarys_own_variables_is_noise(function, address, more, is_finding):
+def test_only_a_race_on_the_librarys_own_variables_is_noise(function, address, is_finding):
     report = (
         "====WARNING: DeviceSanitizer: data race on Global Memory\n"
         f"When write of size 8 at {address} in kernel <k> LID(0, 0, 0)\n  #0 {function} a.hpp:1\n"
     )
-    outcome = Outcome(Verdict.PASS, output=report + more, buffers=(range(0x10, 0x20),))
+    outcome = Outcome(
+        Verdict.PASS, output=findings.without_false_races(report, [range(0x10, 0x20)])
+    )
     findings.fail_if_dpcpp_reported(outcome)
     assert outcome.verdict.failed == is_finding
 

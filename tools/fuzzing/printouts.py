@@ -145,7 +145,8 @@ def _check_compute_sanitizer(data: bytes) -> bool:
 
 
 def _check_dpcpp_sanitizer(data: bytes) -> bool:
-    outcome = Outcome(Verdict.PASS, output=data.decode(errors="replace"), buffers=(range(16),))
+    output = findings.without_false_races(data.decode(errors="replace"), [range(16)])
+    outcome = Outcome(Verdict.PASS, output=output)
     findings.fail_if_dpcpp_reported(outcome)
     assert outcome.verdict is Verdict.FAIL or b"\n====ERROR: DeviceSanitizer: " not in data
     return outcome.verdict is Verdict.FAIL

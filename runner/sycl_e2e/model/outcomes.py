@@ -76,7 +76,6 @@ class Outcome(Struct, gc=False):
     spared_build_seconds: float = 0.0  # what its own build takes, if it ran from a unit instead
     note: str = ""  # for the run's notes: what the user should know even if the case has passed
     spoils_worker: bool = False  # the next case needs a new worker process
-    buffers: tuple[range, ...] = ()  # under a sanitizer, the case's memory, if all is known
     evidence: str = ""  # the file that was saved
     evidence_error: str = ""  # why no file could be saved
     native: bytes = b""  # the framework's own reports, if the framework is also the front end

@@ -8,7 +8,8 @@ import re
 import resource
 import signal
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
@@ -77,6 +78,21 @@ def no_garbage_collection() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+
+
+@contextlib.contextmanager
+def filtered_output(edit: Callable[[str], str]) -> Iterator[None]:
+    """Hold back what the `with` block writes to descriptor 2, and print `edit` of it at the end."""
+    original = os.dup(2)
+    with tempfile.TemporaryFile("w+", errors="backslashreplace") as file:
+        os.dup2(file.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(original, 2)
+            os.close(original)
+            file.seek(0)
+            print(edit(file.read()), end="", file=sys.stderr, flush=True)
 
 
 def use_one_blas_thread() -> None:

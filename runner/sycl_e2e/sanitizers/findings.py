@@ -5,7 +5,6 @@ import re
 from collections.abc import Sequence
 
 from sycl_e2e.model.outcomes import Outcome, Reason, Verdict
-from sycl_e2e.text import CUT_MARK
 
 _LONGEST_REPORT = 8000
 _DPCPP_FINDING = re.compile(r"^=+(?:ERROR|WARNING): (DeviceSanitizer: .*)", re.MULTILINE)
@@ -49,12 +48,15 @@ def fail_with_reports(outcome: Outcome, tool: str, reports: list[str]) -> None:
 
 def fail_if_dpcpp_reported(outcome: Outcome) -> None:
     """Make an outcome a failure if its output has a report of DPC++'s device sanitizers."""
-    if outcome.buffers and CUT_MARK not in outcome.output:  # a cut may have lost a true report
-        without_noise = functools.partial(_unless_noise, buffers=outcome.buffers)
-        outcome.output = _DPCPP_RACE.sub(without_noise, outcome.output)
     if found := _DPCPP_FINDING.search(outcome.output):
         _fail(outcome, found[1])
-        outcome.spoils_worker = True  # the tool's record of memory is no longer right
+        if "data race" not in found[1]:
+            outcome.spoils_worker = True  # the tool's record of memory is no longer right
+
+
+def without_false_races(output: str, buffers: Sequence[range]) -> str:
+    """Return a case's output, less DPC++'s false reports. `buffers` are all the case's memory."""
+    return _DPCPP_RACE.sub(functools.partial(_unless_noise, buffers=buffers), output)
 
 
 def _unless_noise(race: re.Match[str], buffers: Sequence[range]) -> str:

@@ -58,11 +58,13 @@ class KernelSession(Session):
     def run(self, cases: list[Case], conditions: Conditions) -> Iterator[SessionEvent]:
         self._helpers.enter(Path(cases[0].test.path).parent)
         for case in cases:
-            outcome = run_case(case, self._points[case.id], self._queue, self._built, conditions)
+            point = self._points[case.id]
             if self._sanitizer:
+                with self._sanitizer.watching(point.definition):
+                    outcome = run_case(case, point, self._queue, self._built, conditions)
                 self._sanitizer.judge(outcome)
-            if self._points[case.id].definition.host:  # it may allocate memory that we do not know
-                outcome.buffers = ()
+            else:
+                outcome = run_case(case, point, self._queue, self._built, conditions)
             yield CaseEnded(case.id, outcome)
 
 

@@ -1,13 +1,16 @@
 """Finds the sanitizer for kernel tests on a device, and reads its reports after each case."""
 
+import contextlib
 import functools
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 from sycl_e2e.errors import DeviceLostError, RestartError, UsageError
 from sycl_e2e.model.cases import Device
 from sycl_e2e.model.outcomes import Outcome
 from sycl_e2e.model.spec import Toolchain
+from sycl_e2e.process import own
 from sycl_e2e.process.watching import Deadline
 from sycl_e2e.queues.base import PROBE, LocalMemory, Pointer, Queue
 from sycl_e2e.sanitizers import findings, log
@@ -58,11 +61,26 @@ class Reader:
     def __init__(self, queue: Queue, sanitize: str) -> None:
         self._queue = queue
         self._canary = _Canary(queue, sanitize) if "cuda" in queue.device.features else None
+        self._has_false_races = sanitize == "race" and not self._canary
+
+    @contextlib.contextmanager
+    def watching(self, definition: Definition) -> Iterator[None]:
+        """Keep false reports out of what a case prints in the `with` block.
+
+        That must happen here, since so many of them would get the output cut, true reports and all.
+        A host function may allocate memory that we do not know, so it keeps every report.
+        """
+        self._queue.allocated.clear()
+        if not self._has_false_races or definition.language != "sycl":
+            yield
+            return
+        with own.filtered_output(
+            lambda text: findings.without_false_races(text, self._queue.allocated)
+        ):
+            yield
 
     def judge(self, outcome: Outcome) -> None:
         """Fail the outcome of the case that has just run, if the tool has found anything."""
-        outcome.buffers = tuple(self._queue.allocated)
-        self._queue.allocated.clear()
         if self._canary:
             tool, reports = COMPUTE_SANITIZER, self._canary.reports_before_it()
         else:

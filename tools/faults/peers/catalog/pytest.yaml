@@ -143,6 +143,7 @@ features:
         def test_x(x): act("@ACT@")
         def test_x_too(): act("@ACT@")
   colliding-ids:
+    namesakes: ["tests/test_collide.py::test_a[a-b-c]"]
     files:
       tests/test_collide.py: |
         @pytest.mark.parametrize("y", ["c", "b-c"])
