@@ -312,5 +312,5 @@ def test_what_cannot_be_judged_is_refused(call, message):
 
 @pytest.mark.parametrize("page", ["oracle.md", "verify.md"])
 def test_the_manuals_session_is_real(page):
-    failed, tried = doctest.testfile(str(ROOT / "docs" / page), module_relative=False)
+    failed, tried = doctest.testfile(str(ROOT / "docs/reference" / page), module_relative=False)
     assert tried and not failed
