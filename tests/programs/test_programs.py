@@ -276,6 +276,7 @@ def test_a_filter_that_is_too_long_for_a_command_line_goes_into_a_file(cli, scri
     flags = f"-I{prefix}/include", f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", "-lgtest"
     cli.call("g++", "many.cpp", *flags, "-o", "many")
     cli.write("wrap", f'#!/bin/bash\n{script}\nexec ./many "$@"').chmod(0o755)
-    cli("run", "--gtest=wrap", "-j1", "--filter-out=x600", "--record=r.json")
+    # The program's own filter hides one case, and no wildcard may select that case.
+    cli("run", "--gtest=wrap", "-j1", "--record=r.json", env={"GTEST_FILTER": "-*x600"})
     assert [case["id"] for case in cli.json("r.json")["cases"]] == [f"wrap::{n}" for n in names]
     assert (cli / "starts").read_text() == "x" * runs

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from sycl_e2e.model.outcomes import Verdict
 from sycl_e2e.process.commands import Command
-from sycl_e2e.programs import environment, framework, gtest_report
+from sycl_e2e.programs import environment, framework, gtest_filter, gtest_report
 from sycl_e2e.programs.framework import Framework, Listing
 from sycl_e2e.programs.harness import LONGEST_ARGUMENT, Report, ReportedCase
 from sycl_e2e.programs.marks import Event, Mark
@@ -18,7 +18,6 @@ from sycl_e2e.programs.marks import Event, Mark
 _LARGEST_SEED = 99_999  # the smallest is 1, since 0 stands for the time
 _NOT_BRIEF = "--gtest_brief=0"
 _HELP = "This program contains tests written using"  # the answer to a flag that is too new
-_WILDCARDS = re.compile(r"[-:*?]")  # a filter has no escape for these, so it has `?` for them
 _VERDICTS = {b"OK": Verdict.PASS, b"FAILED": Verdict.FAIL, b"SKIPPED": Verdict.UNSUPPORTED}
 _REFUSALS = {
     "REPEAT": "--gtest_repeat (GTEST_REPEAT) is not supported; use `sycl-e2e stress`",
@@ -56,6 +55,7 @@ class GoogleTest(Framework):
 
     def __init__(self) -> None:
         self._flags = ["--gtest_color=no", "--gtest_print_time=1"]
+        self._known: list[str] = []  # all names, even those that the program's own filter hides
 
     def names(self, program: Command) -> list[str]:
         """Return the names of the cases that the program would run with only its own arguments.
@@ -72,6 +72,7 @@ class GoogleTest(Framework):
         if _is_long(":".join(names)) and _obeys_flag_file(program, names, no_case):
             self.longest_filter = math.inf
             self._flags.append(_NOT_BRIEF)
+            self._known, _ = _list(environment.for_a_batch(program), "--gtest_filter=*")
             return names
         unwanted, listing = _list(environment.for_a_batch(program), no_case, _NOT_BRIEF)
         if _HELP in listing.output:
@@ -83,11 +84,14 @@ class GoogleTest(Framework):
         return names
 
     def pattern(self, name: str) -> str:
-        return _WILDCARDS.sub("?", name)
+        return gtest_filter.pattern(name)
 
     def command(self, program: Command, names: Sequence[str], report: Path, seed: int) -> Command:
         wanted = "--gtest_filter=" + ":".join(map(self.pattern, names))
         if self.longest_filter == math.inf and _is_long(wanted):
+            if self._known:
+                patterns = gtest_filter.short_patterns(names, self._known)
+                wanted = "--gtest_filter=" + ":".join(patterns)
             wanted = _in_flag_file(wanted, report.with_name("flags"))
         flags = [wanted, f"--gtest_output=json:{report}", *self._flags]
         # As a variable, the seed gives way to one that a script or `main` sets.
@@ -181,7 +185,7 @@ def _refuse_inseparable(program: Command, names: list[str]) -> None:
     by_shape = defaultdict(set)  # a shape is a length, and the places of the wildcards
     for name in names:
         by_length[len(name)].append(name)
-        places = tuple(wildcard.start() for wildcard in _WILDCARDS.finditer(name))
+        places = tuple(wildcard.start() for wildcard in gtest_filter.SPECIAL.finditer(name))
         by_shape[len(name), places].add(name)
     for (length, places), shaped in by_shape.items():
         selected = defaultdict(list)  # by each pattern of this shape
