@@ -171,7 +171,5 @@ known_failures:
 balanced:
   workers: 2
   shards:
-    e2e/test_group.py::joint_work_group: 2
-    e2e/test_group.py::sub_group: 2
-    e2e/test_group.py::work_group: 2
+    e2e/kernels/group.cpp: 5
     e2e/test_opencl.py::sub_group: 3

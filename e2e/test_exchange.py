@@ -60,7 +60,7 @@ ALIKE = (t.INT8, t.UINT8, t.INT16, t.UINT16, t.UINT32, t.INT64, t.FLOAT, t.BFLOA
 def move_tier(p: Any) -> list[str]:
     """Run by default each move, each kind of group and each kind of type."""
     if p.type == INT32:
-        is_chosen = p.group in (SUB_GROUP, BALLOT) or p.function == MOVES[GROUPS.index(p.group)]
+        is_chosen = p.group is SUB_GROUP or p.function == MOVES[GROUPS.index(p.group)]
     elif p.group is SUB_GROUP and p.type not in map(scalar, ALIKE):
         is_chosen = p.function == MOVES[ELEMENTS.index(p.type) % len(MOVES)]
     else:

@@ -76,6 +76,7 @@ def _check_over_group(ctx: Context, group: Team, collective: Collective) -> None
     SOURCE,
     lambda p: p.group.kernels("over_team", "reduce", "sycl::plus<int>", 0, "int"),
     axes={"group": (CHUNK, BALLOT)},
+    tags="exhaustive",  # its options need a build of their own
     requires=lambda p: p.group.needs,
     options="-O0",
 )

@@ -72,11 +72,11 @@ def complex_kernels(p: Any) -> list[str]:
 
 
 def complex_tier(p: Any) -> list[str]:
-    """Run by default a sum in each form and algorithm, and one product."""
-    if p.op is t.MULTIPLIES and (p.form, p.algorithm) != ("work_group", "reduce"):
+    """Run by default a sum in each form and algorithm."""
+    if p.op is t.MULTIPLIES:
         return ["exhaustive"]  # each is a known failure that costs a build of its own
     turn = ALGORITHMS.index(p.algorithm) + len(p.form)
-    chosen = (t.COMPLEX64, t.COMPLEX128)[turn % 2], INITS[(turn + (p.op is t.PLUS)) % 2]
+    chosen = (t.COMPLEX64, t.COMPLEX128)[turn % 2], INITS[(turn + 1) % 2]
     return [] if (p.dtype, p.init) == chosen else ["exhaustive"]
 
 

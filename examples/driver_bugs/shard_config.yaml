@@ -2,6 +2,9 @@
 known_failures:
   - case: "*/intel_partial_multiplies"
     reason: a wrong result
+  - case: "*/pocl_multiplies"
+    device: Intel(R) OpenCL
+    reason: it has the kernel of intel_partial_multiplies
   - case: "*/{intel_logical_scan,dpcpp_bool_arithmetic,dpcpp_local_memory,pocl_multiplies}"
     compiles: false
     reason: a kernel that should compile
