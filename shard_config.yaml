@@ -40,6 +40,24 @@ known_failures:
     output: When read of size
     always: false
     reason: DPC++ 2025.3's race sanitizer does not know that a release and an acquire order two groups
+  - case: "*test_range.py::*"
+    compiler: "*Compiler 2025.3.* under --sanitize=race"
+    failure: sanitizer
+    output: "const*, View) "  # fold_share itself, which writes to no buffer
+    always: false
+    reason: DPC++ 2025.3's race sanitizer takes a work-item's own variables for shared memory
+  - case: "*test_stream_k.py::gemm/*"
+    compiler: "*Compiler 2025.3.* under --sanitize=race"
+    failure: sanitizer
+    output: "#0 void multiply_in_streams<"  # which itself writes to no buffer
+    always: false
+    reason: DPC++ 2025.3's race sanitizer takes a work-item's own variables for shared memory
+  - case: "*test_range.py::argmin/*"
+    compiler: "*Compiler 2025.3.* under --sanitize=race"
+    failure: sanitizer
+    output: "*) <unknown file>:0"  # a store that the compiler has added, so it has no line
+    always: false
+    reason: DPC++ 2025.3's race sanitizer takes a work-item's own variables for shared memory
   - case: "*::struct_by_value"
     device: cuda
     compiler: DPC++ 2026.2.*

@@ -15,6 +15,8 @@ _DPCPP_RACE = re.compile(
 )
 _TEMPLATE_ARGUMENTS = re.compile(r"<[^<>]*>")
 _OWN_FUNCTION = re.compile(r"(?:^|[ *&])(?:sycl|std)::[^ (]*\(")
+_CONVERSION = re.compile(r"::operator .*")  # the type in its name may be of another namespace
+_GROUP_ALGORITHMS = ("std::enable_if<is_group_v<", "std::enable_if<is_group_helper_v<")
 _CUDA_PREFIX = "========="
 # Whatever else compute-sanitizer says counts as a finding, so a new kind of report is not missed.
 _CUDA_NOISE = re.compile(
@@ -73,10 +75,11 @@ def _unless_noise(race: re.Match[str], buffers: Sequence[range]) -> str:
 
 def _is_of_a_library(signature: str) -> bool:
     """Return whether a demangled function is in the namespace `sycl` or `std`."""
-    if signature.startswith("std::enable_if<is_group_v<"):  # the tool cuts these before the name
+    if signature.startswith(_GROUP_ALGORITHMS):  # the tool cuts these before the name
         return True
     while _TEMPLATE_ARGUMENTS.search(signature):
         signature = _TEMPLATE_ARGUMENTS.sub("", signature)
+    signature = _CONVERSION.sub("::operator()", signature)
     name, bracket, _ = signature.partition("(")
     return bool(_OWN_FUNCTION.search(name + bracket))
 
