@@ -34,6 +34,12 @@ known_failures:
     failure: sanitizer
     always: false
     reason: DPC++'s user-defined joint_reduce reads past a range that is shorter than the group
+  - case: "*::user_defined/joint_reduce/*"
+    compiler: "*Compiler 2025.3.* under --sanitize=race"
+    failure: sanitizer
+    output: "#0 std::enable_if<is_group_helper_v<"
+    always: false
+    reason: DPC++'s user-defined joint_reduce reads past a short range, and may reach the output buffer
   - case: "*::{whole_range,millions}/last_group/*"
     compiler: "*Compiler 2025.3.* under --sanitize=race"
     failure: sanitizer
