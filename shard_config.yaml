@@ -64,6 +64,12 @@ known_failures:
     output: "*) <unknown file>:0"  # a store that the compiler has added, so it has no line
     always: false
     reason: DPC++ 2025.3's race sanitizer takes a work-item's own variables for shared memory
+  - case: "*::user_defined/*"
+    compiler: "*Compiler 2025.3.* under --sanitize=race"
+    failure: sanitizer
+    output: "composites.hpp:"  # its operators work on values, and see no buffer
+    always: false
+    reason: DPC++ 2025.3's race sanitizer takes a work-item's own variables for shared memory
   - case: "*::struct_by_value"
     device: cuda
     compiler: DPC++ 2026.2.*
