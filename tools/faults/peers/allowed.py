@@ -61,6 +61,8 @@ def retried(game: Round, difference: Difference) -> bool:
     cured = [other for other in flaky if game.our_verdict(other) == "XPASS"]
     if game.plan.retries and cured and (difference.what == "false red" or name in cured):
         return True
+    if game.plan.retries and name in flaky and difference.what == "verdict":
+        return game.our_verdict(name) == "PASS"  # The same, for a case in quarantine.
     if difference.what == "false red" and game.plan.retries:  # The own runner was spared the flake.
         return "FLAKYPASS" in game.run.output and _FAILS_ON_FLAKY in game.run.output
     if difference.what != "more runs" or not game.plan.retries:
@@ -226,6 +228,13 @@ def nothing_but_skips(game: Round, difference: Difference) -> bool:
     return difference.what == "refusal" and (not game.plan.allow_empty or game.plan.partitions > 1)
 
 
+def only_excused_deaths(game: Round, difference: Difference) -> bool:
+    """Every selected case kills its process and is excused, so no process reaches its end."""
+    if difference.what != "false green" or game.rest.verdicts or not game.rest.failed_outside:
+        return False
+    return bool(game.run.results) and set(game.run.results) <= set(game.whole.stopped_at)
+
+
 def gate_under_partitions(game: Round, difference: Difference) -> bool:
     """No partition sees the whole run, so a gate on the whole run is refused or red."""
     is_gated = "gate" in game.suite.traits and game.plan.partitions > 1
@@ -256,6 +265,7 @@ RULES: list[Callable[[Round, Difference], bool]] = [
     state_of_another_process,
     passed_too_late,
     nothing_but_skips,
+    only_excused_deaths,
     gate_under_partitions,
     baseline_only_at_merge,
     blamed_for_closing_the_output,
