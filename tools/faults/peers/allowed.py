@@ -61,8 +61,6 @@ def retried(game: Round, difference: Difference) -> bool:
     cured = [other for other in flaky if game.our_verdict(other) == "XPASS"]
     if game.plan.retries and cured and (difference.what == "false red" or name in cured):
         return True
-    if game.plan.retries and name in flaky and difference.what == "verdict":
-        return game.our_verdict(name) == "PASS"  # The same, for a case in quarantine.
     if difference.what == "false red" and game.plan.retries:  # The own runner was spared the flake.
         return "FLAKYPASS" in game.run.output and _FAILS_ON_FLAKY in game.run.output
     if difference.what != "more runs" or not game.plan.retries:
@@ -110,7 +108,8 @@ def blamed_for_closing_the_output(game: Round, difference: Difference) -> bool:
     """A case has closed the standard output, and is blamed for the crash of a later case."""
     muted = [name for name in game.run.results if "mute" in game.acts_of(name)]
     is_blamed = any(game.our_verdict(name) in ("FAIL", "TIMEOUT") for name in muted)
-    if not (is_blamed and game.whole.stopped_at and game.run.code == 1):
+    has_died = game.whole.stopped_at or game.whole.failed_outside
+    if not (is_blamed and has_died and game.run.code == 1):
         return False
     return difference.what in ("false red", "more runs") or difference.case in muted
 
@@ -202,6 +201,9 @@ def state_of_another_process(game: Round, difference: Difference) -> bool:
     if difference.what == "false red":
         red_cases = game.our_red_cases
         return bool(red_cases) and all(_depends_on_process(game, name) for name in red_cases)
+    if difference.what == "fewer runs" and "rerunfailures" in game.suite.plugins:
+        has_run = game.run.counts[difference.case] > 0  # Only the own runner had to run it again.
+        return has_run and _depends_on_process(game, difference.case)
     return difference.what == "verdict" and _depends_on_process(game, difference.case)
 
 

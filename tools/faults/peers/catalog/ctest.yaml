@@ -112,7 +112,8 @@ features:
     files:
       build/needed.txt: "data\n"
       build/CTestTestfile.cmake: |
-        case(@ACT@ needy)
+        # It is never flaky: the own runner is spared a flake, which WILL_FAIL would make a pass.
+        case({{pass|pass|fail|abort}} needy)
         set_tests_properties(needy PROPERTIES REQUIRED_FILES "{{needed.txt|needed.txt;none}}"
           {{||WILL_FAIL ON|WORKING_DIRECTORY /}})
   missing-program:
