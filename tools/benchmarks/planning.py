@@ -20,7 +20,7 @@ from sycl_e2e.model.spec import RunSpec
 from sycl_e2e.scheduling import planner
 from sycl_e2e.scheduling.bounds import lower_bound
 from sycl_e2e.scheduling.costs import HOST, Costs, DeviceCosts, TestCost
-from sycl_e2e.scheduling.estimate import estimate
+from sycl_e2e.scheduling.estimate import by_test, estimate
 from sycl_e2e.scheduling.partitions import partition
 from sycl_e2e.suites.kernels.discovery import TRAITS
 from sycl_e2e.suites.lit.discovery import WHOLE
@@ -29,10 +29,12 @@ from sycl_e2e.suites.lit.discovery import WHOLE
 def simulation(options: Options) -> None:
     """SIMULATED: the built-in suite on more workers, from its committed costs."""
     catalog, cases = select(Selection([str(ROOT / "e2e")]), RunSpec())
-    works = estimate(cases, catalog.project.costs(), catalog.project.config)
+    costs, config = catalog.project.costs(), catalog.project.config
+    works = estimate(cases, costs, config)
+    tests = [work for of_test in by_test(cases) for work in estimate(of_test, costs, config)]
     for workers in (8, 32, 128):
         seconds = planner.plan(works, workers).seconds
-        uncut = planner.makespan(sorted((work.total for work in works), reverse=True), workers)
+        uncut = planner.makespan(sorted((work.total for work in tests), reverse=True), workers)
         show(f"{workers} workers", [seconds], "s")
         show("  / lower bound", [seconds / lower_bound(works, workers)])
         show("  one process per test / ours", [(works[0].startup + uncut) / seconds])
