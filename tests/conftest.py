@@ -30,7 +30,7 @@ class Folder:
 
     def __init__(self, path):
         self.path = path
-        hidden = ("PYTEST_", "LIT_", "SYCL_", "ONEAPI_", "DPCPP_")
+        hidden = ("PYTEST_", "LIT_", "SYCL_", "ONEAPI_", "DPCPP_", "PYTHONUNBUFFERED")
         self.env = {k: v for k, v in os.environ.items() if not k.startswith(hidden)}
         self.env |= {"PATH": f"{BIN}:{os.environ['PATH']}", "TEST_FOLDER": str(path)}
         # Once it is installed, pytest-randomly shuffles every suite.

@@ -1,12 +1,12 @@
-"""Plain output that survives a closed pipe and any encoding."""
+"""Prints lines and tables of plain text."""
 
-import errno
 import os
 import sys
 from collections.abc import Sequence
 from typing import TextIO
 
 from sycl_e2e.log_text import inert
+from sycl_e2e.streams import write_line
 
 _COLOURS = {"red": 31, "green": 32, "yellow": 33}
 
@@ -18,31 +18,14 @@ def say(text: str, stream: TextIO | None = None, *, word: tuple[str, str] | None
     """
     stream = stream or sys.stdout
     if not word:
-        write(inert(text), stream)
+        write_line(inert(text), stream)
         return
     first, colour = word
     if not stream.closed and stream.isatty() and not os.getenv("NO_COLOR"):
         first = f"\033[{_COLOURS[colour]}m{first}\033[0m"
     # The dash stands in for the word, so that the text is not taken for the start of a line.
     rest = inert(f"-{text}").removeprefix("-")
-    write(first + rest, stream)
-
-
-def write(line: str, stream: TextIO) -> None:
-    """Print a line as it is, and raise no error if it cannot be written.
-
-    A run goes on when its reader has gone. Any other error, such as a full disk, closes the
-    stream, which makes the command fail at its end.
-    """
-    if stream.closed:
-        return
-    encodable = line.encode(stream.encoding, "backslashreplace").decode(stream.encoding)
-    try:
-        print(encodable, file=stream, flush=True)
-    except OSError as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-        if error.errno not in (errno.EPIPE, errno.EIO):
-            stream.close()
+    write_line(first + rest, stream)
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]], limit: int | None = None) -> str:

@@ -4,9 +4,9 @@ import os
 import sys
 from collections.abc import Mapping
 
-from sycl_e2e.reports.console import write
 from sycl_e2e.reports.formats import details
 from sycl_e2e.results.record import Record
+from sycl_e2e.streams import write_line
 from sycl_e2e.text import printable
 
 # GitHub shows no more than this of a step's errors.
@@ -31,7 +31,7 @@ def annotate(record: Record, paths: Mapping[str, str]) -> None:
     for properties, message in errors[:_MOST_ERRORS]:
         fields = ",".join(f"{key}={_escaped(text, ':,')}" for key, text in properties.items())
         # The line break puts the command on a line of its own, even after pytest's dots.
-        write(f"\n::error {fields}::{_escaped(message)}", sys.stdout)
+        write_line(f"\n::error {fields}::{_escaped(message)}", sys.stdout)
 
 
 def _escaped(text: str, also: str = "") -> str:

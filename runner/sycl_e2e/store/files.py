@@ -10,6 +10,7 @@ from pathlib import Path
 
 from sycl_e2e.errors import UsageError
 from sycl_e2e.log_text import inert
+from sycl_e2e.streams import write_line
 
 STATE = Path(".sycl-e2e")
 MEGABYTE = 1 << 20
@@ -125,5 +126,4 @@ def warn(message: str) -> None:
 @functools.cache
 def note(message: str) -> None:
     """Print a message on standard error, unless this process has printed it already."""
-    with contextlib.suppress(OSError):
-        print(f"sycl-e2e: {inert(message)}", file=sys.stderr, flush=True)
+    write_line(f"sycl-e2e: {inert(message)}", sys.stderr)

@@ -1,5 +1,6 @@
 """Runs the items that it is asked for, in place of pytest's own loop. This runs inside pytest."""
 
+import contextlib
 import itertools
 import os
 import sys
@@ -202,6 +203,9 @@ class Executor(Collector):
         item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
         if getpid() != self._process:  # the test has forked, and its copy has come back here
             os._exit(0)
+        if sys.__stdout__:  # under -s, what the case has printed may still be in a buffer
+            with contextlib.suppress(OSError, ValueError):  # the case may have closed the stream
+                sys.__stdout__.flush()
         seconds = perf_counter() - began - (self._shared.seconds - shared_before)
         del item.user_properties[properties:]
         _reset(item)
