@@ -14,13 +14,13 @@ from sycl_e2e.reports.analysis import analyse
 from sycl_e2e.store import records
 
 RUN = ("sycl-e2e", "run", "-q")
-PLAIN_PYTEST = (
-    "pytest",
-    "-pno:sycl_e2e",
-    "--rootdir=.",
-    "--dist=loadgroup",
-    Path(__file__).with_name("plain_pytest.py"),
-)
+
+
+def plain_pytest(group: str, workers: int) -> tuple[object, ...]:
+    """Return the baseline's command, with one build for each `test` or for each `source`."""
+    flags = "-pno:sycl_e2e", "--rootdir=.", "--dist=loadgroup", f"-n{workers}"
+    file = Path(__file__).with_name("plain_pytest.py")
+    return "env", f"BENCH_GROUP={group}", "pytest", *flags, file
 
 
 def whole_suite(options: Options) -> None:
@@ -36,7 +36,8 @@ def whole_suite(options: Options) -> None:
         "sycl-e2e -j2, JIT cache warm": (*RUN, "-j2", "--jit-cache"),
         "lit -j2": ("lit", "-j2", "e2e"),
         "pytest -n2": ("pytest", "-n2", "e2e"),
-        "plain pytest -n2": (*PLAIN_PYTEST, "-n2"),
+        "plain pytest -n2, by test": plain_pytest("test", 2),
+        "plain pytest -n2, by source": plain_pytest("source", 2),
         "sycl-e2e -j1 on one core": (*one_core, *RUN, "-j1"),
     }
     walls, of_cold = defaultdict(list), defaultdict(list)
@@ -55,7 +56,8 @@ def whole_suite(options: Options) -> None:
             shutil.copy("cold.json", options.keep / f"cold-{repeat}.json")
     for name, seconds in walls.items():
         show(name, seconds, "s")
-    cold, warm, lit, pytest, plain, serial = walls.values()
+    cold, warm, lit, pytest, by_test, by_source, serial = walls.values()
+    plain = list(map(min, by_test, by_source))
     show("wall-clock / lower bound", of_cold["bound"], at_most=1.1)
     show("error of the prediction", of_cold["prediction"], at_most=0.1)
     show("share of worker time in the compiler", of_cold["compiling"], at_least=0.75)
@@ -65,7 +67,7 @@ def whole_suite(options: Options) -> None:
     show("cold / warm", ratios(cold, warm), at_least=3)
     show("lit / sycl-e2e", ratios(lit, cold), at_most=1.15)
     show("pytest / sycl-e2e", ratios(pytest, cold), at_most=1.15)
-    show("plain pytest / sycl-e2e", ratios(plain, cold), at_least=1)
+    show("the better plain pytest / sycl-e2e", ratios(plain, cold), at_least=1)
 
 
 def cores(options: Options) -> None:
@@ -75,21 +77,32 @@ def cores(options: Options) -> None:
         shutil.copy(file, ".")
     os.environ["BENCH_DEVICE"] = options.device
     device = [f"--device={options.device}"] if options.device else []
-    most, walls = machine.cores(), defaultdict(list)
-    counts = sorted({1, most} | {count for count in (4, 8) if count < most}, reverse=True)
-    for count in counts:
-        for repeat in range(options.repeats if count == most else 1):  # the others take long
-            shutil.rmtree(records.HISTORY, ignore_errors=True)
-            walls[count].append(timed(*RUN, *device, f"-j{count}", "--record=run.json").wall)
-            if options.keep:
-                shutil.copy("run.json", options.keep / f"j{count}-{repeat}.json")
-        show(f"{count} workers", walls[count], "s")
-    speedup = [walls[1][0] / wall for wall in walls[most]]
-    show(f"one worker / {most}", speedup, at_least=most / 2)
-    plain = timed(*PLAIN_PYTEST, f"-n{most}").wall
-    show(f"plain pytest -n{most}", [plain], "s")
-    ratio = [plain / wall for wall in walls[most]]
-    show(f"plain pytest / {most} workers", ratio, at_least=2.5 if most > 2 else 1)
+    most = machine.cores()
+
+    def ours(workers: int, repeat: int = 0) -> float:
+        shutil.rmtree(records.HISTORY, ignore_errors=True)
+        wall = timed(*RUN, *device, f"-j{workers}", "--record=run.json").wall
+        if options.keep:
+            shutil.copy("run.json", options.keep / f"j{workers}-{repeat}.json")
+        return wall
+
+    on_all, by_test, by_source = [], [], []
+    for repeat in range(options.repeats):
+        on_all.append(ours(most, repeat))
+        by_test.append(timed(*plain_pytest("test", most)).wall)
+        by_source.append(timed(*plain_pytest("source", most)).wall)
+    show(f"{most} workers", on_all, "s")
+    show(f"plain pytest -n{most}, by test", by_test, "s")
+    show(f"plain pytest -n{most}, by source", by_source, "s")
+    plain = list(map(min, by_test, by_source))
+    goal = 2.5 if most > 2 else 1
+    show(f"the better plain pytest / {most} workers", ratios(plain, on_all), at_least=goal)
+    on_one = ours(1)  # only once, as few workers take long
+    show("one worker", [on_one], "s")
+    show(f"one worker / {most}", [on_one / wall for wall in on_all], at_least=most / 2)
+    for workers in (4, 8):
+        if workers < most:
+            show(f"{workers} workers", [ours(workers)], "s")
 
 
 def _two_cores_over_one() -> float:

@@ -1,7 +1,8 @@
-"""The baseline: the same cases as parametrised tests, in one xdist group for each test.
+"""The baseline: the same cases as parametrised tests, in xdist groups.
 
-Under `--dist loadgroup` each test is then compiled once, by the one worker that runs it.
-It is spared the unsupported cases and the known failures, some of which it could not survive.
+Under `--dist loadgroup` each group is compiled once, by the one worker that runs it.
+BENCH_GROUP says whether a group is a `test`, or all tests of one `source`.
+The baseline is spared the unsupported cases and the known failures, as some would end its process.
 """
 
 import functools
@@ -34,22 +35,28 @@ def parts(case: Case) -> tuple[Any, Any, list[str], tuple[str, ...]]:
     return point.definition, point.values, point.kernels, point.options
 
 
+def group_of(case: Case) -> str:
+    source = parts(case)[0].source
+    if source and os.environ["BENCH_GROUP"] == "source":
+        return re.sub(r"\W", "_", str(source))
+    return re.sub(r"\W", "_", case.test.name)
+
+
 @functools.cache
-def kernels_of(test: str) -> Code:
-    alike = [parts(case) for case in CASES if case.test.name == test]
-    names = dict.fromkeys(name for _, _, kernels, _ in alike for name in kernels)
-    return compile_source(QUEUE, alike[0][0], list(names), alike[0][3])
+def kernels_of(group: str, options: tuple[str, ...]) -> Code:
+    members = [parts(case) for case in CASES if group_of(case) == group]
+    names = [name for _, _, kernels, own in members if own == options for name in kernels]
+    return compile_source(QUEUE, members[0][0], list(dict.fromkeys(names)), options)
 
 
 def grouped(case: Case) -> Any:
-    group = re.sub(r"\W", "_", case.test.name)
-    return pytest.param(case, id=case.id, marks=pytest.mark.xdist_group(group))
+    return pytest.param(case, id=case.id, marks=pytest.mark.xdist_group(group_of(case)))
 
 
 @pytest.mark.parametrize("case", [grouped(case) for case in CASES])
 def test_case(case: Case) -> None:
-    definition, point, names, _ = parts(case)
-    built = kernels_of(case.test.name)
+    definition, point, names, options = parts(case)
+    built = kernels_of(group_of(case), options)
     context = Context(QUEUE, [(name, built[name]) for name in names], case.id, None, len)
     try:
         definition.function(context, **vars(point))
