@@ -15,10 +15,10 @@ class Marks:
     """A list names a statement or a GoogleTest case by its id, or all of them by their test's."""
 
     def __init__(self, options: Any) -> None:
-        self._xfail = set(options.xfail)
-        self._xfail_not = set(options.xfail_not)
-        self._unsupported = set(options.unsupported)
-        self._unsupported_not = set(options.unsupported_not)
+        self._xfail = _names(options.xfail)
+        self._xfail_not = _names(options.xfail_not)
+        self._unsupported = _names(options.unsupported)
+        self._unsupported_not = _names(options.unsupported_not)
         self._excludes_xfail = options.exclude_xfail
 
     def expects_failure(self, case: Case) -> bool:
@@ -52,6 +52,10 @@ class Marks:
         if not self.expects_failure(case):
             return outcome
         return replace(outcome, verdict=_EXPECTING_FAILURE.get(outcome.verdict, outcome.verdict))
+
+
+def _names(listed: list[str]) -> set[str]:
+    return set(listed) - {""}  # lit gives [""] for a flag that is not used
 
 
 def _is_named(case: Case, names: set[str]) -> bool:
