@@ -11,6 +11,7 @@ from sycl_e2e.cli.progress import Progress
 from sycl_e2e.engine import outputs
 from sycl_e2e.engine.coordinator import Coordinator
 from sycl_e2e.engine.head_start import HeadStart
+from sycl_e2e.engine.planning import fewer_workers
 from sycl_e2e.errors import NothingSelectedError, UsageError
 from sycl_e2e.listing.selection import Selection, select
 from sycl_e2e.model.cases import Case
@@ -20,6 +21,7 @@ from sycl_e2e.reports.console import say
 from sycl_e2e.results.record import Record
 from sycl_e2e.store import records
 from sycl_e2e.store.files import note, warn
+from sycl_e2e.text import counted
 
 
 def main(args: Namespace) -> int:
@@ -51,7 +53,14 @@ def _run(args: Namespace, spec: RunSpec, head_start: HeadStart) -> int:
     wants_advice = _runs_most_cases_here(args) and not (args.quiet or spec.is_partitioned)
     wants_advice = wants_advice and first_run.is_first(catalog)
     cluster = specs.cluster(args)
-    record = Coordinator(catalog, progress.show, cluster=cluster, head_start=head_start).run(share)
+    coordinator = Coordinator(catalog, progress.show, cluster=cluster, head_start=head_start)
+    if not (cluster or specs.asked_workers(args)) and (fewer := fewer_workers(catalog, share)):
+        note(
+            f"using {counted(fewer, 'worker')}, since {spec.workers} were slower in the "
+            f"latest runs. -j{spec.workers} uses them all"
+        )
+        coordinator.limit_workers(fewer)
+    record = coordinator.run(share)
     code = exit_code(args, record)
     _warn_of_idle_tiers(args.tag, share.cases, record)
     if wants_advice and first_run.has_a_pass(record) and not record.stopped:

@@ -45,7 +45,7 @@ def spec(args: Namespace) -> RunSpec:
         changed_since=flags.get("changed_since"),
         is_partitioned=bool(flags.get("partition")) or (flags.get("num_shards") or 1) > 1,
         baseline=flags.get("baseline"),
-        workers=_workers(args),
+        workers=asked_workers(args) or machine.default_workers(),
         max_time=flags.get("max_time"),
         max_failures=flags.get("max_failures"),
         outputs=outputs(args),
@@ -110,7 +110,8 @@ def cluster(args: Namespace) -> "Cluster | None":
     return DaskCluster(args.cluster, patience, args.workers)
 
 
-def _workers(args: Namespace) -> int:
+def asked_workers(args: Namespace) -> int | None:
+    """Return the number of workers that the user has chosen, or None for the default."""
     if vars(args).get("given_order"):
         return 1
     if asked := vars(args).get("workers"):
@@ -118,4 +119,4 @@ def _workers(args: Namespace) -> int:
     limit = os.getenv("LIT_MAX_WORKERS", "")
     if limit.isdecimal() and int(limit):
         return int(limit)
-    return machine.default_workers()
+    return None

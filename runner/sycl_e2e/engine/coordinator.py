@@ -92,6 +92,12 @@ class Coordinator:
         self._most_workers = 0
         self._waited_seconds = 0.0
 
+    def limit_workers(self, count: int) -> None:
+        """Use only this many of the spec's workers on this machine. Call this before a run."""
+        self._local_site.workers = count
+        while len(self._early_processes) > count:
+            self._early_processes.pop().close()
+
     def workload(self, cases: Sequence[Case]) -> Workload:
         """Open this machine's devices, and return what a run of the cases would have to do."""
         with self._opened(cases) as workload:

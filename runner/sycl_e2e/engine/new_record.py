@@ -64,6 +64,21 @@ def new_record(
     )
 
 
+def did_the_same_work(record: Record, spec: RunSpec, share: Share) -> bool:
+    """Return whether a green run on one machine had these cases and settings, and no cache."""
+    has_other_costs = record.cached or record.proof or record.steps
+    was_on_a_cluster = any(shard.host for shard in record.shards)
+    if has_other_costs or was_on_a_cluster or not record.green:
+        return False
+    return (
+        record.selected == share.selected
+        and record.partition == share.partition
+        and record.params == recorded_params(spec)
+        and record.pooled == bool(spec.pool)
+        and record.identity.get("settings", {}).get("") == _how_cases_are_judged(spec)
+    )
+
+
 def sources_identity(catalog: Catalog, share: Share, source: Worker | Catalog) -> Identity:
     """Return a digest of the selected tests' files, with their git commit, for `merge` to compare.
 

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from sycl_e2e.engine.new_record import did_the_same_work
+from sycl_e2e.listing.catalog import Catalog
 from sycl_e2e.listing.project import Project
 from sycl_e2e.model.building import BuildCosts
 from sycl_e2e.results.record import Record
@@ -12,6 +14,8 @@ from sycl_e2e.scheduling import builds, planner
 from sycl_e2e.scheduling.costs import Costs, in_mode, learn, overlay
 from sycl_e2e.scheduling.estimate import Work
 from sycl_e2e.scheduling.nodes import Node
+from sycl_e2e.scheduling.partitions import Share
+from sycl_e2e.scheduling.worker_count import Timing, faster_with_fewer
 from sycl_e2e.store import records
 
 _RUNS_TO_PLAN_FROM = 10
@@ -29,6 +33,21 @@ def known_costs(project: Project, *, cached: bool = False) -> Costs:
 def known_build_costs(project: Project) -> BuildCosts:
     """Return the committed costs of building, corrected by this machine's latest runs."""
     return builds.learn(project.build_costs(), list(_latest_runs(project)))
+
+
+def fewer_workers(catalog: Catalog, share: Share) -> int | None:
+    """Return a number of workers that has run these cases faster than the spec's number, if any."""
+    spec = catalog.spec
+    if spec.workers == 1 or spec.build or spec.subcase:
+        return None
+    runs = [run for run in _latest_runs(catalog.project) if did_the_same_work(run, spec, share)]
+    timings = [
+        Timing(run.workers, run.wall_seconds or 0.0)
+        for run in runs
+        # The environment, too, can choose a device or make cases unsupported.
+        if run.devices == runs[0].devices and run.counts() == runs[0].counts()
+    ]
+    return faster_with_fewer(timings, spec.workers)
 
 
 def _latest_runs(project: Project) -> Iterator[Record]:
