@@ -78,6 +78,13 @@ def test_cases_that_were_passed_over_after_a_failure_still_run(cli, name, env, s
     assert steps_run(cli) == STEPS
 
 
+def test_a_listener_that_fails_a_passed_over_case_keeps_no_case_from_running(cli):
+    env = {"AFTER_INIT": "fail_fast", "LISTENER_FAILS": "b3"}
+    cases = run(cli, "google", code=1, env=env, a1="fail", b1="fail")
+    assert unpassed(cases) == {"a1": "FAIL", "b1": "FAIL", "b3": "FAIL"}
+    assert steps_run(cli) == STEPS
+
+
 def test_a_skip_with_no_message_after_a_failure_runs_once(cli):
     cases = run(cli, "google", code=1, b2="fail", b3="bare skip")
     assert unpassed(cases) == {"b2": "FAIL", "b3": "UNSUPPORTED"} and steps_run(cli) == STEPS

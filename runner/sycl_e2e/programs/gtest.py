@@ -128,6 +128,9 @@ class GoogleTest(Framework):
     def is_disabled(self, name: str) -> bool:
         return disabled_name(name) is not None
 
+    def begins_with_a_skip(self, output: str) -> bool:
+        return bool(_SKIP.search(output.partition("\n")[0]))
+
     def skipped_itself(self, output: str, reported: ReportedCase | None) -> bool:
         # Under fail_fast, a skip has no message, and has the line of the case's declaration.
         skip = _SKIP.search(output)

@@ -70,6 +70,10 @@ class Printer(ABC):
         """Return whether the named case is disabled, so that the program skips it by default."""
         return False
 
+    def begins_with_a_skip(self, output: str) -> bool:
+        """Return whether a failed case was skipped before anything else happened in it."""
+        return False
+
     def skipped_itself(self, output: str, reported: ReportedCase | None) -> bool:
         """Return whether a skipped case's output proves that the case began and chose to skip."""
         return True

@@ -20,6 +20,7 @@ class _Current:
     """The latest case to begin, until it is judged."""
 
     name: str
+    follows_a_failure: bool
     began: float = field(default_factory=time.monotonic)
     seconds: float = 0.0  # as the framework has timed them
     outcome: Outcome | None = None  # what the framework has said; None while the case runs
@@ -95,7 +96,8 @@ class Transcript(Follower):
             self._close_after_death(ending)
         for name, skip in self._doubtful_skips.items():
             reported = report.cases.get(name) if report else None
-            if self._framework.skipped_itself(skip.output, reported):
+            may_have_run_and_failed = skip.verdict.failed and not reported
+            if may_have_run_and_failed or self._framework.skipped_itself(skip.output, reported):
                 self._outcomes[name] = skip
         return ending.succeeded and not self.has_died
 
@@ -293,7 +295,7 @@ class Transcript(Follower):
 
     def _begin(self, name: str) -> _Current:
         del self._waiting[name]
-        self._current = _Current(name)
+        self._current = _Current(name, self._has_failure)
         self._steps += 1
         self.first_began = self.first_began or self._current.began
         return self._current
@@ -349,16 +351,23 @@ class Transcript(Follower):
         name = self._current.name
         outcome = self._current.outcome
         assert outcome
+        is_doubtful = self._may_have_been_passed_over(self._current, outcome)
         self._current = None
-        if outcome.verdict is Verdict.UNSUPPORTED and self._has_failure:
-            self._doubtful_skips[name] = outcome
-            return
-        if outcome.verdict in (Verdict.PASS, Verdict.FAIL):  # so the program goes on after failures
-            self._outcomes |= self._doubtful_skips
-            self._doubtful_skips.clear()
         if outcome.verdict.failed and self._seed_line:
             outcome.output = f"{self._seed_line}\n{outcome.output}"
+        if is_doubtful:
+            self._doubtful_skips[name] = outcome
+            return
+        if outcome.verdict is Verdict.PASS:  # so the program goes on after failures
+            self._outcomes |= self._doubtful_skips
+            self._doubtful_skips.clear()
         self._outcomes[name] = outcome
+
+    def _may_have_been_passed_over(self, case: _Current, outcome: Outcome) -> bool:
+        """Return whether a case may not have run, since the program stops at its first failure."""
+        if outcome.verdict is Verdict.FAIL:  # a listener can fail a case that was passed over
+            return case.follows_a_failure and self._framework.begins_with_a_skip(outcome.output)
+        return outcome.verdict is Verdict.UNSUPPORTED and self._has_failure
 
     def _drop_disabled(self) -> None:
         for name in list(filter(self._framework.is_disabled, self._waiting)):

@@ -47,6 +47,13 @@ struct Global : testing::Environment {
   void TearDown() override { step("down"); }
 };
 
+// Fails the case that LISTENER_FAILS names, whether or not the case has run.
+struct Listener : testing::EmptyTestEventListener {
+  void OnTestEnd(const testing::TestInfo &test) override {
+    EXPECT_STRNE(getenv("LISTENER_FAILS"), test.name());
+  }
+};
+
 // A case for each name in MORE_CASES, in the suite More.
 struct More : testing::Test {
   void TestBody() override { step(testing::UnitTest::GetInstance()->current_test_info()->name()); }
@@ -77,6 +84,7 @@ int main(int argc, char **argv) {
   testing::AddGlobalTestEnvironment(new Global);
   auto &listeners = testing::UnitTest::GetInstance()->listeners();
   if (getenv("SILENT")) delete listeners.Release(listeners.default_result_printer());
+  listeners.Append(new Listener);
   const int code = RUN_ALL_TESTS();
   return !GTEST_FLAG_GET(list_tests) && act("end") == "fail" ? 23 : code;
 }
