@@ -107,7 +107,10 @@ def searched_for_a_death(game: Round, difference: Difference) -> bool:
 def blamed_for_closing_the_output(game: Round, difference: Difference) -> bool:
     """A case has closed the standard output, and is blamed for the crash of a later case."""
     muted = [name for name in game.run.results if "mute" in game.acts_of(name)]
-    is_blamed = any(game.our_verdict(name) in ("FAIL", "TIMEOUT") for name in muted)
+    blames = ["FAIL", "TIMEOUT"]
+    if game.plan.excuse == "baseline":  # which was written from a run that had the same blame
+        blames.append("XFAIL")
+    is_blamed = any(game.our_verdict(name) in blames for name in muted)
     has_died = game.whole.stopped_at or game.whole.failed_outside
     if not (is_blamed and has_died and game.run.code == 1):
         return False
@@ -190,7 +193,7 @@ def state_of_another_process(game: Round, difference: Difference) -> bool:
         return False
     end_may_differ = "stateful end" in game.suite.traits and _is_spread(game)
     if difference.what == "false green":
-        if game.rest.failed_outside and not end_may_differ:
+        if _is_red_outside_the_cases(game) and not end_may_differ:
             return False
         if game.rest.code == 0 or not (game.rest.red_cases or end_may_differ):
             return False
@@ -205,6 +208,20 @@ def state_of_another_process(game: Round, difference: Difference) -> bool:
         has_run = game.run.counts[difference.case] > 0  # Only the own runner had to run it again.
         return has_run and _depends_on_process(game, difference.case)
     return difference.what == "verdict" and _depends_on_process(game, difference.case)
+
+
+def spoiled_by_an_excused_case(game: Round, difference: Difference) -> bool:
+    """A case fails for what an excused case has left, as it does in the own runner's whole run."""
+    if not game.plan.excused or difference.what not in ("verdict", "false red"):
+        return False
+    names = game.our_red_cases
+    if difference.case:
+        names = [difference.case]
+    for name in names:
+        fails_in_both = game.whole.verdicts.get(name) == "fail" and game.our_verdict(name) == "FAIL"
+        if not (fails_in_both and "needs_clean" in game.acts_of(name)):
+            return False
+    return bool(names)
 
 
 def passed_too_late(game: Round, difference: Difference) -> bool:
@@ -265,6 +282,7 @@ RULES: list[Callable[[Round, Difference], bool]] = [
     failure_outside_the_cases,
     teardown_is_not_rerun,
     state_of_another_process,
+    spoiled_by_an_excused_case,
     passed_too_late,
     nothing_but_skips,
     only_excused_deaths,
@@ -331,6 +349,12 @@ def _logged_outside(game: Round) -> bool:
 
 def _failed_outside(game: Round) -> bool:
     return game.whole.failed_outside or game.rest.failed_outside
+
+
+def _is_red_outside_the_cases(game: Round) -> bool:
+    if game.suite.kind == "ctest":  # It may call such a failure a skip, or not notice a leak.
+        return "beside" in game.rest.verdicts.values()
+    return game.rest.failed_outside
 
 
 def _is_spread(game: Round) -> bool:
