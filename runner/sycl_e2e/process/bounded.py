@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterator
 from typing import IO, Any
 
 from sycl_e2e.process.ending import Ending
-from sycl_e2e.process.watching import Deadline, Drain, Watch
+from sycl_e2e.process.watching import Deadline, Drain, Watch, early_chunks
 from sycl_e2e.text import Capture
 
 _LINGER = 0.5  # seconds in which a command's own children may still finish its output
+_QUICK = 0.05  # a command that ends within these seconds is spared the thread of a `Watch`
 
 
 class _Pipe:
@@ -57,17 +58,23 @@ class BoundedProcess(subprocess.Popen[Any]):
         if not pipes:
             return {}
         captures = {pipe.fileno(): Capture() for pipe in pipes}
-        with contextlib.closing(Watch(self.pid)) as watch:
-            drain = Drain(watch, captures, Deadline(None), _LINGER)
-            for descriptor, chunk in drain.chunks(until_exit=False):
-                captures[descriptor].add(chunk)
-        self.leaked |= bool(drain.open_pipes)
+        for descriptor, chunk in self._chunks(set(captures)):
+            captures[descriptor].add(chunk)
         contents: dict[_Pipe, str | bytes] = {}
         for pipe in pipes:
             text = captures[pipe.fileno()].text()
             self.printed += f"{text}\n"
             contents[pipe] = text if pipe.is_text else text.encode()
         return contents
+
+    def _chunks(self, open_pipes: set[int]) -> Iterator[tuple[int, bytes]]:
+        yield from early_chunks(open_pipes, _QUICK)
+        if not open_pipes:
+            return
+        with contextlib.closing(Watch(self.pid)) as watch:
+            drain = Drain(watch, open_pipes, Deadline(None), _LINGER)
+            yield from drain.chunks(until_exit=False)
+        self.leaked |= bool(drain.open_pipes)
 
 
 @contextlib.contextmanager

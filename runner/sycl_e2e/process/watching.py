@@ -95,7 +95,7 @@ class Drain:
         """
         end = self._watch.end_descriptor
         while end not in (ready := wait_for([*self.open_pipes, end], self._deadline.seconds_left)):
-            yield from self._read(ready)
+            yield from _read(self.open_pipes, ready)
             if not (self.open_pipes or until_exit):
                 return
             # The caller may have been slow to ask for more, and the child may have ended meanwhile.
@@ -105,20 +105,33 @@ class Drain:
         yield from self._late_chunks()
 
     def _late_chunks(self) -> Iterator[tuple[int, bytes]]:
-        yield from self._read(wait_for(self.open_pipes, 0))  # all that the child itself wrote
+        yield from _read(
+            self.open_pipes, wait_for(self.open_pipes, 0)
+        )  # all that the child itself wrote
         give_up = time.monotonic() + self._linger
         while self.open_pipes:
             patience = max(give_up - time.monotonic(), 0)
             ready = wait_for(self.open_pipes, min(patience, self._deadline.seconds_left))
-            yield from self._read(ready)
+            yield from _read(self.open_pipes, ready)
             if self.open_pipes and (patience == 0 or self._deadline.passed):
                 self.timed_out = self._linger == math.inf
                 return
 
-    def _read(self, pipes: set[int]) -> Iterator[tuple[int, bytes]]:
-        for pipe in pipes:
-            chunk = os.read(pipe, _LARGEST_PIPE)
-            if chunk:
-                yield pipe, chunk
-            else:
-                self.open_pipes.remove(pipe)
+
+def early_chunks(open_pipes: set[int], seconds: float) -> Iterator[tuple[int, bytes]]:
+    """Yield output as `Drain` does, but only for some seconds, and with no `Watch`.
+
+    Remove each pipe that is closed from `open_pipes`.
+    """
+    deadline = Deadline(seconds)
+    while open_pipes and not deadline.passed:
+        yield from _read(open_pipes, wait_for(open_pipes, deadline.seconds_left))
+
+
+def _read(open_pipes: set[int], ready: set[int]) -> Iterator[tuple[int, bytes]]:
+    for pipe in ready:
+        chunk = os.read(pipe, _LARGEST_PIPE)
+        if chunk:
+            yield pipe, chunk
+        else:
+            open_pipes.remove(pipe)

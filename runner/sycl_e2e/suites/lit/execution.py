@@ -291,7 +291,7 @@ def _verdict_of(code: Any) -> Verdict:
     """Return the verdict for one of lit's result codes, to which a format may add its own."""
     if code in (lit.Test.EXCLUDED, lit.Test.SKIPPED):
         return Verdict.UNSUPPORTED
-    if code.name in list(Verdict) and Verdict(code.name).failed == code.isFailure:
+    if code.name in Verdict.__members__ and Verdict(code.name).failed == code.isFailure:
         return Verdict(code.name)
     if code.isFailure:
         return Verdict.FAIL

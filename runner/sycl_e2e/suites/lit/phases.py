@@ -59,6 +59,8 @@ def separate(script: list[str], temporary: str) -> Phases:
         build.append(first.line)
         products.append(first.product)
         rest = first.rest
+    if not build:
+        return Phases([], [], script)
     runs_a_product = any(set(products).intersection(_possible_programs(line)) for line in rest)
     builds_more = any(" -o " in line for line in rest)
     if builds_more or (rest and not runs_a_product):
@@ -123,6 +125,8 @@ def _product(command: str, temporary: str) -> str | None:
 
     Return None for any other command, and for one with a pipe or a redirection.
     """
+    if "-o" not in command:  # dividing every command into words would be slow
+        return None
     words = _words(command)
     if "-o" not in words[:-1]:
         return None
