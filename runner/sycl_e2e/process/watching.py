@@ -105,9 +105,8 @@ class Drain:
         yield from self._late_chunks()
 
     def _late_chunks(self) -> Iterator[tuple[int, bytes]]:
-        yield from _read(
-            self.open_pipes, wait_for(self.open_pipes, 0)
-        )  # all that the child itself wrote
+        ready = wait_for(self.open_pipes, 0)  # these hold all that the child itself wrote
+        yield from _read(self.open_pipes, ready)
         give_up = time.monotonic() + self._linger
         while self.open_pipes:
             patience = max(give_up - time.monotonic(), 0)
