@@ -83,7 +83,8 @@ def test_workers_that_started_early_and_are_not_needed_run_nothing(cli):
     )
     run_with_slow_defaults(cli)
     (cli / "log").unlink()
-    assert "using 1 worker" in cli("run", "s")
+    said = cli("run", "s")
+    assert "using 1 worker" in said and "Cases may run in different processes" in said
     numbers, processes = zip(*map(str.split, (cli / "log").read_text().splitlines()), strict=True)
-    assert sorted(map(int, numbers)) == list(range(600))
+    assert list(map(int, numbers)) == list(range(600))  # in pytest's own order
     assert len(set(processes)) == 1 and not cli.processes()

@@ -113,7 +113,7 @@ class Coordinator:
             nodes = list(map(self._node, self._sites))
             if self._spec.in_given_order:
                 workload.works = in_given_order(workload.works, share.cases)
-            elif not self._cluster and self._spec.workers == 1:
+            elif not self._cluster and self._local_site.workers == 1:
                 workload.works = in_own_order(workload.works, share.cases)
             plan = plan_works(self._catalog.project, workload.works, nodes)
             building = self._building(share)

@@ -33,7 +33,8 @@ def on_processes(
     lines: dict[str, None] = {}
     # The cases after a crash get a new process, and the run may be green if the crash is excused.
     has_excuses = bool(spec.baseline or config.known_failures or config.quarantine)
-    is_spread = plan.workers > 1 or share.partition[1] > 1 or spec.retries > 0 or has_excuses
+    workers = max(plan.workers, spec.workers)  # pytest is told of all, even if fewer are used
+    is_spread = workers > 1 or share.partition[1] > 1 or spec.retries > 0 or has_excuses
     for work in workload.works:
         traits = work.test.traits
         if work.is_unit:
