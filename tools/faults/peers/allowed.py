@@ -214,9 +214,7 @@ def spoiled_by_an_excused_case(game: Round, difference: Difference) -> bool:
     """A case fails for what an excused case has left, as it does in the own runner's whole run."""
     if not game.plan.excused or difference.what not in ("verdict", "false red"):
         return False
-    names = game.our_red_cases
-    if difference.case:
-        names = [difference.case]
+    names = _cases_in_question(game, difference)
     for name in names:
         fails_in_both = game.whole.verdicts.get(name) == "fail" and game.our_verdict(name) == "FAIL"
         if not (fails_in_both and "needs_clean" in game.acts_of(name)):
@@ -228,9 +226,7 @@ def passed_too_late(game: Round, difference: Difference) -> bool:
     """A test exits with 0 while lit kills it. lit calls that a pass, and we call it a timeout."""
     if game.suite.kind != "lit" or difference.what not in ("verdict", "false red"):
         return False
-    names = game.our_red_cases
-    if difference.case:
-        names = [difference.case]
+    names = _cases_in_question(game, difference)
     for name in names:
         if "hang" not in game.acts_of(name) or game.our_verdict(name) != "TIMEOUT":
             return False
@@ -298,6 +294,13 @@ def rule_for(game: Round, difference: Difference) -> str | None:
         if rule(game, difference):
             return rule.__name__.replace("_", " ")
     return None
+
+
+def _cases_in_question(game: Round, difference: Difference) -> list[str]:
+    """Return the difference's case, or all our red cases if it is about the whole run."""
+    if difference.case:
+        return [difference.case]
+    return game.our_red_cases
 
 
 def _names_a_refusable(game: Round, text: str) -> bool:
