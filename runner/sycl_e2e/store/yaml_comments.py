@@ -117,6 +117,7 @@ def _masked(text: str) -> str:
     for token in tokens:
         if not hasattr(token, "value"):
             continue
+        assert token.start_mark and token.end_mark  # a scanner marks every token
         start = token.start_mark.index
         end = token.end_mark.index
         if getattr(token, "style", None) in ("|", ">"):  # its first line may have a comment
