@@ -22,6 +22,7 @@ from benchmarks import (
     pytest_suites,
     reporting,
     scripts,
+    sharing,
     shrinking,
     speed,
     upstream,
@@ -31,6 +32,7 @@ from benchmarks.measure import Options
 BENCHMARKS = {
     "suite": builtin.whole_suite,
     "cores": builtin.cores,
+    "sharing": sharing.device,
     "latency": speed.latency,
     "opencl": speed.opencl,
     "stress": speed.stress,
