@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from statistics import median
@@ -55,6 +56,7 @@ def _typical_steps(processes: int, device_filter: str) -> _Steps:
 
 
 def _time_steps(device_filter: str, barrier: Barrier) -> _Steps:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())  # the JIT prints many notes
     barrier.wait()
     began = time.perf_counter()
     queue = opening.open_queue(device_filter, Conditions())
