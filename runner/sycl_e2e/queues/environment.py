@@ -35,7 +35,7 @@ def configure(conditions: Conditions) -> None:
     """Set the drivers' variables in this process. Call this before the first device query."""
     threads = str(conditions.device_threads)
     variables = {"DPCPP_CPU_NUM_CUS": threads, "POCL_CPU_MAX_CU_COUNT": threads}
-    # A worker has one stream. CUDA's eight channels would double the time that opening takes.
+    # A worker has one stream. CUDA's eight channels would make opening much slower.
     variables["CUDA_DEVICE_MAX_CONNECTIONS"] = os.getenv("CUDA_DEVICE_MAX_CONNECTIONS", "1")
     toolchain = conditions.spec.toolchain
     is_on_cuda = any(
