@@ -21,7 +21,8 @@ from sycl_e2e.suites.lit import features, splitting
 _FOLDERS = ("Reduction", "GroupAlgorithm", "SubGroup", "AtomicRef")
 _SHARED_HEADER = "ESIMD/esimd_test_utils.hpp"
 _EDIT = ("return !ofs.bad();", "return ofs.good();")  # in write_binary_file
-_FAULT = b', (::printf("fault %d;\\n"), ::exit(1));'  # icpx ignores __builtin_exit
+# The number is an argument, so that a compiler's error which quotes this text is not a catch.
+_FAULT = b', (::printf("fault %%d;\\n", %d), ::exit(1));'  # icpx ignores __builtin_exit
 
 
 def _copy(options: Options) -> Path:
