@@ -106,8 +106,11 @@ def test_the_cheap_questions_name_the_layer(cli):
     lines = answer(cli, f"{BUGS}::opencl/intel_divergent_loop", "--rate=1", env=env)
     assert any(line.startswith("On Portable") and line.endswith("it passes.") for line in lines)
     assert "in the driver's optimiser" in lines[-1]
-    lines = answer(cli, cli.suite("folded") / "test_folded.py::folded", "--rate=1")
-    assert "in the SYCL compiler's optimiser" in lines[-1]
+    folded = cli.suite("folded") / "test_folded.py::folded"
+    lines = answer(cli, folded, "--rate=1", env=env)
+    assert "in the SYCL compiler's optimiser; try" in lines[-1]
+    lines = answer(cli, folded, "--rate=1")
+    assert "in the SYCL compiler's optimiser, or in how the driver builds" in lines[-1]
 
 
 @pytest.mark.parametrize("has_history", [True, False])

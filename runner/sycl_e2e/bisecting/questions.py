@@ -71,8 +71,13 @@ def _conclude(
         return "The fault is probably in the driver's optimiser; try --passes"
     if Finding.GOOD in elsewhere and Finding.BAD not in elsewhere:
         return "The fault is probably in the driver, or in the code that only its device runs"
-    if unoptimised is Finding.GOOD and (by_driver_alone is Finding.BAD or Finding.BAD in elsewhere):
+    if unoptimised is Finding.GOOD and Finding.BAD in elsewhere:
         return "The fault is probably in the SYCL compiler's optimiser; try --passes"
+    if unoptimised is Finding.GOOD and by_driver_alone is Finding.BAD:
+        return (
+            "The fault is probably in the SYCL compiler's optimiser, or in how the driver builds"
+            " optimised code; a second driver would tell which"
+        )
     if unoptimised is Finding.GOOD:
         return "The fault is probably in an optimiser, the SYCL compiler's or the driver's"
     if Finding.BAD in elsewhere:
