@@ -18,6 +18,7 @@ from sycl_e2e.suites.lit.joining import member, stored
 
 _CONFIG = Path("s/shard_config.yaml")
 _DRIVER = Path(__file__).with_name("faulty_driver.c")
+_RUNS_OF_A_FAILURE = 5
 _DROPPED_INCLUDES = ("numeric", "cassert", "algorithm", "iomanip", "sstream")
 _SPOILED_FUNCTIONS = {
     "handler.hpp": ("single_task", "parallel_for", "copy", "fill", "require", "host_task"),
@@ -102,12 +103,15 @@ class _Trial:
         for runner in (["lit"], ["sycl-e2e", "run"]):
             results(*runner, *self._flags, "-Dtest-mode=build-only", *tests)
             running = [*runner, "-Dtest-mode=run-only", "--timeout=6"]
-            if runner == ["lit"]:  # some tests sleep, or cannot be divided into these two modes
+            find_failures = self._failures
+            if runner == ["lit"]:
+                find_failures = self._steady_failures
+                # Some tests sleep, or cannot be divided into these two modes.
                 sound = results(*running, *self._flags, *tests)
                 tests = [test for test in tests if sound[test][0] == "PASS" and sound[test][1] < 2]
             for fault in ["none", *in_headers, *in_library]:
                 variables = f"-Dextra_environment=SYCL_FAULT={fault},LD_PRELOAD={library}"
-                failed[fault].append(self._failures([*running, variables], tests))
+                failed[fault].append(find_failures([*running, variables], tests))
                 assert failed["none"][-1] == set(), failed["none"]
         print(f"  {len(tests)} tests are run under each switch")
         for fault in in_headers:
@@ -122,8 +126,25 @@ class _Trial:
         self._judge(kind, faults, by_lit, self._failures(["sycl-e2e", "run"], tests))
 
     def _failures(self, runner: list[str], tests: list[str]) -> set[str]:
+        """Return the tests that ran and failed.
+
+        A fault can make us give up the device, and skip the other tests. Those are run again.
+        """
         found = results(*runner, *self._flags, *tests)
-        return {test for test in tests if found[test][0] != "PASS"}
+        skipped = [test for test in tests if found[test][0] == "SKIPPED"]
+        assert skipped != tests, f"{runner} ran no test"
+        failures = {test for test in tests if found[test][0] not in ("PASS", "SKIPPED")}
+        if skipped:
+            failures |= self._failures(runner, skipped)
+        return failures
+
+    def _steady_failures(self, runner: list[str], tests: list[str]) -> set[str]:
+        """Return the tests that fail in every run. A skipped wait makes some fail by chance."""
+        failures = set(tests)
+        for _ in range(_RUNS_OF_A_FAILURE):
+            if failures:
+                failures = self._failures(runner, sorted(failures))
+        return failures
 
     def _judge(self, kind: str, faults: Faults, by_lit: set[str], by_us: set[str]) -> None:
         print(f"  {kind}: lit fails {len(by_lit)} tests, and we fail {len(by_us)}", flush=True)
